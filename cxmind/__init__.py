@@ -1,0 +1,1 @@
+"""The core of CX-Mind Review. It imports no Gradio, and no torch until a model is loaded."""

@@ -1,0 +1,29 @@
+"""Errors whose message is written for the user: the thing, the value received, the next action."""
+
+
+class CxMindError(Exception):
+    """The base of every error that a page or a command shows as it is."""
+
+
+class InvalidInput(CxMindError):
+    """A value that the user gave cannot be used."""
+
+
+class RefusedFile(InvalidInput):
+    """A file is not a radiograph that can be shown faithfully."""
+
+
+class NotFound(CxMindError):
+    """The named thing does not exist, or no longer does."""
+
+
+class Forbidden(CxMindError):
+    """The acting user may not do this."""
+
+
+class Conflict(CxMindError):
+    """The act was based on a state that has since changed."""
+
+
+class ModelError(CxMindError):
+    """A model could not be loaded or could not answer."""

@@ -1,0 +1,1 @@
+"""Traces, checkpoints, boxes and questions."""

@@ -1,0 +1,97 @@
+"""Boxes on a film, and the frames in which models write them."""
+
+import re
+from dataclasses import dataclass
+
+from cxmind.errors import InvalidInput
+
+MAX_LABEL = 60
+UNNAMED = "region"
+
+Coordinates = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle in 0–1 of the upright original image; `image` indexes the images of the reading."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    label: str = UNNAMED
+    image: int = 0
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.x1 < self.x2 <= 1 and 0 <= self.y1 < self.y2 <= 1):
+            corners = (self.x1, self.y1, self.x2, self.y2)
+            raise InvalidInput(f"A box needs 0 ≤ x1 < x2 ≤ 1 and 0 ≤ y1 < y2 ≤ 1, but got {corners}.")
+        if self.image < 0:
+            raise InvalidInput(f"A box's image index cannot be negative, but got {self.image}.")
+        # A label sits inside a trace's brackets, so it cannot hold any.
+        label = " ".join(re.sub(r"[()\[\]<>]", " ", self.label).split())[:MAX_LABEL].strip()
+        object.__setattr__(self, "label", label or UNNAMED)
+
+    def lies_opposite(self, side: str | None) -> bool:
+        """Whether the box is clearly on the other side of a frontal film from the patient's `side`.
+
+        The patient's right is on the image's left. Boxes near the midline are never flagged.
+
+        >>> Box(0.1, 0.5, 0.4, 0.8).lies_opposite("left")
+        True
+        """
+        centre = (self.x1 + self.x2) / 2
+        return (side == "left" and centre < 0.45) or (side == "right" and centre > 0.55)
+
+
+def named_side(text: str) -> str | None:
+    """The one side that `text` names.
+
+    >>> named_side("Left lower lung zone"), named_side("left and right bases")
+    ('left', None)
+    """
+    sides = set(re.findall(r"\b(left|right)\b", text.lower()))
+    return sides.pop() if len(sides) == 1 else None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where one image lies in a model's own coordinates: its size there, and the padding before it."""
+
+    width: float
+    height: float
+    left: float = 0
+    top: float = 0
+    y_first: bool = False
+
+    def spans(self) -> tuple[range, range]:
+        """The whole numbers that lie on the image, along the first and the second written axis."""
+        x = range(round(self.left), round(self.left + self.width) + 1)
+        y = range(round(self.top), round(self.top + self.height) + 1)
+        return (y, x) if self.y_first else (x, y)
+
+    def write(self, box: Box) -> tuple[int, int, int, int]:
+        """The nearest whole coordinates that still enclose an area.
+
+        >>> PERCENT.write(Box(0.521, 0.55, 0.88, 0.551))
+        (52, 55, 88, 56)
+        """
+        x1, x2 = _interval(box.x1, box.x2, self.left, self.width)
+        y1, y2 = _interval(box.y1, box.y2, self.top, self.height)
+        return (y1, x1, y2, x2) if self.y_first else (x1, y1, x2, y2)
+
+    def read(self, coordinates: Coordinates, label: str = UNNAMED, image: int = 0) -> Box | None:
+        """The part of the written rectangle that lies on the image, or None if it has no area there."""
+        a, b, c, d = coordinates
+        x1, y1, x2, y2 = (b, a, d, c) if self.y_first else (a, b, c, d)
+        x1, x2 = (min(max((x - self.left) / self.width, 0.0), 1.0) for x in (x1, x2))
+        y1, y2 = (min(max((y - self.top) / self.height, 0.0), 1.0) for y in (y1, y2))
+        return Box(x1, y1, x2, y2, label, image) if x1 < x2 and y1 < y2 else None
+
+
+PERCENT = Frame(100, 100)
+
+
+def _interval(start: float, end: float, offset: float, size: float) -> tuple[int, int]:
+    low = min(round(offset + start * size), round(offset + size) - 1)
+    return low, max(round(offset + end * size), low + 1)

@@ -1,0 +1,37 @@
+"""What a model is told about a case, besides the question."""
+
+from dataclasses import dataclass
+
+from cxmind.errors import InvalidInput
+
+MAX_NOTE = 4000
+
+
+@dataclass(frozen=True)
+class Notes:
+    indication: str = ""
+    history: str = ""
+    labs: str = ""
+
+    def __post_init__(self) -> None:
+        for name, text in vars(self).items():
+            if len(text) > MAX_NOTE:
+                raise InvalidInput(f"The {name} may have {MAX_NOTE} characters, but has {len(text)}. Shorten it.")
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One image of a reading. `content` is the hash of its pixels, which a black-out changes."""
+
+    image_id: int
+    content: str
+    caption: str
+    prior: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    images: tuple[Shown, ...]
+    age: int | None = None
+    sex: str | None = None
+    notes: Notes = Notes()

@@ -1,0 +1,90 @@
+"""The editable list of findings and regions, and a finding as a reader states it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+from cxmind.assets import ASSETS
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.boxes import Box
+from cxmind.serial import from_toml
+
+MAX_NAME = 80
+NO_FINDING = "No Finding"
+
+Side = Literal["left", "right", "bilateral"]
+Severity = Literal["mild", "moderate", "severe"]
+
+
+def clean_name(text: str) -> str:
+    """A name that can stand in an answer's list: without separators, brackets or verdict marks.
+
+    >>> clean_name(" Pleural_Thickening, apical ✅")
+    'Pleural Thickening apical'
+    """
+    name = " ".join(re.sub(r"[,;_()\[\]✅❌❓]", " ", text).split()).strip(". ")
+    if not name:
+        raise InvalidInput("A finding needs a name.")
+    if len(name) > MAX_NAME:
+        raise InvalidInput(f"A finding's name may have {MAX_NAME} characters, but “{name[:30]}…” has {len(name)}.")
+    return name
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    side: Side | None = None
+    severity: Severity | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", clean_name(self.name))
+
+    def __str__(self) -> str:
+        qualifiers = ", ".join(filter(None, (self.side, self.severity)))
+        return f"{self.name} ({qualifiers})" if qualifiers else self.name
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """
+        >>> Finding.parse("Effusion (left, mild)")
+        Finding(name='Effusion', side='left', severity='mild')
+        """
+        name, _, qualifiers = text.partition(" (")
+        words = re.findall(r"\w+", qualifiers)
+        side = next((word for word in words if word in get_args(Side)), None)
+        severity = next((word for word in words if word in get_args(Severity)), None)
+        return cls(name, side, severity)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    findings: dict[str, tuple[str, ...]]
+    regions: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if not (self.findings and self.regions):
+            raise InvalidInput("the list needs at least one finding and one region.")
+        object.__setattr__(self, "findings", {clean_name(name): words for name, words in self.findings.items()})
+        object.__setattr__(self, "regions", tuple(Box(0, 0, 1, 1, region).label for region in self.regions))
+
+    def canonical(self, text: str) -> str:
+        """The listed name for `text` or a synonym of it; anything else stays free text.
+
+        >>> load_vocabulary().canonical("pleural effusions"), load_vocabulary().canonical("Azygos lobe")
+        ('Effusion', 'Azygos lobe')
+        """
+        name = clean_name(text)
+        folded = name.casefold()
+        return self._names.get(folded) or self._names.get(folded.removesuffix("s"), name)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {word.casefold(): name for name, synonyms in self.findings.items() for word in (name, *synonyms)}
+
+
+def load_vocabulary(folder: Path | None = None) -> Vocabulary:
+    """The list in `folder`'s findings.toml if it has one, or else the one that ships."""
+    own = folder and folder / "findings.toml"
+    return from_toml(Vocabulary, own if own and own.exists() else ASSETS / "findings.toml")

@@ -1,0 +1,128 @@
+"""The steps that a trace takes to answer each kind of question, and the final answer that its verdicts imply."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
+from cxmind.reasoning.questions import Question, QuestionKind
+
+DIFFERENTIAL_OPENING = "Differential Diagnoses: ["
+NO_OPTION = "None of the options"
+
+
+class StepKind(StrEnum):
+    DIFFERENTIAL = "differential"
+    FINDING = "finding"
+    OPTION = "option"
+    YES_NO = "yes_no"
+    OBSERVATION = "observation"
+    FINDINGS = "findings"
+    IMPRESSION = "impression"
+    ANSWER = "answer"
+    SUMMARY = "summary"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A checkpoint's place in a trace. `subject` is the finding or the option's letter, where it tests one."""
+
+    kind: StepKind
+    subject: str = ""
+
+    @property
+    def has_verdict(self) -> bool:
+        return self.kind in (StepKind.FINDING, StepKind.OPTION, StepKind.YES_NO)
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.kind in (StepKind.OBSERVATION, StepKind.FINDINGS, StepKind.IMPRESSION, StepKind.ANSWER)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is about one place on the film.
+
+        Such a step has a box, and its hedges are CURV's structural uncertainty (doubt about a finding). The other
+        steps' hedges are semantic uncertainty (doubt about the impression).
+        """
+        return self.has_verdict or self.kind in (StepKind.OBSERVATION, StepKind.FINDINGS)
+
+    def lead(self, question: Question) -> str:
+        """The scaffolding that opens the think text, and tells the model what is under test."""
+        if self.kind is StepKind.OPTION:
+            return f"{self.subject} {question.lettered[self.subject]}:"
+        return f"{self.subject or _LEADS[self.kind]}:"
+
+    def answer(self, verdict: Verdict) -> str:
+        return WORDS[verdict] if self.kind is StepKind.YES_NO else f"{self.subject} {MARKS[verdict]}"
+
+
+_LEADS = {
+    StepKind.DIFFERENTIAL: "Survey",
+    StepKind.YES_NO: "Evidence",
+    StepKind.OBSERVATION: "Evidence",
+    StepKind.FINDINGS: "Survey",
+    StepKind.IMPRESSION: "Summary",
+    StepKind.ANSWER: "Summary",
+    StepKind.SUMMARY: "Summary",
+}
+
+DIFFERENTIAL = Step(StepKind.DIFFERENTIAL)
+SUMMARY = Step(StepKind.SUMMARY)
+
+Written = Mapping[Step, Checkpoint]
+
+
+def plan(question: Question, written: Written) -> list[Step]:
+    """Every step of the trace in order, as far as the checkpoints so far determine it.
+
+    A finding that is written but that the question did not call for, such as one that the reader added, is tested
+    just before the conclusion.
+    """
+    body: list[Step] = []
+    match question.kind:
+        case QuestionKind.DIAGNOSIS:
+            names = read_candidates(written[DIFFERENTIAL].answer) if DIFFERENTIAL in written else []
+            body, end = [DIFFERENTIAL, *(Step(StepKind.FINDING, name) for name in names)], [SUMMARY]
+        case QuestionKind.SINGLE_CHOICE | QuestionKind.MULTIPLE_CHOICE | QuestionKind.COMPARE:
+            body, end = [Step(StepKind.OPTION, letter) for letter in question.lettered], [SUMMARY]
+        case QuestionKind.YES_NO:
+            end = [Step(StepKind.YES_NO)]
+        case QuestionKind.LOCATE:
+            end = [Step(StepKind.FINDING, question.text)]
+        case QuestionKind.FREE:
+            body, end = [Step(StepKind.OBSERVATION)], [Step(StepKind.ANSWER)]
+        case QuestionKind.REPORT:
+            end = [Step(StepKind.FINDINGS), Step(StepKind.IMPRESSION)]
+    others = [step for step in written if step.kind is StepKind.FINDING and step not in (*body, *end)]
+    return [*body, *others, *end]
+
+
+def conclude(question: Question, written: Written) -> str:
+    """The summary's answer: the one that agrees with the verdicts."""
+    kind = StepKind.OPTION if question.options else StepKind.FINDING
+    verdicts = {
+        step: written[step].verdict for step in plan(question, written) if step.kind is kind and step in written
+    }
+    items = [
+        step.subject if kind is StepKind.FINDING and verdict is Verdict.PRESENT else step.answer(verdict)
+        for wanted in (Verdict.PRESENT, Verdict.UNSURE)
+        for step, verdict in verdicts.items()
+        if verdict is wanted
+    ]
+    return ", ".join(items) or (NO_OPTION if question.options else NO_FINDING)
+
+
+def write_candidates(names: Iterable[str]) -> str:
+    return f"{DIFFERENTIAL_OPENING}{', '.join(dict.fromkeys(names))}]"
+
+
+def read_candidates(answer: str) -> list[str]:
+    """
+    >>> read_candidates("Differential Diagnoses: [Effusion, Lung Opacity; Effusion]")
+    ['Effusion', 'Lung Opacity']
+    """
+    names = (name.strip() for name in re.split(r"[,;\n]", answer.rpartition("[")[2].partition("]")[0]))
+    return list(dict.fromkeys(filter(None, names)))

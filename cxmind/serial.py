@@ -1,0 +1,47 @@
+"""Frozen dataclasses to and from JSON and TOML, validated on the way in."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from cxmind.errors import InvalidInput
+
+T = TypeVar("T")
+
+_adapter = cache(TypeAdapter)
+
+
+def to_json(value: object) -> str:
+    return _adapter(type(value)).dump_json(value).decode()
+
+
+def to_plain(value: object) -> Any:
+    """The value as the dicts, lists and scalars that `json.dumps` takes."""
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def from_json(kind: type[T], text: str | bytes) -> T:
+    try:
+        value: T = _adapter(kind).validate_json(text)
+    except ValidationError as error:
+        raise InvalidInput(_describe(error)) from None
+    return value
+
+
+def from_toml(kind: type[T], path: Path) -> T:
+    try:
+        value: T = _adapter(kind).validate_python(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise InvalidInput(f"{path}: {_describe(error)}") from None
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, InvalidInput) as error:
+        raise InvalidInput(f"{path}: {error}") from None
+    return value
+
+
+def _describe(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {problem['msg']}." if place else f"{problem['msg']}."
