@@ -1,0 +1,1 @@
+"""A file becomes a de-identified radiograph."""

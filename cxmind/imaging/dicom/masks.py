@@ -1,0 +1,67 @@
+"""Display shutters (PS3.3 C.7.6.11, C.7.6.15) and overlay planes (C.9.2). DICOM counts rows and columns from 1."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+
+from cxmind.imaging.dicom.values import is_little_endian, number, numbers, texts, values
+from cxmind.imaging.limits import MAX_PIXELS, MAX_SIDE
+from cxmind.imaging.radiograph import Mask
+
+_OVERLAY_GROUPS = range(0x6000, 0x6020, 2)
+_ROWS, _COLUMNS, _ORIGIN, _BIT_POSITION, _DATA = 0x10, 0x11, 0x50, 0x102, 0x3000
+_FAR = 4 * MAX_SIDE
+
+
+def read_mask(dataset: Dataset, words: NDArray[Any]) -> NDArray[np.uint8]:
+    mask = np.zeros(words.shape, np.uint8)
+    shapes = set(texts(dataset, "ShutterShape"))
+    for shape in shapes:
+        opening = _opening(dataset, shape, words.shape)
+        if opening is not None and opening.any():  # a shutter that hides everything is a writer's mistake
+            mask[opening == 0] = Mask.BLACK
+    shutter_group = number(dataset, "ShutterOverlayGroup", 0) if "BITMAP" in shapes else 0
+    for group in _OVERLAY_GROUPS:
+        if (plane := _overlay(dataset, group, words)) is not None:
+            mask[plane & (mask != Mask.BLACK)] = Mask.BLACK if group == shutter_group else Mask.OVERLAY
+    return mask
+
+
+def _integers(dataset: Dataset, *keywords: str) -> list[int]:
+    return [int(min(max(value, -_FAR), _FAR)) for keyword in keywords for value in numbers(dataset, keyword)]
+
+
+def _opening(dataset: Dataset, shape: str, size: tuple[int, ...]) -> NDArray[np.uint8] | None:
+    opening = np.zeros(size, np.uint8)
+    edges = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
+    match shape, _integers(dataset, *(f"Shutter{edge}Edge" for edge in edges)):
+        case "RECTANGULAR", [left, right, upper, lower]:
+            return np.asarray(cv2.rectangle(opening, (left - 1, upper - 1), (right - 1, lower - 1), 1, cv2.FILLED))
+    match shape, _integers(dataset, "CenterOfCircularShutter", "RadiusOfCircularShutter"):
+        case "CIRCULAR", [row, column, radius] if radius > 0:
+            return np.asarray(cv2.circle(opening, (column - 1, row - 1), radius, 1, cv2.FILLED))
+    vertices = _integers(dataset, "VerticesOfThePolygonalShutter")
+    if shape == "POLYGONAL" and len(vertices) >= 6 and len(vertices) % 2 == 0:
+        return np.asarray(cv2.fillPoly(opening, [np.array(vertices, np.int32).reshape(-1, 2)[:, ::-1] - 1], 1))
+    return None
+
+
+def _overlay(dataset: Dataset, group: int, words: NDArray[Any]) -> NDArray[np.bool_] | None:
+    rows, columns = (int(number(dataset, (group, element), 0)) for element in (_ROWS, _COLUMNS))
+    if not 0 < rows * columns <= MAX_PIXELS:
+        return None
+    data = values(dataset, (group, _DATA))
+    if not data:  # the retired form, in a spare bit of each pixel
+        bit = int(number(dataset, (group, _BIT_POSITION), 0))
+        is_spare = number(dataset, "BitsStored", 16) <= bit < words.dtype.itemsize * 8
+        return np.asarray(words & (1 << bit) != 0) if is_spare else None
+    packed = np.frombuffer(data[0], np.uint8)
+    if not is_little_endian(dataset) and dataset[group, _DATA].VR == "OW":
+        packed = packed.view(np.uint16).byteswap().view(np.uint8)
+    bits = np.unpackbits(packed, count=rows * columns, bitorder="little").reshape(rows, columns)
+    row, column = [*numbers(dataset, (group, _ORIGIN)), 1, 1][:2]
+    shift = np.array([[1, 0, column - 1], [0, 1, row - 1]], np.float64)
+    return np.asarray(cv2.warpAffine(bits, shift, words.shape[::-1], flags=cv2.INTER_NEAREST) > 0)

@@ -1,0 +1,116 @@
+"""A radiograph: its pixels at full depth, how to display them, and the few header facts that are kept."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, StrEnum
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxmind.errors import InvalidInput
+
+
+class Mask(IntEnum):
+    """What covers a pixel on screen."""
+
+    NONE = 0
+    BLACK = 1  # behind a shutter or blacked out; the pixel itself is zero
+    OVERLAY = 2  # shown to the reader, kept from the model
+
+
+class Curve(StrEnum):
+    LINEAR = "linear"
+    SIGMOID = "sigmoid"
+    TABLE = "table"
+
+
+@dataclass(frozen=True)
+class Window:
+    """A map from pixel values to brightness, over `center ± width / 2`.
+
+    The linear curve is DICOM's LINEAR_EXACT; a LINEAR window is converted to it on reading. A table (a VOI LUT) has
+    entries from 0 to 65535, spread evenly over the same range.
+    """
+
+    name: str
+    center: float
+    width: float
+    curve: Curve = Curve.LINEAR
+    table: tuple[int, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Display:
+    """A pixel's value is `slope × pixel + intercept`. The first window is the default; inversion comes last."""
+
+    windows: tuple[Window, ...]
+    slope: float = 1
+    intercept: float = 0
+    inverted: bool = False
+
+
+class SpacingKind(StrEnum):
+    CALIBRATED = "calibrated"
+    DETECTOR = "at detector"
+
+
+@dataclass(frozen=True)
+class Spacing:
+    millimetres: float
+    kind: SpacingKind
+
+
+class View(StrEnum):
+    PA = "PA"
+    AP = "AP"
+    LATERAL = "LAT"
+    UNKNOWN = ""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The allow-list: nothing else from a header is stored. `left_edge` is the patient's side at the image's left."""
+
+    view: View = View.UNKNOWN
+    age: int | None = None
+    sex: str | None = None
+    spacing: Spacing | None = None
+    left_edge: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Identity:
+    """Header fields that identify someone. They are hashed to link images, and never stored."""
+
+    institution: str = ""
+    issuer: str = ""
+    patient_id: str = ""
+    name: str = ""
+    birth_date: str = ""
+    study: str = ""
+    seconds: float | None = None  # when the study was made
+
+
+@dataclass(frozen=True, eq=False)
+class Radiograph:
+    """Upright, with square pixels. `pixels` and `mask` are (height, width)."""
+
+    pixels: NDArray[np.uint16]
+    mask: NDArray[np.uint8]
+    display: Display
+    facts: Facts = Facts()
+
+    def blacked_out(self, x1: float, y1: float, x2: float, y2: float) -> Self:
+        """A copy in which every pixel that the rectangle (in 0–1) touches is destroyed."""
+        if not (0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1):
+            raise InvalidInput(f"The region to black out must lie on the image, but got {(x1, y1, x2, y2)}.")
+        height, width = self.pixels.shape
+        region = np.s_[int(y1 * height) : int(np.ceil(y2 * height)), int(x1 * width) : int(np.ceil(x2 * width))]
+        pixels, mask = self.pixels.copy(), self.mask.copy()
+        pixels[region], mask[region] = 0, Mask.BLACK
+        return replace(self, pixels=pixels, mask=mask)
+
+
+def full_range(low: float, high: float) -> Window:
+    return Window("Full range", (low + high) / 2, high - low or 1)

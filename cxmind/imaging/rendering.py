@@ -1,0 +1,42 @@
+"""A radiograph as grey levels. The viewer's greyscale.js applies the same formulas in the browser."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cxmind.imaging.radiograph import Curve, Display, Mask, Radiograph, full_range
+
+WHITE = 65535
+
+
+def brightness(display: Display) -> NDArray[np.float64]:
+    """The brightness, 0 to 1, of each of the 65,536 pixel values under the default window."""
+    window = display.windows[0]
+    position = (np.arange(WHITE + 1) * display.slope + display.intercept - window.center) / window.width
+    level: NDArray[np.float64] = np.clip(position + 0.5, 0, 1)
+    if window.curve is Curve.SIGMOID:
+        level = (1 + np.tanh(2 * position)) / 2  # 1 / (1 + exp(-4x)), which would overflow
+    elif window.curve is Curve.TABLE:
+        level = np.asarray(window.table)[np.rint(level * (len(window.table) - 1)).astype(int)] / WHITE
+    return 1 - level if display.inverted else level
+
+
+def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:
+    """The image as the viewer first shows it: 8-bit, full size. A model gets it without the overlays."""
+    grey = np.rint(brightness(film.display) * 255).astype(np.uint8)[film.pixels]
+    grey[film.mask == Mask.BLACK] = 0
+    if overlays:
+        grey[film.mask == Mask.OVERLAY] = 255
+    return Image.fromarray(grey)
+
+
+def equalised(film: Radiograph) -> Radiograph:
+    """The default rendering after CLAHE, for display only."""
+    levels = 4095  # CLAHE's clip limit is per histogram bin, so sparse 16-bit values would hardly be changed
+    grey = np.rint(brightness(film.display) * levels).astype(np.uint16)[film.pixels]
+    pixels = cv2.createCLAHE(clipLimit=2.5 * (WHITE + 1) / (levels + 1), tileGridSize=(8, 8)).apply(grey)
+    display = Display((replace(full_range(int(pixels.min()), int(pixels.max())), name="CLAHE"),))
+    return replace(film, pixels=np.asarray(pixels, np.uint16), display=display)
