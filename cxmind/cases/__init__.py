@@ -1,0 +1,1 @@
+"""Images become cases and patients, which can be listed, searched and erased."""

@@ -1,0 +1,41 @@
+"""Which images a reading is made on, and how the model is told what each one is."""
+
+from PIL.Image import Image
+
+from cxmind.accounts.users import User
+from cxmind.cases.records import Case, Prior, earlier_studies, get_image, load_radiograph
+from cxmind.imaging.radiograph import Facts, View
+from cxmind.imaging.rendering import render
+from cxmind.reasoning.context import Context, Shown
+from cxmind.workspace.workspace import Workspace
+
+
+def caption(facts: Facts) -> str:
+    return {View.LATERAL: "lateral", View.UNKNOWN: "film"}.get(facts.view, facts.view.value)
+
+
+def case_context(workspace: Workspace, case: Case, earlier: Context | None = None) -> Context:
+    """The case's frontal and lateral, its latest prior, then any further images.
+
+    Boxes name their image by its index, so the images of an `earlier` context keep their places.
+    """
+    frontal = case.images[0]
+    lateral = [image for image in case.images[1:] if image.facts.view is View.LATERAL][:1]
+    priors = earlier_studies(workspace, case.id)
+    shown = {image.id: Shown(image.id, image.content, caption(image.facts)) for image in case.images}
+    shown |= {prior.image.id: _shown_prior(prior) for prior in priors}
+    kept = {image.image_id: image for image in earlier.images} if earlier else {}
+    hung = (frontal, *lateral, *(prior.image for prior in priors[:1]), *case.images)
+    order = dict.fromkeys((*kept, *(image.id for image in hung)))
+    return Context(tuple(shown.get(image_id) or kept[image_id] for image_id in order), case.age, case.sex, case.notes)
+
+
+def model_picture(workspace: Workspace, user: User, shown: Shown) -> Image:
+    """The picture that the reader first sees, without its overlays."""
+    return render(load_radiograph(workspace, get_image(workspace, user, shown.image_id)), overlays=False)
+
+
+def _shown_prior(prior: Prior) -> Shown:
+    days = prior.days_before
+    when = "" if days is None else ", same day" if days == 0 else f", {days} day{'s' * (days != 1)} earlier"
+    return Shown(prior.image.id, prior.image.content, f"prior {caption(prior.image.facts)}{when}", prior=True)

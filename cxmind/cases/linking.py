@@ -1,0 +1,75 @@
+"""Which patient and which case an image belongs to. Only keyed hashes of what identifies them are stored."""
+
+import re
+from dataclasses import replace
+
+from cxmind.cases.records import Split
+from cxmind.cases.table import CaseRow
+from cxmind.imaging.radiograph import Facts, Identity
+from cxmind.workspace.workspace import Workspace
+
+_PLACEHOLDER = re.compile(
+    r"(?:anon(?:ym[a-z]*)?|unknown|unk|none|null|nil|nan|na|noid|no|notavailable|missing|removed|redacted|deleted|empty"
+    r"|deidentified|default|dummy|test|temp|tmp|demo|sample|emergency|patient|pat|pid|id|johndoe|janedoe)*"
+    r"(?:0*|(.)\1{2,}|0?1234(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)"
+)
+_SHIFT_SECONDS = 2**40
+
+# Of every ten new patients, the ninth and the tenth are held out.
+_HELD_OUT = {9: Split.VAL, 0: Split.TEST}
+
+
+def is_placeholder(patient_id: str) -> bool:
+    """Whether an ID is what anonymisers and hurried staff give to many people.
+
+    >>> [is_placeholder(text) for text in ("", "Anonymous", "N/A", "0000000", "123456", "ANON-0042", "7")]
+    [True, True, True, True, True, False, False]
+    """
+    return _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient_id.casefold())[:64]) is not None
+
+
+def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) -> tuple[int, list[str]]:
+    """The id of the image's case, made along with its patient if need be, and any warnings about the linking."""
+    warnings = []
+    if row.patient:
+        identity = replace(identity, institution="", issuer="", patient_id=row.patient, birth_date="")
+    source = (row.centre.casefold() or identity.institution, identity.issuer, identity.patient_id)
+    link = birth = None
+    if not is_placeholder(identity.patient_id):
+        link = workspace.keyed_hash("patient", *source)
+        birth = workspace.keyed_hash("birth", *source, identity.birth_date) if identity.birth_date else None
+        if workspace.value("SELECT birth != ? FROM patients WHERE link = ?", birth, link):
+            warnings.append("Another patient has this ID but a different birth date, so the two are kept apart.")
+            link = birth
+    elif identity.patient_id:
+        warnings.append("The patient ID is a placeholder, so this study is not linked to any other.")
+
+    # Anonymisers also reuse study UIDs, so without a link everything else that is known has to match as well.
+    owner = (link,) if link else (*source, identity.name, identity.birth_date, str(identity.seconds))
+    study = workspace.keyed_hash("study", *owner, row.study or identity.study) if row.study or identity.study else None
+    if case_id := workspace.value("SELECT id FROM cases WHERE study = ?", study):
+        return case_id, warnings
+
+    # The shift comes from the ID, which is not stored, so the workspace alone cannot undo it.
+    shift = int(workspace.keyed_hash("shift", *source), 16) % _SHIFT_SECONDS
+    case_id = workspace.insert(
+        "cases",
+        patient_id=_patient(workspace, link, birth, row.split),
+        study=study,
+        seconds=identity.seconds + shift if link and identity.seconds is not None else None,
+        centre=row.centre,
+        age=facts.age,
+        sex=facts.sex,
+    )
+    return case_id, warnings
+
+
+def _patient(workspace: Workspace, link: str | None, birth: str | None, split: Split | None) -> int:
+    known: int | None = workspace.value("SELECT id FROM patients WHERE link = ?", link)
+    if known:
+        workspace.execute("UPDATE patients SET birth = coalesce(birth, ?) WHERE id = ?", birth, known)
+        return known
+    count = workspace.value("SELECT seq FROM sqlite_sequence WHERE name = 'patients'") or 0
+    return workspace.insert(
+        "patients", link=link, birth=birth, split=split or _HELD_OUT.get((count + 1) % 10, Split.TRAIN)
+    )

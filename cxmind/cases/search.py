@@ -1,0 +1,92 @@
+"""Finding cases by words and filters, a page at a time."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cxmind.accounts.users import Role, User
+from cxmind.cases.index import facet
+from cxmind.cases.records import Case, load_case
+from cxmind.cases.worklist import CaseStatus, case_status
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.workspace.workspace import Workspace
+
+PAGE = 50
+_MAX_WORDS = 12
+
+
+class Disagreement(StrEnum):
+    MODEL = "with the model"
+    READERS = "between readers"
+    REFERENCE = "with the reference"
+
+
+@dataclass(frozen=True)
+class Filters:
+    """`after` is the last case of the page before."""
+
+    text: str = ""
+    status: CaseStatus | None = None
+    finding: str = ""
+    centre: str = ""
+    reader: str = ""
+    disagreement: Disagreement | None = None
+    after: int = 0
+
+
+@dataclass(frozen=True)
+class Match:
+    """The last three fields come from signed reviews, and are empty until the user has signed the case."""
+
+    case: Case
+    status: CaseStatus
+    findings: tuple[str, ...]
+    readers: tuple[str, ...]
+    disagreements: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Page:
+    matches: tuple[Match, ...]
+    has_more: bool
+
+
+def search(workspace: Workspace, user: User, filters: Filters) -> Page:
+    terms = [f'words: "{word}"*' for word in re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS]]
+    groups = [] if user.role is Role.ADMINISTRATOR else [[facet("listed", user.id)]]
+    if filters.status:
+        groups.append([facet("status", user.id, filters.status)])
+    if filters.finding.strip():
+        name = load_vocabulary(workspace.folder).canonical(filters.finding)
+        groups.append([facet("finding", name), facet("finding", user.id, name)])
+    if filters.centre:
+        groups.append([facet("centre", filters.centre)])
+    if filters.reader:
+        groups.append([facet("reader", user.id, filters.reader)])
+    if filters.disagreement:
+        groups.append([facet("disagreement", user.id, filters.disagreement)])
+    terms += [f"facets: ({' OR '.join(group)})" for group in groups]
+
+    with workspace.snapshot():
+        if terms:
+            sql = "SELECT rowid FROM case_index WHERE case_index MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?"
+            ids = workspace.column(sql, " AND ".join(terms), filters.after, PAGE + 1)
+        else:
+            ids = workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", filters.after, PAGE + 1)
+        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE)
+
+
+def centres(workspace: Workspace) -> list[str]:
+    """Steps through the index from one name to the next; DISTINCT would read an entry for every case."""
+    names = [""]
+    while name := workspace.value("SELECT min(centre) FROM cases WHERE centre > ?", names[-1]):
+        names.append(name)
+    return names[1:]
+
+
+def _match(workspace: Workspace, user: User, case_id: int) -> Match:
+    facts = workspace.rows("SELECT kind, value FROM signed_facts WHERE case_id = ? AND user_id = ?", case_id, user.id)
+    findings, readers, disagreements = (
+        tuple(fact["value"] for fact in facts if fact["kind"] == kind) for kind in ("finding", "reader", "disagreement")
+    )
+    return Match(load_case(workspace, case_id), case_status(workspace, user, case_id), findings, readers, disagreements)

@@ -1,0 +1,264 @@
+"""The case table: a row per image, with what its file does not say."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from cxmind.cases.records import Reference, Split
+from cxmind.cases.sheets import Rows, readings_of
+from cxmind.errors import InvalidInput
+from cxmind.imaging.dicom.header import OLDEST, parse_view
+from cxmind.imaging.radiograph import View
+from cxmind.reasoning.context import MAX_NOTE, Notes
+from cxmind.reasoning.findings import NO_FINDING, Vocabulary
+
+T = TypeVar("T")
+
+# Each column with its other headings, which are compared in lower case without spaces or punctuation.
+COLUMNS = {
+    "image": "images file filename filepath path imagepath imagefile imagename imageindex",
+    "patient": "patientid subject subjectid",
+    "study": "studyid exam",
+    "order": "followup sequence",
+    "split": "set subset partition",
+    "centre": "center site hospital",
+    "label": "case caselabel caseid",
+    "view": "viewposition projection",
+    "age": "patientage",
+    "sex": "gender patientsex patientgender",
+    "indication": "",
+    "history": "clinicalhistory",
+    "labs": "lab labresults laboratory laboratoryresults",
+    "findings": "referencefindings findinglabels labels reference",
+    "report": "referencereport",
+}
+_HEADINGS = {heading: column for column, others in COLUMNS.items() for heading in (column, *others.split())}
+_TITLE_ROWS = 30
+_MAX_NAME = 200
+_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—")
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), Split.VAL),
+    **dict.fromkeys(("test", "testing"), Split.TEST),
+}
+_SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", **dict.fromkeys(("o", "other", "u", "unknown"))}
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    number: int = field(default=0, compare=False)
+    image: str = ""
+    patient: str = ""
+    study: str = ""
+    order: float | None = None
+    split: Split | None = None
+    centre: str = ""
+    label: str = ""
+    view: View = View.UNKNOWN
+    age: int | None = None
+    sex: str | None = None
+    notes: Notes = field(default_factory=Notes)
+    reference: Reference = field(default_factory=Reference)
+
+
+class CaseTable:
+    """Rows that can be looked up by a file's path. A table with any bad row is refused whole."""
+
+    def __init__(self, data: bytes, vocabulary: Vocabulary) -> None:
+        header, columns, numbered = _find_header(data)
+        self.unused_headings = [text for index, text in enumerate(header) if text.strip() and index not in columns]
+        rows, problems = [], []
+        for number, cells in numbered:
+            if not any(cell.strip() for cell in cells) or cells == header:
+                continue
+            try:
+                if any(cell.strip() for cell in cells[len(header) :]):
+                    raise InvalidInput(f"Row {number} has more cells than the header. Put its text in quotation marks.")
+                named = {
+                    column: (header[index].strip(), cells[index])
+                    for index, column in columns.items()
+                    if index < len(cells)
+                }
+                rows.append(_Cells(number, named).row(vocabulary))
+            except InvalidInput as problem:
+                problems.append(str(problem))
+        if problems := problems or list(_contradictions(rows)):
+            more = f" There are {len(problems) - 5} more such problems." if len(problems) > 5 else ""
+            raise InvalidInput(" ".join(problems[:5]) + more)
+        splits = {(row.centre, row.patient): row.split for row in rows if row.patient and row.split}
+        self.rows = [
+            replace(row, split=row.split or splits.get((row.centre, row.patient))) for row in dict.fromkeys(rows)
+        ]
+        self._by_name: dict[str, list[CaseRow]] = defaultdict(list)
+        for row in self.rows:
+            self._by_name[_parts(row.image)[-1]].append(row)
+
+    def row_for(self, path: str) -> CaseRow | None:
+        """The row whose image is this path, as far back as both go. A row may leave out the extension."""
+        parts = _parts(path)
+        for wanted in (parts, (*parts[:-1], PurePosixPath(parts[-1]).stem)):
+            fits = [row for row in self._by_name.get(wanted[-1], []) if _same_ending(_parts(row.image), wanted)]
+            if len(fits) > 1:
+                longest = max(min(len(_parts(row.image)), len(wanted)) for row in fits)
+                fits = [row for row in fits if len(_parts(row.image)) == longest] or fits
+            if len(fits) > 1:
+                raise InvalidInput(
+                    f"Rows {fits[0].number} and {fits[1].number} of the table, column “image”, both fit this file. "
+                    "Import the folders that hold the files, so that their paths tell them apart."
+                )
+            if fits:
+                return fits[0]
+        return None
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """One row: the heading and the text under each known column."""
+
+    number: int
+    cells: Mapping[str, tuple[str, str]]
+
+    def row(self, vocabulary: Vocabulary) -> CaseRow:
+        if not self._text("image").strip("./\\ "):
+            raise InvalidInput(f"Row {self.number}, column “image”: it is empty. Name the file, or delete the row.")
+        age = self._parsed("age", _age, "an age in years")
+        return CaseRow(
+            number=self.number,
+            image=self._text("image", MAX_NOTE).replace("\\", "/"),
+            patient=self._parsed("patient", _identifier, "an ID; format the column as text") or "",
+            study=self._parsed("study", _identifier, "an ID; format the column as text") or "",
+            order=self._parsed("order", _count, "a whole number"),
+            split=self._parsed("split", lambda text: _SPLITS[text.lower()], "train, val or test"),
+            centre=self._text("centre", _MAX_NAME),
+            label=self._text("label", _MAX_NAME),
+            view=self._parsed("view", _view, "PA, AP or lateral") or View.UNKNOWN,
+            age=age if age is None else min(age, OLDEST),
+            sex=self._parsed("sex", lambda text: _SEXES[text.lower()], "M, F or other"),
+            notes=Notes(self._text("indication"), self._text("history"), self._text("labs")),
+            reference=Reference(
+                self._parsed("findings", lambda text: _findings(text, vocabulary), "a list of short names"),
+                self._text("report", 10 * MAX_NOTE),
+            ),
+        )
+
+    def _text(self, column: str, limit: int = MAX_NOTE) -> str:
+        heading, text = self.cells.get(column, ("", ""))
+        text = unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\xa0", " ")).strip()
+        if len(text) > limit:
+            raise InvalidInput(
+                f"Row {self.number}, column “{heading}”: it has {len(text)} characters; the limit is {limit}."
+            )
+        return "" if text.lower() in _BLANKS else text
+
+    def _parsed(self, column: str, parse: Callable[[str], T], expected: str) -> T | None:
+        text = self._text(column)
+        try:
+            return parse(text) if text else None
+        except (KeyError, ValueError, InvalidInput):
+            heading = self.cells[column][0]
+            raise InvalidInput(f"Row {self.number}, column “{heading}”: “{text[:40]}” is not {expected}.") from None
+
+
+def _find_header(data: bytes) -> tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]]:
+    """The heading row, the known columns by index, and the numbered rows below it."""
+    best: tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]] | None = None
+    for rows in readings_of(data):
+        if (found := _header_in(rows)) and (best is None or len(found[1]) > len(best[1])):
+            best = found
+    if best is None:
+        raise InvalidInput("The table has no column headed “image”. Add one that names each row's file.")
+    header, columns, _ = best
+    for column in set(columns.values()):
+        first, *others = (header[index].strip() for index in columns if columns[index] == column)
+        if others:
+            raise InvalidInput(f"The columns “{first}” and “{others[0]}” both give the {column}. Remove or rename one.")
+    return best
+
+
+def _header_in(rows: Rows) -> tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]] | None:
+    """The first row with the most known headings: a title above it may be a lone "Images"."""
+    numbered = enumerate(rows, 1)
+    top: list[tuple[int, list[str]]] = []
+    failure = None
+    try:
+        top.extend(islice(numbered, _TITLE_ROWS))
+    except InvalidInput as error:  # to be expected under the wrong delimiter, so it counts only below a header
+        failure = error
+    headings = [
+        {
+            index: _HEADINGS[key]
+            for index, cell in enumerate(cells)
+            if (key := re.sub(r"[\W_]", "", cell.lower())) in _HEADINGS
+        }
+        for _, cells in top
+    ]
+    candidates = [index for index, columns in enumerate(headings) if "image" in columns.values()]
+    if not candidates:
+        return None
+    index = max(candidates, key=lambda index: len(headings[index]))
+
+    def below() -> Iterator[tuple[int, list[str]]]:
+        yield from top[index + 1 :]
+        if failure:
+            raise failure
+        yield from numbered
+
+    return top[index][1], headings[index], below()
+
+
+def _contradictions(rows: Iterable[CaseRow]) -> Iterator[str]:
+    images: dict[tuple[str, ...], CaseRow] = {}
+    patients: dict[tuple[str, str], CaseRow] = {}
+    for row in rows:
+        if (first := images.setdefault(_parts(row.image), row)) != row:
+            yield f"Rows {first.number} and {row.number}, column “image”: they describe one file differently. Keep one."
+        if (
+            row.patient
+            and row.split
+            and (first := patients.setdefault((row.centre, row.patient), row)).split != row.split
+        ):
+            splits = f"{first.split} and {row.split}"
+            yield f"Rows {first.number} and {row.number}, column “split”: one patient is in {splits}."
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    parts = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", ".", "..")) or ("",)
+
+
+def _same_ending(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+
+
+def _identifier(text: str) -> str:
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):  # a spreadsheet has rounded it; many IDs now look alike
+        raise ValueError
+    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
+
+
+def _count(text: str) -> float:
+    return float(int(re.sub(r"[.,]0{1,2}$", "", text)))
+
+
+def _age(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,3})(?:[.,]\d+)? ?(?:y|yrs?|years?)?", text, re.IGNORECASE)
+    if match is None:
+        raise ValueError
+    return int(match[1])
+
+
+def _view(text: str) -> View:
+    if not (view := parse_view(text)) and text.lower() not in ("frontal", "unknown"):
+        raise ValueError
+    return view
+
+
+def _findings(text: str, vocabulary: Vocabulary) -> tuple[str, ...]:
+    names = (vocabulary.canonical(name) for name in re.split(r"[|;,\n]", text) if name.strip())
+    nothing = (NO_FINDING.lower(), "no findings", "normal", "none")
+    return tuple(dict.fromkeys(name for name in names if name.lower() not in nothing))

@@ -1,0 +1,1 @@
+"""Storage: one folder with the SQLite file, the images and the adapters."""

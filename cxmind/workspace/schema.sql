@@ -1,0 +1,179 @@
+-- Columns marked JSON hold the dataclass that their comment names. Times are UTC, in ISO 8601.
+-- Ids are AUTOINCREMENT so that an erased row's id is never given to another.
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE users (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    preferences TEXT NOT NULL DEFAULT '{}', -- JSON: Preferences
+    current_review INTEGER REFERENCES reviews ON DELETE SET NULL,
+    -- Kept by triggers, so that showing progress does not count the worklist.
+    cases_listed INTEGER NOT NULL DEFAULT 0,
+    cases_finished INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE patients (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    link TEXT UNIQUE, -- keyed hash of centre, issuer and patient ID; NULL never links
+    birth TEXT, -- keyed hash of the ID and the birth date, to tell apart two people with one ID
+    split TEXT NOT NULL
+);
+
+CREATE TABLE cases (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    patient_id INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
+    study TEXT UNIQUE, -- keyed hash
+    seconds REAL, -- the study's time, moved by a secret amount that is the same for all of a patient's studies
+    sequence REAL, -- the study's order, from a case table
+    centre TEXT NOT NULL,
+    age INTEGER,
+    sex TEXT,
+    label TEXT NOT NULL DEFAULT '',
+    notes TEXT NOT NULL DEFAULT '{}', -- JSON: Notes
+    reference TEXT NOT NULL DEFAULT '{}' -- JSON: Reference
+);
+CREATE INDEX cases_patient ON cases (patient_id);
+CREATE INDEX cases_centre ON cases (centre);
+
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    fingerprint TEXT NOT NULL UNIQUE, -- keyed hash of the image as imported; a black-out leaves it unchanged
+    content TEXT NOT NULL, -- names the pixel file
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    facts TEXT NOT NULL, -- JSON: Facts
+    display TEXT NOT NULL -- JSON: Display
+);
+CREATE INDEX images_case ON images (case_id);
+CREATE INDEX images_content ON images (content);
+
+-- One row per case, under the case's id. Derived from the other tables.
+CREATE VIRTUAL TABLE case_index USING fts5 (words, facets, prefix = '1 2 3 4 5 6');
+
+CREATE TABLE worklist (
+    user_id INTEGER NOT NULL REFERENCES users,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    status TEXT NOT NULL DEFAULT 'unread',
+    finished INTEGER GENERATED ALWAYS AS (status IN ('signed', 'skipped')) STORED,
+    revealed INTEGER NOT NULL DEFAULT 0, -- whether the model's output may reach this reader
+    certainty REAL NOT NULL DEFAULT 2, -- the model's, from 0 to 1; 2 until it is known
+    PRIMARY KEY (user_id, case_id)
+) WITHOUT ROWID;
+CREATE INDEX worklist_case ON worklist (case_id);
+CREATE INDEX worklist_finished ON worklist (user_id, finished, case_id);
+CREATE INDEX worklist_certainty ON worklist (user_id, finished, certainty, case_id);
+
+CREATE TRIGGER worklist_added AFTER INSERT ON worklist BEGIN
+    UPDATE users SET cases_listed = cases_listed + 1, cases_finished = cases_finished + new.finished
+    WHERE id = new.user_id;
+END;
+CREATE TRIGGER worklist_changed AFTER UPDATE OF status ON worklist BEGIN
+    UPDATE users SET cases_finished = cases_finished + new.finished - old.finished WHERE id = new.user_id;
+END;
+CREATE TRIGGER worklist_removed AFTER DELETE ON worklist BEGIN
+    UPDATE users SET cases_listed = cases_listed - 1, cases_finished = cases_finished - old.finished
+    WHERE id = old.user_id;
+END;
+
+CREATE TABLE reviews (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    user_id INTEGER NOT NULL REFERENCES users,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    question TEXT NOT NULL, -- JSON: Question
+    reading_id INTEGER, -- the reading on screen
+    status TEXT NOT NULL DEFAULT 'open',
+    revision INTEGER NOT NULL DEFAULT 0, -- rises with every change that a page should show
+    UNIQUE (case_id, user_id, question)
+);
+
+CREATE TABLE readings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    review_id INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    parent_id INTEGER,
+    first_id INTEGER, -- the ancestor that no decision steered; NULL on that reading itself
+    branch TEXT, -- the checkpoint at which it leaves its parent
+    model_version TEXT NOT NULL,
+    context TEXT NOT NULL, -- JSON: Context
+    status TEXT NOT NULL,
+    error TEXT,
+    draft TEXT, -- JSON: Draft, the checkpoint that is being written or was cut off
+    created_at TEXT NOT NULL
+);
+CREATE INDEX readings_review ON readings (review_id);
+
+CREATE TABLE checkpoints (
+    id TEXT PRIMARY KEY,
+    review_id INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    entry TEXT NOT NULL -- JSON: Entry
+);
+CREATE INDEX checkpoints_review ON checkpoints (review_id);
+
+-- A checkpoint that a child reading keeps is linked again, not copied, so decisions on it still stand.
+CREATE TABLE reading_checkpoints (
+    id INTEGER PRIMARY KEY,
+    reading_id INTEGER NOT NULL REFERENCES readings ON DELETE CASCADE,
+    checkpoint_id TEXT NOT NULL REFERENCES checkpoints ON DELETE CASCADE
+);
+CREATE INDEX reading_checkpoints_reading ON reading_checkpoints (reading_id);
+CREATE INDEX reading_checkpoints_checkpoint ON reading_checkpoints (checkpoint_id);
+
+-- Everything a reader did to a review. `key` is the idempotency key.
+CREATE TABLE acts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    review_id INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    act TEXT NOT NULL, -- JSON: Act
+    created_at TEXT NOT NULL
+);
+CREATE INDEX acts_review ON acts (review_id);
+
+-- What an act meant for each checkpoint that it touched; "accept all" makes several rows under one key.
+CREATE TABLE decisions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL,
+    review_id INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    user_id INTEGER NOT NULL REFERENCES users,
+    model_version TEXT NOT NULL,
+    reading_id INTEGER NOT NULL, -- the reading that was on screen
+    action TEXT NOT NULL,
+    checkpoint_id TEXT, -- the checkpoint that was on screen
+    result_id TEXT, -- the reader's checkpoint that took its place
+    reason TEXT,
+    matters INTEGER,
+    undoes TEXT, -- the key of the undone act
+    created_at TEXT NOT NULL
+);
+CREATE INDEX decisions_review ON decisions (review_id);
+
+-- What the signed reviews of a case say, once for each reader who may know it. Derived from the tables above.
+CREATE TABLE signed_facts (
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    user_id INTEGER NOT NULL REFERENCES users,
+    kind TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (case_id, user_id, kind, value)
+) WITHOUT ROWID;
+
+CREATE TABLE model_versions (
+    name TEXT PRIMARY KEY,
+    used_erased_patient INTEGER NOT NULL DEFAULT 0,
+    created_at TEXT NOT NULL
+);
+
+CREATE TABLE model_patients (
+    patient_id INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
+    model_version TEXT NOT NULL REFERENCES model_versions,
+    PRIMARY KEY (patient_id, model_version)
+) WITHOUT ROWID;
+
+-- Erasures and black-outs: who, when and how much, never what.
+CREATE TABLE erasures (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    user_id INTEGER NOT NULL REFERENCES users,
+    kind TEXT NOT NULL,
+    images INTEGER NOT NULL,
+    created_at TEXT NOT NULL
+);

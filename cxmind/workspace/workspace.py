@@ -1,0 +1,142 @@
+"""The workspace folder, and transactions on its database."""
+
+import hmac
+import json
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from cxmind.errors import InvalidInput
+from cxmind.workspace.films import FilmStore
+from cxmind.workspace.migrations import migrations
+
+DEFAULT_HOME = Path.home() / ".cxmind"
+_BUSY_SECONDS = 30
+
+Row = dict[str, Any]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Workspace:
+    """Opens the folder, creating or upgrading it as needed. One object may be shared between threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser().resolve()
+        self.adapters = self.folder / "adapters"
+        self.films = FilmStore(self.folder / "images")
+        self._local = threading.local()
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._migrate()
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InvalidInput(f"The workspace {self.folder} cannot be opened: {error}. Name another folder.") from None
+        self._key: bytes = self.setting("key")
+        if self.setting("owes_scrub"):
+            self.scrub()
+
+    @property
+    def db(self) -> Database:
+        """This thread's connection."""
+        if not hasattr(self._local, "db"):
+            connection = sqlite3.connect(self.folder / "cxmind.db", timeout=_BUSY_SECONDS, isolation_level=None)
+            for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
+                connection.execute(f"PRAGMA {pragma}")
+            self._local.db = Database(connection, execute_plugins=False)
+        db: Database = self._local.db
+        return db
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[None]:
+        """One transaction, on disk when the block ends. Inside another it is part of that one.
+
+        It takes the write lock at once: a deferred transaction that reads first fails instead of waiting its turn.
+        Without `durable` the commit is not flushed, so a power cut, though not a killed process, can lose it.
+        """
+        connection = self.db.conn
+        if connection.in_transaction:
+            yield
+            return
+        connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with self._transaction("BEGIN IMMEDIATE"):
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it see one state of the database."""
+        if self.db.conn.in_transaction:
+            yield
+            return
+        with self._transaction("BEGIN"):
+            yield
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        return list(self.db.query(sql, parameters))
+
+    def row(self, sql: str, *parameters: object) -> Row | None:
+        return next(iter(self.rows(sql, *parameters)), None)
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.db.execute(sql, parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(sql, *parameters)), None)
+
+    def execute(self, sql: str, *parameters: object) -> None:
+        self.db.execute(sql, parameters)
+
+    def insert(self, table: str, **values: object) -> int:
+        """The new row's id. sqlite-utils' own insert reads the schema each time, which costs more than the row."""
+        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+        return self.db.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def setting(self, name: str) -> Any:
+        return self.value("SELECT value FROM settings WHERE name = ?", name)
+
+    def store_setting(self, name: str, value: object) -> None:
+        self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    def keyed_hash(self, *parts: str) -> str:
+        """Stable within this workspace, and useless for matching against any other."""
+        return hmac.new(self._key, json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+
+    def owe_scrub(self) -> None:
+        """Commits with a deletion, so that a scrub that a crash interrupts is done when the workspace next opens."""
+        self.store_setting("owes_scrub", True)
+
+    def scrub(self) -> None:
+        """Remove what deleted rows leave behind: pixel files, search terms and pages in the write-ahead log."""
+        with self.writing():
+            self.films.keep_only(set(self.column("SELECT content FROM images")))
+            self.execute("INSERT INTO case_index (case_index) VALUES ('rebuild')")
+        is_blocked = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.store_setting("owes_scrub", is_blocked)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        connection = self.db.conn
+        connection.execute(begin)
+        try:
+            yield
+            connection.commit()
+        finally:
+            connection.rollback()
+
+    def _migrate(self) -> None:
+        applied = self.db["_sqlite_migrations"].exists() and self.column("SELECT name FROM _sqlite_migrations")
+        if applied and set(applied) - {step.name for step in migrations.pending(Database(memory=True))}:
+            raise InvalidInput(f"The workspace {self.folder} was made by a newer version. Upgrade CX-Mind Review.")
+        self.execute("PRAGMA journal_mode = WAL")
+        with self.writing():
+            migrations.apply(self.db)
+            self.execute("INSERT OR IGNORE INTO settings VALUES ('key', ?)", secrets.token_bytes(32))
