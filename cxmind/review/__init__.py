@@ -1,0 +1,1 @@
+"""The rules of deciding, re-steering and signing."""

@@ -1,0 +1,106 @@
+"""What a correction does to one checkpoint, and the reason that it implies."""
+
+import re
+from dataclasses import replace
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
+from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.steps import Step, StepKind, read_candidates, write_candidates
+from cxmind.review.acts import Edit, Reason
+from cxmind.review.entries import Entry
+
+
+def blank(step: Step) -> Entry:
+    """What a reader's added finding starts from."""
+    return Entry("", step, Checkpoint("", step.answer(Verdict.PRESENT)), step.answer(Verdict.PRESENT))
+
+
+def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
+    """The entry with the edit applied, still under its old id."""
+    old = entry.checkpoint
+    step, answer = _answer(entry, edit, vocabulary)
+    boxes = old.boxes if edit.boxes is None else edit.boxes
+    think = old.think if edit.think is None else edit.think.strip()
+    if think != old.think:
+        entry = replace(entry, argued=answer, reader_reasoning=True, struck=False)
+    if answer != old.answer:
+        entry = replace(entry, struck=False)
+    if boxes != old.boxes:
+        entry = replace(entry, reader_boxes=True)
+        think = _follow_boxes(think, old.boxes, boxes)
+    return replace(entry, step=step, checkpoint=replace(old, think=think, answer=answer, boxes=boxes))
+
+
+def rejected(entry: Entry, vocabulary: Vocabulary) -> Entry:
+    """A verdict is flipped, and any other step is struck; rejecting it again puts it back."""
+    if not entry.step.has_verdict:
+        return replace(entry, struck=not entry.struck)
+    flipped = Verdict.PRESENT if entry.checkpoint.verdict is Verdict.ABSENT else Verdict.ABSENT
+    return corrected(entry, Edit(verdict=flipped), vocabulary)
+
+
+def as_readers(entry: Entry, checkpoint_id: str) -> Entry:
+    """The entry as the reader's own checkpoint, which has no probability."""
+    checkpoint = replace(entry.checkpoint, probability=None, flaw=None)
+    return replace(entry, id=checkpoint_id, checkpoint=checkpoint, model_version=None)
+
+
+def infer_reason(old: Entry | None, new: Entry) -> Reason | None:
+    if old is None:
+        return Reason.MISSED_FINDING
+    before, after = old.checkpoint, new.checkpoint
+    if old.step != new.step:
+        return Reason.FALSE_FINDING
+    if new.step.has_verdict and before.verdict is not after.verdict:
+        return {Verdict.PRESENT: Reason.MISSED_FINDING, Verdict.ABSENT: Reason.FALSE_FINDING}.get(
+            after.verdict or Verdict.UNSURE
+        )
+    if new.step.kind is StepKind.DIFFERENTIAL and before.answer != after.answer:
+        added = set(read_candidates(after.answer)) - set(read_candidates(before.answer))
+        return Reason.MISSED_FINDING if added else Reason.FALSE_FINDING
+    if new.step.kind is StepKind.FINDING and before.answer != after.answer:
+        same_side = Finding.parse(before.subject).side == Finding.parse(after.subject).side
+        return Reason.WRONG_SEVERITY if same_side else Reason.WRONG_PLACE
+    return Reason.WRONG_PLACE if before.boxes != after.boxes else Reason.FAULTY_REASONING
+
+
+def _answer(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> tuple[Step, str]:
+    step, old = entry.step, entry.checkpoint
+    editable = {
+        "verdict": step.has_verdict,
+        "finding": step.kind is StepKind.FINDING,
+        "candidates": step.kind is StepKind.DIFFERENTIAL,
+        "answer": step.is_free_text,
+    }
+    for part, allowed in editable.items():
+        if getattr(edit, part) is not None and not allowed:
+            if step.kind is StepKind.SUMMARY:
+                raise InvalidInput("The final answer follows the verdicts. Change a verdict, or add a finding.")
+            raise InvalidInput(f"This {step.kind} checkpoint has no {part} to correct.")
+    verdict = edit.verdict or old.verdict or Verdict.UNSURE
+    if step.kind is StepKind.FINDING:
+        finding = edit.finding or Finding.parse(old.subject)
+        if finding.name != step.subject:
+            finding = replace(finding, name=vocabulary.canonical(finding.name))
+        return Step(step.kind, finding.name), f"{finding} {MARKS[verdict]}"
+    if step.has_verdict:
+        return step, step.answer(verdict)
+    if edit.candidates is not None:
+        return step, write_candidates(vocabulary.canonical(name) for name in edit.candidates if name.strip())
+    if edit.answer is not None and not edit.answer.strip():
+        raise InvalidInput("The answer is empty. Write one, or reject the checkpoint to strike it.")
+    return step, old.answer if edit.answer is None else edit.answer.strip()
+
+
+def _follow_boxes(think: str, before: tuple[Box, ...], after: tuple[Box, ...]) -> str:
+    """The reasoning with its mention of a relabelled box renamed, and that of a deleted box removed."""
+    old, new = [box.label for box in before], [box.label for box in after]
+    arrived = [label for label in new if label not in old]
+    for label in dict.fromkeys(label for label in old if label not in new):
+        if arrived:
+            think = think.replace(f"({label})", f"({arrived.pop(0)})")
+        else:
+            think = re.sub(rf" ?\({re.escape(label)}\)", "", think)
+    return think.strip()

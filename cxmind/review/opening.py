@@ -1,0 +1,101 @@
+"""Opening a case: finding or starting the reader's review, and keeping its reading up to date."""
+
+from dataclasses import replace
+
+from cxmind.accounts.users import User, get_preferences, require_case
+from cxmind.cases.hanging import case_context
+from cxmind.cases.index import reindex
+from cxmind.cases.records import load_case
+from cxmind.cases.worklist import assign
+from cxmind.errors import Forbidden, InvalidInput
+from cxmind.models.versions import served_name
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.review import store
+from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.review.steering import decided_entries
+from cxmind.serial import to_json
+from cxmind.workspace.workspace import Workspace
+
+
+def open_review(workspace: Workspace, user: User, case_id: int, question: Question | None = None) -> int:
+    """The id of the user's review, which becomes the one that the model serves first.
+
+    Without a question, it is the review that the reader was working on, or else the diagnosis.
+    """
+    with workspace.writing(durable=False):
+        require_case(workspace, user, case_id)
+        assign(workspace, user, case_id)
+        reindex(workspace, case_id)
+        review_id = ensure_review(workspace, user, case_id, question or _usual_question(workspace, user, case_id))
+        workspace.execute("UPDATE users SET current_review = ? WHERE id = ?", review_id, user.id)
+        if not get_preferences(workspace, user).read_first:
+            reveal(workspace, user, case_id)
+        store.touch(workspace, review_id)
+        return review_id
+
+
+def ensure_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int:
+    if question.kind is QuestionKind.LOCATE:
+        question = replace(question, text=load_vocabulary(workspace.folder).canonical(question.text))
+    review_id: int | None = workspace.value(
+        "SELECT id FROM reviews WHERE case_id = ? AND user_id = ? AND question = ?", case_id, user.id, to_json(question)
+    )
+    if review_id:
+        refresh(workspace, store.load_review(workspace, review_id))
+        return review_id
+    context = case_context(workspace, load_case(workspace, case_id))
+    if question.kind is QuestionKind.COMPARE and not any(image.prior for image in context.images):
+        raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
+    review_id = workspace.insert("reviews", user_id=user.id, case_id=case_id, question=to_json(question))
+    store.start_reading(workspace, review_id, served_name(workspace), context, Trace(question, ()))
+    return review_id
+
+
+def refresh(workspace: Workspace, review: Review) -> None:
+    """Reads again if the case or the served model has changed. A finished reading that has been worked on is kept."""
+    if review.status is not ReviewStatus.OPEN:
+        return
+    reading, served = review.reading, served_name(workspace)
+    context = case_context(workspace, load_case(workspace, review.case_id), reading.context)
+    if context != reading.context or (reading.model_version != served and not review.standing):
+        read_again(workspace, review)
+    elif reading.model_version != served and reading.status is ReadingStatus.ACTIVE:
+        store.start_reading(workspace, review.id, served, context, reading.trace, reading)
+
+
+def read_again(workspace: Workspace, review: Review) -> None:
+    """Starts over on the case as it now is, keeping every checkpoint that the reader has decided."""
+    earlier = review.reading.context if review.decisions else None
+    context = case_context(workspace, load_case(workspace, review.case_id), earlier)
+    trace = Trace(review.question, decided_entries(review))
+    parent = review.reading if review.standing else None
+    store.start_reading(workspace, review.id, served_name(workspace), context, trace, parent)
+
+
+def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
+    review = store.load_review(workspace, review_id)
+    if review.user_id != user.id:
+        raise Forbidden("This is another reader's review.")
+    return review
+
+
+def is_revealed(workspace: Workspace, review: Review) -> bool:
+    """Whether the model's output on the case may reach this reader."""
+    sql = "SELECT revealed FROM worklist WHERE user_id = ? AND case_id = ?"
+    return bool(workspace.value(sql, review.user_id, review.case_id))
+
+
+def reveal(workspace: Workspace, user: User, case_id: int) -> None:
+    workspace.execute("UPDATE worklist SET revealed = 1 WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
+    current = workspace.value("SELECT current_review FROM users WHERE id = ?", user.id)
+    own = [review for review in store.reviews_of_case(workspace, case_id) if review.user_id == user.id]
+    preferred = (
+        [review for review in own if review.id == current and review.status is ReviewStatus.OPEN]
+        + [review for review in own if review.standing and review.status is ReviewStatus.OPEN]
+        + [review for review in own if review.status is not ReviewStatus.OPEN]
+    )
+    return preferred[0].question if preferred else Question()

@@ -1,0 +1,91 @@
+"""What follows from a case's reviews: its status on the worklist, and the facts that the Cases page filters by."""
+
+from collections.abc import Iterator, Sequence
+
+from cxmind.accounts.users import User, get_user
+from cxmind.cases.index import reindex
+from cxmind.cases.records import load_case
+from cxmind.cases.search import Disagreement
+from cxmind.cases.worklist import CaseStatus
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.review.acts import Action
+from cxmind.review.entries import Entry
+from cxmind.review.state import Review, ReviewStatus
+from cxmind.review.store import reviews_of_case
+from cxmind.workspace.workspace import Workspace
+
+
+def update_progress(workspace: Workspace, user: User, case_id: int) -> None:
+    reviews = reviews_of_case(workspace, case_id)
+    status = _status([review for review in reviews if review.user_id == user.id])
+    workspace.execute("UPDATE worklist SET status = ? WHERE user_id = ? AND case_id = ?", status, user.id, case_id)
+
+    signed = [review for review in reviews if review.status is ReviewStatus.SIGNED]
+    workspace.execute("DELETE FROM signed_facts WHERE case_id = ?", case_id)
+    facts = set(_facts(workspace, signed, load_case(workspace, case_id).reference.findings))
+    for signer in {review.user_id for review in signed}:
+        for kind, value in facts:
+            workspace.insert("signed_facts", case_id=case_id, user_id=signer, kind=kind, value=value)
+    reindex(workspace, case_id)
+
+
+def decided_findings(review: Review) -> dict[str, Verdict | None]:
+    return {
+        step.subject: entry.checkpoint.verdict
+        for step, entry in review.entries.items()
+        if step.kind is StepKind.FINDING and review.decision_on(entry)
+    }
+
+
+def affirms_nothing_else(review: Review) -> bool:
+    signature = review.last(Action.SIGN)
+    return review.status is ReviewStatus.SIGNED and signature is not None and signature.act.nothing_else
+
+
+def _status(own: Sequence[Review]) -> CaseStatus:
+    statuses = {review.status for review in own}
+    if ReviewStatus.SKIPPED in statuses:
+        return CaseStatus.SKIPPED
+    if any(r.status is ReviewStatus.OPEN and (r.standing or r.last(Action.REOPEN)) for r in own):
+        return CaseStatus.IN_PROGRESS
+    if ReviewStatus.SIGNED in statuses:
+        return CaseStatus.SIGNED
+    return CaseStatus.IN_PROGRESS if any(review.last(Action.FIRST_READ) for review in own) else CaseStatus.UNREAD
+
+
+def _facts(
+    workspace: Workspace, signed: Sequence[Review], reference: tuple[str, ...] | None
+) -> Iterator[tuple[str, str]]:
+    for review in signed:
+        yield "reader", get_user(workspace, review.user_id).name
+        yield from (("finding", name) for name in _affirmed(review))
+        if any(_overrules_model(review, entry) for entry in review.entries.values()):
+            yield "disagreement", Disagreement.MODEL
+        others = (name for other in signed if other.user_id != review.user_id for name in _affirmed(other))
+        if any(_denies(review, name) for name in others):
+            yield "disagreement", Disagreement.READERS
+        if reference is not None and (
+            _affirmed(review) - set(reference) or any(_denies(review, name) for name in reference)
+        ):
+            yield "disagreement", Disagreement.REFERENCE
+
+
+def _affirmed(review: Review) -> set[str]:
+    return {name for name, verdict in decided_findings(review).items() if verdict is Verdict.PRESENT}
+
+
+def _denies(review: Review, name: str) -> bool:
+    if Step(StepKind.FINDING, name) in review.entries:
+        return decided_findings(review).get(name) is Verdict.ABSENT
+    return affirms_nothing_else(review)
+
+
+def _overrules_model(review: Review, entry: Entry) -> bool:
+    """Whether the reader changed this verdict or answer, or added it. A moved box is no disagreement."""
+    first = review.first.trace.written.get(entry.step)
+    if entry.model_version or first is None:
+        return entry.model_version is None
+    if entry.step.has_verdict:
+        return entry.checkpoint.verdict is not first.verdict
+    return entry.struck or entry.checkpoint.answer != first.answer

@@ -1,0 +1,145 @@
+"""A review at one moment: its reading, and the decisions that stand. Nothing here touches storage."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from cxmind.errors import Conflict
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import SUMMARY, Step, conclude, plan
+from cxmind.review.acts import Act, Action, Decision
+from cxmind.review.entries import Draft, Entry
+
+
+class ReadingStatus(StrEnum):
+    ACTIVE = "active"
+    DONE = "done"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class ReviewStatus(StrEnum):
+    OPEN = "open"
+    SIGNED = "signed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Checkpoints arranged by the plan. A step that has none is pending."""
+
+    question: Question
+    linked: tuple[Entry, ...]
+
+    @cached_property
+    def entries(self) -> dict[Step, Entry]:
+        """In the plan's order. A summary that no longer agrees with the verdicts has lapsed, and is left out."""
+        latest = {entry.step: entry for entry in self.linked}
+        written = {step: entry.checkpoint for step, entry in latest.items()}
+        if SUMMARY in written and written[SUMMARY].answer != conclude(self.question, written):
+            del latest[SUMMARY]
+        return {step: latest[step] for step in plan(self.question, written) if step in latest}
+
+    @cached_property
+    def written(self) -> dict[Step, Checkpoint]:
+        return {step: entry.checkpoint for step, entry in self.entries.items()}
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return plan(self.question, self.written)
+
+    @property
+    def pending(self) -> Step | None:
+        """The step that the model writes next."""
+        return next((step for step in self.steps if step not in self.entries), None)
+
+    def spoken_before(self, step: Step) -> list[Checkpoint]:
+        """The corrected prefix from which the model writes `step`."""
+        spoken = (self.entries[earlier].spoken(self.question) for earlier in self.steps[: self.steps.index(step)])
+        return [checkpoint for checkpoint in spoken if checkpoint]
+
+
+@dataclass(frozen=True)
+class Reading:
+    id: int
+    first_id: int
+    model_version: str
+    context: Context
+    status: ReadingStatus
+    trace: Trace
+    error: str | None
+    draft: Draft | None
+
+
+@dataclass(frozen=True)
+class Done:
+    """An act as it was recorded."""
+
+    act: Act
+    time: str
+
+
+@dataclass(frozen=True)
+class Review:
+    """`first` is the model's own reading, before any decision steered it; until one does, it is `reading`."""
+
+    id: int
+    user_id: int
+    case_id: int
+    status: ReviewStatus
+    revision: int
+    reading: Reading
+    first: Reading
+    decisions: tuple[Decision, ...]
+    history: tuple[Done, ...]
+
+    @property
+    def question(self) -> Question:
+        return self.reading.trace.question
+
+    @property
+    def entries(self) -> dict[Step, Entry]:
+        return self.reading.trace.entries
+
+    @cached_property
+    def standing(self) -> list[Decision]:
+        undone = {decision.undoes for decision in self.decisions}
+        return [d for d in self.decisions if d.action is not Action.UNDO and d.key not in undone]
+
+    def decision_on(self, entry: Entry) -> Decision | None:
+        return self._decided.get(entry.id)
+
+    @property
+    def undecided(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.id not in self._decided]
+
+    def on_screen(self, checkpoint_id: str) -> Entry:
+        for entry in self.entries.values():
+            if entry.id == checkpoint_id:
+                return entry
+        raise Conflict("That checkpoint has been replaced since it was shown. Decide on the one now on screen.")
+
+    def last(self, action: Action) -> Done | None:
+        return next((done for done in reversed(self.history) if done.act.action is action), None)
+
+    @cached_property
+    def _decided(self) -> dict[str | None, Decision]:
+        return _fold(self.standing)
+
+
+def _fold(standing: Iterable[Decision]) -> dict[str | None, Decision]:
+    decided: dict[str | None, Decision] = {}
+    for decision in standing:
+        earlier = decided.get(decision.checkpoint_id)
+        if decision.result_id:
+            decided[decision.result_id] = decision
+        elif earlier and decision.action is Action.EXPLAIN:
+            decided[decision.checkpoint_id] = replace(earlier, reason=decision.reason, matters=decision.matters)
+        elif earlier and earlier.result_id and decision.action is not Action.UNSURE:
+            continue  # accepting one's own correction leaves it a correction
+        else:
+            decided[decision.checkpoint_id] = decision
+    return decided

@@ -1,0 +1,115 @@
+"""What a decision does to the reading: which checkpoints a child reading keeps, and which the model writes again."""
+
+from dataclasses import dataclass, replace
+
+from cxmind.errors import Conflict, InvalidInput
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates, write_candidates
+from cxmind.review.acts import Act, Action, Decision, Edit
+from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, rejected
+from cxmind.review.entries import Entry
+from cxmind.review.state import Review, Trace
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The decisions to record and, if the model is re-steered, the checkpoints that the child reading starts with."""
+
+    decisions: tuple[Decision, ...]
+    kept: tuple[Entry, ...] | None = None
+
+
+def decide(review: Review, act: Act, vocabulary: Vocabulary) -> Outcome:
+    """The outcome of accepting, correcting, rejecting, doubting, adding or explaining."""
+    decision = Decision(act.key, act.action, review.reading.id, reason=act.reason, matters=act.matters)
+    if act.action is Action.ADD:
+        return _add(review, act, decision, vocabulary)
+    named = [review.on_screen(checkpoint_id) for checkpoint_id in act.checkpoints]
+    if act.action is Action.ACCEPT_ALL:
+        return Outcome(tuple(replace(decision, checkpoint_id=e.id) for e in review.undecided if e in named))
+
+    (old,) = named
+    decision = replace(decision, checkpoint_id=old.id)
+    match act.action:
+        case Action.REJECT:
+            new = rejected(old, vocabulary)
+        case Action.CORRECT:
+            new = corrected(old, act.edit, vocabulary)
+            if new == old:
+                raise InvalidInput("Nothing was changed. Edit the checkpoint, or accept it.")
+        case Action.UNSURE if old.step.has_verdict:
+            new = corrected(old, Edit(verdict=Verdict.UNSURE), vocabulary)
+        case Action.EXPLAIN if review.decision_on(old) is None:
+            raise InvalidInput("Only a checkpoint that has been decided can be given a reason.")
+        case _:
+            return Outcome((decision,))
+    return _steer(review, old, new, decision, vocabulary)
+
+
+def decided_entries(review: Review) -> tuple[Entry, ...]:
+    """What is kept when the whole reading is made again."""
+    return tuple(entry for entry in review.entries.values() if review.decision_on(entry))
+
+
+def _add(review: Review, act: Act, decision: Decision, vocabulary: Vocabulary) -> Outcome:
+    assert act.edit.finding is not None  # checked by Act
+    step = Step(StepKind.FINDING, vocabulary.canonical(act.edit.finding.name))
+    # A finding that already has a checkpoint is corrected instead. The reader's words and boxes replace the model's.
+    old = review.entries.get(step)
+    edit = replace(act.edit, verdict=act.edit.verdict or Verdict.PRESENT)
+    if old:
+        edit = replace(edit, think=edit.think or None, boxes=edit.boxes or None)
+    new = corrected(old or blank(step), edit, vocabulary)
+    return _steer(review, old, new, replace(decision, checkpoint_id=old.id if old else None), vocabulary)
+
+
+def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vocabulary: Vocabulary) -> Outcome:
+    if any(box.image >= len(review.reading.context.images) for box in new.checkpoint.boxes):
+        raise InvalidInput("A box is on an image that this reading does not have.")
+    # Dragging the box of a finding that one has just added or flipped refines that correction, and keeps its reason.
+    earlier = review.decision_on(old) if old else None
+    if old and earlier and earlier.result_id and old.checkpoint.verdict is new.checkpoint.verdict:
+        matters = earlier.matters if decision.matters is None else decision.matters
+        decision = replace(decision, reason=decision.reason or earlier.reason, matters=matters)
+    new = as_readers(new, decision.key)
+    decisions = [replace(decision, result_id=new.id, reason=decision.reason or infer_reason(old, new))]
+    changed = {new.step: new}
+
+    for index, (before, after) in enumerate(_consequences(review, old, new, vocabulary), 1):
+        changed[after.step] = after = as_readers(after, f"{decision.key}.{index}")
+        implied = replace(decision, checkpoint_id=before.id, result_id=after.id, reason=infer_reason(before, after))
+        if after.step != DIFFERENTIAL or review.decision_on(before):  # renaming a finding reviews no differential
+            decisions.append(implied)
+
+    entries = {step: entry for step, entry in review.entries.items() if entry is not old or step == new.step} | changed
+    steps = Trace(review.question, tuple(entries.values())).steps
+    prefix = steps[: steps.index(new.step)] if new.step in steps else []
+    kept = [e for step, e in entries.items() if step in changed or step in prefix or review.decision_on(e)]
+    return Outcome(tuple(decisions), tuple(kept))
+
+
+def _consequences(review: Review, old: Entry | None, new: Entry, vocabulary: Vocabulary) -> list[tuple[Entry, Entry]]:
+    """Other checkpoints that must change with this one, each before and after."""
+    if (
+        new.step.kind is StepKind.OPTION
+        and new.checkpoint.verdict is Verdict.PRESENT
+        and review.question.has_one_answer
+    ):
+        return [
+            (other, rejected(other, vocabulary))
+            for step, other in review.entries.items()
+            if step.kind is StepKind.OPTION and step != new.step and other.checkpoint.verdict is Verdict.PRESENT
+        ]
+    if old is None or old.step == new.step:
+        return []
+    if new.step in review.entries:
+        raise Conflict(f"{new.step.subject} already has a checkpoint. Correct that one, and reject this one.")
+    if old.step.subject == review.question.text:
+        raise InvalidInput(f"The question asks for {old.step.subject}. Reject it, and add {new.step.subject}.")
+    differential = review.entries.get(DIFFERENTIAL)
+    names = read_candidates(differential.checkpoint.answer) if differential else []
+    if differential is None or old.step.subject not in names:
+        return []
+    answer = write_candidates(new.step.subject if name == old.step.subject else name for name in names)
+    return [(differential, replace(differential, checkpoint=replace(differential.checkpoint, answer=answer)))]

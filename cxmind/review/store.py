@@ -1,0 +1,136 @@
+"""Reviews and readings to and from their rows. Callers hold the transaction."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from cxmind.errors import NotFound
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.questions import Question
+from cxmind.review.acts import Act, Action, Decision, Reason
+from cxmind.review.entries import Draft, Entry
+from cxmind.review.state import Done, Reading, ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Row, Workspace, now
+
+
+def load_review(workspace: Workspace, review_id: int) -> Review:
+    with workspace.snapshot():
+        row = workspace.row("SELECT * FROM reviews WHERE id = ?", review_id)
+        if row is None:
+            raise NotFound(f"There is no review {review_id}. Its patient may have been erased.")
+        question = from_json(Question, row["question"])
+        reading = load_reading(workspace, row["reading_id"], question)
+        decisions = workspace.rows("SELECT * FROM decisions WHERE review_id = ? ORDER BY id", review_id)
+        acts = workspace.rows("SELECT act, created_at FROM acts WHERE review_id = ? ORDER BY id", review_id)
+        return Review(
+            id=review_id,
+            user_id=row["user_id"],
+            case_id=row["case_id"],
+            status=ReviewStatus(row["status"]),
+            revision=row["revision"],
+            reading=reading,
+            first=reading if reading.first_id == reading.id else load_reading(workspace, reading.first_id, question),
+            decisions=tuple(map(_decision, decisions)),
+            history=tuple(Done(from_json(Act, act["act"]), act["created_at"]) for act in acts),
+        )
+
+
+def load_reading(workspace: Workspace, reading_id: int, question: Question) -> Reading:
+    (row,) = workspace.rows("SELECT * FROM readings WHERE id = ?", reading_id)
+    entries = workspace.column(
+        "SELECT entry FROM reading_checkpoints link JOIN checkpoints ON checkpoints.id = checkpoint_id "
+        "WHERE reading_id = ? ORDER BY link.id",
+        reading_id,
+    )
+    return Reading(
+        id=reading_id,
+        first_id=row["first_id"] or reading_id,
+        model_version=row["model_version"],
+        context=from_json(Context, row["context"]),
+        status=ReadingStatus(row["status"]),
+        trace=Trace(question, tuple(from_json(Entry, entry) for entry in entries)),
+        error=row["error"],
+        draft=from_json(Draft, row["draft"]) if row["draft"] else None,
+    )
+
+
+def reviews_of_case(workspace: Workspace, case_id: int) -> list[Review]:
+    ids = workspace.column("SELECT id FROM reviews WHERE case_id = ? ORDER BY id", case_id)
+    return [load_review(workspace, review_id) for review_id in ids]
+
+
+def start_reading(
+    workspace: Workspace,
+    review_id: int,
+    model_version: str,
+    context: Context,
+    trace: Trace,
+    parent: Reading | None = None,
+    branch: str | None = None,
+) -> None:
+    """Makes a reading that starts with `trace`, and puts it on screen."""
+    reading_id = workspace.insert(
+        "readings",
+        review_id=review_id,
+        parent_id=parent and parent.id,
+        first_id=parent and parent.first_id,
+        branch=branch,
+        model_version=model_version,
+        context=to_json(context),
+        status=ReadingStatus.ACTIVE if trace.pending else ReadingStatus.DONE,
+        created_at=now(),
+    )
+    link(workspace, review_id, reading_id, trace.linked)
+    show_reading(workspace, review_id, reading_id)
+
+
+def show_reading(workspace: Workspace, review_id: int, reading_id: int) -> None:
+    workspace.execute("UPDATE reviews SET reading_id = ?, revision = revision + 1 WHERE id = ?", reading_id, review_id)
+
+
+def link(workspace: Workspace, review_id: int, reading_id: int, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        workspace.execute("INSERT OR IGNORE INTO checkpoints VALUES (?, ?, ?)", entry.id, review_id, to_json(entry))
+        workspace.insert("reading_checkpoints", reading_id=reading_id, checkpoint_id=entry.id)
+
+
+def set_reading_status(workspace: Workspace, reading_id: int, status: ReadingStatus, error: str | None = None) -> None:
+    workspace.execute("UPDATE readings SET status = ?, error = ? WHERE id = ?", status, error, reading_id)
+
+
+def set_draft(workspace: Workspace, reading_id: int, draft: Draft | None) -> None:
+    workspace.execute("UPDATE readings SET draft = ? WHERE id = ?", draft and to_json(draft), reading_id)
+
+
+def touch(workspace: Workspace, review_id: int) -> None:
+    """Tells the pages that show the review that it has changed."""
+    workspace.execute("UPDATE reviews SET revision = revision + 1 WHERE id = ?", review_id)
+
+
+def record(workspace: Workspace, review: Review, act: Act, decisions: Iterable[Decision]) -> None:
+    time = now()
+    workspace.insert("acts", key=act.key, review_id=review.id, act=to_json(act), created_at=time)
+    writers = {entry.id: entry.model_version for entry in review.entries.values()}
+    for decision in decisions:
+        workspace.insert(
+            "decisions",
+            **asdict(decision),
+            review_id=review.id,
+            user_id=review.user_id,
+            model_version=writers.get(decision.checkpoint_id or "") or review.reading.model_version,
+            created_at=time,
+        )
+    touch(workspace, review.id)
+
+
+def _decision(row: Row) -> Decision:
+    return Decision(
+        key=row["key"],
+        action=Action(row["action"]),
+        reading_id=row["reading_id"],
+        checkpoint_id=row["checkpoint_id"],
+        result_id=row["result_id"],
+        reason=row["reason"] and Reason(row["reason"]),
+        matters=None if row["matters"] is None else bool(row["matters"]),
+        undoes=row["undoes"],
+    )
