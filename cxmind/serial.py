@@ -31,14 +31,19 @@ def from_json(kind: type[T], text: str | bytes) -> T:
     return value
 
 
+def from_plain(kind: type[T], plain: object) -> T:
+    try:
+        value: T = _adapter(kind).validate_python(plain)
+    except ValidationError as error:
+        raise InvalidInput(_describe(error)) from None
+    return value
+
+
 def from_toml(kind: type[T], path: Path) -> T:
     try:
-        value: T = _adapter(kind).validate_python(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise InvalidInput(f"{path}: {_describe(error)}") from None
+        return from_plain(kind, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, InvalidInput) as error:
         raise InvalidInput(f"{path}: {error}") from None
-    return value
 
 
 def _describe(error: ValidationError) -> str:

@@ -24,6 +24,7 @@ class Flaw(StrEnum):
     STRAY_TEXT = "text outside the tags"
     BAD_TAGS = "tags out of order"
     EMPTY = "empty reasoning or answer"
+    NO_VERDICT = "no verdict"
     BAD_BOX = "a box with no area on the film"
 
 

@@ -1,0 +1,123 @@
+"""Finding a model's files: in a folder, in the hub's cache, or by downloading them."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from huggingface_hub import constants, snapshot_download
+from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
+from tqdm.auto import tqdm
+
+from cxmind.errors import ModelError
+
+Progress = Callable[[int, int], None]
+
+_PATTERNS = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
+_TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """`fetch` returns the folder that holds config.json, and reports the bytes done and to do if it has to download."""
+
+    weight_bytes: int
+    fetch: Callable[[Progress], Path]
+
+
+def find_model(base: str) -> ModelFiles:
+    """A model that is on this machine is found without any request."""
+    if Path(base).is_dir():
+        return _on_disk(_model_folder(Path(base), base))
+    owner, _, rest = base.partition("/")
+    if not owner:
+        raise ModelError(f"The model's folder {base} does not exist. Put it back, or choose another model.")
+    name, _, subfolder = rest.partition("/")
+    repo = f"{owner}/{name}"
+    if cached := _cached(repo, subfolder, base):
+        return _on_disk(cached)
+
+    files = _from_hub(repo, dry_run=True, tqdm_class=_bar(None))
+    sizes = {PurePosixPath(file.filename): file.file_size or 0 for file in files}
+    folder = _config_folder([path for path in sizes if path.is_relative_to(subfolder)], base)
+    wanted = {path: size for path, size in sizes.items() if path.parent == folder and any(map(path.match, _PATTERNS))}
+
+    def fetch(progress: Progress) -> Path:
+        bar = _bar(lambda done: progress(done, sum(wanted.values())))
+        return Path(_from_hub(repo, allow_patterns=list(map(str, wanted)), tqdm_class=bar)) / folder
+
+    return ModelFiles(sum(size for path, size in wanted.items() if path.suffix == ".safetensors"), fetch)
+
+
+def _on_disk(folder: Path) -> ModelFiles:
+    return ModelFiles(sum(file.stat().st_size for file in folder.glob("*.safetensors")), lambda _: folder)
+
+
+def _model_folder(root: Path, base: str) -> Path:
+    return root / _config_folder([PurePosixPath(path.relative_to(root)) for path in root.rglob("*.*")], base)
+
+
+def _config_folder(paths: Iterable[PurePosixPath], base: str) -> PurePosixPath:
+    """Training frameworks leave a model several folders down, as in global_step_288/actor/huggingface."""
+    paths = list(paths)
+    weights = {path.parent for path in paths if path.suffix == ".safetensors"}
+    folders = sorted(path.parent for path in paths if path.name == "config.json" and path.parent in weights)
+    if not folders:
+        raise ModelError(
+            f"{base} has no config.json with safetensors weights beside it. Name a transformers model; for an adapter, "
+            "download it and name its folder."
+        )
+    if not all(folder.is_relative_to(folders[0]) for folder in folders):
+        raise ModelError(f"{base} holds several models: {', '.join(map(str, folders))}. Add one of these to its name.")
+    return folders[0]
+
+
+def _cached(repo: str, subfolder: str, base: str) -> Path | None:
+    """The model's folder, if a download of it has run to its end."""
+    home = Path(constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
+    try:
+        folder = _model_folder(home / "snapshots" / (home / "refs" / "main").read_text().strip() / subfolder, base)
+    except (OSError, ModelError):
+        return None
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    is_whole = all((folder / name).exists() for name in (*shards, "tokenizer_config.json"))
+    return folder if is_whole and any((folder / name).exists() for name in _TOKENIZERS) else None
+
+
+def _from_hub(repo: str, **arguments: Any) -> Any:
+    try:
+        return snapshot_download(repo, **arguments)
+    except Exception as error:  # the hub's client wraps the telling error in several others
+        cause = next((e for e in (error.__cause__, error) if isinstance(e, RepositoryNotFoundError)), error)
+        if isinstance(cause, GatedRepoError):
+            message = f"{repo} is gated. Accept its terms on its hub page, then set HF_TOKEN to your access token."
+        elif isinstance(cause, RepositoryNotFoundError):
+            message = f"The hub has no model {repo}, or it is private. Check the name, or set HF_TOKEN."
+        else:
+            why = "the hub cannot be reached" if isinstance(cause, LocalEntryNotFoundError) else _first_line(cause)
+            message = f"{repo} could not be downloaded ({why}). Check the network, or name a folder that holds it."
+        raise ModelError(message) from None
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+def _bar(report: Callable[[int], None] | None) -> type[tqdm]:  # type: ignore[type-arg]
+    """A bar that draws nothing. The hub's client has one for bytes received and one for bytes written."""
+    most = 0
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            nonlocal most
+            if report and self.unit == "B":
+                most = max(most, int(self.n))
+                report(most)
+
+        def close(self) -> None:
+            self.leave = False
+            super().close()
+
+    return Bar

@@ -1,0 +1,79 @@
+"""A model that is ready to read: its engine, its profile and its version."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cxmind.errors import ModelError
+from cxmind.models.engine import Engine
+from cxmind.models.files import Progress
+from cxmind.models.options import ModelOptions, Precision
+from cxmind.models.profiles import Profile, find_profile, load_profiles
+from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, ModelVersion, chosen, resolve
+from cxmind.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Model:
+    """`runs_on` is the device and the precision, or the server. `notes` say what the reader should know of it."""
+
+    engine: Engine
+    profile: Profile
+    version: ModelVersion
+    runs_on: str
+    notes: tuple[str, ...] = ()
+
+
+def open_model(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
+    """The model that the options name; else the one that the workspace has chosen; else the machine's default."""
+    home = workspace and workspace.folder
+    if options.server:
+        return _remote(options, home)
+    if reference := options.model or (workspace and chosen(workspace)):
+        return _local(resolve(reference, workspace), options, home, progress)
+
+    from cxmind.models.hardware import LARGE_MODEL_BYTES, pick_device, place
+
+    notes: tuple[str, ...] = ()
+    if pick_device(options.device).type == "cuda":
+        try:
+            place(LARGE_MODEL, LARGE_MODEL_BYTES, options)
+            return _local(resolve(LARGE_MODEL), options, home, progress)
+        except ModelError as error:
+            notes = (f"This small model stands in for CX-Mind. {error}",)
+    return _local(resolve(SMALL_MODEL), options, home, progress, notes)
+
+
+def _local(
+    version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, notes: tuple[str, ...] = ()
+) -> Model:
+    from cxmind.models import cpu
+    from cxmind.models.loading import load_base, with_adapter
+    from cxmind.models.local import LocalEngine
+
+    loaded = load_base(version, options, home, progress)
+    model, placement = loaded.model, loaded.placement
+    if version.adapter:
+        model = with_adapter(model, version, trainable=False)
+        # Merging into quantised weights would round most of the adapter away.
+        is_quantised = placement.precision in (Precision.INT8, Precision.INT4)
+        model = model.get_base_model() if is_quantised else model.merge_and_unload()
+    runs_on = str(placement)
+    if placement.device.type == "cpu" and placement.precision is Precision.HALF:
+        if cpu.is_supported():
+            cpu.accelerate(model)
+        else:
+            runs_on = f"CPU, {Precision.FULL}"
+    return Model(LocalEngine(model.eval(), loaded.chat), loaded.chat.profile, version, runs_on, notes)
+
+
+def _remote(options: ModelOptions, home: Path | None) -> Model:
+    from cxmind.models.remote import RemoteEngine
+    from cxmind.models.server import Server
+
+    server = Server(options.server or "", options.server_key, options.model)
+    profile = find_profile(load_profiles(home), options.profile, server.base_model, None)
+    engine = RemoteEngine(server, profile)
+    scope = resolve(LARGE_MODEL).scope if profile.name == "cx-mind" else ModelVersion.scope
+    return Model(
+        engine, profile, ModelVersion(server.model, server.base_model, scope=scope), server.host, engine.losses
+    )

@@ -1,0 +1,68 @@
+"""The words with which a model is asked. Reading and training both take them from here."""
+
+from cxmind.models.profiles import Profile
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.writer import as_text
+
+_SEXES = {"M": "male", "F": "female"}
+
+
+def main_prompt(profile: Profile, context: Context, question: Question) -> str:
+    instruction = profile.closed_instruction if question.options else ""
+    if question.kind is QuestionKind.DIAGNOSIS:
+        instruction = profile.open_instruction
+    notes = {"Indication": context.notes.indication, "History": context.notes.history, "Labs": context.notes.labs}
+    patient = ", ".join(filter(None, (context.age is not None and f"age {context.age}", _SEXES.get(context.sex or ""))))
+    facts = (f"{name}: {text.strip()}" for name, text in {"Patient": patient, **notes}.items() if text.strip())
+    case = _lines(_captions(profile, context), *facts, _wording(question))
+    return _lines(as_text(case), f"{instruction} {profile.format_instruction}".strip())
+
+
+def direct_question(profile: Profile, context: Context, question: Question, step: Step) -> str:
+    """The yes-or-no question whose answer gives a step's probability. It is about the images alone."""
+    if step.kind is StepKind.FINDING:
+        asked = f"Does this chest X-ray show {step.subject.lower()}?"
+    elif step.kind is StepKind.OPTION:
+        asked = f"{_stem(question)} Is “{question.lettered[step.subject]}” a right answer?"
+    else:
+        asked = question.text
+    return as_text(_lines(_captions(profile, context), f"{asked} Answer Yes or No."))
+
+
+def locating_question(profile: Profile, context: Context, question: Question, step: Step) -> str:
+    if step.kind is StepKind.FINDING:
+        subject = f"the {step.subject.lower()}"
+    elif step.kind is StepKind.OPTION:
+        subject = f"the region that shows “{question.lettered[step.subject]}”"
+    else:
+        subject = f"the region that answers “{question.text}”" if question.text else "the main finding"
+    subject += " in image 1" * (len(context.images) > 1)
+    return _lines(_captions(profile, context), profile.locate.replace("{subject}", as_text(subject)))
+
+
+def _captions(profile: Profile, context: Context) -> str:
+    images = context.images[: profile.max_images]
+    if len(images) == 1:
+        return ""
+    return " ".join(f"Image {number}: {image.caption}." for number, image in enumerate(images, 1))
+
+
+def _wording(question: Question) -> str:
+    options = " ".join(f"{letter} {option}" for letter, option in question.lettered.items())
+    select = " Select all that apply." * (question.kind is QuestionKind.MULTIPLE_CHOICE)
+    return f"{_stem(question)}{select} Options: {options}" if options else _stem(question)
+
+
+def _stem(question: Question) -> str:
+    return {
+        QuestionKind.DIAGNOSIS: "What does this chest X-ray show?",
+        QuestionKind.REPORT: "Write the findings and the impression for this chest X-ray.",
+        QuestionKind.LOCATE: f"Locate the {question.text.lower()} on this chest X-ray.",
+        QuestionKind.COMPARE: f"How has the {question.text or 'chest'} changed since the prior image?",
+    }.get(question.kind, question.text)
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(filter(None, lines))

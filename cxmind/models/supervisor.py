@@ -1,0 +1,108 @@
+"""Keeping the worker process alive, from the web process."""
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Thread
+
+from cxmind.models.options import ModelOptions
+from cxmind.models.status import ModelStatus, State
+from cxmind.models.worker_process import CHANGE_OVER
+from cxmind.review import queue
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Workspace
+
+_PACKAGE_ROOT = str(Path(__file__).parents[2])
+_MAX_DEATHS = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """`changed` is called, on another thread, whenever a reading or the status has changed."""
+
+    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[], None]) -> None:
+        self._workspace, self._options, self._changed = workspace, options, changed
+        self.status = ModelStatus()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._retry, self._stopping = Event(), Event()
+        self._thread = Thread(target=self._supervise, name="model supervisor", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._end_process()
+        self._thread.join(10)
+
+    def wake(self) -> None:
+        """Tells the worker that the queue has changed. A full pipe already says so."""
+        if self._process and self._process.stdin:
+            with suppress(OSError, ValueError):
+                os.write(self._process.stdin.fileno(), b"\n")
+
+    def retry(self) -> None:
+        """Loads the model again after a failure."""
+        if self.status.state is State.FAILED:
+            self._end_process()
+
+    def _end_process(self) -> None:
+        self._retry.set()
+        if self._process:
+            self._process.kill()
+
+    def _supervise(self) -> None:
+        deaths = 0
+        while not self._stopping.is_set():
+            self._retry.clear()
+            self._report(ModelStatus(name=self.status.name))
+            code = self._run_process()
+            if code == CHANGE_OVER:
+                self._options = replace(self._options, model=None)
+            elif not self._retry.is_set():
+                hint = ", which usually means that the memory ran out" * (code == -9)
+                cause = f"The model's process ended unexpectedly (status {code}{hint})."
+                for job in queue.awaited_jobs(self._workspace) if self.status.state is State.READY else ():
+                    queue.fail_reading(self._workspace, job.reading.id, cause)
+                deaths += 1
+                if deaths % _MAX_DEATHS == 0 or self.status.state is not State.READY:
+                    self._report(ModelStatus(State.FAILED, self.status.name, f"{cause} The server's log says more."))
+                    self._retry.wait()
+
+    def _run_process(self) -> int:
+        # -P keeps the working folder, which may hold packages of any name, off the path.
+        command = [sys.executable, "-P", "-m", "cxmind.models.worker_process", str(self._workspace.folder)]
+        path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), _PACKAGE_ROOT)))
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": path},
+            start_new_session=True,  # Ctrl+C is for the server, whose end then ends the worker
+        ) as process:
+            assert process.stdin and process.stdout
+            os.write(process.stdin.fileno(), f"{to_json(self._options)}\n".encode())
+            os.set_blocking(process.stdin.fileno(), False)
+            self._process = process
+            if self._stopping.is_set():
+                process.kill()
+            for line in process.stdout:
+                if line.strip():
+                    self._report(from_json(ModelStatus, line))
+                else:
+                    self._changed()
+            return process.wait()
+
+    def _report(self, status: ModelStatus) -> None:
+        if status != self.status and status.state is State.READY:
+            logger.info("%s is ready (%s).", status.name, status.runs_on)
+        elif status != self.status and status.detail:
+            logger.info("%s", status.detail)
+        self.status = status
+        self._changed()

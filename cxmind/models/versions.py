@@ -1,0 +1,143 @@
+"""Model versions: a base model plus an adapter, and which of them a workspace serves."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from cxmind.accounts.users import User, require_administrator
+from cxmind.cases.worklist import UNKNOWN_CERTAINTY
+from cxmind.errors import InvalidInput, NotFound
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Workspace, now
+
+T = TypeVar("T")
+
+CARD = "cxmind.json"
+SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LARGE_MODEL = "SII-JasperLi77/CX-Mind"
+
+_HUB_ID = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)+")
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+
+_CHEXPERT = (
+    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Effusion", "Enlarged Cardiomediastinum", "Fracture"),
+    *("Lung Lesion", "Lung Opacity", "Pleural Other", "Pneumonia", "Pneumothorax", "Support Devices"),
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a version was trained for. All empty means that it declares nothing."""
+
+    findings: tuple[str, ...] = ()
+    views: tuple[str, ...] = ()
+    questions: tuple[QuestionKind, ...] = ()
+
+    def __or__(self, other: "Scope") -> "Scope":
+        return Scope(*(tuple(sorted({*own, *vars(other)[name]})) for name, own in vars(self).items()))
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    """An adapter's folder holds this as its card. `base` is a hub id, which may go on to a subfolder, or a folder."""
+
+    name: str
+    base: str
+    adapter: Path | None = None
+    profile: str | None = None
+    scope: Scope = Scope()
+    parent: str | None = None
+    recipe: str = ""
+    reviews: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class _PeftConfig:
+    base_model_name_or_path: str
+
+
+def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
+    """The version that a user names: one of the workspace's, an adapter's folder, a model's folder or a hub id."""
+    own = workspace.adapters / reference if workspace and _NAME.fullmatch(reference) else None
+    folder = own if own and own.is_dir() else Path(reference).expanduser()
+    if reference.strip() and folder.is_dir():
+        folder = folder.resolve()
+        if (folder / CARD).exists():
+            return replace(_read(ModelVersion, folder / CARD), adapter=folder)
+        if (folder / "adapter_config.json").exists():
+            base = _read(_PeftConfig, folder / "adapter_config.json").base_model_name_or_path
+            return ModelVersion(folder.name, base, folder)
+        return ModelVersion(folder.name, str(folder))
+    if not _HUB_ID.fullmatch(reference):
+        raise NotFound(f"There is no model “{reference}”. Give a hub id, a folder, or a name from `cxmind model list`.")
+    if reference.startswith(LARGE_MODEL):
+        return ModelVersion(reference, reference, scope=Scope(_CHEXPERT, ("AP", "LAT", "PA"), tuple(QuestionKind)))
+    return ModelVersion(reference, reference)
+
+
+def check_new_name(workspace: Workspace, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(f"A model version's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
+    if (workspace.adapters / name).exists():
+        raise InvalidInput(f"There is already a model version “{name}”. Choose another name.")
+
+
+def register(workspace: Workspace, version: ModelVersion, folder: Path, patients: set[int]) -> ModelVersion:
+    """Moves a trained adapter's folder into the workspace. It inherits its parent's patients, for erasure to find."""
+    (folder / CARD).write_text(to_json(replace(version, adapter=None)), encoding="utf-8")
+    with workspace.writing():
+        check_new_name(workspace, version.name)
+        inherited = workspace.column("SELECT patient_id FROM model_patients WHERE model_version = ?", version.parent)
+        present = [p for p in {*patients, *inherited} if workspace.value("SELECT 1 FROM patients WHERE id = ?", p)]
+        marked = workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", version.parent)
+        erased = bool(marked) or not patients.issubset(present)
+        workspace.execute("INSERT OR REPLACE INTO model_versions VALUES (?, ?, ?)", version.name, erased, now())
+        for patient_id in present:
+            workspace.execute("INSERT OR IGNORE INTO model_patients VALUES (?, ?)", patient_id, version.name)
+        return replace(version, adapter=folder.rename(workspace.adapters / version.name))
+
+
+def trained_versions(workspace: Workspace) -> list[ModelVersion]:
+    """The workspace's own versions, oldest first."""
+    names = workspace.column("SELECT name FROM model_versions ORDER BY created_at")
+    return [resolve(name, workspace) for name in names if (workspace.adapters / name).is_dir()]
+
+
+def used_erased_patient(workspace: Workspace, name: str) -> bool:
+    return bool(workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", name))
+
+
+def choose(workspace: Workspace, user: User, reference: str | None) -> None:
+    """Sets the model that the workspace serves; None is the machine's default. A running app changes over to it."""
+    require_administrator(user, "change the served model")
+    if reference is not None:
+        version = resolve(reference, workspace)
+        is_own = version.adapter is not None and version.adapter.parent == workspace.adapters
+        reference = version.name if is_own else str(version.adapter or version.base)
+    with workspace.writing():
+        workspace.store_setting("chosen_model", reference or "")
+
+
+def chosen(workspace: Workspace) -> str | None:
+    return workspace.setting("chosen_model") or None
+
+
+def served_name(workspace: Workspace) -> str:
+    """The version that the worker runs, or last ran."""
+    return workspace.setting("served_model") or ""
+
+
+def mark_served(workspace: Workspace, name: str) -> None:
+    with workspace.writing():
+        if name != served_name(workspace):
+            workspace.store_setting("served_model", name)
+            workspace.execute("UPDATE worklist SET certainty = ?1 WHERE certainty != ?1", UNKNOWN_CERTAINTY)
+
+
+def _read(kind: type[T], path: Path) -> T:
+    try:
+        return from_json(kind, path.read_bytes())
+    except (OSError, InvalidInput) as error:
+        raise InvalidInput(f"{path} cannot be read: {error}") from None
