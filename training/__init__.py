@@ -1,0 +1,1 @@
+"""Reviews to data sets, and data sets to adapters."""

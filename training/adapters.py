@@ -1,0 +1,61 @@
+"""The trainable model of one stage: the base, frozen, under one LoRA adapter that runs through all stages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+
+from cxmind.errors import InvalidInput
+from cxmind.models.chat import ChatFormat
+from cxmind.models.files import Progress
+from cxmind.models.hardware import Placement
+from cxmind.models.loading import VISION_MODULES, load_base, with_adapter
+from cxmind.models.options import ModelOptions
+from cxmind.models.versions import ModelVersion
+from training.recipes import Recipe, Stage
+from training.tower import cached_tower
+
+_TOWERS = ("visual", "vision_tower", "vision_model")
+
+
+@dataclass(frozen=True)
+class Trainable:
+    model: Any
+    chat: ChatFormat
+    placement: Placement
+
+
+@contextmanager
+def trainable(
+    version: ModelVersion, recipe: Recipe, stage: Stage, options: ModelOptions, home: Path, progress: Progress
+) -> Iterator[Trainable]:
+    loaded = load_base(version, options, home, progress)
+    base = loaded.model
+    tower = next(module for name, module in base.base_model.named_children() if name in _TOWERS)
+    if version.adapter:
+        model = with_adapter(base, version, trainable=True)
+    else:
+        sees = any(stage.vision for stage in recipe.stages)
+        linear = [name for name, module in base.named_modules() if isinstance(module, torch.nn.Linear)]
+        targets = [name for name in linear if name != "lm_head" and (sees or not _is_vision(name))]
+        model = get_peft_model(
+            base, LoraConfig(r=recipe.lora.rank, lora_alpha=recipe.lora.alpha, target_modules=targets)
+        )
+    visual = [parameter for name, parameter in model.named_parameters() if parameter.requires_grad and _is_vision(name)]
+    if stage.vision and not visual:
+        raise InvalidInput(
+            f"The stage {stage.name} trains the vision side, but {version.name} has an adapter on its language layers "
+            f"only. Start from {version.base} with --model."
+        )
+    for parameter in visual:
+        parameter.requires_grad_(stage.vision)
+    with nullcontext() if stage.vision else cached_tower(tower):
+        yield Trainable(model, loaded.chat, loaded.placement)
+
+
+def _is_vision(name: str) -> bool:
+    return any(part in VISION_MODULES for part in name.split("."))

@@ -1,0 +1,79 @@
+"""An example in one model's words: its prompt, its box frame, and a weight for every stretch of the answer."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cxmind.models.engine import Picture, Prompt
+from cxmind.models.profiles import Grounding, Profile
+from cxmind.models.prompts import direct_question, locating_question, main_prompt
+from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.checkpoints import WORDS, Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, Part, as_text, think_parts
+from training.examples import Example, Target
+
+# A normal film has some twenty absent findings, which would drown everything else if all were asked about.
+_ABSENT_ASKED = 3
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """`end` is the weight of ending the turn after the spans."""
+
+    prompt: Prompt
+    spans: tuple[Span, ...]
+    end: float
+
+    @property
+    def answer(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+def conversations(example: Example, pictures: Sequence[Picture], profile: Profile) -> Iterator[Conversation]:
+    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes."""
+    shown = tuple(pictures[: profile.max_images])
+    context, question = example.context, example.question
+    frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
+    is_inline = profile.boxes is Grounding.INLINE
+    spans = tuple(trace_spans(example.targets, question, frames if is_inline else ()))
+    if any(span.weight for span in spans):
+        is_whole = example.targets[-1].step.kind in (StepKind.SUMMARY, StepKind.IMPRESSION, StepKind.ANSWER)
+        end = example.targets[-1].weights.answer if is_whole or len(example.targets) == 1 else 0
+        yield Conversation(Prompt(shown, main_prompt(profile, context, question)), spans, end)
+
+    verdicts = {t.step: (t.checkpoint.verdict, t.weights.answer) for t in example.targets if t.step.has_verdict}
+    for name in random.Random(example.source).sample(example.absent, min(len(example.absent), _ABSENT_ASKED)):
+        verdicts[Step(StepKind.FINDING, name)] = (Verdict.ABSENT, 1)
+    for step, (verdict, weight) in verdicts.items():
+        if weight and verdict in (Verdict.PRESENT, Verdict.ABSENT):
+            prompt = Prompt(shown, direct_question(profile, context, question, step))
+            yield Conversation(prompt, (Span(WORDS[verdict], weight),), 0)
+
+    for target in () if is_inline else example.targets:
+        box = next((box for box in target.checkpoint.boxes if box.image == 0), None)
+        if box and target.weights.boxes and target.checkpoint.verdict is not Verdict.ABSENT:
+            prompt = Prompt(shown, locating_question(profile, context, question, target.step))
+            numbers = Span(str(list(frames[0].write(box)))[1:], target.weights.boxes)
+            yield Conversation(prompt, (Span(profile.locate_opening, 0), numbers), 0)
+
+
+def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[Frame]) -> Iterator[Span]:
+    """The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out."""
+    for index, target in enumerate(targets):
+        weights, checkpoint = target.weights, target.checkpoint
+        opening = f"{BETWEEN_CHECKPOINTS * bool(index)}<think>{target.step.lead(question)}"
+        yield Span(opening, min(max(weights.reasoning, weights.answer), 1))
+        for part, text in think_parts(replace(checkpoint, think=f" {checkpoint.think}"), frames):
+            if checkpoint.think or part is Part.BOX:
+                yield Span(text, weights.boxes if part is Part.BOX else weights.reasoning)
+        yield Span("</think><answer>", min(weights.reasoning, 1))
+        yield Span(as_text(checkpoint.answer), weights.answer)
+        yield Span("</answer>", min(weights.answer, 1))
