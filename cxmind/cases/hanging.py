@@ -1,11 +1,14 @@
 """Which images a reading is made on, and how the model is told what each one is."""
 
+from functools import partial
+
 from PIL.Image import Image
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Case, Prior, earlier_studies, get_image, load_radiograph
 from cxmind.imaging.radiograph import Facts, View
 from cxmind.imaging.rendering import render
+from cxmind.models.engine import Picture
 from cxmind.reasoning.context import Context, Shown
 from cxmind.workspace.workspace import Workspace
 
@@ -30,9 +33,14 @@ def case_context(workspace: Workspace, case: Case, earlier: Context | None = Non
     return Context(tuple(shown.get(image_id) or kept[image_id] for image_id in order), case.age, case.sex, case.notes)
 
 
-def model_picture(workspace: Workspace, user: User, shown: Shown) -> Image:
-    """The picture that the reader first sees, without its overlays."""
-    return render(load_radiograph(workspace, get_image(workspace, user, shown.image_id)), overlays=False)
+def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Picture]:
+    """The pictures that the reader first sees, without their overlays, and with any black-out made since."""
+
+    def load(image_id: int) -> Image:
+        return render(load_radiograph(workspace, get_image(workspace, user, image_id)), overlays=False)
+
+    images = [get_image(workspace, user, shown.image_id) for shown in context.images]
+    return [Picture(f"{one.id}:{one.content}", one.width, one.height, partial(load, one.id)) for one in images]
 
 
 def _shown_prior(prior: Prior) -> Shown:

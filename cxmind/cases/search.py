@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
 
 from cxmind.accounts.users import Role, User
 from cxmind.cases.index import facet
@@ -31,7 +34,7 @@ class Filters:
     centre: str = ""
     reader: str = ""
     disagreement: Disagreement | None = None
-    after: int = 0
+    after: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,10 @@ def centres(workspace: Workspace) -> list[str]:
     while name := workspace.value("SELECT min(centre) FROM cases WHERE centre > ?", names[-1]):
         names.append(name)
     return names[1:]
+
+
+def readers(workspace: Workspace) -> list[str]:
+    return workspace.column("SELECT name FROM users ORDER BY name")
 
 
 def _match(workspace: Workspace, user: User, case_id: int) -> Match:

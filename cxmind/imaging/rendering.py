@@ -38,5 +38,4 @@ def equalised(film: Radiograph) -> Radiograph:
     levels = 4095  # CLAHE's clip limit is per histogram bin, so sparse 16-bit values would hardly be changed
     grey = np.rint(brightness(film.display) * levels).astype(np.uint16)[film.pixels]
     pixels = cv2.createCLAHE(clipLimit=2.5 * (WHITE + 1) / (levels + 1), tileGridSize=(8, 8)).apply(grey)
-    display = Display((replace(full_range(int(pixels.min()), int(pixels.max())), name="CLAHE"),))
-    return replace(film, pixels=np.asarray(pixels, np.uint16), display=display)
+    return replace(film, pixels=np.asarray(pixels, np.uint16), display=Display((full_range(0, WHITE),)))

@@ -49,3 +49,6 @@ class Engine(Protocol):
 
     def affirm(self, pictures: tuple[Picture, ...], questions: Sequence[str]) -> Sequence[float | None]:
         """For each question, the probability of "Yes" against "No"; None where the engine cannot tell."""
+
+    def forget(self) -> None:
+        """Drops everything that is cached, for when a patient is erased."""

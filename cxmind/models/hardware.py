@@ -22,7 +22,7 @@ class Placement:
 
     @property
     def dtype(self) -> torch.dtype:
-        """What the arithmetic is done in. Most CPUs have no fast 16-bit arithmetic, whatever the weights are kept in."""
+        """What the arithmetic is done in. Most CPUs have no fast 16-bit arithmetic."""
         if self.device.type == "cpu" or self.precision is Precision.FULL:
             return torch.float32
         return torch.bfloat16 if self.device.type != "cuda" or torch.cuda.is_bf16_supported() else torch.float16

@@ -81,6 +81,10 @@ class LocalEngine:
             probabilities += torch.sigmoid(scores[:, yes[depth]] - scores[:, no[depth]]).tolist()
         return probabilities
 
+    def forget(self) -> None:
+        self._prefix.cache_clear()
+        self._drafter = Drafter()
+
     def _generate(self, prefix: Prefix, tokens: list[int], healed: int | None, limits: Limits) -> Iterator[int]:
         start, free_from = len(tokens), len(tokens) + (healed is not None)
         while True:

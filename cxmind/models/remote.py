@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 
 from cxmind.errors import ModelError
 from cxmind.models.engine import Limits, Picture, Prompt
@@ -64,7 +64,10 @@ class RemoteEngine:
 
     def choose(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
         """Follows the model while it stays on an option, and otherwise its likeliest token that does."""
-        shared = commonprefix(list(options))
+        shared = "".join(
+            first
+            for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(options), max(options), strict=False))
+        )
         written = shared[: max(shared.rfind(" "), 0)].encode()
         left = [option.encode() for option in options]
         while len(left) > 1:
@@ -90,6 +93,9 @@ class RemoteEngine:
         with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
             return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
 
+    def forget(self) -> None:
+        self._data_url.cache_clear()
+
     def _alternatives(self, prompt: Prompt, prefix: str) -> list[tuple[bytes, list[bytes]]]:
         """Each token that the model writes, with its other likely ones. Without them, each byte counts as a token."""
         if not self._has_logprobs:
@@ -107,7 +113,7 @@ class RemoteEngine:
         images = [{"type": "image_url", "image_url": {"url": self._data_url(picture)}} for picture in prompt.pictures]
         system = [{"role": "system", "content": self._profile.system}] if self._profile.system else []
         messages = [*system, {"role": "user", "content": [*images, {"type": "text", "text": text}]}, *begun]
-        return {"messages": messages, "max_tokens": tokens, "temperature": 0} | (begun and self._continuing or {})
+        return {"messages": messages, "max_tokens": tokens, "temperature": 0} | ((begun and self._continuing) or {})
 
     def _encode(self, picture: Picture) -> str:
         """Sized here, so that the server's own resizing cannot move the box frame."""

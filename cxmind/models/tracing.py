@@ -1,11 +1,12 @@
 """A whole trace for a film that is in no workspace, guided or free-running."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from PIL.Image import Image
 
+from cxmind.cases.hanging import caption
+from cxmind.imaging.radiograph import Facts
 from cxmind.models.engine import Limits, Picture
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
@@ -35,14 +36,15 @@ class Output:
 def guide_for(
     model: Model,
     vocabulary: Vocabulary,
-    images: Sequence[Image],
+    image: Image,
     question: Question,
-    age: int | None = None,
-    sex: str | None = None,
+    facts: Facts = Facts(),  # noqa: B008 (frozen)
+    prior: Image | None = None,
 ) -> Guide:
-    pictures = [Picture(hashlib.sha256(image.tobytes()).hexdigest(), *image.size, image.copy) for image in images]
-    context = Context(tuple(Shown(0, picture.key, "film") for picture in pictures), age, sex)
-    return Guide(model, vocabulary, context, pictures, question)
+    images = {caption(facts): image} | ({"prior film": prior} if prior else {})
+    pictures = [Picture(hashlib.sha256(one.tobytes()).hexdigest(), *one.size, one.copy) for one in images.values()]
+    shown = tuple(Shown(0, picture.key, name) for name, picture in zip(images, pictures, strict=True))
+    return Guide(model, vocabulary, Context(shown, facts.age, facts.sex), pictures, question)
 
 
 def read_guided(guide: Guide) -> Output:

@@ -3,18 +3,17 @@
 import logging
 import time
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from threading import Event
 
 from cxmind.accounts.users import User
-from cxmind.cases.hanging import case_context, model_picture
-from cxmind.cases.records import get_case, get_image
+from cxmind.cases.hanging import case_context, pictures_of
+from cxmind.cases.records import get_case
 from cxmind.errors import CxMindError, NotFound
-from cxmind.models.engine import Picture
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
 from cxmind.reasoning.checkpoints import Checkpoint
-from cxmind.reasoning.context import Context, Shown
+from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
@@ -35,9 +34,14 @@ class Worker:
         self._vocabulary = load_vocabulary(workspace.folder)
         self._guide = lru_cache(16)(self._make_guide)
         self._last_served: dict[int, float] = {}
+        self._erasures: int | None = None
 
     def step(self) -> bool:
         """Does the most pressing piece of work, and says whether there was any. Waiting readers take turns."""
+        if (erasures := self._workspace.value("SELECT max(id) FROM erasures")) != self._erasures:
+            self._erasures = erasures
+            self._guide.cache_clear()
+            self._model.engine.forget()
         try:
             awaited = queue.awaited_jobs(self._workspace)
             job = min(awaited, key=lambda job: self._last_served.get(job.user.id, 0), default=None)
@@ -82,12 +86,7 @@ class Worker:
         queue.rank_case(self._workspace, case_id, certainty)
 
     def _make_guide(self, user: User, context: Context, question: Question) -> Guide:
-        return Guide(self._model, self._vocabulary, context, [self._picture(user, s) for s in context.images], question)
-
-    def _picture(self, user: User, shown: Shown) -> Picture:
-        image = get_image(self._workspace, user, shown.image_id)
-        load = partial(model_picture, self._workspace, user, shown)
-        return Picture(f"{image.id}:{shown.content}", image.width, image.height, load)
+        return Guide(self._model, self._vocabulary, context, pictures_of(self._workspace, user, context), question)
 
 
 def _cause(error: Exception) -> str:

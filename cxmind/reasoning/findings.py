@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self, get_args
 
@@ -87,4 +87,10 @@ class Vocabulary:
 def load_vocabulary(folder: Path | None = None) -> Vocabulary:
     """The list in `folder`'s findings.toml if it has one, or else the one that ships."""
     own = folder and folder / "findings.toml"
-    return from_toml(Vocabulary, own if own and own.exists() else ASSETS / "findings.toml")
+    path = own if own and own.exists() else ASSETS / "findings.toml"
+    return _read_vocabulary(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(4)
+def _read_vocabulary(path: Path, _modified: int) -> Vocabulary:
+    return from_toml(Vocabulary, path)

@@ -40,6 +40,11 @@ class Reason(StrEnum):
     FAULTY_REASONING = "faulty reasoning"
 
 
+def _check_length(name: str, text: str) -> None:
+    if len(text) > MAX_NOTE:
+        raise InvalidInput(f"The {name} may have {MAX_NOTE} characters, but has {len(text)}. Shorten it.")
+
+
 @dataclass(frozen=True)
 class Edit:
     """The parts of a checkpoint that the reader sets; None leaves a part as it is.
@@ -106,8 +111,3 @@ class Decision:
     reason: Reason | None = None
     matters: bool | None = None
     undoes: str | None = None
-
-
-def _check_length(name: str, text: str) -> None:
-    if len(text) > MAX_NOTE:
-        raise InvalidInput(f"The {name} may have {MAX_NOTE} characters, but has {len(text)}. Shorten it.")

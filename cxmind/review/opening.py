@@ -14,7 +14,7 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.review import store
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.review.steering import decided_entries
-from cxmind.serial import to_json
+from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 
 
@@ -78,6 +78,23 @@ def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
     if review.user_id != user.id:
         raise Forbidden("This is another reader's review.")
     return review
+
+
+def own_reviews(workspace: Workspace, user: User, case_id: int) -> list[tuple[Question, ReviewStatus]]:
+    """Each question that the reader has asked of the case."""
+    rows = workspace.rows("SELECT * FROM reviews WHERE case_id = ? AND user_id = ? ORDER BY id", case_id, user.id)
+    return [(from_json(Question, row["question"]), ReviewStatus(row["status"])) for row in rows]
+
+
+def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | None:
+    """How much the model has written is part of its output, so a hidden review counts only the reader's acts."""
+    revision: int | None = workspace.value(
+        "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
+        "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ? AND user_id = ?",
+        review_id,
+        user.id,
+    )
+    return revision
 
 
 def is_revealed(workspace: Workspace, review: Review) -> bool:

@@ -1,0 +1,139 @@
+"""A signed review as text, and as a one-page report with the annotated film."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from cxmind.accounts.users import User
+from cxmind.assets import ASSETS
+from cxmind.cases.records import get_case, get_image, load_radiograph
+from cxmind.errors import Conflict
+from cxmind.imaging.rendering import render
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
+from cxmind.review.acts import Action
+from cxmind.review.describing import answer_in_words, not_assessed, title
+from cxmind.review.progress import affirms_nothing_else
+from cxmind.review.state import Review, ReviewStatus
+from cxmind.workspace.workspace import Workspace
+
+NOTICE = "Research use only. CX-Mind Review is not a medical device."
+NOT_REVIEWED = "not reviewed"
+_PICTURE_SIDE = 1200
+_OUTCOMES = {
+    Action.ACCEPT: "accepted",
+    Action.ACCEPT_ALL: "accepted with all",
+    Action.CORRECT: "corrected",
+    Action.REJECT: "corrected",
+    Action.UNSURE: "unsure",
+    Action.ADD: "added",
+}
+_TEMPLATES = Environment(loader=FileSystemLoader(ASSETS / "templates"), autoescape=True, undefined=StrictUndefined)
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    title: str
+    answer: str
+    outcome: str
+    reasoning: str = ""
+    boxes: tuple[Box, ...] = ()
+    is_absent: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    heading: str
+    facts: dict[str, str]
+    lines: tuple[Line, ...]
+    conclusion: str
+    remainder: str
+
+
+def report_text(workspace: Workspace, user: User, review: Review) -> str:
+    report = _report(workspace, user, review)
+    lines = [
+        f"{line.number}. {line.title}: {line.answer} [{line.outcome}]" + f"\n   {line.reasoning}" * bool(line.reasoning)
+        for line in report.lines
+    ]
+    head = [report.heading, *(f"{name}: {text}" for name, text in report.facts.items())]
+    conclusion = report.conclusion and f"Conclusion: {report.conclusion}"
+    return "\n\n".join(filter(None, ("\n".join(head), "\n".join(lines), conclusion, report.remainder, NOTICE))) + "\n"
+
+
+def report_html(workspace: Workspace, user: User, review: Review) -> str:
+    """One file that needs nothing else to open or print. It shows the first image, and any other that has a box."""
+    report, images = _report(workspace, user, review), review.reading.context.images
+    pictures = {}
+    for index in sorted({0, *(box.image for line in report.lines for box in line.boxes)}):
+        picture = render(load_radiograph(workspace, get_image(workspace, user, images[index].image_id)))
+        picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+        picture.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+        pictures[index] = (images[index].caption, base64.b64encode(jpeg.getvalue()).decode())
+    return _TEMPLATES.get_template("report.html").render(report=report, pictures=pictures, notice=NOTICE)
+
+
+def _report(workspace: Workspace, user: User, review: Review) -> Report:
+    signature = review.last(Action.SIGN)
+    if review.status is not ReviewStatus.SIGNED or signature is None:
+        raise Conflict("Sign the review before making its report.")
+    case = get_case(workspace, user, review.case_id)
+    models = dict.fromkeys(entry.model_version for entry in review.entries.values() if entry.model_version)
+    facts = {
+        "Question": review.question.title,
+        "Patient": ", ".join(filter(None, (case.age is not None and f"age {case.age}", case.sex))),
+        "Views": case.views,
+        "Indication": case.notes.indication,
+        "Model": ", ".join(models) or review.reading.model_version,
+        "Signed": f"{user.name}, {signature.time[:16].replace('T', ' ')} UTC",
+    }
+    silent = not_assessed(review, load_vocabulary(workspace.folder))
+    remainder = f"Not assessed: {', '.join(silent)}." if silent else ""
+    return Report(
+        f"Chest X-ray, case {case.number}",
+        {name: text for name, text in facts.items() if text},
+        tuple(_line(review, number, step) for number, step in enumerate(review.reading.trace.steps, 1)),
+        _conclusion(review),
+        "The reader affirms that there is no other finding." if affirms_nothing_else(review) else remainder,
+    )
+
+
+def _line(review: Review, number: int, step: Step) -> Line:
+    entry = review.entries.get(step)
+    name = title(step, review.question, entry and entry.checkpoint)
+    if entry is None:
+        return Line(number, name, "not written", NOT_REVIEWED)
+    checkpoint, decision = entry.checkpoint, review.decision_on(entry)
+    answer = answer_in_words(step, review.question, checkpoint)
+    if decision is None:
+        return Line(number, name, answer, NOT_REVIEWED)
+    if entry.spoken(review.question) is None:
+        return Line(number, name, "struck", "rejected")
+    outcome = ", ".join(filter(None, (_OUTCOMES[decision.action], decision.reason)))
+    outcome += ", matters clinically" * bool(decision.matters)
+    reasoning = checkpoint.think if entry.reasoning_stands else ""
+    return Line(number, name, answer, outcome, reasoning, checkpoint.boxes, checkpoint.verdict is Verdict.ABSENT)
+
+
+def _conclusion(review: Review) -> str:
+    """From the decided verdicts alone. "No finding" needs every verdict decided, or it would claim too much."""
+    steps = review.reading.trace.steps
+    if SUMMARY not in steps:
+        return ""
+    decided = {step: entry.checkpoint for step, entry in review.entries.items() if review.decision_on(entry)}
+    open_steps = [
+        s for s in steps if s not in decided and (s.has_verdict or (s not in review.entries and s != SUMMARY))
+    ]
+    has_positive = any(c.verdict in (Verdict.PRESENT, Verdict.UNSURE) for s, c in decided.items() if s.has_verdict)
+    names = ", ".join(title(step, review.question, None) for step in open_steps)
+    if open_steps and not has_positive:
+        return f"None; {NOT_REVIEWED}: {names}."
+    answer = answer_in_words(
+        Step(StepKind.SUMMARY), review.question, Checkpoint("", conclude(review.question, decided))
+    )
+    return f"{answer}. {NOT_REVIEWED.capitalize()}: {names}." if open_steps else f"{answer}."

@@ -1,0 +1,1 @@
+"""The two thin front ends: the pages and the command."""

@@ -1,0 +1,38 @@
+"""The `cxmind` command. Gradio and torch are imported only by the commands that need them."""
+
+import logging
+import sqlite3
+import sys
+
+import typer
+
+from cxmind.errors import CxMindError
+from cxmind_ui.commands import cases, models, training
+from cxmind_ui.commands.serve import serve
+
+app = typer.Typer(
+    help="Review a model's reasoning on chest X-rays, and train it. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve)
+app.command("import")(cases.import_files)
+app.command("render")(cases.render_file)
+app.command()(cases.erase)
+app.command()(models.read)
+app.add_typer(models.versions, name="model")
+app.command()(training.export)
+app.command()(training.train)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("cxmind")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="cxmind")
+    except (CxMindError, sqlite3.OperationalError) as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {': '.join(filter(None, (str(error.filename or ''), error.strerror or str(error))))}.")

@@ -1,0 +1,1 @@
+"""The commands. Each parses its input, calls the core and shows the result."""

@@ -1,0 +1,69 @@
+"""The flags and the output that commands share."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from cxmind.errors import NotFound
+from cxmind.models.files import Progress as Download
+from cxmind.models.status import download_progress
+from cxmind.workspace.workspace import Workspace
+
+Home = Annotated[Path, typer.Option("--workspace", envvar="CXMIND_HOME", help="The workspace's folder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Model = Annotated[str | None, typer.Option(help="A hub id, a model's or an adapter's folder, or a trained version.")]
+Profile = Annotated[str | None, typer.Option(help="The model's family, where its name and type do not tell.")]
+Device = Annotated[str | None, typer.Option(help="cuda, mps or cpu.")]
+Precision = Annotated[str | None, typer.Option(help="auto, fp32, 16bit, 8bit or 4bit.")]
+Server = Annotated[str | None, typer.Option(help="An OpenAI-compatible server's address. Images are sent to it.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def existing(home: Path) -> Workspace | None:
+    return Workspace(home) if (home.expanduser() / "cxmind.db").exists() else None
+
+
+def require_existing(home: Path) -> Workspace:
+    """For commands that would only make an empty workspace out of a mistyped path."""
+    if workspace := existing(home):
+        return workspace
+    raise NotFound(f"There is no workspace in {home}. Name yours with --workspace, or import some cases first.")
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """File names and a model's words must not steer the terminal."""
+    typer.echo(_CONTROL.sub("\ufffd", text), err=error)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On standard error, and only on a terminal."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        yield bar
+
+
+def download_reporter() -> Download:
+    """Prints a line for each tenth of a download."""
+    reported = -1
+
+    def report(done: int, total: int) -> None:
+        nonlocal reported
+        if (tenth := 10 * done // max(total, 1)) > reported:
+            reported = tenth
+            say(download_progress(done, total), error=True)
+
+    return report

@@ -1,0 +1,104 @@
+"""`cxmind read` and `cxmind model`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cxmind.accounts.users import local_user
+from cxmind.errors import InvalidInput
+from cxmind.imaging.reading import read_file
+from cxmind.imaging.rendering import render
+from cxmind.models.files import find_model
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.tracing import Output, guide_for, read_free, read_guided
+from cxmind.models.versions import choose, chosen, resolve, trained_versions, used_erased_patient
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.hedges import find_hedges
+from cxmind.reasoning.questions import QuestionKind, parse_question
+from cxmind.review.report import NOTICE
+from cxmind.serial import to_plain
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind_ui.commands import common
+from cxmind_ui.commands.common import Home, Json, print_json, say
+
+versions = typer.Typer(help="List the model versions, or choose the one to serve.", no_args_is_help=True)
+
+
+def read(
+    files: Annotated[list[Path], typer.Argument(help="Radiographs. They are not imported.")],
+    question: Annotated[str, typer.Option(help="Its wording decides its kind. The default is open diagnosis.")] = "",
+    kind: Annotated[QuestionKind | None, typer.Option(help="The question's kind, whatever its wording.")] = None,
+    prior: Annotated[Path | None, typer.Option(help="An earlier film, shown to the model beside each file.")] = None,
+    free_running: Annotated[bool, typer.Option("--free-running", help="Write no scaffolding for the model.")] = False,
+    model: common.Model = None,
+    profile: common.Profile = None,
+    device: common.Device = None,
+    precision: common.Precision = None,
+    server: common.Server = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Print the model's trace for each file."""
+    asked = parse_question(question, kind)
+    if asked.kind is QuestionKind.COMPARE and prior is None:
+        raise InvalidInput("A comparison needs the earlier film. Name it with --prior.")
+    earlier = render(read_file(prior), overlays=False) if prior else None
+    for file in files:  # a bad file is refused before the wait for the model
+        read_file(file)
+    options = ModelOptions.from_environment(
+        model=model, profile=profile, device=device, precision=precision, server=server
+    )
+    opened = open_model(options, common.existing(home), common.download_reporter())
+    say(" ".join((f"{opened.version.name} ({opened.runs_on}).", *opened.notes, NOTICE)), error=True)
+    vocabulary, results = load_vocabulary(home.expanduser()), []
+    with common.progress_bar() as bar:
+        for file in bar.track(files, description="Reading"):
+            film = read_file(file)
+            guide = guide_for(opened, vocabulary, render(film, overlays=False), asked, film.facts, earlier)
+            output = read_free(guide) if free_running else read_guided(guide)
+            results.append({"file": str(file), "model": opened.version.name} | _as_plain(output))
+            if not as_json:
+                say(f"{file}\n{output.text}\nFinal answer: {output.final}\n")
+    if as_json:
+        print_json(results)
+
+
+@versions.command("list")
+def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
+    """List the versions that were trained in this workspace."""
+    workspace = common.existing(home)
+    served = workspace and chosen(workspace)
+    trained = trained_versions(workspace) if workspace else []
+    marked = {version.name for version in trained if workspace and used_erased_patient(workspace, version.name)}
+    if as_json:
+        print_json(
+            [to_plain(v) | {"served": v.name == served, "used_erased_patient": v.name in marked} for v in trained]
+        )
+        return
+    say(f"Served: {served or 'the default for this machine'}")
+    for version in trained:
+        mark = "; trained on a patient who has since been erased" * (version.name in marked)
+        say(f"{version.name}: from {version.parent}, {len(version.reviews)} review(s), recipe {version.recipe}{mark}")
+
+
+@versions.command()
+def use(
+    model: Annotated[str, typer.Argument(help="A version, a hub id, a folder, or “default”.")],
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Choose the model that the workspace serves. A running app changes over to it."""
+    workspace = Workspace(home)
+    if model != "default":
+        find_model(resolve(model, workspace).base)
+    choose(workspace, local_user(workspace), None if model == "default" else model)
+    say(f"The workspace now serves {chosen(workspace) or 'the default for this machine'}.")
+
+
+def _as_plain(output: Output) -> dict[str, object]:
+    checkpoints = [
+        to_plain(checkpoint) | {"verdict": checkpoint.verdict, "hedges": find_hedges(checkpoint.think)}
+        for checkpoint in output.checkpoints
+    ]
+    return {"text": output.text, "checkpoints": checkpoints, "final": output.final}

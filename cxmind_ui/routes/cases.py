@@ -1,0 +1,107 @@
+"""Cases: their pixels, their notes, finding them and erasing them."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from cxmind.cases.editing import black_out, erase_patient, set_notes
+from cxmind.cases.records import Split, get_image, load_radiograph
+from cxmind.cases.search import Filters, Match, centres, readers, search
+from cxmind.cases.worklist import CaseStatus
+from cxmind.imaging.rendering import equalised
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.context import Notes
+from cxmind.workspace.films import pack
+from cxmind_ui.routes.common import PREFIX, Call, Id, Route, reply
+from cxmind_ui.views import case_view
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class CaseLine:
+    id: int
+    number: str
+    patient: int
+    label: str
+    views: str
+    age: int | None
+    sex: str | None
+    centre: str
+    split: Split
+    status: CaseStatus
+    reference: tuple[str, ...] | None
+    findings: tuple[str, ...]
+    readers: tuple[str, ...]
+    disagreements: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Found:
+    cases: tuple[CaseLine, ...]
+    has_more: bool
+    centres: list[str]
+    readers: list[str]
+
+
+@router.post("/search")  # not a GET, which would put the words in logs
+def find_cases(call: Call, filters: Filters) -> Response:
+    page = search(call.workspace, call.user, filters)
+    return reply(
+        Found(tuple(map(_line, page.matches)), page.has_more, centres(call.workspace), readers(call.workspace))
+    )
+
+
+@router.get("/cases/{case_id}")
+def case(call: Call, case_id: Id) -> Response:
+    return reply(case_view(call.workspace, call.user, case_id))
+
+
+@router.post("/cases/{case_id}/notes")
+def notes(call: Call, case_id: Id, notes: Notes) -> Response:
+    set_notes(call.workspace, call.user, case_id, notes)
+    return reply(None)
+
+
+@router.get("/images/{image_id}/pixels")
+def pixels(call: Call, image_id: Id, clahe: bool = False) -> Response:
+    image = get_image(call.workspace, call.user, image_id)
+    if clahe:
+        packed = pack(equalised(load_radiograph(call.workspace, image)))
+    else:
+        packed = call.workspace.films.path(image.content).read_bytes()
+    return Response(packed, media_type="application/octet-stream", headers={"Content-Encoding": "gzip"})
+
+
+@router.post("/images/{image_id}/black-out")
+def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
+    black_out(call.workspace, call.user, image_id, region)
+    call.services.changed()
+    return reply(None)
+
+
+@router.post("/patients/{patient_id}/erase")
+def erase(call: Call, patient_id: Id) -> Response:
+    erased = erase_patient(call.workspace, call.user, patient_id)
+    call.services.changed()
+    return reply(erased)
+
+
+def _line(match: Match) -> CaseLine:
+    case = match.case
+    return CaseLine(
+        id=case.id,
+        number=case.number,
+        patient=case.patient_id,
+        label=case.label,
+        views=case.views,
+        age=case.age,
+        sex=case.sex,
+        centre=case.centre,
+        split=case.split,
+        status=match.status,
+        reference=case.reference.findings,
+        findings=match.findings,
+        readers=match.readers,
+        disagreements=match.disagreements,
+    )

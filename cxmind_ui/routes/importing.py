@@ -1,0 +1,73 @@
+"""Importing from the browser.
+
+Gradio's own uploads are kept under their original names, where any visitor can fetch them. Here a file goes into a
+temporary file that has no name, so not even a crash leaves a copy.
+"""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Annotated
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import StreamingResponse
+
+from cxmind.cases.importing import Import, Outcome, Result
+from cxmind.errors import RefusedFile
+from cxmind.imaging.limits import MB
+from cxmind.serial import to_json
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Route, reply, storage_problem
+from cxmind_ui.uploads import MAX_UPLOAD_BYTES, uploaded
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class Beginning:
+    centre: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    """`found` is the number of outcomes that the files so far will give, which grows when a zip is opened."""
+
+    outcome: Outcome
+    found: int
+
+
+@router.post("/imports")
+def begin(call: Call, beginning: Beginning) -> Response:
+    return reply(call.services.uploads.begin(Import(call.workspace, call.user, beginning.centre)))
+
+
+@router.post("/imports/{token}/files")
+async def add_file(call: Call, token: str, request: Request, x_file_name: Annotated[str, Header()]) -> Response:
+    """The body is the file. The answer has a line of JSON for each outcome, as it comes."""
+    started = call.services.uploads.get(call.user, token)
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the answer's generator closes it)
+    try:
+        async for chunk in request.stream():
+            file.write(chunk)
+            if file.tell() > MAX_UPLOAD_BYTES:
+                raise RefusedFile(f"The upload limit is {MAX_UPLOAD_BYTES // MB:,} MB. Use `cxmind import` for more.")
+    except BaseException:
+        file.close()
+        raise
+    return StreamingResponse(_outcomes(call, started, unquote(x_file_name), file), media_type="application/x-ndjson")
+
+
+@router.post("/imports/{token}/finish")
+def finish(call: Call, token: str) -> Response:
+    return reply(list(call.services.uploads.finish(call.user, token)))
+
+
+def _outcomes(call: Caller, started: Import, name: str, file: IO[bytes]) -> Iterator[str]:
+    with file:
+        try:
+            for outcome in started.add([uploaded(name, file, inside="/" in name)]):
+                yield to_json(Line(outcome, started.found)) + "\n"
+        except (OSError, sqlite3.OperationalError) as error:
+            yield to_json(Line(Outcome(name, Result.REFUSED, storage_problem(error)), started.found)) + "\n"
+    call.services.changed()

@@ -1,0 +1,140 @@
+"""The reading room: opening a case, following its reading, and acting on it."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, PlainTextResponse
+
+from cxmind.accounts.users import Preferences, User, get_preferences, set_preferences
+from cxmind.cases.worklist import Worklist, get_worklist, resume_case
+from cxmind.imaging.limits import MAX_FILE_BYTES
+from cxmind.models.status import ModelStatus
+from cxmind.reasoning.findings import Vocabulary, load_vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind, parse_question
+from cxmind.review.acting import perform
+from cxmind.review.acts import Act, Reason
+from cxmind.review.opening import get_review, open_review, visible_revision
+from cxmind.review.report import report_html, report_text
+from cxmind_ui.changes import wait
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Caller, Id, Route, reply
+from cxmind_ui.uploads import MAX_UPLOAD_BYTES
+from cxmind_ui.views import CaseView, ReviewView, case_view, review_view
+
+_WATCH_SECONDS = 20  # under the idle time-outs of common proxies
+_LOOK_SECONDS = 2  # another process may change the workspace without announcing it
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class Session:
+    user: User
+    preferences: Preferences
+    vocabulary: Vocabulary
+    reasons: tuple[Reason, ...]
+    resume: int | None
+    max_file_bytes: int = MAX_FILE_BYTES
+    max_zip_bytes: int = MAX_UPLOAD_BYTES
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A question that was asked before, or `text` as it was typed; with neither, where the reader left off."""
+
+    question: Question | None = None
+    text: str | None = None
+    kind: QuestionKind | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    case: CaseView
+    review: ReviewView
+    worklist: Worklist
+
+
+@dataclass(frozen=True)
+class News:
+    model: ModelStatus
+    model_mark: str
+    review: ReviewView | None
+
+
+@router.get("/session")
+def session(call: Call) -> Response:
+    workspace, user = call.workspace, call.user
+    vocabulary = load_vocabulary(workspace.folder)
+    return reply(Session(user, get_preferences(workspace, user), vocabulary, (*Reason,), resume_case(workspace, user)))
+
+
+@router.post("/preferences")
+def preferences(call: Call, preferences: Preferences) -> Response:
+    set_preferences(call.workspace, call.user, preferences)
+    call.services.changed()
+    return reply(preferences)
+
+
+@router.get("/worklist")
+def worklist(call: Call, around: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None) -> Response:
+    return reply(get_worklist(call.workspace, call.user, around))
+
+
+@router.post("/cases/{case_id}/open")
+def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
+    workspace, user = call.workspace, call.user
+    question = opening.question if opening.text is None else parse_question(opening.text, opening.kind)
+    review_id = open_review(workspace, user, case_id, question)
+    call.services.changed()
+    with workspace.snapshot():
+        review = get_review(workspace, user, review_id)
+        case = case_view(workspace, user, case_id, review.reading.context)
+        return reply(Opened(case, review_view(workspace, user, review), get_worklist(workspace, user, case_id)))
+
+
+@router.post("/reviews/{review_id}/acts")
+def act(call: Call, review_id: Id, act: Act) -> Response:
+    perform(call.workspace, call.user, review_id, act)
+    call.services.changed()
+    return reply(_view(call, review_id))
+
+
+@router.get("/news")
+async def news(
+    call: Call, review: Annotated[int, Query(ge=0, le=MAX_ID)] = 0, revision: int = -1, model: str = ""
+) -> Response:
+    """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
+    deadline = time.monotonic() + _WATCH_SECONDS
+    while True:
+        ticket = call.services.changes.ticket()
+        status = call.services.supervisor.status
+        mark = str(hash(status))
+        is_new = review and visible_revision(call.workspace, call.user, review) != revision
+        if is_new or mark != model or time.monotonic() > deadline:
+            return reply(News(status, mark, await run_in_threadpool(_view, call, review) if is_new else None))
+        await wait(ticket, _LOOK_SECONDS)
+
+
+@router.post("/model/retry")
+def retry_model(call: Call) -> Response:
+    call.services.supervisor.retry()
+    return reply(None)
+
+
+@router.get("/reviews/{review_id}/report.txt")
+def text_report(call: Call, review_id: Id) -> Response:
+    return PlainTextResponse(report_text(call.workspace, call.user, get_review(call.workspace, call.user, review_id)))
+
+
+@router.get("/reviews/{review_id}/report.html")
+def page_report(call: Call, review_id: Id) -> Response:
+    review = get_review(call.workspace, call.user, review_id)
+    disposition = f'attachment; filename="case-{review.case_id:04}.html"'
+    return HTMLResponse(report_html(call.workspace, call.user, review), headers={"Content-Disposition": disposition})
+
+
+def _view(call: Caller, review_id: int) -> ReviewView:
+    with call.workspace.snapshot():
+        return review_view(call.workspace, call.user, get_review(call.workspace, call.user, review_id))

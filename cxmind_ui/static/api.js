@@ -1,0 +1,72 @@
+/** Requests to the server. */
+
+const BASE = new URL("../", import.meta.url);
+const UNREACHABLE = "The server cannot be reached.";
+
+export class RequestError extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status 0 if there was no answer.
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * Whether the server has said no for good. After any other failure the same request may yet succeed.
+ * @param {unknown} error
+ */
+export function isRefusal(error) {
+  return error instanceof RequestError && [400, 403, 404, 409, 413].includes(error.status);
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+export async function request(path, options) {
+  const response = await fetch(new URL(path, BASE), options).catch(() => {
+    throw new RequestError(UNREACHABLE, 0);
+  });
+  if (response.ok) return response;
+  const message = (await response.json().catch(() => null))?.error;
+  // An answer without a message is a proxy's, and so is no verdict on the request.
+  if (typeof message !== "string") throw new RequestError(`The server answered with status ${response.status}.`, 0);
+  throw new RequestError(message, response.status);
+}
+
+/**
+ * @param {string} path
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export async function get(path, signal) {
+  return (await request(path, { signal })).json();
+}
+
+/**
+ * @param {string} path
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export async function post(path, body = {}, signal = undefined) {
+  const headers = { "Content-Type": "application/json" };
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body, wellFormed), signal })).json();
+}
+
+/** @param {number} milliseconds */
+export function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/**
+ * Half an emoji, which a paste can leave, cannot be stored.
+ * @param {string} _
+ * @param {unknown} value
+ */
+function wellFormed(_, value) {
+  return typeof value === "string" ? value.toWellFormed() : value;
+}

@@ -1,0 +1,152 @@
+/** Uploading files one by one, with progress and an outcome for each. */
+
+import { post, request } from "../api.js";
+import { button, download, fill, h, plural } from "../dom.js";
+import { complain, dialog, messageOf, toast } from "../popups.js";
+
+/** @import { Desk } from "../desk.js" */
+/** @import { Picked } from "./picking.js" */
+
+const TABLE = /\.(csv|tsv|xlsx?)$/i;
+const SHOWN_ROWS = 300;
+const MB = 1e6;
+
+/**
+ * @param {Desk} desk
+ * @param {Picked[]} picked
+ */
+export async function importFiles(desk, picked) {
+  if (!picked.length) return toast("There are no files in that folder.");
+  /** @type {Outcome[]} */
+  const outcomes = [];
+  const report = new Report(outcomes);
+  // A case table applies to the files that come after it.
+  const order = (/** @type {Picked} */ { name }) => Number(!TABLE.test(name));
+  const files = picked.toSorted((a, b) => order(a) - order(b) || a.name.localeCompare(b.name));
+  try {
+    const token = await post("imports");
+    for (const [index, file] of files.entries()) {
+      if (!report.dialog.open) break;
+      for await (const { outcome, found } of upload(desk, token, file)) {
+        report.add(outcome, Math.max(found, outcomes.length + 1) + files.length - index - 1);
+      }
+    }
+    for (const outcome of await post(`imports/${token}/finish`)) report.add(outcome, outcomes.length + 1);
+    report.finish("");
+  } catch (error) {
+    report.finish(`${messageOf(error)} Add the same files again; none is imported twice.`);
+  }
+  const first = outcomes.find((outcome) => outcome.result === "imported") ?? outcomes.find((outcome) => outcome.case);
+  // A reader who is at work on a case stays on it.
+  const { review } = desk;
+  const isAtWork =
+    review?.asked.status === "open" && (review.history.length > 0 || document.querySelector("#cx form.editor"));
+  await (first && !isAtWork ? desk.open(Number(first.case)) : desk.reload()).catch(complain);
+  desk.dispatchEvent(new Event("imported"));
+}
+
+/**
+ * @param {Desk} desk
+ * @param {string} token
+ * @param {Picked} picked
+ * @returns {AsyncGenerator<{outcome: Outcome, found: number}>}
+ */
+async function* upload(desk, token, { name, file }) {
+  const refused = (/** @type {string} */ reason) => ({
+    outcome: { file: name, result: "refused", reason, case: null, patient: null, warnings: [] },
+    found: 0,
+  });
+  const start = await file
+    .slice(0, 2)
+    .text()
+    .catch(() => null);
+  if (start === null) return yield refused("It cannot be read from your disk.");
+  const limit = start === "PK" ? desk.session.max_zip_bytes : desk.session.max_file_bytes;
+  if (file.size > limit)
+    return yield refused(`It is larger than the upload limit of ${(limit / MB).toLocaleString("en")} MB.`);
+
+  const headers = { "X-File-Name": encodeURIComponent(name.toWellFormed()) };
+  const response = await request(`imports/${token}/files`, { method: "POST", headers, body: file });
+  const reader = /** @type {ReadableStream<BufferSource>} */ (response.body)
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
+  for (let rest = "", read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) yield JSON.parse(line);
+  }
+}
+
+/** The dialog that shows an import. Closing it stops the import after the current file. */
+class Report {
+  #bar = h("progress", { "aria-label": "Import" });
+  #summary = h("p", { role: "status" }, "Importing…");
+  #attention = h("tbody");
+  #plain = h("tbody");
+  /** @type {Record<string, number>} */
+  #counts = {};
+
+  /** @param {Outcome[]} outcomes */
+  constructor(outcomes) {
+    this.outcomes = outcomes;
+    const advice = "Which file became which case is not stored. Save this list if you will need it.";
+    const others = [button("Save list", () => download("import.csv", asCsv(outcomes)))];
+    const table = h("div", { class: "outcomes" }, h("table", {}, this.#attention, this.#plain));
+    this.dialog = dialog("Import", [this.#bar, this.#summary, table, h("p", { class: "dim" }, advice)], {
+      others,
+      wide: true,
+    });
+  }
+
+  /**
+   * @param {Outcome} outcome
+   * @param {number} total
+   */
+  add(outcome, total) {
+    this.outcomes.push(outcome);
+    this.#counts[outcome.result] = (this.#counts[outcome.result] ?? 0) + 1;
+    [this.#bar.max, this.#bar.value] = [total, this.outcomes.length];
+    this.#summary.textContent = `Importing: ${this.outcomes.length} of ${total}`;
+    const body = outcome.result === "refused" || outcome.warnings.length ? this.#attention : this.#plain;
+    if (body.childElementCount >= SHOWN_ROWS) return;
+    const detail = outcome.case ? `Case ${outcome.case}` : outcome.reason;
+    const warnings = outcome.warnings.map((warning) => h("p", { class: "caution" }, warning));
+    const result = h("span", { class: `tag ${outcome.result}` }, outcome.result);
+    body.append(h("tr", {}, h("td", {}, result), h("td", {}, outcome.file), h("td", {}, detail, warnings)));
+  }
+
+  /** @param {string} problem */
+  finish(problem) {
+    const counts = Object.entries(this.#counts).map(([result, count]) =>
+      ["duplicate", "table"].includes(result) ? plural(count, result) : `${count} ${result}`,
+    );
+    const isCut = this.#attention.childElementCount + this.#plain.childElementCount < this.outcomes.length;
+    [this.#bar.max, this.#bar.value] = [1, problem ? 0 : 1];
+    const summary = `${problem ? "Stopped" : "Done"}: ${counts.join(", ") || "nothing imported"}.`;
+    fill(
+      this.#summary,
+      summary,
+      isCut && " The saved list has every file.",
+      " ",
+      h("span", { class: "problem" }, problem),
+    );
+    if (!this.dialog.open) toast(`Import stopped: ${counts.join(", ")}.`);
+  }
+}
+
+/**
+ * An apostrophe keeps a spreadsheet from taking a file's name for a formula.
+ * @param {Outcome[]} outcomes
+ */
+function asCsv(outcomes) {
+  const cell = (/** @type {string} */ text) => `"${text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;
+  const rows = outcomes.map((o) => [
+    o.file,
+    o.result,
+    o.case ?? "",
+    o.patient ? `P${o.patient}` : "",
+    [o.reason, ...o.warnings].join(" ").trim(),
+  ]);
+  const lines = [["file", "result", "case", "patient", "message"], ...rows].map((row) => row.map(cell).join(","));
+  return new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" });
+}

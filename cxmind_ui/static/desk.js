@@ -1,0 +1,177 @@
+/** What the reader has open, kept in step with the server. The pages draw from it, and listen for "change". */
+
+import { get, isRefusal, post, sleep } from "./api.js";
+import { Outbox } from "./outbox.js";
+import { complain, toast } from "./popups.js";
+import { anticipate } from "./room/anticipate.js";
+import { prefetch } from "./viewer/film.js";
+
+/** @import { Letter } from "./outbox.js" */
+
+const RECONNECT_MILLISECONDS = 1000;
+const CHANGES_PROGRESS = ["sign", "skip", "reopen", "undo", "first_read"];
+
+export class Desk extends EventTarget {
+  /** @type {CaseView | null} */
+  case = null;
+  /** @type {Worklist | null} */
+  worklist = null;
+  /** @type {ModelStatus | null} */
+  model = null;
+  isOffline = false;
+  /** Whether another case is on its way, in which time no key may act on the one still on screen. */
+  isOpening = false;
+  /** @type {ReviewView | null} As the server last sent it. */
+  #review = null;
+  #watch = new AbortController();
+  #openings = 0;
+
+  /** @param {Session} session */
+  constructor(session) {
+    super();
+    this.session = session;
+    this.outbox = new Outbox(session.user.id, {
+      saved: (letter, review) => this.#saved(letter, review),
+      refused: (letter, why) => this.#refused(letter, why),
+      changed: () => this.#announce(),
+    });
+  }
+
+  /** The review with the acts that are still on their way, so that nothing waits for the server. */
+  get review() {
+    const sent = this.#review;
+    if (!sent) return null;
+    const waiting = this.outbox.letters.filter(({ review, act }) => review === sent.id && !sent.done.includes(act.key));
+    return waiting.reduce((review, { act }) => anticipate(review, act), sent);
+  }
+
+  async start() {
+    this.#follow();
+    const hadLetters = this.outbox.letters.length > 0;
+    await this.outbox.send();
+    if (hadLetters) this.session = await get("session");
+    await this.resume(this.session.resume);
+  }
+
+  /** @param {number | null} caseId */
+  async resume(caseId) {
+    if (caseId) return this.open(caseId);
+    this.case = this.#review = null;
+    await this.refreshWorklist();
+  }
+
+  /**
+   * @param {number} caseId
+   * @param {Opening} [opening]
+   */
+  async open(caseId, opening = {}) {
+    const mine = ++this.#openings;
+    this.isOpening = true;
+    try {
+      /** @type {Opened} */
+      const opened = await post(`cases/${caseId}/open`, opening);
+      if (mine !== this.#openings) return;
+      this.case = opened.case;
+      this.#review = opened.review;
+      this.#setWorklist(opened.worklist);
+      this.#watch.abort();
+    } finally {
+      if (mine === this.#openings) this.isOpening = false;
+      this.#announce();
+    }
+  }
+
+  /** Opens the same question again, after the case has changed. */
+  async reload() {
+    if (this.case && this.#review) await this.open(this.case.id, { question: this.#review.asked.question });
+    else await this.resume((await get("session")).resume);
+  }
+
+  /** @param {Deed} deed */
+  act(deed) {
+    if (!this.#review || this.isOpening) return;
+    this.outbox.add(this.#review.id, deed);
+    this.#announce();
+  }
+
+  /** @param {Partial<Preferences>} changes */
+  async prefer(changes) {
+    this.session.preferences = await post("preferences", { ...this.session.preferences, ...changes });
+    await this.reload();
+  }
+
+  async refreshWorklist() {
+    const around = this.case?.id;
+    const worklist = await get(around ? `worklist?around=${around}` : "worklist");
+    if (around === this.case?.id) this.#setWorklist(worklist);
+    this.#announce();
+  }
+
+  /** @param {Worklist} worklist */
+  #setWorklist(worklist) {
+    if (worklist.upcoming[0] && worklist.upcoming[0] !== this.worklist?.upcoming[0]) prefetch(worklist.upcoming[0]);
+    this.worklist = worklist;
+  }
+
+  /** Waits for news of the review and the model, for as long as the page is open. */
+  async #follow() {
+    for (let mark = ""; ; ) {
+      this.#watch = new AbortController();
+      const { signal } = this.#watch;
+      try {
+        /** @type {News} */
+        const news = await get(
+          `news?review=${this.#review?.id ?? 0}&revision=${this.#review?.revision ?? -1}&model=${mark}`,
+          signal,
+        );
+        [this.model, mark, this.isOffline] = [news.model, news.model_mark, false];
+        if (news.review) this.#receive(news.review);
+      } catch (error) {
+        if (signal.aborted) continue;
+        mark = "";
+        if (isRefusal(error) && this.#review) {
+          this.case = this.#review = null;
+          this.reload().catch(complain);
+        } else {
+          this.isOffline = true;
+          this.#announce();
+          await sleep(RECONNECT_MILLISECONDS);
+        }
+      }
+      this.#announce();
+    }
+  }
+
+  /** @param {ReviewView} review */
+  #receive(review) {
+    const old = this.#review;
+    if (old?.id !== review.id || review.revision < old.revision) return;
+    this.#review = review;
+    if (old.images.join() !== review.images.join()) this.reload().catch(complain);
+  }
+
+  /**
+   * @param {Letter} letter
+   * @param {ReviewView} review
+   */
+  #saved(letter, review) {
+    this.#receive(review);
+    if (review.done.length === 1 || CHANGES_PROGRESS.includes(letter.act.action)) {
+      this.refreshWorklist().catch(() => {}); // the next act or case refreshes it, and the header shows an outage
+    }
+  }
+
+  /**
+   * @param {Letter} letter
+   * @param {string} why
+   */
+  #refused(letter, why) {
+    const hasWords = letter.act.edit?.think || letter.act.edit?.answer || letter.act.edit?.finding;
+    const edit = () => this.dispatchEvent(new CustomEvent("refused", { detail: letter.act }));
+    toast(`Not saved. ${why}`, { problem: true, action: hasWords ? ["Edit again", edit] : undefined });
+  }
+
+  #announce() {
+    this.dispatchEvent(new Event("change"));
+  }
+}

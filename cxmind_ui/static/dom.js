@@ -1,0 +1,124 @@
+/** Building the page. Text only ever becomes a text node, so nothing that a model, file or reader wrote can run. */
+
+/** @typedef {Node | string | number | null | undefined | false} Child */
+/** @typedef {Record<string, unknown>} Attributes A name that starts with "on" is a listener. */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} [attributes]
+ * @param {...(Child | Child[])} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function h(tag, attributes = {}, ...children) {
+  return fill(configure(document.createElement(tag), attributes), ...children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Attributes} [attributes]
+ * @param {...(Child | Child[])} children
+ */
+export function svg(tag, attributes = {}, ...children) {
+  return fill(configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
+}
+
+/**
+ * Replaces an element's children.
+ * @template {Element} Parent
+ * @param {Parent} parent
+ * @param {...(Child | Child[])} children
+ */
+export function fill(parent, ...children) {
+  const kept = children.flat().filter((child) => child !== null && child !== undefined && child !== false);
+  parent.replaceChildren(...kept.map((child) => (child instanceof Node ? child : String(child))));
+  return parent;
+}
+
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
+
+/**
+ * Refills an element only if `state` has changed, so that streaming takes away neither a focus nor a click.
+ * @param {Element} parent
+ * @param {unknown} state
+ * @param {() => Child | (Child | Child[])[]} build
+ */
+export function redraw(parent, state, build) {
+  const signature = JSON.stringify(state);
+  if (drawnFrom.get(parent) === signature) return;
+  drawnFrom.set(parent, signature);
+  fill(parent, [build()].flat(2));
+}
+
+/**
+ * A click leaves the focus where it was, so that Enter and Space go on being the reading room's keys.
+ * @param {string} label
+ * @param {() => unknown} action
+ * @param {Attributes & {key?: string}} [attributes] `key` is shown beside the label.
+ */
+export function button(label, action, { key, ...attributes } = {}) {
+  const onmousedown = (/** @type {Event} */ event) => event.preventDefault();
+  const hint = key && h("kbd", { "aria-hidden": "true" }, key);
+  return h("button", { type: "button", onclick: () => action(), onmousedown, ...attributes }, label, hint);
+}
+
+/**
+ * @param {(string | [string, string])[]} choices Values, or values with their labels.
+ * @param {string | null} value
+ * @param {Attributes} [attributes]
+ */
+export function select(choices, value, attributes = {}) {
+  const pairs = choices.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
+  const options = pairs.map(([own, label]) => h("option", { value: own, selected: own === (value ?? "") }, label));
+  return h("select", attributes, options);
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
+export function field(label, control) {
+  return h("label", { class: "field" }, h("span", {}, label), control);
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLInputElement} box
+ */
+export function check(label, box) {
+  box.type = "checkbox";
+  return h("label", { class: "check" }, box, h("span", {}, label));
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function plural(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {string} name
+ * @param {Blob} content
+ */
+export function download(name, content) {
+  const href = URL.createObjectURL(content);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/**
+ * @template {Element} Target
+ * @param {Target} target
+ * @param {Attributes} attributes
+ */
+function configure(target, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) target.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    else if (value === true) target.setAttribute(name, "");
+    else if (value !== false && value !== null && value !== undefined) target.setAttribute(name, String(value));
+  }
+  return target;
+}

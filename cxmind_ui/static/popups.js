@@ -1,0 +1,74 @@
+/** Dialogs and passing messages. */
+
+import { button, h } from "./dom.js";
+
+/** @import { Child } from "./dom.js" */
+
+const TOAST_MILLISECONDS = 5000;
+
+const toasts = h("div", { class: "toasts", role: "status" });
+export const popups = h("div", {}, toasts);
+
+/**
+ * A modal form. Enter presses its submit button; it stays open, with the message, if `submit` fails.
+ * @param {string} title
+ * @param {(Child | Child[])[]} body
+ * @param {{label?: string, submit?: () => unknown, danger?: boolean, others?: Child[], wide?: boolean}} [options]
+ */
+export function dialog(title, body, { label, submit, danger, others = [], wide } = {}) {
+  const problem = h("p", { class: "problem", role: "alert" });
+  const confirm = label ? h("button", { class: danger ? "danger" : "primary" }, label) : null;
+  const cancel = button(label ? "Cancel" : "Close", () => element.close(), { key: "Esc" });
+  const onsubmit = async (/** @type {Event} */ event) => {
+    event.preventDefault();
+    try {
+      await submit?.();
+      element.close();
+    } catch (error) {
+      problem.textContent = messageOf(error);
+    }
+  };
+  const content = h("div", { class: "content" }, ...body, problem);
+  const form = h("form", { onsubmit }, h("h2", {}, title), content, h("footer", {}, cancel, others, confirm));
+  const element = h("dialog", { "aria-label": title, class: wide && "wide", onclose: () => element.remove() }, form);
+  popups.append(element);
+  element.showModal();
+  if (!content.querySelector("[autofocus]")) (danger || !confirm ? cancel : confirm).focus();
+  return element;
+}
+
+/**
+ * @param {string} message
+ * @param {{problem?: boolean, action?: [string, () => unknown]}} [options] A problem stays until it is dismissed.
+ */
+export function toast(message, { problem, action } = {}) {
+  const element = h("div", { class: problem ? "toast problem" : "toast" }, h("span", {}, message));
+  const [label, run] = action ?? ["Dismiss", () => {}];
+  const onclick = () => {
+    element.remove();
+    run();
+  };
+  if (action || problem) element.append(button(label, onclick));
+  for (const old of [...toasts.children]) {
+    if (!old.classList.contains("problem") || old.firstChild?.textContent === message) old.remove();
+  }
+  toasts.append(element);
+  if (!problem) setTimeout(() => element.remove(), TOAST_MILLISECONDS);
+}
+
+/** @param {unknown} error */
+export function complain(error) {
+  toast(messageOf(error), { problem: true });
+}
+
+/** Takes away the problems that are on screen, and says whether there were any. */
+export function dismissProblems() {
+  const problems = [...toasts.querySelectorAll(".problem")];
+  for (const problem of problems) problem.remove();
+  return problems.length > 0;
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}

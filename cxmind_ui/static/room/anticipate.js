@@ -1,0 +1,88 @@
+/**
+ * A guess at what an act will do, shown until the server answers. The rules live on the server, whose answer replaces
+ * the guess. A checkpoint that an act makes has the act's key as its id, so the reader can go on deciding meanwhile.
+ */
+
+/** @type {Record<string, string>} */
+const STATUS = { sign: "signed", skip: "skipped", reopen: "open" };
+
+/**
+ * @param {ReviewView} review
+ * @param {Act} act
+ * @returns {ReviewView}
+ */
+export function anticipate(review, act) {
+  if (act.action in STATUS) {
+    return {
+      ...review,
+      asked: { ...review.asked, status: STATUS[act.action] },
+      nothing_else: Boolean(act.nothing_else),
+    };
+  }
+  if (act.action === "stop" && review.activity === "active") return { ...review, activity: "stopped" };
+  const isNamed = (/** @type {Card} */ card) => card.id !== null && Boolean(act.checkpoints?.includes(card.id));
+  if (!review.cards.some(isNamed)) return review;
+  const cards = review.cards.map((card) => (isNamed(card) ? decided(card, act) : card));
+  const branch = cards.findIndex((card) => card.id === act.key);
+  const isReplaced = (/** @type {Card} */ card, /** @type {number} */ index) =>
+    branch >= 0 && index > branch && !card.decision;
+  return {
+    ...review,
+    can_undo: true,
+    cards: cards.map((card, index) => (isReplaced(card, index) ? emptied(card) : card)),
+  };
+}
+
+/**
+ * @param {Card} card
+ * @param {Verdict} verdict
+ */
+export function verdictWord(card, verdict) {
+  const words = card.kind === "finding" ? { present: "Present", absent: "Absent" } : { present: "Yes", absent: "No" };
+  return { ...words, unsure: "Unsure" }[verdict];
+}
+
+/**
+ * @param {Card} card
+ * @param {Act} act
+ * @returns {Card}
+ */
+function decided(card, act) {
+  const { action, edit = {} } = act;
+  if (action === "explain") return { ...card, reason: act.reason ?? null, matters: act.matters ?? null };
+  if (action.startsWith("accept")) return card.by_reader && card.decision ? card : { ...card, decision: action };
+  if (action === "unsure" && !card.has_verdict) return { ...card, decision: action };
+
+  const own = { ...card, id: act.key, decision: action, by_reader: true, probability: null, disagrees: false };
+  if (action === "reject" && !card.has_verdict) return { ...own, struck: !card.struck };
+  /** @type {Record<string, Verdict | undefined>} */
+  const verdicts = {
+    reject: card.verdict === "absent" ? "present" : "absent",
+    unsure: "unsure",
+    correct: edit.verdict,
+  };
+  const verdict = verdicts[action] ?? card.verdict;
+  const words = verdict ? verdictWord(card, verdict) : (edit.candidates?.join(", ") ?? edit.answer ?? card.words);
+  return { ...own, verdict, words, think: edit.think ?? card.think, boxes: edit.boxes ?? card.boxes };
+}
+
+/**
+ * @param {Card} card
+ * @returns {Card}
+ */
+function emptied(card) {
+  const flags = { is_begun: false, disagrees: false, wrong_side: false };
+  return {
+    ...card,
+    ...flags,
+    id: null,
+    think: "",
+    words: "",
+    verdict: null,
+    probability: null,
+    boxes: [],
+    hedges: [],
+    flaw: null,
+    first: null,
+  };
+}

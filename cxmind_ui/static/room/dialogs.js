@@ -1,0 +1,125 @@
+/** The reading room's short questions to the reader. */
+
+import { post } from "../api.js";
+import { button, field, h, plural } from "../dom.js";
+import { dialog } from "../popups.js";
+import { forgetFilms } from "../viewer/film.js";
+
+/** @import { Desk } from "../desk.js" */
+
+/** @type {[keyof Notes, string][]} */
+export const NOTES = [
+  ["indication", "Indication"],
+  ["history", "History"],
+  ["labs", "Laboratory results"],
+];
+const SKIP_REASONS = ["Not a chest film", "Not of diagnostic quality", "Needs another reader"];
+
+/**
+ * @param {Desk} desk
+ * @param {CaseView} open
+ */
+export function editNotes(desk, open) {
+  const areas = NOTES.map(([name], index) =>
+    h("textarea", { rows: 3, name, autofocus: index === 0 }, open.notes[name]),
+  );
+  const submit = async () => {
+    await post(`cases/${open.id}/notes`, Object.fromEntries(areas.map((area) => [area.name, area.value])));
+    await desk.reload();
+  };
+  const advice = "The model reads the case again with these; what you have decided is kept. Leave out names and dates.";
+  const fields = areas.map((area, index) => field(NOTES[index][1], area));
+  dialog(`Clinical notes for case ${open.number}`, [fields, h("p", { class: "dim" }, advice)], {
+    label: "Save",
+    submit,
+  });
+}
+
+/**
+ * @param {Desk} desk
+ * @param {ImageView} image
+ * @param {Rect} region
+ */
+export function confirmBlackOut(desk, image, region) {
+  const submit = async () => {
+    await post(`images/${image.id}/black-out`, region);
+    forgetFilms();
+    await desk.reload();
+  };
+  const text =
+    "Its pixels are destroyed in every stored copy of this image, for every reader and for the model. This cannot be undone.";
+  dialog("Black out this region?", [h("p", {}, text)], { label: "Black out", submit, danger: true });
+}
+
+/**
+ * @param {Box} box
+ * @param {(label: string) => void} rename
+ */
+export function askLabel(box, rename) {
+  const input = h("input", {
+    list: "regions",
+    placeholder: box.label,
+    maxlength: 60,
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+  });
+  dialog("Relabel the box", [field("Label", input)], { label: "Save", submit: () => rename(input.value.trim()) });
+}
+
+/** @param {(reason: string) => void} skip */
+export function askSkipReason(skip) {
+  const input = h("input", { required: true, autofocus: true, maxlength: 4000, pattern: ".*\\S.*" });
+  const choose = (/** @type {string} */ reason) => {
+    input.value = reason;
+    input.form?.requestSubmit();
+  };
+  const usual = h(
+    "div",
+    { class: "chips" },
+    SKIP_REASONS.map((reason) => button(reason, () => choose(reason))),
+  );
+  dialog("Skip this case", [usual, field("Or another reason", input)], {
+    label: "Skip",
+    submit: () => skip(input.value),
+  });
+}
+
+/**
+ * Points out what signing would leave unreviewed. N again signs anyway.
+ * @param {Card[]} open
+ * @param {() => void} sign
+ * @param {() => void} acceptAll
+ */
+export function confirmSigning(open, sign, acceptAll) {
+  const items = open.map((card) =>
+    h("li", {}, h("b", {}, card.title), card.id ? ` ${card.words}` : " (not written yet)"),
+  );
+  const text = "They will appear as “not reviewed” in the report, and the model will not be trained on them.";
+  const finish = (/** @type {boolean} */ accepts) => {
+    element.close();
+    if (accepts) acceptAll();
+    sign();
+  };
+  const others = [open.some((card) => card.id) && button("Accept these and sign", () => finish(true), { key: "⇧A" })];
+  const title = `${plural(open.length, "checkpoint")} not reviewed`;
+  const element = dialog(title, [h("ul", {}, items), h("p", { class: "dim" }, text)], {
+    label: "Sign anyway",
+    submit: sign,
+    others,
+  });
+  element.addEventListener("keydown", (event) => {
+    const key = event.key.toLowerCase();
+    if (event.repeat || !(key === "n" || (key === "a" && event.shiftKey))) return;
+    event.preventDefault();
+    finish(key === "a");
+  });
+}
+
+/** @param {ReviewView} review */
+export function showHistory(review) {
+  const rows = review.history.map(({ action, time, note }) =>
+    h("tr", {}, h("td", {}, new Date(time).toLocaleString()), h("td", {}, action.replace("_", " ")), h("td", {}, note)),
+  );
+  dialog("This review's history", [rows.length ? h("table", {}, rows) : h("p", {}, "Nothing has been done yet.")]);
+}

@@ -1,0 +1,98 @@
+/** The keyboard. One table both handles the keys and fills the help. No key flips the image. */
+
+import { h } from "../dom.js";
+import { dialog, dismissProblems } from "../popups.js";
+
+/** @import { Room } from "./room.js" */
+
+/** @type {Record<string, [string, string, (room: Room) => unknown][]>} */
+const KEYS = {
+  Checkpoints: [
+    ["Enter", "Accept", (room) => room.decide("accept")],
+    ["C", "Correct", (room) => room.correct()],
+    ["X", "Reject: flip the verdict, or strike the text", (room) => room.decide("reject")],
+    ["U", "Unsure", (room) => room.decide("unsure")],
+    ["A", "Add a missed finding", (room) => room.add()],
+    ["Shift+A", "Accept all", (room) => room.acceptAll()],
+    ["↑", "Previous checkpoint", (room) => room.move(-1)],
+    ["↓", "Next checkpoint", (room) => room.move(1)],
+    ["Ctrl+Z", "Undo", (room) => room.undo()],
+    ["D", "Show the model's first reading", (room) => room.toggleFirst()],
+  ],
+  Case: [
+    ["N", "Sign and next", (room) => room.signing.sign(true)],
+    ["Shift+N", "Sign and stay", (room) => room.signing.sign(false)],
+    ["O", "Affirm that there is nothing else", (room) => room.signing.nothingElse.click()],
+    ["K", "Skip, with a reason", (room) => room.signing.skip()],
+    ["S", "Stop or resume the model", (room) => room.toggleStream()],
+    ["Q", "Ask a question", (room) => room.asking.input.focus()],
+    ["←", "Previous case", (room) => room.step(-1)],
+    ["→", "Next case", (room) => room.step(1)],
+    ["Shift+Enter", "Commit your first read", (room) => room.firstRead?.commit()],
+    ["?", "This help", () => showHelp()],
+  ],
+  Film: [
+    ["W", "Window and level (left drag)", ({ viewer }) => viewer.use("window")],
+    ["P", "Pan (middle drag)", ({ viewer }) => viewer.use("pan")],
+    ["Z", "Zoom (wheel, or right drag)", ({ viewer }) => viewer.use("zoom")],
+    ["B", "Draw a box", ({ viewer }) => viewer.use("box")],
+    ["L", "Relabel the box", ({ viewer }) => viewer.events.relabel()],
+    ["Backspace", "Delete the box", ({ viewer }) => viewer.deleteBox()],
+    ["M", "Ruler", ({ viewer }) => viewer.use("ruler")],
+    ["T", "Cardiothoracic ratio", ({ viewer }) => viewer.use("ratio")],
+    ["H", "Hide boxes and overlays", ({ viewer }) => viewer.toggleOverlays()],
+    ["I", "Invert", ({ viewer }) => viewer.invert()],
+    ["E", "CLAHE", ({ viewer }) => viewer.toggleClahe()],
+    ["Space", "Reset the view", ({ viewer }) => viewer.reset()],
+  ],
+};
+/** @type {Record<string, string>} */
+const NAMES = { " ": "Space", ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Delete: "Backspace" };
+
+/**
+ * @param {Room} room
+ * @param {KeyboardEvent} event
+ */
+export function handleKey(room, event) {
+  if (event.defaultPrevented || event.altKey || room.element.hidden || document.querySelector("#cx dialog[open]"))
+    return;
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (event.key === "Escape") {
+    if (room.viewer.tool !== "window") room.viewer.use("window");
+    else if (room.editor) room.closeEditor();
+    else if (!dismissProblems()) target.blur();
+    return;
+  }
+  const key = nameOf(event);
+  const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+  const isControls = target.matches("input, button, summary") && ["Enter", "Space"].includes(key);
+  const isChoosing = target.matches("[type=radio]") && event.key.startsWith("Arrow");
+  const action = Object.values(KEYS)
+    .flat()
+    .find(([name]) => name === key)?.[2];
+  if (!action || isTyping || isControls || isChoosing) return;
+  event.preventDefault();
+  // A held key must not accept or sign what has not been looked at.
+  if (!room.desk.isOpening && (!event.repeat || key === "↑" || key === "↓")) action(room);
+}
+
+export function showHelp() {
+  const columns = Object.entries(KEYS).map(([title, keys]) =>
+    h(
+      "section",
+      {},
+      h("h3", {}, title),
+      h("dl", {}, ...keys.map(([key, meaning]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, meaning)])),
+    ),
+  );
+  const advice =
+    "Drag a box to move it, and a handle to resize it. A dashed box shows where the model looked for an absent finding. " +
+    "Double-click an image to see it alone. Drop files anywhere to import them.";
+  dialog("Keys", [h("div", { class: "keys" }, columns), h("p", { class: "dim" }, advice)], { wide: true });
+}
+
+/** @param {KeyboardEvent} event */
+function nameOf(event) {
+  const name = NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
+  return `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${event.shiftKey && name !== "?" ? "Shift+" : ""}${name}`;
+}

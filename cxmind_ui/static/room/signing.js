@@ -1,0 +1,152 @@
+/** The foot of the reading panel: what can be done to the review as a whole. */
+
+import { request } from "../api.js";
+import { button, check, download, h, redraw } from "../dom.js";
+import { complain, dialog, toast } from "../popups.js";
+import { askSkipReason, confirmSigning, showHistory } from "./dialogs.js";
+
+/** @import { Room } from "./room.js" */
+
+export class SigningBar {
+  element = h("footer", { class: "signing" });
+  nothingElse = h("input");
+  #room;
+
+  /** @param {Room} room */
+  constructor(room) {
+    this.#room = room;
+    this.nothingElse.addEventListener("click", () => this.nothingElse.blur());
+  }
+
+  /** @param {ReviewView | null} review */
+  draw(review) {
+    const { desk, firstRead } = this.#room;
+    const canAccept = review?.cards.some((card) => card.id && !card.decision);
+    const state = [
+      review?.id,
+      review?.asked,
+      review?.activity,
+      review?.can_undo,
+      canAccept,
+      firstRead?.findings.size,
+      desk.outbox.letters.length > 0 && review?.asked.status,
+    ];
+    redraw(this.element, state, () => {
+      if (!review) return [];
+      if (review.asked.status !== "open") return this.#finished(review);
+      return review.activity === "hidden" ? this.#hidden() : this.#open(review, Boolean(canAccept));
+    });
+  }
+
+  /** @param {boolean} movesOn */
+  sign(movesOn) {
+    const room = this.#room;
+    const { review } = room.desk;
+    if (!review || !room.mayLeave()) return;
+    if (review.asked.status !== "open") return room.next();
+    if (review.activity === "hidden") return toast("Commit your own read first.");
+    const finish = () => {
+      room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked });
+      if (movesOn) room.next();
+    };
+    const open = review.cards.filter((card) => !card.decision);
+    if (open.length) confirmSigning(open, finish, () => room.acceptAll(open));
+    else finish();
+  }
+
+  skip() {
+    const room = this.#room;
+    if (room.desk.review?.asked.status !== "open" || !room.mayLeave()) return;
+    askSkipReason((note) => {
+      room.desk.act({ action: "skip", note });
+      room.next();
+    });
+  }
+
+  /**
+   * @param {ReviewView} review
+   * @param {boolean} canAccept
+   */
+  #open(review, canAccept) {
+    const room = this.#room;
+    const isRunning = ["active", "paused"].includes(review.activity);
+    const nothingElse = check("Nothing else", this.nothingElse);
+    nothingElse.title = "Affirm that every finding not mentioned is absent (O)";
+    return [
+      row(
+        button("+ Missed finding", () => room.add(), { key: "A" }),
+        button("Accept all", () => room.acceptAll(), { key: "⇧A", disabled: !canAccept }),
+        button("Undo", () => room.undo(), { title: "Ctrl+Z", disabled: !review.can_undo }),
+        review.activity === "done"
+          ? button("Re-read", () => room.desk.act({ action: "read_again" }), {
+              title: "Read again, keeping your decisions",
+            })
+          : button(isRunning ? "Stop" : "Resume", () => room.toggleStream(), { key: "S" }),
+      ),
+      row(
+        review.asked.question.kind === "diagnosis" && nothingElse,
+        h("span", { class: "spacer" }),
+        button("Skip", () => this.skip(), { title: "Skip this case, with a reason (K)" }),
+        button("Sign", () => this.sign(false), { title: "Sign and stay on this case (Shift+N)" }),
+        button("Sign and next", () => this.sign(true), { class: "primary", key: "N" }),
+      ),
+    ];
+  }
+
+  #hidden() {
+    const { firstRead } = this.#room;
+    const label = firstRead?.findings.size ? "Commit and reveal" : "No finding: commit and reveal";
+    return row(
+      button("Skip", () => this.skip()),
+      h("span", { class: "spacer" }),
+      button(label, () => firstRead?.commit(), { class: "primary", key: "⇧⏎" }),
+    );
+  }
+
+  /** @param {ReviewView} review */
+  #finished(review) {
+    const room = this.#room;
+    const disabled = review.asked.status !== "signed" || room.desk.outbox.letters.length > 0;
+    return [
+      row(
+        button("Copy as text", () => copyReport(review).catch(complain), { disabled }),
+        button("Save report", () => saveReport(review, room.desk.case?.number ?? "").catch(complain), { disabled }),
+        button("History", () => showHistory(room.desk.review ?? review)),
+      ),
+      row(
+        button("Reopen", () => room.desk.act({ action: "reopen" })),
+        h("span", { class: "spacer" }),
+        button("Next case", () => room.next(), { class: "primary", key: "N" }),
+      ),
+    ];
+  }
+}
+
+/** @param {(HTMLElement | false)[]} children */
+function row(...children) {
+  return h("div", { class: "row" }, children);
+}
+
+/**
+ * Browsers offer the clipboard only on localhost and HTTPS, so elsewhere the text is shown for copying.
+ * @param {ReviewView} review
+ */
+async function copyReport(review) {
+  const text = await (await request(`reviews/${review.id}/report.txt`)).text();
+  try {
+    await navigator.clipboard.writeText(text);
+    toast("The report is on the clipboard.");
+  } catch {
+    const area = h("textarea", { rows: 16, readonly: true, autofocus: true, "aria-label": "Report" }, text);
+    dialog("Copy the report", [area], { wide: true });
+    area.select();
+  }
+}
+
+/**
+ * @param {ReviewView} review
+ * @param {string} number
+ */
+async function saveReport(review, number) {
+  download(`case-${number}.html`, await (await request(`reviews/${review.id}/report.html`)).blob());
+}

@@ -1,0 +1,55 @@
+"""Imports that a browser has begun, and feeds a file at a time."""
+
+import io
+import secrets
+import time
+from collections.abc import Iterator
+from typing import IO
+
+from cxmind.accounts.users import User
+from cxmind.cases.importing import Import, Outcome
+from cxmind.cases.sources import Source
+from cxmind.errors import NotFound
+from cxmind.imaging.limits import MB
+
+MAX_UPLOAD_BYTES = 5_000 * MB  # a DVD
+_IDLE_SECONDS = 3600
+
+
+class Uploads:
+    """An import holds its case table, which may name people, so one that is left unfinished is dropped."""
+
+    def __init__(self) -> None:
+        self._imports: dict[str, tuple[Import, float]] = {}
+
+    def begin(self, started: Import) -> str:
+        for token, (_, used) in list(self._imports.items()):
+            if time.monotonic() - used > _IDLE_SECONDS:
+                self._imports.pop(token, None)
+        token = secrets.token_urlsafe()
+        self._imports[token] = (started, time.monotonic())
+        return token
+
+    def get(self, user: User, token: str) -> Import:
+        found, _ = self._imports.get(token, (None, 0))
+        if found is None or found.user != user:
+            raise NotFound("This import has ended, or the server has restarted. Add the files again.")
+        self._imports[token] = (found, time.monotonic())
+        return found
+
+    def finish(self, user: User, token: str) -> Iterator[Outcome]:
+        finished = self.get(user, token)
+        self._imports.pop(token, None)
+        return finished.finish()
+
+
+def uploaded(name: str, file: IO[bytes], *, inside: bool) -> Source:
+    """A source over an open temporary file, which stays open for as long as its owner keeps it so."""
+
+    def reopen() -> IO[bytes]:
+        stream = io.FileIO(file.fileno(), closefd=False)
+        stream.seek(0)
+        return io.BufferedReader(stream)
+
+    file.flush()
+    return Source(name, file.tell(), reopen, inside)

@@ -1,0 +1,206 @@
+"""What the reading room is sent. static/types.d.ts mirrors these."""
+
+from dataclasses import dataclass, replace
+
+from cxmind.accounts.users import User
+from cxmind.cases.hanging import case_context
+from cxmind.cases.records import get_case, get_image, load_display
+from cxmind.imaging.radiograph import Display, Facts, View
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
+from cxmind.reasoning.context import Context, Notes
+from cxmind.reasoning.findings import Finding, load_vocabulary
+from cxmind.reasoning.hedges import find_hedges
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step, StepKind, read_candidates
+from cxmind.review.acts import Action, Edit, Reason
+from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
+from cxmind.review.opening import is_revealed, own_reviews, visible_revision
+from cxmind.review.progress import affirms_nothing_else
+from cxmind.review.queue import is_paused
+from cxmind.review.state import Review, ReviewStatus
+from cxmind.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ImageView:
+    id: int
+    content: str
+    caption: str
+    prior: bool
+    facts: Facts
+    display: Display
+
+
+@dataclass(frozen=True)
+class CaseView:
+    id: int
+    number: str
+    label: str
+    age: int | None
+    sex: str | None
+    notes: Notes
+    images: tuple[ImageView, ...]
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A step as the model first read it."""
+
+    title: str
+    words: str
+    think: str
+
+
+@dataclass(frozen=True)
+class Card:
+    """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole."""
+
+    key: str
+    kind: StepKind
+    title: str
+    has_verdict: bool
+    is_local: bool
+    id: str | None = None
+    is_begun: bool = False
+    think: str = ""
+    answer: str = ""
+    words: str = ""
+    verdict: Verdict | None = None
+    finding: Finding | None = None
+    candidates: tuple[str, ...] = ()
+    boxes: tuple[Box, ...] = ()
+    wrong_side: bool = False
+    probability: float | None = None
+    disagrees: bool = False
+    hedges: tuple[str, ...] = ()
+    flaw: Flaw | None = None
+    by_reader: bool = False
+    contradicted: bool = False
+    struck: bool = False
+    decision: Action | None = None
+    reason: Reason | None = None
+    matters: bool | None = None
+    is_new: bool = False
+    first: Earlier | None = None
+
+
+@dataclass(frozen=True)
+class Asked:
+    question: Question
+    title: str
+    status: ReviewStatus
+
+
+@dataclass(frozen=True)
+class Event:
+    action: Action
+    time: str
+    note: str
+
+
+@dataclass(frozen=True)
+class ReviewView:
+    """`activity` is the reading's status, or "paused", or "hidden" until a read-first reader has committed."""
+
+    id: int
+    revision: int
+    asked: Asked
+    others: tuple[Asked, ...]
+    images: tuple[str, ...]
+    done: tuple[str, ...]
+    history: tuple[Event, ...]
+    activity: str = "hidden"
+    model: str = ""
+    error: str | None = None
+    cards: tuple[Card, ...] = ()
+    dropped: tuple[Earlier, ...] = ()
+    not_assessed: tuple[str, ...] = ()
+    first_read: tuple[Edit, ...] | None = None
+    can_undo: bool = False
+    nothing_else: bool = False
+
+
+def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
+    """The images of an `earlier` context come first and in its order, since boxes name them by index."""
+    case = get_case(workspace, user, case_id)
+    images = []
+    for shown in case_context(workspace, case, earlier).images:
+        image = get_image(workspace, user, shown.image_id)
+        display = load_display(workspace, image)
+        images.append(ImageView(image.id, image.content, shown.caption, shown.prior, image.facts, display))
+    return CaseView(case.id, case.number, case.label, case.age, case.sex, case.notes, tuple(images))
+
+
+def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
+    reading = review.reading
+    view = ReviewView(
+        review.id,
+        visible_revision(workspace, user, review.id) or 0,
+        Asked(review.question, review.question.title, review.status),
+        tuple(Asked(asked, asked.title, status) for asked, status in own_reviews(workspace, user, review.case_id)),
+        tuple(shown.content for shown in reading.context.images),
+        tuple(done.act.key for done in review.history),
+        tuple(Event(done.act.action, done.time, done.act.note) for done in review.history),
+    )
+    if not is_revealed(workspace, review):
+        return view
+    facts = [get_image(workspace, user, shown.image_id).facts for shown in reading.context.images]
+    first_read = review.last(Action.FIRST_READ)
+    return replace(
+        view,
+        activity="paused" if reading.status == "active" and is_paused(workspace, review) else reading.status,
+        model=reading.model_version,
+        error=reading.error,
+        cards=tuple(_card(review, step, facts) for step in reading.trace.steps),
+        dropped=tuple(
+            _earlier(step, review.question, checkpoint)
+            for step, checkpoint in review.first.trace.written.items()
+            if step not in reading.trace.steps
+        ),
+        not_assessed=tuple(not_assessed(review, load_vocabulary(workspace.folder))),
+        first_read=first_read.act.findings if first_read else None,
+        can_undo=bool(review.standing),
+        nothing_else=affirms_nothing_else(review),
+    )
+
+
+def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
+    entry, draft, question = review.entries.get(step), review.reading.draft, review.question
+    checkpoint = entry.checkpoint if entry else draft.checkpoint if draft and draft.step == step else None
+    key = f"{step.kind}:{step.subject}"
+    card = Card(key, step.kind, title(step, question, checkpoint), step.has_verdict, step.is_local)
+    if checkpoint is None:
+        return card
+    words = answer_in_words(step, question, checkpoint) if checkpoint.answer else ""
+    card = replace(card, is_begun=True, think=checkpoint.think, words=words, boxes=checkpoint.boxes)
+    if entry is None:
+        return card
+    decision, first = review.decision_on(entry), review.first.trace.written.get(step)
+    frontal = [box for box in checkpoint.boxes if facts[box.image].view is not View.LATERAL]
+    is_changed = first and (first.answer, first.think, first.boxes) != (checkpoint.answer, checkpoint.think, card.boxes)
+    return replace(
+        card,
+        id=entry.id,
+        answer=checkpoint.answer,
+        verdict=checkpoint.verdict if step.has_verdict else None,
+        finding=Finding.parse(checkpoint.subject) if step.kind is StepKind.FINDING else None,
+        candidates=tuple(read_candidates(checkpoint.answer)) if step.kind is StepKind.DIFFERENTIAL else (),
+        wrong_side=any(lies_on_wrong_side(box, step, checkpoint, facts[box.image].left_edge) for box in frontal),
+        probability=checkpoint.probability,
+        disagrees=checkpoint.disagrees_with_probability,
+        hedges=find_hedges(f"{checkpoint.think} {checkpoint.answer}") if entry.reasoning_stands else (),
+        flaw=checkpoint.flaw,
+        by_reader=entry.model_version is None,
+        contradicted=entry.contradicted,
+        struck=entry.struck,
+        decision=decision and decision.action,
+        reason=decision and decision.reason,
+        matters=decision and decision.matters,
+        is_new=first is None and step not in review.first.trace.steps,
+        first=_earlier(step, question, first) if first and is_changed else None,
+    )
+
+
+def _earlier(step: Step, question: Question, checkpoint: Checkpoint) -> Earlier:
+    return Earlier(title(step, question, checkpoint), answer_in_words(step, question, checkpoint), checkpoint.think)
