@@ -194,9 +194,9 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         by_reader=entry.model_version is None,
         contradicted=entry.contradicted,
         struck=entry.struck,
-        decision=decision and decision.action,
-        reason=decision and decision.reason,
-        matters=decision and decision.matters,
+        decision=decision.action if decision else None,
+        reason=decision.reason if decision else None,
+        matters=decision.matters if decision else None,
         is_new=first is None and step not in review.first.trace.steps,
         first=_earlier(step, question, first) if first and is_changed else None,
     )

@@ -51,6 +51,7 @@ class Collator:
         """A token takes the weight of the span in which it ends."""
         asked = self._chat.tail(conversation.prompt.text, "")
         ends = list(accumulate((len(span.text) for span in conversation.spans), initial=len(asked)))
+        ends[0] = len(asked.rstrip(" "))  # a space before the answer is the model's to write
         by_span = [0.0, *(span.weight for span in conversation.spans)]
         encoding = self._chat.tokenizer.backend_tokenizer.encode(asked + conversation.answer, add_special_tokens=False)
         weights = [by_span[bisect_right(ends, end - 1)] for _, end in encoding.offsets]

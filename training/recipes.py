@@ -20,7 +20,7 @@ _strict = with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Lora:
     rank: _Count = 16
-    alpha: _Positive = 32
+    alpha: _Count = 32
 
 
 @_strict

@@ -73,7 +73,7 @@ def _sheets(data: bytes) -> Iterator[Rows]:
         if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MAX_UNPACKED:
             raise InvalidInput(f"The workbook unpacks to more than {_MAX_UNPACKED // MB} MB. Save it as CSV.")
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers understate them
+            sheet.reset_dimensions()
             rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS + 1)
             yield _bounded(iter([[_text(cell) for cell in cells[:_MAX_COLUMNS]] for cells in rows]))
     except InvalidInput:

@@ -35,7 +35,6 @@ def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:
 
 def equalised(film: Radiograph) -> Radiograph:
     """The default rendering after CLAHE, for display only."""
-    levels = 4095  # CLAHE's clip limit is per histogram bin, so sparse 16-bit values would hardly be changed
-    grey = np.rint(brightness(film.display) * levels).astype(np.uint16)[film.pixels]
-    pixels = cv2.createCLAHE(clipLimit=2.5 * (WHITE + 1) / (levels + 1), tileGridSize=(8, 8)).apply(grey)
-    return replace(film, pixels=np.asarray(pixels, np.uint16), display=Display((full_range(0, WHITE),)))
+    # At 8 bits: the clip limit is per histogram bin, so a film's sparse 16-bit values would hardly be changed.
+    grey = cv2.createCLAHE(clipLimit=2.5, tileGridSize=(8, 8)).apply(np.asarray(render(film, overlays=False)))
+    return replace(film, pixels=grey.astype(np.uint16) * (WHITE // 255), display=Display((full_range(0, WHITE),)))

@@ -25,7 +25,7 @@ class Model:
 
 def open_model(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
     """The model that the options name; else the one that the workspace has chosen; else the machine's default."""
-    home = workspace and workspace.folder
+    home = workspace.folder if workspace else None
     if options.server:
         return _remote(options, home)
     if reference := options.model or (workspace and chosen(workspace)):

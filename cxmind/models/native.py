@@ -29,6 +29,7 @@ def write_native(
 ) -> Iterator[Checkpoint]:
     """The checkpoint as it grows. `findings` is the report's first section, as the reader has left it."""
     opening, end = _SCAFFOLDS[profile.output, step.kind]
+    index = int(step.kind is StepKind.IMPRESSION)
     text = opening.replace("{findings}", findings)
     with closing(engine.write(prompt, text, Limits(2 * profile.think_tokens))) as pieces:
         for piece in pieces:
@@ -36,8 +37,8 @@ def write_native(
             if found:
                 text += end
                 break
-            yield replace(parse_output(text, profile.output, frames)[-1], flaw=None)
-    checkpoint = parse_output(text, profile.output, frames)[-1]
+            yield replace(parse_output(text, profile.output, frames)[index], flaw=None)
+    checkpoint = parse_output(text, profile.output, frames)[index]
     if step.has_verdict and checkpoint.verdict is None:
         checkpoint = replace(checkpoint, flaw=checkpoint.flaw or Flaw.NO_VERDICT)
     yield checkpoint

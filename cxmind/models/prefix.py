@@ -23,7 +23,7 @@ class Prefix:
     def __init__(self, model: Any, head: dict[str, torch.Tensor]) -> None:
         self._decoder, self._output, self._device = model.get_decoder(), model.get_output_embeddings(), model.device
         # Made without the config, the cache keeps every position even of sliding-window layers, so it can be cropped.
-        self._cache = DynamicCache()
+        self._cache: Any = DynamicCache()
         inputs = {
             name: value.to(self._device, model.dtype if value.is_floating_point() else None)
             for name, value in head.items()

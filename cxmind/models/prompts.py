@@ -6,16 +6,13 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.reasoning.writer import as_text
 
-_SEXES = {"M": "male", "F": "female"}
-
 
 def main_prompt(profile: Profile, context: Context, question: Question) -> str:
     instruction = profile.closed_instruction if question.options else ""
     if question.kind is QuestionKind.DIAGNOSIS:
         instruction = profile.open_instruction
     notes = {"Indication": context.notes.indication, "History": context.notes.history, "Labs": context.notes.labs}
-    patient = ", ".join(filter(None, (context.age is not None and f"age {context.age}", _SEXES.get(context.sex or ""))))
-    facts = (f"{name}: {text.strip()}" for name, text in {"Patient": patient, **notes}.items() if text.strip())
+    facts = (f"{name}: {text.strip()}" for name, text in {"Patient": context.patient, **notes}.items() if text.strip())
     case = _lines(_captions(profile, context), *facts, _wording(question))
     return _lines(as_text(case), f"{instruction} {profile.format_instruction}".strip())
 

@@ -146,7 +146,7 @@ def _prompt_tokens(answer: Json) -> int:
 
 
 def _positions(answer: Json) -> list[Json]:
-    choice = next(iter(answer.get("choices") or []), {})
+    choice: Json = next(iter(answer.get("choices") or []), {})
     positions: list[Json] = (choice.get("logprobs") or {}).get("content") or []
     if not all(isinstance(position.get("top_logprobs"), list) for position in positions):
         raise ModelError("The server's log-probabilities are not in OpenAI's format.")

@@ -35,3 +35,12 @@ class Context:
     age: int | None = None
     sex: str | None = None
     notes: Notes = Notes()
+
+    @property
+    def patient(self) -> str:
+        """
+        >>> Context((), 64, "F").patient
+        'age 64, female'
+        """
+        age = "" if self.age is None else f"age {self.age}"
+        return ", ".join(filter(None, (age, {"M": "male", "F": "female"}.get(self.sex or ""))))

@@ -57,7 +57,7 @@ def _curv(text: str, frames: Sequence[Frame]) -> tuple[Checkpoint, ...]:
     for name, (content, _) in zip(names, sections, strict=True):
         rest = rest.replace(f"<{name}>{content}", "", 1).replace(f"</{name}>", "", 1)
     first = Checkpoint("", findings.strip(), flaw=None if sections[0][1] else Flaw.CUT_OFF)
-    if first.flaw and not (thinking or impression):
+    if first.flaw and "<thinking>" not in text and not impression:
         return (first,)
     last = read_checkpoint(f"{thinking} {_TAG.sub('', rest)}", impression, frames)
     flaw = Flaw.CUT_OFF if not sections[2][1] else Flaw.STRAY_TEXT if rest.strip() else last.flaw

@@ -86,7 +86,7 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
     models = dict.fromkeys(entry.model_version for entry in review.entries.values() if entry.model_version)
     facts = {
         "Question": review.question.title,
-        "Patient": ", ".join(filter(None, (case.age is not None and f"age {case.age}", case.sex))),
+        "Patient": review.reading.context.patient,
         "Views": case.views,
         "Indication": case.notes.indication,
         "Model": ", ".join(models) or review.reading.model_version,
@@ -105,7 +105,7 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
 
 def _line(review: Review, number: int, step: Step) -> Line:
     entry = review.entries.get(step)
-    name = title(step, review.question, entry and entry.checkpoint)
+    name = title(step, review.question, entry.checkpoint if entry else None)
     if entry is None:
         return Line(number, name, "not written", NOT_REVIEWED)
     checkpoint, decision = entry.checkpoint, review.decision_on(entry)

@@ -47,7 +47,7 @@ export function drawMarks(marks, placement, { owner, lit, picked }) {
       },
       svg("rect", { class: "grip", x, y, width, height }),
       svg("rect", { class: "outline", x, y, width, height }),
-      drawTag(text, freeSpot(tags, x, y, ruler.measureText(text).width + 10, placement)),
+      drawTag(text, freeSpot(tags, x, y - TAG_HEIGHT > placement.top ? y - TAG_HEIGHT - 1 : y + Math.min(height + 3, 40), ruler.measureText(text).width + 10, placement)),
       isOwn && !mark.locked && HANDLES.map((handle) => drawHandle(handle, x, y, width, height)),
     );
     return { group, isOwn };
@@ -82,7 +82,7 @@ export function drawSketch(rect, kind, placement) {
 }
 
 /**
- * Above the box's corner, or below any tag that is already there.
+ * The place that is asked for, or else below the tags that are already there.
  * @param {Rect[]} taken
  * @param {number} x
  * @param {number} y
@@ -91,8 +91,7 @@ export function drawSketch(rect, kind, placement) {
  */
 function freeSpot(taken, x, y, width, placement) {
   const x1 = Math.min(x, placement.left + placement.width - width);
-  const y1 = Math.max(y - TAG_HEIGHT - 1, placement.top);
-  const spot = { x1, y1, x2: x1 + width, y2: y1 + TAG_HEIGHT };
+  const spot = { x1, y1: y, x2: x1 + width, y2: y + TAG_HEIGHT };
   while (taken.some((tag) => spot.x1 < tag.x2 && tag.x1 < spot.x2 && spot.y1 < tag.y2 && tag.y1 < spot.y2)) {
     spot.y1 += TAG_HEIGHT + 1;
     spot.y2 += TAG_HEIGHT + 1;

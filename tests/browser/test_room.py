@@ -1,0 +1,305 @@
+"""The reading room, on a tiny model."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from cxmind.imaging.reading import read_radiograph
+from cxmind.imaging.rendering import render
+from cxmind.review.store import load_review
+from cxmind.workspace.workspace import Workspace
+from tests.imaging.test_dicom import lut
+from tests.support.browsing import centre, drag, drop
+from tests.support.films import dicom, noise, ramp, write
+from tests.support.serving import App
+
+HOSTILE = '<img src=x onerror="throw 1"> ${alert(1)} {{7*7}}'
+seeds = itertools.count(100)
+
+
+@pytest.fixture(scope="module")
+def app(tiny, tmp_path_factory):
+    home = tmp_path_factory.mktemp("room") / "workspace"
+    write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
+    with App(home, "--model", tiny()) as running:
+        yield running.ready()
+
+
+@pytest.fixture
+def read(app, page):
+    """Imports films through the page and opens the first one's case."""
+
+    def bring(*films, finished=True, **preferences):
+        app.api.post("preferences", json=preferences)
+        page.goto(app.url)
+        drop(
+            page, {f"{index}.dcm": data for index, data in enumerate(films or [dicom(noise(next(seeds), (400, 400)))])}
+        )
+        number = re.search(r"Case (\d+)", page.locator(".outcomes").inner_text())[1]
+        page.keyboard.press("Escape")
+        page.locator(".worklist li button", has_text=number).click()
+        expect(page.locator(".facts h2")).to_contain_text(number)
+        page.locator(".readout").first.wait_for()
+        if finished:
+            settle(page)
+        return number
+
+    return bring
+
+
+def settle(page):
+    expect(page.locator(".saved")).not_to_contain_text("Saving")
+    expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+
+
+def stored(app):
+    workspace = Workspace(app.home)
+    return load_review(workspace, workspace.value("SELECT current_review FROM users"))
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def greys(page):
+    """The canvas's middle row, after the next frame."""
+    return np.array(
+        page.evaluate("""async () => {
+          await new Promise(requestAnimationFrame);
+          const canvas = document.querySelector(".pane canvas");
+          return [...canvas.getContext("2d").getImageData(0, canvas.height >> 1, canvas.width, 1).data];
+        }""")[::4]
+    )
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"WindowCenter": 1500, "WindowWidth": 2000, "PhotometricInterpretation": "MONOCHROME1"},
+        {
+            "WindowCenter": 900,
+            "WindowWidth": 1500,
+            "VOILUTFunction": "SIGMOID",
+            "RescaleSlope": -1,
+            "RescaleIntercept": 3000,
+        },
+        {"VOILUTSequence": lut(np.arange(4096) ** 2 // 4096, 0, 12)},
+    ],
+    ids=["inverted", "sigmoid", "lut"],
+)
+def test_the_browser_shows_what_the_model_is_given(page, read, header):
+    film = dicom(ramp(shape=(900, 2000)), **header)
+    read(film)
+    shown = greys(page)
+    expected = np.asarray(render(read_radiograph(film)[0]).resize((len(shown), 1)))[0]
+    assert np.abs(shown - expected)[2:-2].max() <= 2
+
+
+def test_windowing_has_the_full_depth_and_asks_nothing_of_the_server(page, read):
+    pixels = np.full((100, 400), 2048, np.uint16)
+    pixels[:, 200:] = 2049
+    read(dicom(pixels, WindowCenter=2049, WindowWidth=4096))
+    first, requests = greys(page), []
+    page.on("request", lambda sent: "/news" in sent.url or requests.append(sent.url))
+    press(page, "h")
+    for _ in range(6):
+        drag(page, (900, 400), (250, 400))
+    narrow = greys(page)
+    assert abs(first[600] - first[100]) <= 1 and narrow[600] - narrow[100] > 100
+    press(page, "i")
+    assert abs(greys(page)[100] - (255 - narrow[100])) <= 1
+    press(page, "Space")
+    assert np.array_equal(greys(page), first) and requests == []
+
+
+def test_a_box_is_drawn_moved_resized_relabelled_and_deleted_exactly_at_any_zoom(app, page, read):
+    read()
+    press(page, "ArrowDown", "Backspace")
+    expect(page.locator(".mark.own")).to_have_count(0)
+    x, y = centre(page.locator(".pane"))
+    page.mouse.move(x, y)
+    page.mouse.wheel(0, -np.log(4) / 0.0018)
+    side = 4 * page.locator(".pane").evaluate("pane => pane.clientHeight")
+
+    def corners():
+        settle(page)
+        (box,) = list(stored(app).entries.values())[1].checkpoint.boxes
+        return pytest.approx([(value - 0.5) * side for value in (box.x1, box.y1, box.x2, box.y2)], abs=2)
+
+    press(page, "b")
+    drag(page, (x - 100, y - 50), (x + 100, y + 150))
+    assert corners() == [-100, -50, 100, 150]
+    drag(page, (x - 100, y), (x - 70, y + 20))
+    assert corners() == [-70, -30, 130, 170]
+    drag(page, (x + 130, y + 170), (x + 30, y + 70))
+    assert corners() == [-70, -30, 30, 70]
+    press(page, "Space", "l")
+    page.get_by_label("Label", exact=True).fill("left base")
+    press(page, "Enter")
+    expect(page.locator(".mark.own .name")).to_contain_text("left base")
+    assert corners() == [-70, -30, 30, 70]
+    assert page.locator(".mark.own .outline").get_attribute("width").startswith(("25", "24.9"))
+
+
+def test_a_reader_corrects_adds_undoes_signs_and_gets_a_report_in_which_text_stays_text(app, page, read):
+    read()
+    press(page, "Enter", "c")
+    page.get_by_role("textbox", name="Reasoning").fill(f"Possibly {HOSTILE}")
+    page.get_by_label("Matters clinically").check()
+    press(page, "Enter")
+    card = page.locator(".card").nth(1)
+    expect(card).to_contain_text(HOSTILE)
+    expect(card).to_contain_text("doubt about the finding: possibly")
+    expect(card).to_contain_text("faulty reasoning")
+    press(page, "d")
+    expect(card).to_contain_text("First reading")
+
+    press(page, "a")
+    page.keyboard.type("Azygos lobe")
+    press(page, "Enter")
+    expect(page.locator(".card.whole").last).to_contain_text("Azygos lobe")
+    press(page, "Control+z")
+    expect(page.locator(".card", has_text="Azygos")).to_have_count(0)
+    settle(page)
+
+    press(page, "Shift+N")
+    expect(page.get_by_role("dialog")).to_contain_text("not reviewed")
+    press(page, "n")
+    page.get_by_role("button", name="Copy as text").click()
+    expect(page.get_by_text("on the clipboard")).to_be_visible()
+    assert HOSTILE in page.evaluate("navigator.clipboard.readText()")
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Save report").click()
+    report = page.context.new_page()
+    report.set_content(saved.value.path().read_text())
+    assert (
+        report.locator("img").count() == 1
+        and len(re.findall(rb"/Type /Page\b", report.pdf(prefer_css_page_size=True))) == 1
+    )
+    page.get_by_role("button", name="Reopen").click()
+    expect(page.get_by_role("button", name="Sign and next")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
+
+
+def test_acts_outlast_a_lost_answer_a_dead_connection_and_a_reload_and_are_never_doubled(app, page, read):
+    read()
+    page.route("**/acts", lambda route: (route.fetch(), route.abort()))
+    press(page, "Enter", "x")
+    expect(page.locator(".saved")).to_contain_text("2 acts not saved yet")
+    expect(page.locator(".card").nth(1)).to_contain_text("Rejected")
+    page.on("dialog", lambda leaving: leaving.accept())
+    page.reload()
+    expect(page.locator(".saved")).to_contain_text("not saved yet")
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator(".saved")).to_have_text("Saved ✓")
+    assert [decision.action for decision in stored(app).decisions] == ["accept", "reject"]
+    assert (
+        page.evaluate("Object.keys({...sessionStorage, ...localStorage}).filter(key => key.includes('cxmind'))") == []
+    )
+
+
+def test_read_first_and_pausing(app, page, read):
+    read(finished=False, read_first=True, pause_at_each=True)
+    page.get_by_role("button", name="Cardiomegaly").click()
+    expect(page.locator(".card")).to_have_count(0)
+    page.get_by_role("button", name="Commit and reveal").click()
+    expect(page.get_by_text("Your first read: Cardiomegaly")).to_be_visible()
+    expect(page.get_by_text("waiting for your decision")).to_be_visible()
+    expect(page.locator(".card.whole")).to_have_count(1)
+    press(page, "Enter")
+    expect(page.locator(".card.whole")).to_have_count(2)
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("Is there a drain?", "Is there a drain?"),
+        ("Locate mass", "Mass"),
+        ("Which? A) PA B) AP", "Final answer"),
+        ("What is it?", "Answer"),
+        ("report", "Impression"),
+    ],
+)
+def test_a_typed_question_gets_its_own_reading(page, read, text, last):
+    read()
+    page.get_by_label("Question", exact=True).fill(text)
+    press(page, "Enter")
+    expect(page.locator(".asked button")).to_have_count(2)
+    expect(page.locator(".card.whole h3").last).to_have_text(last)
+
+
+def test_sign_and_next_then_skip_with_a_reason(page, read):
+    number = read(*(dicom(noise(next(seeds))) for _ in range(2)))
+    press(page, "Shift+A", "n")
+    expect(page.locator(".facts h2")).to_contain_text(f"{int(number) + 1:04}")
+    press(page, "k")
+    page.get_by_role("button", name="Not a chest film").click()
+    expect(page.locator(".worklist li").last.locator("i")).to_have_class("skipped")
+    expect(page.locator(".worklist li", has_text=number).locator("i")).to_have_class("signed")
+
+
+def test_images_hang_side_by_side_and_measurements_say_what_they_mean(page, read):
+    study = {"PatientID": "88213", "StudyInstanceUID": "1.2.9", "StudyDate": "20240105"}
+    frontal = dicom(
+        noise(1, (400, 400)), ViewPosition="AP", ImagerPixelSpacing=[1, 1], PatientOrientation=["L", "F"], **study
+    )
+    read(frontal, dicom(noise(2), ViewPosition="LL", **study), dicom(noise(3), PatientID="88213", StudyDate="20240101"))
+    expect(page.locator(".readout")).to_contain_text(["AP", "lateral", "PRIOR PA, 4 days earlier"])
+    expect(page.locator(".side")).to_have_text(["R", "L"])
+    (x, y), width = (
+        centre(page.locator(".pane").first),
+        page.locator(".pane").first.evaluate("pane => pane.clientWidth"),
+    )
+    for key, start, end in [
+        ("m", x - width / 4, x + width / 4),
+        ("m", x + width - 50, x + width + 50),
+        ("t", x - 50, x + 50),
+        ("t", x - 100, x + 100),
+    ]:
+        press(page, key)
+        drag(page, (start, y), (end, y))
+    expect(page.locator(".measurement text")).to_contain_text(
+        [re.compile(r"(199\.\d|200\.\d) mm at detector"), "16 px"]
+    )
+    expect(page.locator(".ratio")).to_have_text("CTR 0.50 · an AP film magnifies the heart")
+    press(page, "e")
+    expect(page.locator(".readout").first).to_contain_text("CLAHE")
+
+
+def test_a_region_is_blacked_out_and_a_patient_found_and_erased(page, read):
+    number = read(dicom(noise(next(seeds), (100, 400)) // 4 + 3000, WindowCenter=2000, WindowWidth=4000))
+    page.get_by_role("button", name="Black out").click()
+    drag(page, (200, 380), (400, 470))
+    page.get_by_role("dialog").get_by_role("button", name="Black out").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.locator(".readout").wait_for()
+    assert greys(page)[30:190].max() == 0 < greys(page)[300:700].min()
+
+    page.get_by_role("button", name="Clinical notes").click()
+    page.get_by_label("History").fill(f"haemoptysis {HOSTILE}")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".facts")).to_contain_text(HOSTILE)
+    page.get_by_role("button", name="Cases").click()
+    page.get_by_label("Search").fill("haemopt")
+    expect(page.locator(".results tbody tr")).to_have_text([re.compile(number)])
+    page.get_by_role("button", name="Erase patient").click()
+    page.get_by_role("button", name="Erase", exact=True).click()
+    expect(page.get_by_text("No case matches.")).to_be_visible()
+    page.get_by_role("button", name="Read", exact=True).click()
+    expect(page.locator(".facts h2")).not_to_contain_text(number)
+
+
+def test_a_model_that_cannot_load_says_why_and_leaves_the_case_usable(page, tmp_path):
+    (tmp_path / "hollow").mkdir()
+    with App(tmp_path / "workspace", "--model", tmp_path / "hollow") as app:
+        page.goto(app.url)
+        expect(page.locator(".card").first).to_contain_text("has no config.json")
+        press(page, "a")
+        page.keyboard.type("Mass")
+        press(page, "Enter")
+        expect(page.locator(".card.whole")).to_contain_text("Added")
+        expect(page.locator(".saved")).to_have_text("Saved ✓")

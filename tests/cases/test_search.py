@@ -1,0 +1,63 @@
+import pytest
+
+from cxmind.accounts.users import Preferences, Role, ensure_user, set_preferences
+from cxmind.cases.records import Reference
+from cxmind.cases.search import PAGE, Filters, search
+from cxmind.cases.table import CaseRow
+from cxmind.cases.worklist import assign, get_worklist, resume_case
+from cxmind.reasoning.context import Notes
+from tests.support.scripted import Desk, add_case
+
+
+@pytest.fixture
+def found(workspace, user):
+    return lambda who=user, **filters: [match.case.id for match in search(workspace, who, Filters(**filters)).matches]
+
+
+def test_words_and_filters_narrow_the_list(desk, workspace, user, found):
+    north = add_case(workspace, user, CaseRow(centre="North", notes=Notes(history="Coughing blood")))
+    south = add_case(workspace, user, CaseRow(centre="South", reference=Reference(("Nodule",))))
+    desk.open(north).do("reject", "Nodule")
+    desk.accept_rest().do("sign")
+    assert found() == found(finding="lung nodule") == [north, south]
+    assert found(text="cough") == found(status="signed") == found(finding="Effusion") == [north]
+    assert found(reader=user.name) == found(disagreement="with the model") == [north]
+    assert found(centre="South") == found(status="unread", finding="Nodule") == found(text="0002") == [south]
+    assert found(text='" OR * NEAR( ; DROP TABLE cases') == []
+
+
+def test_a_colleagues_review_is_hidden_until_one_has_signed(desk, workspace, found):
+    colleague = ensure_user(workspace, "Colleague", Role.READER)
+    desk.open().accept_rest().do("sign")
+    assign(workspace, colleague, desk.case_id)
+    second = Desk(workspace, colleague).open(desk.case_id)
+    assert found(colleague) == [desk.case_id] and found(colleague, finding="Effusion") == []
+    second.do("reject", "Effusion")
+    second.do("sign")
+    assert found(colleague, disagreement="between readers") == found(disagreement="between readers") == [desk.case_id]
+
+
+def test_pages_follow_on(workspace, user, found):
+    cases = [add_case(workspace, user) for _ in range(PAGE + 2)]
+    assert found() + found(after=cases[PAGE - 1]) == cases
+
+
+def test_the_worklist_counts_progress_and_reopens_at_the_unfinished_case(desk, workspace, user):
+    first, second, third = (add_case(workspace, user) for _ in range(3))
+    desk.open(second).do("accept", "Effusion")
+    assert resume_case(workspace, user) == second
+    desk.do("sign")
+    desk.open(third).do("skip", note="Not a chest")
+    worklist = get_worklist(workspace, user, third)
+    assert (worklist.finished, worklist.total, resume_case(workspace, user)) == (2, 3, first)
+    assert [item.status for item in worklist.items] == ["unread", "signed", "skipped"]
+
+
+def test_the_least_certain_case_comes_first_but_never_for_a_read_first_reader(desk, workspace, user):
+    current, sure, doubtful = (add_case(workspace, user) for _ in range(3))
+    desk.engine.affirm = lambda pictures, questions: [0.45 if pictures[0].key[0] == "3" else 0.02] * len(questions)
+    set_preferences(workspace, user, Preferences(uncertain_first=True))
+    desk.open(current)
+    assert get_worklist(workspace, user, current).upcoming == (doubtful, sure)
+    set_preferences(workspace, user, Preferences(uncertain_first=True, read_first=True))
+    assert get_worklist(workspace, user, current).upcoming == (sure, doubtful)

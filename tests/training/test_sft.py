@@ -1,0 +1,74 @@
+import pytest
+import torch
+
+from cxmind.cases.hanging import pictures_of
+from cxmind.models.engine import Prompt
+from cxmind.models.loading import load_base
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions, Precision
+from cxmind.models.prefix import Prefix
+from cxmind.models.versions import resolve
+from tests.models.test_local import picture
+from tests.support.films import write
+from tests.support.tiny import FAMILIES
+from training.batches import Collator
+from training.conversations import Conversation, Span
+from training.sft import weighted_losses
+from training.tower import cached_tower
+
+CONVERSATIONS = [
+    Conversation(Prompt((picture(1),), "Is it?"), (Span("Wrong words,", 0), Span(" Effusion", 2)), 0),
+    Conversation(Prompt((picture(2), picture(3, width=90)), "And what of these two?"), (Span("No", 1),), 1),
+]
+
+
+def loaded(folder):
+    return load_base(resolve(str(folder)), ModelOptions(precision=Precision.FULL, device="cpu"), None, print)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_loss_is_the_engines_own_likelihood_of_the_weighted_tokens_alone(tiny, family):
+    base = loaded(tiny(family))
+    chat = base.chat
+    with torch.no_grad():
+        losses = weighted_losses(base.model, Collator(chat)(CONVERSATIONS))
+    tokens, target = chat.encode(chat.tail("Is it?", "Wrong words, Effusion")), chat.encode(" Effusion")
+    logits = Prefix(base.model, chat.head([picture(1).load()])).logits(tokens[:-1], len(target))
+    expected = 2 * torch.nn.functional.cross_entropy(logits, torch.tensor(target))
+    assert losses[0].item() == pytest.approx(expected.item(), abs=1e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_tower_cache_encodes_each_image_once_and_changes_nothing(tiny, family):
+    base = loaded(tiny(family))
+    tower = next(module for name, module in base.model.base_model.named_children() if name.startswith("vis"))
+    batch, calls = Collator(base.chat)(CONVERSATIONS), []
+    with torch.no_grad():
+        plain = weighted_losses(base.model, batch)
+        next(module for module in tower.modules() if isinstance(module, torch.nn.Linear)).register_forward_hook(
+            lambda *_: calls.append(1)
+        )
+        with cached_tower(tower):
+            cached = [weighted_losses(base.model, batch) for _ in range(2)]
+    torch.testing.assert_close(cached, [plain, plain], atol=1e-3, rtol=0)
+    assert len(calls) == 3
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_training_on_a_review_makes_the_corrected_answer_more_likely(
+    desk, workspace, user, cxmind, tiny, tmp_path, family
+):
+    desk.open().do("reject", "Nodule")
+    desk.do("sign")
+    recipe = write(tmp_path / "quick.toml", '[[stages]]\nname = "a"\nepochs = 6\nbatch = 2\nlearning_rate = 3e-3')
+    ran = cxmind("train", recipe, "--model", tiny(family), "--name", "v1")
+    assert not ran.failed, ran.err
+
+    pictures = tuple(pictures_of(workspace, user, desk.review.reading.context))
+    question = ["Does this chest X-ray show nodule? Answer Yes or No."]
+    before = open_model(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, question)
+    assert not cxmind("model", "use", "v1").failed
+    served = open_model(ModelOptions(), workspace, print)
+    assert served.version.name == "v1" and served.engine.affirm(pictures, question)[0] > max(before[0], 0.8)
+    (listed,) = cxmind("model", "list", "--json").json
+    assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")

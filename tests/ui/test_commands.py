@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import typer
+from PIL import Image
+
+from cxmind.cases.importing import SAMPLE
+from cxmind.reasoning.parser import parse_trace
+from cxmind_ui.cli import app
+from tests.support.films import dicom, picture, ramp, write
+from tests.support.serving import ROOT
+
+
+def test_import_prints_one_json_document_and_fails_if_a_file_is_refused(cxmind, tmp_path):
+    for name, data in {"a.dcm": dicom(), "b.png": picture(), "c.dcm": dicom()[:-9], "notes.txt": "hello"}.items():
+        write(tmp_path / "in" / name, data)
+    first, second = cxmind("import", tmp_path / "in", "--json"), cxmind("import", tmp_path / "in" / "a.dcm", "--json")
+    assert [len(first.json[name]) for name in ("imported", "duplicates", "refused", "ignored")] == [2, 0, 1, 1]
+    assert first.failed and not second.failed
+    assert second.json["duplicates"][0]["case"] == first.json["imported"][0]["case"]
+
+
+def test_a_file_name_cannot_steer_the_terminal(cxmind, tmp_path):
+    assert "\x1b" not in cxmind("import", write(tmp_path / "\x1b[2J[bold].png", picture())).out
+
+
+def test_render_writes_the_first_view_at_full_size(cxmind, tmp_path):
+    film = write(tmp_path / "film", dicom(ramp(), PhotometricInterpretation="MONOCHROME1"))
+    assert not cxmind("render", film, tmp_path / "out.png").failed
+    grey = np.asarray(Image.open(tmp_path / "out.png"))
+    assert (grey.dtype, grey.shape, grey[0, 0], grey[0, -1]) == (np.uint8, (32, 64), 255, 0)
+
+
+def test_read_gives_the_real_models_trace(cxmind, real_model):
+    (result,) = cxmind("read", SAMPLE, "--model", real_model, "--json").json
+    checkpoints = result["checkpoints"]
+    assert [checkpoint.answer for checkpoint in parse_trace(result["text"])] == [c["answer"] for c in checkpoints]
+    assert result["final"] == checkpoints[-1]["answer"] and checkpoints[0]["probability"] is None
+    for checkpoint in checkpoints[1:-1]:
+        assert 0 < checkpoint["probability"] < 1 and {"x1", "y1", "x2", "y2"} <= set(checkpoint["boxes"][0])
+
+
+def test_read_takes_a_question_and_a_prior(cxmind, tiny, tmp_path):
+    film = write(tmp_path / "film.png", picture())
+    ran = cxmind("read", film, film, "--question", "Compare with prior", "--prior", SAMPLE, "--model", tiny(), "--json")
+    assert [len(result["checkpoints"]) for result in ran.json] == [4, 4]
+
+
+def test_erase_asks_for_a_patient_and_removes_them(cxmind, workspace, tmp_path):
+    cxmind("import", write(tmp_path / "film.png", picture()))
+    assert "Erased 1 case" in cxmind("erase", "P1", "--yes").out
+    assert workspace.column("SELECT id FROM cases") == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("render", "missing.dcm", "out.png"), "missing.dcm: No such file"),
+        (("render", SAMPLE, SAMPLE), "is the file to render"),
+        (("import", "missing.dcm"), "No such file"),
+        (("read", ROOT / "README.md"), "README.md: "),
+        (("read", SAMPLE, "--question", "Compare with prior"), "--prior"),
+        (("read", SAMPLE, "--model", "nonsense"), "no model “nonsense”"),
+        (("export", "out"), "no signed review"),
+        (("export", "out", "--workspace", "mistyped"), "no workspace in mistyped"),
+        (("train", "nonsense"), "no recipe “nonsense”"),
+        (("train", ROOT / "pyproject.toml"), "pyproject.toml: stages"),
+        (("train", "corrections"), "nothing to train on"),
+        (("train", "corrections", "--name", "../up"), "letters, digits"),
+        (("model", "use", "nonsense"), "no model"),
+        (("erase", "Jane", "--yes"), "looks like P12"),
+        (("erase", "P9", "--yes"), "no patient P9"),
+        (("import", SAMPLE, "--workspace", SAMPLE), "cannot be opened"),
+    ],
+)
+def test_bad_input_gets_one_clear_message(cxmind, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    ran = cxmind(*arguments)
+    assert ran.failed and message in ran.err and "Traceback" not in ran.err
+
+
+def test_the_command_starts_without_gradio_or_torch():
+    check = "import sys, cxmind_ui.cli; assert not {'gradio', 'torch', 'transformers'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=False).returncode == 0
+
+
+def commands(group, path="cxmind"):
+    for name, command in group.commands.items():
+        yield from (
+            commands(command, f"{path} {name}") if hasattr(command, "commands") else [(f"{path} {name}", command)]
+        )
+
+
+def test_every_command_and_flag_is_in_the_docs():
+    docs = (ROOT / "docs" / "commands.md").read_text()
+    for name, command in commands(typer.main.get_command(app)):
+        flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
+        assert [word for word in (name, *flags) if word not in docs] == []
