@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
 from cxmind.errors import InvalidInput
 
@@ -63,6 +64,16 @@ class Frame:
     left: float = 0
     top: float = 0
     y_first: bool = False
+
+    @classmethod
+    def fitted(cls, width: int, height: int, side: float, y_first: bool = False) -> Self:
+        """For an image that is fitted into a square and centred.
+
+        >>> Frame.fitted(400, 200, 224)
+        Frame(width=224.0, height=112.0, left=0.0, top=56.0, y_first=False)
+        """
+        across, down = (length * side / max(width, height) for length in (width, height))
+        return cls(across, down, (side - across) / 2, (side - down) / 2, y_first)
 
     def spans(self) -> tuple[range, range]:
         """The whole numbers that lie on the image, along the first and the second written axis."""

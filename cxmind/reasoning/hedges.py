@@ -1,25 +1,19 @@
-"""The words with which radiologists express doubt."""
+"""The words with which radiologists express doubt, and how much each expresses."""
 
 import re
 
-_HEDGES = (
-    r"(?:very |most |less |highly )?(?:un)?likely",
-    r"probabl[ey]",
-    r"possibl[ey]",
-    r"presum(?:ed|ably)",
-    r"perhaps|may(?:be)?|might|could",
-    r"(?:cannot|can not|can't) (?:be )?(?:entirely |completely )?(?:excluded?|ruled? out)",
-    r"(?:difficult to|not) (?:be )?excluded?",
-    r"(?:suspicious|concerning|worrisome) for",
-    r"suspected",
-    r"suggest(?:s|ing|ive of)?",
-    r"(?:consistent|compatible|in keeping) with",
-    r"appears?(?: to be)?|apparent(?:ly)?|seems?",
-    r"favou?r(?:s|ed|ing)?",
-    r"questionabl[ey]|equivocal|indeterminate|borderline|uncertain|unclear|doubtful",
-    r"no (?:definite|convincing|obvious)",
-    r"versus",
-)
+# How sure the writer is of the statement. CURV's own table is not published, so these values are ours.
+_HEDGES = {
+    r"(?:very |highly )?unlikely|less likely|doubtful": 0.2,
+    r"(?:cannot|can not|can't) (?:be )?(?:entirely |completely )?(?:excluded?|ruled? out)": 0.3,
+    r"(?:difficult to|not) (?:be )?excluded?": 0.3,
+    r"possibl[ey]|perhaps|may(?:be)?|might|could|versus": 0.5,
+    r"questionabl[ey]|equivocal|indeterminate|borderline|uncertain|unclear": 0.5,
+    r"(?:suspicious|concerning|worrisome) for|suspected|suggest(?:s|ing|ive of)?": 0.7,
+    r"appears?(?: to be)?|apparent(?:ly)?|seems?|favou?r(?:s|ed|ing)?": 0.7,
+    r"(?:very |most |highly )?likely|probabl[ey]|presum(?:ed|ably)|no (?:definite|convincing|obvious)": 0.8,
+    r"(?:consistent|compatible|in keeping) with": 0.9,
+}
 _HEDGE = re.compile(rf"\b(?:{'|'.join(_HEDGES)})\b", re.IGNORECASE)
 
 
@@ -30,3 +24,13 @@ def find_hedges(text: str) -> tuple[str, ...]:
     ('likely', 'cannot be excluded', 'less likely')
     """
     return tuple(dict.fromkeys(hedge.lower() for hedge in _HEDGE.findall(text)))
+
+
+def certainty(text: str) -> float:
+    """That of the most doubtful hedge in `text`; 1 without any.
+
+    >>> certainty("Probably fluid, possibly a mass."), certainty("Fluid.")
+    (0.5, 1.0)
+    """
+    hedges = find_hedges(text)
+    return min((sure for words, sure in _HEDGES.items() for hedge in hedges if re.fullmatch(words, hedge)), default=1.0)

@@ -2,7 +2,7 @@
 
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.models.versions import served_name
+from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.review import store
 from cxmind.review.acts import Act, Action, Decision

@@ -8,7 +8,7 @@ from cxmind.cases.index import reindex
 from cxmind.cases.records import load_case
 from cxmind.cases.worklist import assign
 from cxmind.errors import Forbidden, InvalidInput
-from cxmind.models.versions import served_name
+from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.review import store

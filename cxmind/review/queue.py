@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cxmind.accounts.users import User, get_preferences, get_user
 from cxmind.cases.worklist import UNKNOWN_CERTAINTY, current_case, upcoming
-from cxmind.models.versions import served_name
+from cxmind.models.serving import served_name
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step

@@ -1,13 +1,8 @@
 """A signed review as text, and as a one-page report with the annotated film."""
 
-import base64
-import io
 from dataclasses import dataclass
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from cxmind.accounts.users import User
-from cxmind.assets import ASSETS
 from cxmind.cases.records import get_case, get_image, load_radiograph
 from cxmind.errors import Conflict
 from cxmind.imaging.rendering import render
@@ -17,11 +12,11 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
 from cxmind.review.acts import Action
 from cxmind.review.describing import answer_in_words, not_assessed, title
+from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from cxmind.review.progress import affirms_nothing_else
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.workspace.workspace import Workspace
 
-NOTICE = "Research use only. CX-Mind Review is not a medical device."
 NOT_REVIEWED = "not reviewed"
 _PICTURE_SIDE = 1200
 _OUTCOMES = {
@@ -32,7 +27,6 @@ _OUTCOMES = {
     Action.UNSURE: "unsure",
     Action.ADD: "added",
 }
-_TEMPLATES = Environment(loader=FileSystemLoader(ASSETS / "templates"), autoescape=True, undefined=StrictUndefined)
 
 
 @dataclass(frozen=True)
@@ -72,10 +66,8 @@ def report_html(workspace: Workspace, user: User, review: Review) -> str:
     pictures = {}
     for index in sorted({0, *(box.image for line in report.lines for box in line.boxes)}):
         picture = render(load_radiograph(workspace, get_image(workspace, user, images[index].image_id)))
-        picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-        picture.save(jpeg := io.BytesIO(), "JPEG", quality=90)
-        pictures[index] = (images[index].caption, base64.b64encode(jpeg.getvalue()).decode())
-    return _TEMPLATES.get_template("report.html").render(report=report, pictures=pictures, notice=NOTICE)
+        pictures[index] = (images[index].caption, as_jpeg(picture, _PICTURE_SIDE))
+    return render_page("report.html", report=report, pictures=pictures, notice=NOTICE)
 
 
 def _report(workspace: Workspace, user: User, review: Review) -> Report:

@@ -9,7 +9,8 @@ from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.model import Model
 from cxmind.models.profiles import load_profiles
-from cxmind.models.versions import ModelVersion, mark_served
+from cxmind.models.serving import mark_served
+from cxmind.models.versions import ModelVersion
 from cxmind.models.worker import Worker
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit

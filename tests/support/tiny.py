@@ -114,14 +114,14 @@ def medgemma():
 FAMILIES = {"smolvlm": smolvlm, "qwen2_5-vl": qwen2_5_vl, "qwen3-vl": qwen3_vl, "medgemma": medgemma}
 
 
-def save_tiny(family, folder, spread=0.15):
+def save_tiny(family, folder):
     """With the default spread of weights, the scores would hardly depend on the image or on positions."""
     torch.manual_seed(0)
     config, processor = FAMILIES[family]()
     model = tf.AutoModelForImageTextToText.from_config(config)
     for parameter in model.parameters():
         if parameter.ndim > 1:
-            parameter.data.normal_(0, spread)
+            parameter.data.normal_(0, 0.15)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder

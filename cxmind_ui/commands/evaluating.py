@@ -1,0 +1,82 @@
+"""`cxmind evaluate`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cxmind.cases.records import Split
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.workspace.workspace import DEFAULT_HOME
+from cxmind_ui.commands import common
+from cxmind_ui.commands.common import Home, Json, print_json, say
+
+
+def evaluate(
+    data: Annotated[Path, typer.Argument(help="A folder with cases.csv, or another supported data set.")],
+    split: Annotated[Split, typer.Option(help="Tune on val, and keep test for the end.")] = Split.TEST,
+    out: Annotated[Path | None, typer.Option(help="A folder for the report. A run with it can be resumed.")] = None,
+    against: Annotated[str | None, typer.Option(help="Another model, to compare with pair by pair.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Score only this many patients.")] = None,
+    guided_only: Annotated[bool, typer.Option("--guided-only", help="Skip free-running decoding.")] = False,
+    images: common.Images = None,
+    model: common.Model = None,
+    profile: common.Profile = None,
+    device: common.Device = None,
+    precision: common.Precision = None,
+    server: common.Server = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Score a model on a data set, with intervals and baselines."""
+    from evaluation import runs, scoring
+    from evaluation.datasets.opening import open_data
+    from evaluation.datasets.samples import file_pictures
+    from evaluation.judging import Judged
+    from evaluation.predicting import Predictor
+    from evaluation.report import report_html
+
+    options = ModelOptions.from_environment(
+        model=model, profile=profile, device=device, precision=precision, server=server
+    )
+    vocabulary = load_vocabulary(home.expanduser())
+    opened = open_data(data, vocabulary, images)
+    samples, reference = runs.select(opened, split, limit)
+    common.report_problems(opened.bad_rows)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+
+    def judged(chosen: ModelOptions) -> tuple[str, list[Judged]]:
+        ready = open_model(chosen, common.existing(home), common.download_reporter())
+        predictor = Predictor(ready, vocabulary, file_pictures, not guided_only)
+        journal = out / "predictions.jsonl" if out else None
+        return ready.version.name, runs.judge(predictor, samples, journal, common.tracker(ready.version.name))
+
+    name, everything = judged(options)
+    cases, unread = runs.usable(everything), [case.prediction.error for case in everything if case.prediction.error]
+    common.report_problems(unread)
+    scores = scoring.score(cases, [sample for sample in opened.samples if sample.split is Split.TRAIN])
+    result = runs.Result(name, opened.name, split, reference, scores, (*map(str, opened.bad_rows), *unread))
+    if against:
+        other, earlier = judged(replace(options, model=against, profile=None))
+        result = replace(result, against=other, comparison=scoring.compare(runs.usable(earlier), cases))
+    if out:
+        (out / "scores.json").write_text(json.dumps(result.as_plain(), indent=2), encoding="utf-8")
+        (out / "report.html").write_text(report_html(result, cases, file_pictures), encoding="utf-8")
+        say(f"The report is {out / 'report.html'}.", error=True)
+    if as_json:
+        return print_json(result.as_plain())
+    say(f"{name} on {opened.name}, {split} split, against {reference}")
+    for score in result.scores.overall.values():
+        if score.value is not None:
+            trivial = "" if score.baseline is None else f"  trivial {score.baseline:.3f}"
+            human = f"  one reader {score.human.low:.3f} to {score.human.high:.3f}" if score.human else ""
+            say(f"{score.title:46}{common.with_interval(score):26}{score.cases:6} cases{trivial}{human}")
+    if result.comparison:
+        say(f"\nAgainst {result.against}")
+        common.say_comparison(result.comparison)
+    return None

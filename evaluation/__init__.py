@@ -1,0 +1,1 @@
+"""Data sets, metrics, evaluation runs and their reports."""

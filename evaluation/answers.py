@@ -1,0 +1,93 @@
+"""What an answer says, however a model has worded it. Scores and rewards both read answers here."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict, verdict_of
+from cxmind.reasoning.findings import NO_FINDING, Finding, Vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, plan, read_candidates
+
+CLOSED = (QuestionKind.YES_NO, QuestionKind.SINGLE_CHOICE, QuestionKind.MULTIPLE_CHOICE, QuestionKind.COMPARE)
+
+_ITEM = re.compile(r"(?:\([^()]{0,40}\)|[^,;\n])+")
+_LETTER = re.compile(r"(?<![\w'])(?:([A-Ha-h])\)|([A-H])(?![\w']| [a-z]))")
+_NOTHING = (NO_FINDING.casefold(), "no findings", "normal", "none")
+
+
+def read_letters(answer: str) -> frozenset[str]:
+    """The options that an answer picks. A letter stands alone, and one with a ❌ or a ❓ is not picked.
+
+    >>> [sorted(read_letters(text)) for text in ("Answer: C", "The answer is B.", "A) ✅, C) ❌", "A mass")]
+    [['C)'], ['B)'], ['A)'], []]
+    """
+    pieces = re.findall(r"[^✅❌❓]+[✅❌❓]?", answer)
+    picked = (piece for piece in pieces if verdict_of(piece) in (None, Verdict.PRESENT))
+    return frozenset(f"{(a or b).upper()})" for piece in picked for a, b in _LETTER.findall(piece))
+
+
+def read_findings(answer: str, vocabulary: Vocabulary) -> frozenset[str]:
+    """The findings that a list affirms, under their listed names.
+
+    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> sorted(read_findings("[pleural effusion (left, mild), Mass ✅; Edema ❌].", load_vocabulary()))
+    ['Effusion', 'Mass']
+    """
+    items = (item for item in _ITEM.findall(answer) if verdict_of(item.strip(" ].")) in (None, Verdict.PRESENT))
+    names = (_name(item, vocabulary) for item in items)
+    return frozenset(name for name in names if name and name.casefold() not in _NOTHING)
+
+
+def read_final(answer: str, question: Question, vocabulary: Vocabulary) -> frozenset[str]:
+    """A final answer as a set: of letters, of findings, or of the one word Yes or No; else of its words."""
+    if question.options:
+        return read_letters(answer)
+    if question.kind is QuestionKind.YES_NO:
+        verdict = verdict_of(answer) or verdict_of(re.split(r"[,.;:]", answer)[0])
+        return frozenset([WORDS[verdict]] if verdict else [])
+    if question.kind in (QuestionKind.DIAGNOSIS, QuestionKind.LOCATE):
+        return read_findings(answer, vocabulary)
+    return frozenset(re.findall(r"\w+", answer.casefold())) - {"a", "an", "the"}
+
+
+def step_of(checkpoint: Checkpoint, question: Question, vocabulary: Vocabulary) -> Step | None:
+    """The option or finding that a checkpoint gives a verdict on."""
+    if not checkpoint.answer.rstrip(" .\ufe0f").endswith(tuple(MARKS.values())):
+        return None
+    if question.options:
+        letters = [letter for letter in read_letters(checkpoint.subject) if letter in question.lettered]
+        return Step(StepKind.OPTION, letters[0]) if len(letters) == 1 else None
+    name = _name(checkpoint.answer, vocabulary)
+    return Step(StepKind.FINDING, name) if name else None
+
+
+def align(trace: Sequence[Checkpoint], question: Question, vocabulary: Vocabulary) -> dict[Step, Checkpoint] | None:
+    """The trace by step, without the steps' leads; None unless it takes every step of its plan exactly once.
+
+    Options and findings are matched by name, so their order does not matter.
+    """
+    if not trace:
+        return None
+    planned: dict[Step, Checkpoint] = {}
+    if question.kind is QuestionKind.DIAGNOSIS:
+        names = filter(None, (_name(name, vocabulary) for name in read_candidates(trace[0].answer)))
+        planned[DIFFERENTIAL] = Checkpoint("", f"[{', '.join(names)}]")
+    steps = plan(question, planned)
+    if len(steps) != len(trace):
+        return None
+    aligned = {}
+    for expected, checkpoint in zip(steps, trace, strict=True):
+        step = step_of(checkpoint, question, vocabulary) if expected.subject else expected
+        if step is None or step not in steps or step in aligned:
+            return None
+        aligned[step] = replace(checkpoint, think=checkpoint.think.removeprefix(step.lead(question)).strip())
+    return aligned
+
+
+def _name(text: str, vocabulary: Vocabulary) -> str:
+    try:
+        return vocabulary.canonical(Finding.parse(text.replace("\ufe0f", "").strip()).name)
+    except InvalidInput:  # nothing but punctuation, or a whole paragraph
+        return text.strip(" .[]✅❌❓\ufe0f")

@@ -1,0 +1,91 @@
+"""What can be scored without looking at the film, and what one radiologist scores against the others.
+
+A constant answer is fitted on the very references that it is scored on, so it is the hardest of its kind. A fixed box
+has too much freedom for that, and is fitted on the train split where there is one.
+"""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
+from cxmind.reasoning.questions import QuestionKind
+from evaluation.datasets.samples import Labels, Sample
+from evaluation.judging import Judged
+from evaluation.metrics import matched_iou, rouge_l
+from evaluation.predicting import Prediction
+
+_TRIED = 40
+_FITTED_ON = 300
+
+
+def trivial(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> list[Judged]:
+    """The same cases, with one constant answer for each kind of question and one fixed box for each name."""
+    groups: dict[tuple[QuestionKind, str], list[Judged]] = defaultdict(list)
+    for case in cases:
+        groups[_group(case.sample)].append(case)
+    constants = {}
+    for key, group in groups.items():
+        known = [sample for sample in train if _group(sample) == key] or [case.sample for case in group]
+        constants[key] = _constant(key[0], group, [sample.truth.boxes for sample in known if sample.truth.boxes])
+    return [replace(case, prediction=constants[key]) for key, group in groups.items() for case in group]
+
+
+def readers(cases: Sequence[Judged]) -> Iterator[list[Judged]]:
+    """For each place on the panel, that reader's findings against the majority of the others. A tie is left out."""
+    read = [case for case in cases if case.labels and len(case.sample.truth.readers) > 2]
+    for place in range(min((len(case.sample.truth.readers) for case in read), default=0)):
+        yield [_against_the_others(case, place) for case in read]
+
+
+def _against_the_others(case: Judged, place: int) -> Judged:
+    others = list(case.sample.truth.readers)
+    own, votes = others.pop(place), Counter(name for other in others for name in other)
+    assessed = tuple(name for name in (case.labels.assessed if case.labels else ()) if 2 * votes[name] != len(others))
+    truth = replace(
+        case.sample.truth, labels=Labels(frozenset(n for n in votes if 2 * votes[n] > len(others)), assessed)
+    )
+    return Judged(replace(case.sample, truth=truth), Prediction("", (Checkpoint("", ", ".join(own)),)), case.vocabulary)
+
+
+def _group(sample: Sample) -> tuple[QuestionKind, str]:
+    return sample.question.kind, sample.question.text * (sample.question.kind is QuestionKind.LOCATE)
+
+
+def _constant(kind: QuestionKind, group: Sequence[Judged], boxes: Sequence[tuple[Box, ...]]) -> Prediction:
+    if kind is QuestionKind.DIAGNOSIS:
+        return _constant_diagnosis(group)
+    if kind is QuestionKind.REPORT:
+        reports = [case.reports[1] for case in group[:_TRIED]]
+        answer = max(reports, key=lambda report: sum(rouge_l(report, other) for other in reports))
+    else:
+        commonest = Counter(case.expected for case in group).most_common(1)[0][0]
+        answer = next(case.sample.truth.answer for case in group if case.expected == commonest)
+    return Prediction("", (Checkpoint("", answer, _fixed_box(boxes[:_FITTED_ON])),))
+
+
+def _constant_diagnosis(group: Sequence[Judged]) -> Prediction:
+    """The commonest findings, as many as give the best F1. Each finding's probability is its prevalence."""
+    counts = Counter(name for case in group for name in case.expected)
+    ranked = [name for name, _ in counts.most_common()]
+    best = max(
+        range(len(ranked) + 1),
+        key=lambda size: sum(counts[name] for name in ranked[:size]) / (size * len(group) + counts.total() or 1),
+    )
+    assessed = Counter(name for case in group if case.labels for name in case.labels.assessed)
+    steps = [Checkpoint("", f"{name} {MARKS[Verdict.PRESENT]}") for name in ranked[:best]]
+    final = Checkpoint("", ", ".join(ranked[:best]) or NO_FINDING)
+    return Prediction("", (*steps, final), {name: counts[name] / assessed[name] for name in assessed})
+
+
+def _fixed_box(references: Sequence[tuple[Box, ...]]) -> tuple[Box, ...]:
+    """The best of the median box and the first few real ones."""
+    if not references:
+        return ()
+    firsts = [boxes[0] for boxes in references]
+    x1, y1, x2, y2 = (statistics.median(getattr(box, corner) for box in firsts) for corner in ("x1", "y1", "x2", "y2"))
+    candidates = [Box(x1, y1, x2, y2), *firsts[:_TRIED]]
+    return (max(candidates, key=lambda box: sum(matched_iou([box], boxes) for boxes in references)),)

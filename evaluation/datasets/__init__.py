@@ -1,0 +1,1 @@
+"""Readers for public data sets, each in its publisher's own layout."""

@@ -1,0 +1,88 @@
+"""A workspace's held-out cases as samples, each with the most independent reference that it has."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cxmind.accounts.users import User, require_administrator
+from cxmind.cases.hanging import case_context
+from cxmind.cases.records import Case, Split, load_case
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Vocabulary, load_vocabulary
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import StepKind
+from cxmind.review.acts import Action
+from cxmind.review.merging import Merged, merged_reviews
+from cxmind.review.state import Review
+from cxmind.workspace.workspace import Workspace
+from evaluation.datasets.samples import Labels, Sample, Truth
+
+
+class Basis(StrEnum):
+    """Where a reference comes from, the most independent of the model first."""
+
+    IMPORTED = "imported reference"
+    FIRST_READ = "read-first review"
+    ADJUDICATED = "adjudicated review"
+    ACCEPTED = "ordinary review"
+
+
+@dataclass(frozen=True)
+class Referenced:
+    sample: Sample
+    basis: Basis
+
+
+def held_out(workspace: Workspace, user: User, split: Split) -> list[Referenced]:
+    require_administrator(user, "evaluate on every reader's reviews")
+    vocabulary = load_vocabulary(workspace.folder)
+    with workspace.snapshot():
+        sql = "SELECT cases.id FROM cases JOIN patients ON patients.id = patient_id WHERE split = ? ORDER BY cases.id"
+        cases = [load_case(workspace, case_id) for case_id in workspace.column(sql, split)]
+        diagnoses = {m.reviews[0].case_id: m for m in merged_reviews(workspace, split) if m.question == Question()}
+        # A table says nothing of a finding that it never names.
+        tabled = tuple(sorted({name for case in cases for name in case.reference.findings or ()}))
+        found = []
+        for case in cases:
+            if reference := _reference(case, diagnoses.get(case.id), tabled or tuple(vocabulary.findings), vocabulary):
+                context, view = case_context(workspace, case), case.images[0].facts.view
+                truth = Truth(reference[0])
+                sample = Sample(
+                    case.number, f"P{case.patient_id}", split, context, Question(), truth, view, case.centre
+                )
+                found.append(Referenced(sample, reference[1]))
+    return found
+
+
+def _reference(
+    case: Case, merged: Merged | None, tabled: tuple[str, ...], vocabulary: Vocabulary
+) -> tuple[Labels, Basis] | None:
+    if case.reference.findings is not None:
+        return Labels(frozenset(case.reference.findings), tabled), Basis.IMPORTED
+    if merged is None:
+        return None
+    if unaided := _first_reads(merged.reviews, vocabulary):
+        return unaided, Basis.FIRST_READ
+    verdicts = dict.fromkeys(merged.absent(vocabulary), Verdict.ABSENT)
+    verdicts |= {step.subject: verdict for step, verdict in merged.verdicts.items() if step.kind is StepKind.FINDING}
+    assessed = tuple(name for name, verdict in verdicts.items() if verdict is not Verdict.UNSURE)
+    labels = Labels(frozenset(name for name in assessed if verdicts[name] is Verdict.PRESENT), assessed)
+    return (labels, Basis.ADJUDICATED if merged.adjudicated else Basis.ACCEPTED) if assessed else None
+
+
+def _first_reads(reviews: Sequence[Review], vocabulary: Vocabulary) -> Labels | None:
+    """The majority of the reads made before the model's was revealed. A first read lists all that its reader saw."""
+    acts = [done.act for review in reviews if (done := review.last(Action.FIRST_READ))]
+    reads = [
+        {
+            vocabulary.canonical(edit.finding.name)
+            for edit in act.findings
+            if edit.finding and edit.verdict != Verdict.ABSENT
+        }
+        for act in acts
+        if act.findings or act.nothing_else
+    ]
+    votes = Counter(name for read in reads for name in read)
+    assessed = tuple(name for name in vocabulary.findings if 2 * votes[name] != len(reads))
+    return Labels(frozenset(name for name in assessed if 2 * votes[name] > len(reads)), assessed) if reads else None

@@ -1,0 +1,140 @@
+"""One question about one case, with what is known to be true."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PIL import Image
+
+from cxmind.cases.records import Split
+from cxmind.errors import InvalidInput
+from cxmind.imaging.reading import read_file
+from cxmind.imaging.rendering import render
+from cxmind.models.engine import Picture
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.context import Context, Shown
+from cxmind.reasoning.questions import Question, QuestionKind
+
+T = TypeVar("T")
+
+NIH_FINDINGS = (
+    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Effusion", "Emphysema", "Fibrosis", "Hernia"),
+    *("Infiltration", "Mass", "Nodule", "Pleural Thickening", "Pneumonia", "Pneumothorax"),
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Findings in `assessed` that are not `present` are absent. Of any other, nothing is known."""
+
+    present: frozenset[str]
+    assessed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Whatever the data set gives. `answer` is a final answer, and a box's label is a finding or a region.
+
+    `panel` is the majority of several `readers`. Both are for evaluation only, and training never reads them.
+    """
+
+    labels: Labels | None = None
+    answer: str = ""
+    reason: str = ""
+    boxes: tuple[Box, ...] = ()
+    report: str = ""
+    trace: tuple[Checkpoint, ...] = ()
+    panel: Labels | None = None
+    readers: tuple[frozenset[str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`patient` begins with its source's name, so that two sets made from one source agree on who is who.
+
+    `prompt` is set where the row's own words are no question that can be asked of a case.
+    """
+
+    id: str
+    patient: str
+    split: Split
+    context: Context
+    question: Question
+    truth: Truth
+    view: str = ""
+    centre: str = ""
+    prompt: str = ""
+
+
+@dataclass(frozen=True)
+class BadRow:
+    file: str
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.reason}"
+
+
+@dataclass
+class DataSet:
+    name: str
+    samples: list[Sample] = field(default_factory=list)
+    bad_rows: list[BadRow] = field(default_factory=list)
+
+    def each(self, file: Path, rows: Iterable[tuple[int, T]], read: Callable[[T], object]) -> None:
+        """Calls `read` on each numbered row. One that it cannot use is kept with its line and the reason."""
+        for line, row in rows:
+            try:
+                read(row)
+            except KeyError as error:
+                self.bad_rows.append(BadRow(file.name, line, f"It has no {error}."))
+            except (InvalidInput, ValueError, TypeError, IndexError, AttributeError, OSError) as error:
+                self.bad_rows.append(BadRow(file.name, line, str(error)))
+
+
+def split_by_hash(patient: str, *, has_test: bool = False) -> Split:
+    """A tenth for validation and, unless the set has a test split of its own, a tenth for testing."""
+    tenth = hashlib.sha256(patient.encode()).digest()[0] * 10 // 256
+    return Split.VAL if tenth == 8 else Split.TEST if tenth == 9 and not has_test else Split.TRAIN
+
+
+def on_files(files: Sequence[Path], age: int | None = None, sex: str | None = None) -> Context:
+    """An image that is in no workspace has the id 0, and its path for its content."""
+    for file in files:
+        if not file.is_file():
+            raise InvalidInput(f"There is no image {file}.")
+    return Context(tuple(Shown(0, str(file.absolute()), "film") for file in files), age, sex)
+
+
+def file_pictures(context: Context) -> list[Picture]:
+    return [Picture(shown.content, *size_of(Path(shown.content)), partial(_load, shown)) for shown in context.images]
+
+
+def size_of(file: Path) -> tuple[int, int]:
+    """From the header alone where that is sure to be the upright size."""
+    if file.suffix.lower() in (".jpg", ".jpeg", ".png"):
+        try:
+            with Image.open(file) as image:
+                if "exif" not in image.info:
+                    return image.size
+        except OSError:
+            pass  # reading it in full gives the reason
+    height, width = read_file(file).pixels.shape
+    return width, height
+
+
+def locating(sample: Sample) -> Iterator[Sample]:
+    """For each name that a diagnosis sample has boxes for, the question of where it is."""
+    for name in dict.fromkeys(box.label for box in sample.truth.boxes):
+        truth = Truth(boxes=tuple(box for box in sample.truth.boxes if box.label == name))
+        question = Question(QuestionKind.LOCATE, name)
+        yield Sample(f"{sample.id}/{name}", sample.patient, sample.split, sample.context, question, truth, sample.view)
+
+
+def _load(shown: Shown) -> Image.Image:
+    return render(read_file(Path(shown.content)), overlays=False)

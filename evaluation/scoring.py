@@ -1,0 +1,139 @@
+"""A run's scores, and two runs compared pair by pair."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evaluation import baselines
+from evaluation.bootstrap import Estimate, difference, estimate
+from evaluation.datasets.samples import Sample
+from evaluation.judging import Judged
+from evaluation.measures import Measure, finding_measures, measures, reliability, truths_and_probabilities
+
+_GROUP_RESAMPLES = 200
+_BY_READERS = ("micro_f1", "jaccard")
+_BY_GROUP = ("macro_auroc", "micro_f1", "closed_accuracy", "open_f1", "rouge_l", "finding_box_miou", "anatomy_box_miou")
+
+
+@dataclass(frozen=True)
+class Readers:
+    """The mean, the least and the most that one reader scores against the majority of the others."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Score(Estimate):
+    title: str = ""
+    higher_is_better: bool = True
+    baseline: float | None = None
+    human: Readers | None = None
+
+
+@dataclass(frozen=True)
+class Scores:
+    overall: dict[str, Score]
+    per_finding: dict[str, dict[str, Estimate]]
+    breakdown: dict[str, dict[str, dict[str, Estimate]]]
+    reliability: list[tuple[float, float, int]]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`difference` is after less before."""
+
+    title: str
+    before: float
+    after: float
+    difference: Estimate
+    is_worse: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    overall: dict[str, Change]
+    per_finding: dict[str, dict[str, Change]]
+
+    @property
+    def worse_findings(self) -> list[str]:
+        return [name for name, changes in self.per_finding.items() if any(c.is_worse for c in changes.values())]
+
+
+def _age_band(sample: Sample) -> str:
+    age = sample.context.age
+    return "" if age is None else "under 40" if age < 40 else "40 to 64" if age < 65 else "65 and over"
+
+
+_GROUPINGS: dict[str, Callable[[Sample], str]] = {
+    "centre": lambda sample: sample.centre,
+    "view": lambda sample: sample.view,
+    "sex": lambda sample: sample.context.sex or "",
+    "age": _age_band,
+}
+
+
+def score(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> Scores:
+    """`train` is only for fitting the baselines."""
+    findings = _findings(cases)
+    table, trivial, readers = measures(findings), baselines.trivial(cases, train), list(baselines.readers(cases))
+    overall = {
+        name: Score(
+            **vars(estimate(measure, cases)),
+            title=measure.title,
+            higher_is_better=measure.higher_is_better,
+            baseline=estimate(measure, trivial, 0).value,
+            human=_readers(measure, readers) if name in _BY_READERS else None,
+        )
+        for name, measure in table.items()
+    }
+    per_finding = {
+        finding: {name: estimate(measure, cases) for name, measure in finding_measures(finding).items()}
+        for finding in findings
+    }
+    chosen = {name: table[name] for name in _BY_GROUP if overall[name].value is not None}
+    breakdown = {name: groups for name, key in _GROUPINGS.items() if (groups := _by_group(cases, key, chosen))}
+    odds = [numbers for case in cases if (numbers := truths_and_probabilities(findings, case))]
+    return Scores(overall, per_finding, breakdown, reliability(np.array(odds, float)) if odds else [])
+
+
+def compare(before: Sequence[Judged], after: Sequence[Judged]) -> Comparison:
+    """The two lists hold the same samples in the same order."""
+
+    def changes(table: dict[str, Measure]) -> dict[str, Change]:
+        found = {}
+        for name, measure in table.items():
+            old, new = (estimate(measure, cases, 0).value for cases in (before, after))
+            if old is not None and new is not None:
+                is_worse = new < old if measure.higher_is_better else new > old
+                found[name] = Change(measure.title, old, new, difference(measure, before, after), is_worse)
+        return found
+
+    findings = _findings(before)
+    per_finding = {finding: changes(finding_measures(finding)) for finding in findings}
+    return Comparison(changes(measures(findings)), {name: found for name, found in per_finding.items() if found})
+
+
+def _findings(cases: Sequence[Judged]) -> list[str]:
+    return sorted({name for case in cases if case.labels for name in case.labels.assessed})
+
+
+def _readers(measure: Measure, readers: Sequence[Sequence[Judged]]) -> Readers | None:
+    values = [value for reads in readers if (value := estimate(measure, reads, 0).value) is not None]
+    return Readers(statistics.mean(values), min(values), max(values)) if values else None
+
+
+def _by_group(
+    cases: Sequence[Judged], key: Callable[[Sample], str], table: dict[str, Measure]
+) -> dict[str, dict[str, Estimate]]:
+    groups: dict[str, list[Judged]] = defaultdict(list)
+    for case in cases:
+        groups[key(case.sample)].append(case)
+    return {
+        group: {name: estimate(measure, groups[group], _GROUP_RESAMPLES) for name, measure in table.items()}
+        for group in sorted(filter(None, groups))
+    }
