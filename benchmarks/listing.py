@@ -60,7 +60,7 @@ def requests(workspace: Workspace, user: User) -> dict[str, Callable[[], object]
         "Cases, a longer word": partial(cases, Filters("breath short")),
         "Cases, unread with a finding": partial(cases, Filters(status=CaseStatus.UNREAD, finding="Effusion")),
         "Cases, one centre": partial(cases, Filters(centre="Centre 3")),
-        "Cases, one number": partial(cases, Filters("P499")),
+        "Cases, one number": partial(cases, Filters("0499")),  # one match at either size
     }
 
 

@@ -5,7 +5,6 @@ python -m benchmarks.room ../shared/cxr
 
 import statistics
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +17,7 @@ from benchmarks.common import percentile_95, show, split_rows
 from cxmind.accounts.users import local_user
 from cxmind.cases.importing import SAMPLE, Import
 from cxmind.imaging.reading import read_file
+from cxmind.review.queue import awaited_jobs, spare_jobs
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import centre, chromium
 from tests.support.films import dicom
@@ -28,10 +28,8 @@ PRESSES = 60
 
 
 def is_idle(workspace: Workspace) -> bool:
-    time.sleep(1)
-    return not workspace.value(
-        "SELECT 1 FROM reviews JOIN readings ON readings.id = reading_id AND readings.status = 'active'"
-    )
+    """Whether the model has nothing left to do."""
+    return not (awaited_jobs(workspace) or next(spare_jobs(workspace), None))
 
 
 def next_case(page: Page, workspace: Workspace) -> None:
@@ -50,7 +48,7 @@ def next_case(page: Page, workspace: Workspace) -> None:
 
 
 def saves(page: Page, bare: Page, workspace: Workspace) -> None:
-    """Each press flips the first verdict, which also sets the model writing again. Gradio's event has an idle machine."""
+    """Each press flips the first verdict, which also sets the model writing again. Gradio's runs on an idle machine."""
     until(lambda: is_idle(workspace), 300)
     events = [bare.evaluate("untilEchoed()") for _ in range(PRESSES)]
     page.bring_to_front()
@@ -101,7 +99,7 @@ def main(cxr: Path) -> None:
         workspace, large = Workspace(Path(scratch) / "workspace"), Path(scratch) / "large.dcm"
         pixels = cv2.resize(read_file(SAMPLE).pixels, (3000, 3000)).astype(np.uint16) >> 3
         large.write_bytes(dicom(pixels, PhotometricInterpretation="MONOCHROME1"))
-        files = [large, *(cxr / row["image"] for row in split_rows(cxr, "val")[:45])]
+        files = [large, *(cxr / row["image"] for row in split_rows(cxr, "val")[::5])]
         list(Import(workspace, local_user(workspace)).add_paths(files))
         with App(workspace.folder) as app, chromium() as browser:
             page, bare = (browser.new_page(viewport={"width": 1366, "height": 768}) for _ in range(2))

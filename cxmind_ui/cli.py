@@ -7,7 +7,7 @@ import sys
 import typer
 
 from cxmind.errors import CxMindError
-from cxmind_ui.commands import cases, models, training
+from cxmind_ui.commands import cases, evaluating, reading, training, versions
 from cxmind_ui.commands.serve import serve
 
 app = typer.Typer(
@@ -20,10 +20,12 @@ app.command()(serve)
 app.command("import")(cases.import_files)
 app.command("render")(cases.render_file)
 app.command()(cases.erase)
-app.command()(models.read)
-app.add_typer(models.versions, name="model")
+app.command()(reading.read)
+app.add_typer(versions.app, name="model")
 app.command()(training.export)
+app.command()(training.traces)
 app.command()(training.train)
+app.command()(evaluating.evaluate)
 
 
 def main(arguments: list[str] | None = None) -> None:

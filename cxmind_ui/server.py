@@ -21,7 +21,7 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.changes import Changes
 from cxmind_ui.guard import Guard, is_loopback
-from cxmind_ui.routes import cases, importing, reading
+from cxmind_ui.routes import cases, importing, models, reading
 from cxmind_ui.routes.common import PREFIX, Services
 
 STATIC = Path(__file__).with_name("static")
@@ -31,7 +31,7 @@ logger = logging.getLogger("cxmind")
 
 def routes() -> list[BaseRoute]:
     static = Mount(f"{PREFIX}/static", StaticFiles(directory=STATIC))
-    return [*reading.router.routes, *cases.router.routes, *importing.router.routes, static]
+    return [*(route for page in (reading, cases, importing, models) for route in page.router.routes), static]
 
 
 def build_page() -> gr.Blocks:

@@ -1,18 +1,21 @@
 """An example in one model's words: its prompt, its box frame, and a weight for every stretch of the answer."""
 
+import json
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cxmind.models.engine import Picture, Prompt
+from cxmind.models.native import is_native
 from cxmind.models.profiles import Grounding, Profile
 from cxmind.models.prompts import direct_question, locating_question, main_prompt
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.checkpoints import WORDS, Verdict
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.shapes import Shape
+from cxmind.reasoning.steps import Step, StepKind, plan
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, Part, as_text, think_parts
-from training.examples import Example, Target
+from training.examples import Example, Style, Target
 
 # A normal film has some twenty absent findings, which would drown everything else if all were asked about.
 _ABSENT_ASKED = 3
@@ -43,10 +46,15 @@ def conversations(example: Example, pictures: Sequence[Picture], profile: Profil
     context, question = example.context, example.question
     frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
     is_inline = profile.boxes is Grounding.INLINE
-    spans = tuple(trace_spans(example.targets, question, frames if is_inline else ()))
+    if example.style is not Style.TRACE:
+        yield Conversation(Prompt(shown, as_text(example.prompt)), (Span(_plain_answer(example, frames), 1),), 1)
+        return
+    spans = _native_spans(example, profile, frames) or tuple(
+        trace_spans(example.targets, question, frames if is_inline else ())
+    )
     if any(span.weight for span in spans):
-        is_whole = example.targets[-1].step.kind in (StepKind.SUMMARY, StepKind.IMPRESSION, StepKind.ANSWER)
-        end = example.targets[-1].weights.answer if is_whole or len(example.targets) == 1 else 0
+        is_whole = example.targets[-1].step == plan(question, {})[-1]
+        end = min(example.targets[-1].weights.answer, 1) if is_whole else 0
         yield Conversation(Prompt(shown, main_prompt(profile, context, question)), spans, end)
 
     verdicts = {t.step: (t.checkpoint.verdict, t.weights.answer) for t in example.targets if t.step.has_verdict}
@@ -77,3 +85,37 @@ def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[
         yield Span("</think><answer>", min(weights.reasoning, 1))
         yield Span(as_text(checkpoint.answer), weights.answer)
         yield Span("</answer>", min(weights.answer, 1))
+
+
+def _plain_answer(example: Example, frames: Sequence[Frame]) -> str:
+    checkpoints = [target.checkpoint for target in example.targets]
+    if example.style is Style.UNCERTAINTY:
+        items = [(box, checkpoint.think) for checkpoint in checkpoints for box in checkpoint.boxes]
+        return json.dumps(
+            [{"bbox_2d": frames[0].write(b), "label": b.label, "uncertainty": as_text(s)} for b, s in items]
+        )
+    return as_text(checkpoints[0].answer) or ", ".join(str(list(frames[0].write(box))) for box in checkpoints[0].boxes)
+
+
+def _native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) -> tuple[Span, ...]:
+    """The answer in the model's own shape, where that shape has a place for every step."""
+    if not example.targets or [t.step for t in example.targets] != plan(example.question, {}):
+        return ()
+    if not all(is_native(profile, target.step) for target in example.targets):
+        return ()
+    first, last = example.targets[0], example.targets[-1]
+    parts = think_parts(last.checkpoint, frames if profile.output is Shape.THINKVG else ())
+    reasoning = [Span(text, last.weights.boxes if part is Part.BOX else last.weights.reasoning) for part, text in parts]
+    answer = as_text(last.checkpoint.answer)
+    if profile.output is Shape.CURV:
+        findings = Span(f"<findings>{as_text(first.checkpoint.answer)}</findings> <thinking>", first.weights.answer)
+        closing = Span("</thinking> <impression>", min(last.weights.reasoning, 1))
+        return (findings, *reasoning, closing, Span(f"{answer}</impression>", last.weights.answer))
+    places = "".join(f"<ref>{b.label}</ref><box>{list(frames[0].write(b))}</box>" for b in last.checkpoint.boxes)
+    return (
+        Span("<think>", min(last.weights.answer, 1)),
+        *reasoning,
+        Span("</think><response><answer>", min(last.weights.reasoning, 1)),
+        Span(f"{answer}</answer>", last.weights.answer),
+        Span(f"<location>{places}</location></response>", last.weights.boxes),
+    )

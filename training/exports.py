@@ -1,5 +1,6 @@
 """Examples as files that other tools train on. No label, centre, reader's name or original file name is written."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -12,10 +13,10 @@ from cxmind.models.engine import Picture
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
 from cxmind.reasoning.boxes import Frame
-from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, StepKind, conclude, write_candidates
+from cxmind.reasoning.context import Context
 from cxmind.serial import to_plain
 from training.conversations import trace_spans
-from training.examples import Example, Target
+from training.examples import Example, Target, made_consistent
 
 
 class Format(StrEnum):
@@ -28,7 +29,7 @@ class Format(StrEnum):
 
 def export(
     examples: Iterable[Example],
-    pictures: Callable[[Example], Sequence[Picture]],
+    pictures: Callable[[Context], Sequence[Picture]],
     profile: Profile,
     out: Path,
     kind: Format,
@@ -41,7 +42,7 @@ def export(
     partial, count = file.with_name(f"{file.name}.partial"), 0
     with partial.open("w", encoding="utf-8") as lines:
         for example in examples:
-            shown = pictures(example)[: profile.max_images]
+            shown = pictures(example.context)[: profile.max_images]
             frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
             targets = example.targets if kind is Format.TRACES else _only_decided(example)
             if targets:
@@ -55,24 +56,18 @@ def export(
 
 def _only_decided(example: Example) -> tuple[Target, ...]:
     """These formats cannot mask, so what is no target is left out, and the first and last answers follow the rest."""
-    kept = {target.step: target for target in example.targets if target.weights.answer}
-    if DIFFERENTIAL in kept:
-        names = write_candidates(step.subject for step in kept if step.kind is StepKind.FINDING)
-        kept[DIFFERENTIAL] = replace(
-            kept[DIFFERENTIAL], checkpoint=replace(kept[DIFFERENTIAL].checkpoint, answer=names)
-        )
-    if SUMMARY in kept:
-        answer = conclude(example.question, {step: target.checkpoint for step, target in kept.items()})
-        kept[SUMMARY] = replace(kept[SUMMARY], checkpoint=replace(kept[SUMMARY].checkpoint, answer=answer))
-    return tuple(
-        target if target.weights.reasoning else replace(target, checkpoint=replace(target.checkpoint, think=""))
-        for target in kept.values()
-    )
+    kept = {
+        t.step: t if t.weights.reasoning else replace(t, checkpoint=replace(t.checkpoint, think=""))
+        for t in example.targets
+        if t.weights.answer
+    }
+    return made_consistent(example.question, kept, 1)
 
 
 def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str:
     """Traces keep the film at full size. The other formats' boxes hold only for the picture as the model gets it."""
-    name = f"images/{picture.key.replace(':', '-')[:24]}{'' if kind is Format.TRACES else f'-{profile.name}'}.png"
+    stem = hashlib.sha256(picture.key.encode()).hexdigest()[:20]
+    name = f"images/{stem}{'' if kind is Format.TRACES else f'-{profile.name}'}.png"
     if not (folder / name).exists():
         image = picture.load() if kind is Format.TRACES else profile.prepare(picture.load())
         image.save(partial := folder / f"{name}.{os.getpid()}", "PNG")
@@ -87,11 +82,16 @@ def _row(example: Example, profile: Profile, frames: list[Frame], images: list[s
     row: dict[str, object] = {"source": example.source, "origin": example.origin, "patient": example.patient}
     row["images"] = images
     if kind is Format.TRACES:
-        checkpoints = [
-            to_plain(target.checkpoint) | {"weights": to_plain(target.weights)} for target in example.targets
-        ]
-        weighted = {"spans": list(map(to_plain, spans)), "checkpoints": checkpoints, "absent": example.absent}
-        return row | {"question": to_plain(example.question), "prompt": prompt, "trace": trace} | weighted
+        shown = (
+            replace(one, image_id=0, content=name) for one, name in zip(example.context.images, images, strict=False)
+        )
+        portable = replace(example, context=replace(example.context, images=tuple(shown)), reviews=())
+        return row | {
+            "prompt": prompt,
+            "trace": trace,
+            "spans": list(map(to_plain, spans)),
+            "example": to_plain(portable),
+        }
     if kind is Format.EASYR1:
         return row | {"problem": asked, "answer": trace}
     if kind is Format.TRL:

@@ -1,19 +1,60 @@
 """Recipe files: the stages of a training run. docs/training.md explains each field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, with_config
 
 from cxmind.assets import ASSETS
-from cxmind.errors import NotFound
+from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.options import Precision
 from cxmind.serial import from_toml
+from training.rewards.settings import RewardSettings
+
+REVIEWS = "reviews"
+MEASURES = ("micro_f1", "macro_auroc", "jaccard", "recall_at_1", "step_accuracy", "calibration_error")
 
 _Count = Annotated[int, Field(gt=0)]
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _strict = with_config(ConfigDict(extra="forbid"))
+
+
+class Method(StrEnum):
+    SFT = "sft"
+    GRPO = "grpo"
+
+
+class Use(StrEnum):
+    TRACES = "traces"
+    INSTRUCTIONS = "instructions"
+    UNCERTAINTY = "uncertainty"
+
+
+class Questions(StrEnum):
+    ALL = "all"
+    CLOSED = "closed"
+    OPEN = "open"
+
+
+class Disagreement(StrEnum):
+    """What becomes of a verdict on which readers are tied."""
+
+    ADJUDICATE = "adjudicate"
+    UNCERTAIN = "uncertain"
+
+
+@_strict
+@dataclass(frozen=True)
+class Source:
+    """`path` is "reviews", or a data set. `limit` is a seeded choice of that many examples."""
+
+    path: str = REVIEWS
+    use: Use = Use.TRACES
+    limit: _Count | None = None
+    images: str | None = None
 
 
 @_strict
@@ -25,16 +66,50 @@ class Lora:
 
 @_strict
 @dataclass(frozen=True)
+class Rollouts:
+    """`reuse` is the number of updates that one round of rollouts is split into."""
+
+    group: Annotated[int, Field(ge=2)] = 10
+    max_tokens: _Count = 512
+    temperature: _Positive = 1.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.99
+    beta: _Weight = 0.01
+    reuse: _Count = 1
+    vllm: bool = False
+
+
+@_strict
+@dataclass(frozen=True)
 class Stage:
     """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once."""
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
+    method: Method = Method.SFT
+    data: Annotated[tuple[Source, ...], Field(min_length=1)] = (Source(),)
+    questions: Questions = Questions.ALL
     vision: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None
+    patience: _Count | None = None
     learning_rate: _Positive = 2e-4
     batch: _Count = 4
     micro_batch: _Count = 1
+
+
+@_strict
+@dataclass(frozen=True)
+class Promotion:
+    """`patients` is the least number with an independent reference; `limit` the most that are compared on."""
+
+    measure: str = "micro_f1"
+    patients: _Count = 20
+    limit: _Count = 100
+
+    def __post_init__(self) -> None:
+        if self.measure not in MEASURES:
+            raise InvalidInput(f"promotion.measure must be one of {', '.join(MEASURES)}, but is “{self.measure}”.")
+        if self.limit < self.patients:
+            raise InvalidInput(f"promotion.limit ({self.limit}) is below promotion.patients ({self.patients}).")
 
 
 @_strict
@@ -43,19 +118,73 @@ class Recipe:
     """Without a `base`, training goes on from the model that the workspace serves."""
 
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
+    description: str = ""
     base: str | None = None
-    seed: int = 0
+    profile: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Precision = Precision.AUTO
+    curriculum: bool = True
+    replay: _Weight = 1.0
+    disagreement: Disagreement = Disagreement.ADJUDICATE
     lora: Lora = Lora()
+    rollouts: Rollouts = Rollouts()
+    reward: RewardSettings = RewardSettings()
+    promotion: Promotion = Promotion()
+
+    def __post_init__(self) -> None:
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise InvalidInput("Two stages have the same name.")
+        for stage in self.stages:
+            if stage.method is Method.GRPO and stage.batch * self.rollouts.reuse % self.rollouts.group:
+                raise InvalidInput(
+                    f"In the stage {stage.name}, batch ({stage.batch}) must be a multiple of rollouts.group "
+                    f"({self.rollouts.group})."
+                )
+            if stage.method is Method.GRPO and any(source.use is not Use.TRACES for source in stage.data):
+                raise InvalidInput(f"The stage {stage.name} uses GRPO, so its data must be used as traces.")
+
+    @property
+    def schedule(self) -> tuple[Stage, ...]:
+        """The stages as they are run. Without the curriculum, the GRPO stages become one, on all their questions."""
+        reinforced = [stage for stage in self.stages if stage.method is Method.GRPO]
+        if self.curriculum or not reinforced:
+            return self.stages
+        steps = [stage.max_steps or 0 for stage in reinforced]
+        mixed = replace(
+            reinforced[-1],
+            name="grpo-mixed",
+            data=tuple(dict.fromkeys(source for stage in reinforced for source in stage.data)),
+            questions=Questions.ALL,
+            max_steps=sum(steps) if all(steps) else None,
+        )
+        return tuple(mixed if s is reinforced[-1] else s for s in self.stages if s not in reinforced[:-1])
+
+    @property
+    def needs_files(self) -> bool:
+        return any(source.path != REVIEWS for stage in self.stages for source in stage.data)
 
 
-def shipped_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((ASSETS / "recipes").glob("*.toml"))}
+def known_recipes(home: Path | None) -> dict[str, Path]:
+    """Those that ship, and those in the workspace's recipes folder."""
+    folders = [ASSETS, *([home] if home else [])]
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("recipes/*.toml"))}
 
 
-def find_recipe(reference: str) -> tuple[str, Recipe]:
-    """The name and the content of a recipe file, or of a recipe that ships."""
-    path = Path(reference) if Path(reference).is_file() else shipped_recipes().get(reference)
+def find_recipe(reference: str, home: Path | None, data: Path | None = None) -> tuple[str, Recipe]:
+    """The name and the content of a recipe, with its data's paths made absolute.
+
+    They are taken from `data`; else from the recipe's own folder, or the working folder for a recipe that ships.
+    """
+    known = known_recipes(home)
+    path = Path(reference) if Path(reference).is_file() else known.get(reference)
     if path is None:
-        raise NotFound(f"There is no recipe “{reference}”. Name a file, or one of {', '.join(shipped_recipes())}.")
-    return path.stem, from_toml(Recipe, path)
+        raise NotFound(f"There is no recipe “{reference}”. Name a file, or one of {', '.join(known)}.")
+    recipe = from_toml(Recipe, path)
+    root = (data or (Path() if path.resolve().is_relative_to(ASSETS.resolve()) else path.parent)).resolve()
+
+    def located(source: Source) -> Source:
+        images = source.images and str(root / source.images)
+        return source if source.path == REVIEWS else replace(source, path=str(root / source.path), images=images)
+
+    stages = tuple(replace(stage, data=tuple(map(located, stage.data))) for stage in recipe.stages)
+    return path.stem, replace(recipe, stages=stages)

@@ -1,20 +1,22 @@
 """Signed reviews as examples, by the rules of what a correction means."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from cxmind.accounts.users import User, require_administrator
 from cxmind.cases.records import Split
-from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
-from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, write_candidates
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.steps import Step, StepKind, plan
 from cxmind.review.acts import Action
-from cxmind.review.describing import not_assessed
 from cxmind.review.entries import Entry
-from cxmind.review.progress import affirms_nothing_else
+from cxmind.review.merging import Merged, merged_reviews
 from cxmind.review.state import Review
-from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
-from training.examples import Example, Origin, Target, Weights
+from training.examples import Example, Origin, Target, Weights, made_consistent
+from training.recipes import Disagreement
 
 # Readers follow wrong advice, so agreeing with the model is weaker evidence than overruling it or answering unaided.
 ACCEPTED_WITH_ALL = 0.5
@@ -31,41 +33,60 @@ class Gathered:
     undecided: int
 
 
-def gather(workspace: Workspace, user: User) -> Gathered:
+def gather(workspace: Workspace, user: User, disagreement: Disagreement = Disagreement.ADJUDICATE) -> Gathered:
     require_administrator(user, "use every reader's reviews")
     vocabulary = load_vocabulary(workspace.folder)
     with workspace.snapshot():
-        rows = workspace.rows(
-            "SELECT reviews.id, patient_id, split FROM reviews JOIN cases ON cases.id = case_id "
-            "JOIN patients ON patients.id = patient_id WHERE status = 'signed' ORDER BY reviews.id"
-        )
-        usable = [row for row in rows if row["split"] == Split.TRAIN]
-        examples = [as_example(load_review(workspace, row["id"]), row["patient_id"], vocabulary) for row in usable]
+        usable = merged_reviews(workspace, Split.TRAIN)
+        signed = workspace.value("SELECT count(*) FROM reviews WHERE status = 'signed'")
+    examples = [as_example(merged, vocabulary, disagreement) for merged in usable]
     taught = tuple(e for e in examples if e.absent or any(target.weights != Weights() for target in e.targets))
-    return Gathered(taught, len(rows) - len(usable), len(examples) - len(taught))
+    return Gathered(taught, signed - sum(len(merged.reviews) for merged in usable), len(examples) - len(taught))
 
 
-def as_example(review: Review, patient_id: int, vocabulary: Vocabulary) -> Example:
-    targets = {
-        step: _target(review, entry, vocabulary)
-        for step, entry in review.entries.items()
-        if entry.spoken(review.question)
-    }
-    if DIFFERENTIAL in targets:
-        targets[DIFFERENTIAL] = _with_every_candidate(targets[DIFFERENTIAL], list(targets.values()))
-    # A final answer that rests on a verdict which nobody decided would teach that verdict.
-    if SUMMARY in targets and any(step.has_verdict and not target.weights.answer for step, target in targets.items()):
-        targets[SUMMARY] = replace(targets[SUMMARY], weights=Weights())
+def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreement) -> Example:
+    """Each step is taken from the reader who did the most to it, among those who agree with the settled verdict."""
+    context = max((review.reading.context for review in merged.reviews), key=lambda context: len(context.images))
+    offers: dict[Step, list[Target]] = defaultdict(list)
+    for review in merged.reviews:
+        for step, entry in review.entries.items():
+            if entry.spoken(review.question):
+                offers[step].append(_moved(_target(review, entry, vocabulary), review.reading.context, context))
+    targets = {step: _agreed(merged, own, disagreement) for step, own in offers.items()}
+    if merged.question.kind is not QuestionKind.DIAGNOSIS:
+        order = plan(merged.question, {step: target.checkpoint for step, target in targets.items()})
+        targets = {step: targets[step] for step in order if step in targets}
+    reviews = tuple(review.id for review in merged.reviews)
     return Example(
-        f"review {review.id}",
+        f"review{'s' * (len(reviews) > 1)} {', '.join(map(str, reviews))}",
         Origin.REVIEWED,
-        f"P{patient_id}",
-        review.reading.context,
-        review.question,
-        tuple(targets.values()),
-        tuple(not_assessed(review, vocabulary)) if affirms_nothing_else(review) else (),
-        (review.id,),
+        f"P{merged.patient_id}",
+        context,
+        merged.question,
+        made_consistent(merged.question, targets, OWN),
+        tuple(merged.absent(vocabulary)),
+        reviews,
     )
+
+
+def _agreed(merged: Merged, offers: list[Target], disagreement: Disagreement) -> Target:
+    step = offers[0].step
+    verdict = merged.verdicts.get(step)
+    if step in merged.disputed:
+        weight = ACCEPTED if disagreement is Disagreement.UNCERTAIN else 0
+        return Target(step, Checkpoint("", step.answer(Verdict.UNSURE)), Weights(answer=weight))
+    agreeing = [t for t in offers if verdict is None or (t.checkpoint.verdict is verdict and t.weights.answer)]
+    if verdict and not agreeing:  # the majority's verdict was their silence, or an adjudicator gave another
+        return Target(step, Checkpoint("", step.answer(verdict)), Weights(answer=ACCEPTED))
+    return max(agreeing, key=lambda target: sum(vars(target.weights).values()))
+
+
+def _moved(target: Target, own: Context, shared: Context) -> Target:
+    """Boxes name an image by its place, which can differ between readers who opened the case at different times."""
+    places = {shown.image_id: index for index, shown in enumerate(shared.images)}
+    boxes = ((box, places.get(own.images[box.image].image_id)) for box in target.checkpoint.boxes)
+    kept = tuple(replace(box, image=place) for box, place in boxes if place is not None)
+    return replace(target, checkpoint=replace(target.checkpoint, boxes=kept))
 
 
 def _target(review: Review, entry: Entry, vocabulary: Vocabulary) -> Target:
@@ -98,12 +119,3 @@ def _was_first_read(review: Review, entry: Entry, vocabulary: Vocabulary) -> boo
         if edit.finding
     }
     return named.get(entry.step, Verdict.ABSENT if first.act.nothing_else else None) is entry.checkpoint.verdict
-
-
-def _with_every_candidate(differential: Target, targets: list[Target]) -> Target:
-    """A finding that the reader added is one that the model should have proposed."""
-    answer = write_candidates(target.step.subject for target in targets if target.step.kind is StepKind.FINDING)
-    if answer == differential.checkpoint.answer:
-        return differential
-    weights = replace(differential.weights, answer=differential.weights.answer and OWN)
-    return Target(DIFFERENTIAL, replace(differential.checkpoint, answer=answer), weights, bool(weights.answer))

@@ -1,88 +1,129 @@
-"""A training run: from the signed reviews, through a recipe's stages, to a new model version."""
+"""Carrying out a planned run: its stages, the new model version, and its comparison with the served model."""
 
+import gc
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from transformers import PrinterCallback, TrainerCallback, set_seed
+from accelerate import PartialState
+from transformers import set_seed
 
 from cxmind.accounts.users import User
-from cxmind.cases.hanging import pictures_of
-from cxmind.errors import InvalidInput
-from cxmind.models.files import Progress
+from cxmind.errors import CxMindError
+from cxmind.models.hardware import pick_device
+from cxmind.models.loading import failure
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import SMALL_MODEL, ModelVersion, Scope, check_new_name, chosen, register, resolve
+from cxmind.models.status import download_progress
+from cxmind.models.versions import ModelVersion, Scope, register, resolve
+from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.steps import StepKind
 from cxmind.workspace.workspace import Workspace
+from training import records, snapshots
 from training.adapters import trainable
-from training.arguments import common_arguments
-from training.conversations import conversations
-from training.examples import Example
-from training.recipes import Recipe
-from training.reviews import gather
-from training.sft import sft_trainer
+from training.examples import Example, Style
+from training.promotion import compare_with_served
+from training.records import Run, RunState, StepRecord
+from training.sources import pictures
+from training.stages import Lesson, run_stage
+
+_VIEWS = {"PA": "PA", "AP": "AP", "lateral": "LAT"}
+_ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 
 
-@dataclass(frozen=True)
-class StepReport:
-    stage: str
-    step: int
-    steps: int
-    loss: float
+def join_processes(device: str | None) -> PartialState:
+    """This process's place among those that `accelerate launch` has started; it may be the only one."""
+    return PartialState(cpu=pick_device(device).type == "cpu")
 
 
-def train(
-    workspace: Workspace,
-    user: User,
-    recipe: tuple[str, Recipe],
-    name: str,
-    options: ModelOptions,
-    download: Progress,
-    report: Callable[[StepReport], None],
-) -> ModelVersion:
-    """The served model is left alone, whatever happens."""
-    recipe_name, plan = recipe
-    check_new_name(workspace, name)
-    examples = gather(workspace, user).examples
-    if not examples:
-        raise InvalidInput("There is nothing to train on. Sign some reviews of patients in the train split first.")
-    version = parent = resolve(options.model or plan.base or chosen(workspace) or SMALL_MODEL, workspace)
-    workspace.adapters.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=workspace.folder) as scratch:
-        for stage in plan.stages:
-            set_seed(plan.seed)
-            folder = Path(scratch) / stage.name
-            with trainable(version, plan, stage, options, workspace.folder, download) as subject:
-                profile = subject.chat.profile
-                data = [c for e in examples for c in conversations(e, pictures_of(workspace, user, e.context), profile)]
-                trainer = sft_trainer(subject, data, common_arguments(plan, stage, subject.placement, folder))
-                trainer.remove_callback(PrinterCallback)
-                trainer.add_callback(_Reporter(stage.name, report))
-                trainer.train()
-                subject.model.save_pretrained(folder / "adapter")
-            version = replace(version, adapter=folder / "adapter")
-        reviews = tuple(review for example in examples for review in example.reviews)
-        card = ModelVersion(
-            name, parent.base, None, profile.name, parent.scope | _scope(examples), parent.name, recipe_name, reviews
+def carry_out(workspace: Workspace, user: User, name: str, device: str | None, tell: Callable[[str], None]) -> None:
+    """Goes on from wherever the run stopped. The served model is left alone, whatever happens."""
+    run, is_main = records.get_run(workspace, name), join_processes(device).is_main_process
+
+    def say(detail: str) -> None:
+        if is_main:
+            records.set_detail(workspace, name, detail)
+            tell(detail)
+
+    try:
+        if not (workspace.adapters / name).exists():
+            _train(workspace, user, run, device, say)
+        if is_main:
+            shutil.rmtree(records.run_folder(workspace, name), ignore_errors=True)
+            _compare(workspace, user, name, device, say)
+    except KeyboardInterrupt:
+        records.set_state(workspace, name, RunState.CANCELLED)
+        raise
+    except Exception as error:
+        explained = error if isinstance(error, CxMindError) else failure("Training failed", error)
+        records.set_state(workspace, name, RunState.FAILED, str(explained))
+        raise explained from error
+
+
+def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: Callable[[str], None]) -> None:
+    recipe, folder = run.recipe, records.run_folder(workspace, run.name)
+    options = ModelOptions(profile=recipe.profile, device=device, precision=recipe.precision)
+    version = parent = resolve(run.parent, workspace)
+    examples: list[Example] = []
+
+    def report(step: StepRecord) -> None:
+        records.record_step(workspace, run.name, step)
+        figures = (f"{name} {value:.3f}" for name, value in list(vars(step).items())[3:] if value is not None)
+        say(f"{step.stage}: step {step.step} of {step.steps}, {', '.join(figures)}")
+
+    for stage in (stage for stage in recipe.schedule if stage.name in run.data):
+        lesson = Lesson(
+            snapshots.thaw(workspace, run.data[stage.name]),
+            partial(pictures, workspace, user),
+            load_vocabulary(workspace.folder),
         )
-        patients = {int(example.patient[1:]) for example in examples}
-        return register(workspace, card, Path(shutil.move(folder / "adapter", Path(scratch) / "final")), patients)
+        examples += lesson.examples
+        if not (folder / stage.name / "adapter").exists():
+            say(f"{stage.name}: loading the model")
+            set_seed(recipe.seed)
+            with trainable(
+                version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
+            ) as subject:
+                run_stage(subject, recipe, stage, lesson, folder / stage.name, report)
+            del subject
+            gc.collect()
+        version = replace(version, adapter=folder / stage.name / "adapter")
+    if join_processes(device).is_main_process and version.adapter:
+        card = ModelVersion(
+            run.name,
+            parent.base,
+            profile=recipe.profile or parent.profile,
+            scope=parent.scope | _scope(examples, list(load_vocabulary(workspace.folder).findings)),
+            parent=parent.name,
+            recipe=run.recipe_name,
+            reviews=tuple(sorted({review for example in examples for review in example.reviews})),
+        )
+        patients = {int(example.patient[1:]) for example in examples if example.reviews}
+        register(workspace, card, _weights_only(version.adapter, folder / "final"), patients)
 
 
-def _scope(examples: tuple[Example, ...]) -> Scope:
-    findings = {
-        t.step.subject for e in examples for t in e.targets if t.step.kind is StepKind.FINDING and t.weights.answer
-    }
-    return Scope(tuple(findings), (), tuple({example.question.kind for example in examples}))
+def _compare(workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]) -> None:
+    """A comparison that fails leaves the new version in place, to be compared later."""
+    try:
+        compare_with_served(workspace, user, name, ModelOptions(device=device), say)
+    except CxMindError as error:
+        say(f"It was not compared with the served model. {error}")
+        records.set_state(workspace, name, RunState.DONE, f"It was not compared with the served model. {error}")
+    else:
+        records.set_state(workspace, name, RunState.DONE)
 
 
-class _Reporter(TrainerCallback):
-    def __init__(self, stage: str, report: Callable[[StepReport], None]) -> None:
-        self._stage, self._report = stage, report
+def _weights_only(adapter: Path, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    for name in _ADAPTER_FILES:
+        shutil.copy(adapter / name, folder)
+    return folder
 
-    def on_log(self, args: Any, state: Any, control: Any, **extra: Any) -> None:
-        if "loss" in extra["logs"]:
-            self._report(StepReport(self._stage, state.global_step, state.max_steps, float(extra["logs"]["loss"])))
+
+def _scope(examples: list[Example], listed: list[str]) -> Scope:
+    """The listed findings that were judged, the views that were shown, and the questions that were traced."""
+    judged = {step.subject for example in examples for step in example.verdicts if step.kind is StepKind.FINDING}
+    views = {_VIEWS.get(shown.caption) for example in examples for shown in example.context.images}
+    kinds = {example.question.kind for example in examples if example.style is Style.TRACE}
+    return Scope(tuple(judged & set(listed)), tuple(filter(None, views)), tuple(kinds))

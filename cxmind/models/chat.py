@@ -30,7 +30,7 @@ class ChatFormat:
         text = self._render(len(images)).partition(_TEXT)[0]
         inputs = self.processor(
             text=[text],
-            images=[[self.profile.prepare(image) for image in images]],
+            images=[[self.profile.prepare(image) for image in images]] if images else None,
             add_special_tokens=False,
             return_tensors="pt",
             **self.profile.processor,

@@ -8,7 +8,8 @@ from cxmind.models.engine import Engine
 from cxmind.models.files import Progress
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import Profile, find_profile, load_profiles
-from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, ModelVersion, chosen, resolve
+from cxmind.models.serving import chosen
+from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, ModelVersion, resolve
 from cxmind.workspace.workspace import Workspace
 
 

@@ -32,7 +32,7 @@ class Prefix:
         self._head: int = head["input_ids"].shape[1]
         # Qwen's image tokens share positions, so text after them is numbered from before the head's end. The model
         # keeps that offset only for the images that it saw last, so it is copied here and positions are explicit.
-        deltas = getattr(model.base_model, "rope_deltas", None)
+        deltas = getattr(model.base_model, "rope_deltas", None) if "image_grid_thw" in head else None
         self._first_position = self._head + (0 if deltas is None else int(deltas.item()))
         self._tokens: list[int] = []
 

@@ -58,10 +58,11 @@ class Profile:
     def frame_of(self, width: int, height: int) -> Frame:
         """Where an image of this size lies in the model's coordinates."""
         across, down = (self.frame, self.frame) if self.frame else self._size(width, height)
-        if not self.square:
-            return Frame(across, down, y_first=self.y_first)
-        w, h = (side * across / max(width, height) for side in (width, height))
-        return Frame(w, h, (across - w) / 2, (down - h) / 2, self.y_first)
+        return (
+            Frame.fitted(width, height, across, self.y_first)
+            if self.square
+            else Frame(across, down, y_first=self.y_first)
+        )
 
     def _size(self, width: int, height: int) -> tuple[int, int]:
         """Qwen's smart_resize. The one in transformers would import torch, which a remote model does not need."""

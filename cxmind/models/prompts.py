@@ -13,7 +13,7 @@ def main_prompt(profile: Profile, context: Context, question: Question) -> str:
         instruction = profile.open_instruction
     notes = {"Indication": context.notes.indication, "History": context.notes.history, "Labs": context.notes.labs}
     facts = (f"{name}: {text.strip()}" for name, text in {"Patient": context.patient, **notes}.items() if text.strip())
-    case = _lines(_captions(profile, context), *facts, _wording(question))
+    case = _lines(_captions(profile, context), *facts, wording(question))
     return _lines(as_text(case), f"{instruction} {profile.format_instruction}".strip())
 
 
@@ -46,7 +46,7 @@ def _captions(profile: Profile, context: Context) -> str:
     return " ".join(f"Image {number}: {image.caption}." for number, image in enumerate(images, 1))
 
 
-def _wording(question: Question) -> str:
+def wording(question: Question) -> str:
     options = " ".join(f"{letter} {option}" for letter, option in question.lettered.items())
     select = " Select all that apply." * (question.kind is QuestionKind.MULTIPLE_CHOICE)
     return f"{_stem(question)}{select} Options: {options}" if options else _stem(question)

@@ -27,7 +27,7 @@ class Supervisor:
     """`changed` is called, on another thread, whenever a reading or the status has changed."""
 
     def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[], None]) -> None:
-        self._workspace, self._options, self._changed = workspace, options, changed
+        self._workspace, self.options, self._changed = workspace, options, changed
         self.status = ModelStatus()
         self._process: subprocess.Popen[bytes] | None = None
         self._retry, self._stopping = Event(), Event()
@@ -64,7 +64,7 @@ class Supervisor:
             self._report(ModelStatus(name=self.status.name))
             code = self._run_process()
             if code == CHANGE_OVER:
-                self._options = replace(self._options, model=None)
+                self.options = replace(self.options, model=None)
             elif not self._retry.is_set():
                 hint = ", which usually means that the memory ran out" * (code == -9)
                 cause = f"The model's process ended unexpectedly (status {code}{hint})."
@@ -87,7 +87,7 @@ class Supervisor:
             start_new_session=True,  # Ctrl+C is for the server, whose end then ends the worker
         ) as process:
             assert process.stdin and process.stdout
-            os.write(process.stdin.fileno(), f"{to_json(self._options)}\n".encode())
+            os.write(process.stdin.fileno(), f"{to_json(self.options)}\n".encode())
             os.set_blocking(process.stdin.fileno(), False)
             self._process = process
             if self._stopping.is_set():

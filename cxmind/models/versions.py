@@ -1,12 +1,10 @@
-"""Model versions: a base model plus an adapter, and which of them a workspace serves."""
+"""Model versions: a base model plus an adapter."""
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from cxmind.accounts.users import User, require_administrator
-from cxmind.cases.worklist import UNKNOWN_CERTAINTY
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import from_json, to_json
@@ -52,6 +50,11 @@ class ModelVersion:
     recipe: str = ""
     reviews: tuple[int, ...] = ()
 
+    def reference(self, workspace: Workspace) -> str:
+        """What `resolve` takes to find it again, from any working folder."""
+        is_own = self.adapter is not None and self.adapter.parent == workspace.adapters
+        return self.name if is_own else str(self.adapter or self.base)
+
 
 @dataclass(frozen=True)
 class _PeftConfig:
@@ -87,6 +90,7 @@ def check_new_name(workspace: Workspace, name: str) -> None:
 def register(workspace: Workspace, version: ModelVersion, folder: Path, patients: set[int]) -> ModelVersion:
     """Moves a trained adapter's folder into the workspace. It inherits its parent's patients, for erasure to find."""
     (folder / CARD).write_text(to_json(replace(version, adapter=None)), encoding="utf-8")
+    workspace.adapters.mkdir(exist_ok=True)
     with workspace.writing():
         check_new_name(workspace, version.name)
         inherited = workspace.column("SELECT patient_id FROM model_patients WHERE model_version = ?", version.parent)
@@ -107,33 +111,6 @@ def trained_versions(workspace: Workspace) -> list[ModelVersion]:
 
 def used_erased_patient(workspace: Workspace, name: str) -> bool:
     return bool(workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", name))
-
-
-def choose(workspace: Workspace, user: User, reference: str | None) -> None:
-    """Sets the model that the workspace serves; None is the machine's default. A running app changes over to it."""
-    require_administrator(user, "change the served model")
-    if reference is not None:
-        version = resolve(reference, workspace)
-        is_own = version.adapter is not None and version.adapter.parent == workspace.adapters
-        reference = version.name if is_own else str(version.adapter or version.base)
-    with workspace.writing():
-        workspace.store_setting("chosen_model", reference or "")
-
-
-def chosen(workspace: Workspace) -> str | None:
-    return workspace.setting("chosen_model") or None
-
-
-def served_name(workspace: Workspace) -> str:
-    """The version that the worker runs, or last ran."""
-    return workspace.setting("served_model") or ""
-
-
-def mark_served(workspace: Workspace, name: str) -> None:
-    with workspace.writing():
-        if name != served_name(workspace):
-            workspace.store_setting("served_model", name)
-            workspace.execute("UPDATE worklist SET certainty = ?1 WHERE certainty != ?1", UNKNOWN_CERTAINTY)
 
 
 def _read(kind: type[T], path: Path) -> T:

@@ -14,8 +14,9 @@ from typing import TextIO
 from cxmind.errors import CxMindError
 from cxmind.models.model import Model, open_model
 from cxmind.models.options import ModelOptions
+from cxmind.models.serving import choices_made, chosen, mark_served
 from cxmind.models.status import ModelStatus, State, download_progress
-from cxmind.models.versions import chosen, mark_served, used_erased_patient
+from cxmind.models.versions import used_erased_patient
 from cxmind.models.worker import Worker
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
@@ -36,18 +37,18 @@ def main(folder: Path, output: TextIO) -> int:
         print(to_json(status) if status else "", file=output, flush=True)
 
     workspace = Workspace(folder)
-    choice = chosen(workspace)
-    loading = ModelStatus(name=options.model or choice or "")
+    choices = choices_made(workspace)
+    loading = ModelStatus(name=options.model or chosen(workspace) or "")
     tell(loading)
     worker = None
     try:
         model = open_model(options, workspace, lambda *done: tell(replace(loading, detail=download_progress(*done))))
         worker = Worker(workspace, model, wake, tell)
-        mark_served(workspace, model.version.name)
+        mark_served(workspace, model.version.name, None if options.server else model.version.reference(workspace))
         tell(_ready(workspace, model, options))
     except CxMindError as error:
         tell(replace(loading, state=State.FAILED, detail=str(error)))
-    while options.server or chosen(workspace) == choice:
+    while options.server or choices_made(workspace) == choices:
         wake.clear()
         if not (worker and worker.step()):
             wake.wait(_IDLE_SECONDS)

@@ -177,3 +177,88 @@ CREATE TABLE erasures (
     images INTEGER NOT NULL,
     created_at TEXT NOT NULL
 );
+
+-- A ruling on a verdict on which readers are tied.
+CREATE TABLE adjudications (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    question TEXT NOT NULL, -- JSON: Question
+    step TEXT NOT NULL, -- JSON: Step
+    verdict TEXT NOT NULL,
+    user_id INTEGER NOT NULL REFERENCES users,
+    created_at TEXT NOT NULL
+);
+CREATE INDEX adjudications_case ON adjudications (case_id);
+
+CREATE TABLE data_sets (
+    hash TEXT PRIMARY KEY,
+    examples INTEGER NOT NULL,
+    patients INTEGER NOT NULL,
+    reviews INTEGER NOT NULL,
+    model_labelled INTEGER NOT NULL,
+    used_erased_patient INTEGER NOT NULL DEFAULT 0,
+    created_at TEXT NOT NULL
+);
+
+CREATE TABLE data_set_examples (
+    id INTEGER PRIMARY KEY,
+    data_set TEXT NOT NULL REFERENCES data_sets,
+    patient_id INTEGER REFERENCES patients ON DELETE CASCADE, -- NULL for a public data set's patient
+    example TEXT NOT NULL -- JSON: Example
+);
+CREATE INDEX data_set_examples_set ON data_set_examples (data_set);
+CREATE INDEX data_set_examples_patient ON data_set_examples (patient_id);
+
+CREATE TRIGGER data_set_examples_erased AFTER DELETE ON data_set_examples BEGIN
+    UPDATE data_sets SET used_erased_patient = 1 WHERE hash = old.data_set;
+END;
+
+-- A run has the name of the model version that it makes.
+CREATE TABLE runs (
+    name TEXT PRIMARY KEY,
+    recipe_name TEXT NOT NULL,
+    recipe TEXT NOT NULL, -- JSON: Recipe
+    parent TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'running',
+    detail TEXT NOT NULL DEFAULT '',
+    pid INTEGER,
+    started REAL, -- when that process began
+    user_id INTEGER NOT NULL REFERENCES users,
+    created_at TEXT NOT NULL
+);
+
+CREATE TABLE run_data (
+    id INTEGER PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs,
+    stage TEXT NOT NULL,
+    data_set TEXT NOT NULL REFERENCES data_sets
+);
+
+CREATE TABLE run_steps (
+    run TEXT NOT NULL REFERENCES runs,
+    stage TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    steps INTEGER NOT NULL,
+    loss REAL,
+    reward REAL,
+    accuracy REAL,
+    PRIMARY KEY (run, stage, step)
+) WITHOUT ROWID;
+
+-- A version's comparisons with the model that was served at the time. They hold scores, and nothing of any patient.
+CREATE TABLE trials (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    model_version TEXT NOT NULL REFERENCES model_versions,
+    trial TEXT NOT NULL, -- JSON: Trial
+    created_at TEXT NOT NULL
+);
+
+-- The last row is the chosen model; NULL is the machine's default.
+CREATE TABLE promotions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    model TEXT,
+    previous TEXT NOT NULL,
+    overridden TEXT NOT NULL,
+    user_id INTEGER NOT NULL REFERENCES users,
+    created_at TEXT NOT NULL
+);

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
@@ -16,6 +16,11 @@ from cxmind.models.files import Progress as Download
 from cxmind.models.status import download_progress
 from cxmind.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from evaluation.bootstrap import Estimate
+    from evaluation.scoring import Comparison
+    from training.promotion import Trial
+
 Home = Annotated[Path, typer.Option("--workspace", envvar="CXMIND_HOME", help="The workspace's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Model = Annotated[str | None, typer.Option(help="A hub id, a model's or an adapter's folder, or a trained version.")]
@@ -23,6 +28,10 @@ Profile = Annotated[str | None, typer.Option(help="The model's family, where its
 Device = Annotated[str | None, typer.Option(help="cuda, mps or cpu.")]
 Precision = Annotated[str | None, typer.Option(help="auto, fp32, 16bit, 8bit or 4bit.")]
 Server = Annotated[str | None, typer.Option(help="An OpenAI-compatible server's address. Images are sent to it.")]
+
+Images = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, for GEMeX files outside it.")]
+
+T = TypeVar("T")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -67,3 +76,38 @@ def download_reporter() -> Download:
             say(download_progress(done, total), error=True)
 
     return report
+
+
+def tracker(description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
+    """Shows progress through some items: a bar on a terminal, and elsewhere a line for each tenth of a long task."""
+
+    def track(items: Iterable[T], total: int) -> Iterator[T]:
+        with progress_bar() as bar:
+            for done, item in enumerate(bar.track(items, total, description=description), 1):
+                yield item
+                if bar.disable and total >= 20 and done % (total // 10) == 0:
+                    say(f"{description}: {done} of {total}", error=True)
+
+    return track
+
+
+def report_problems(problems: Iterable[object]) -> None:
+    for problem in problems:
+        say(f"Not used: {problem}", error=True)
+
+
+def with_interval(estimate: "Estimate") -> str:
+    interval = "" if estimate.low is None else f" ({estimate.low:.3f} to {estimate.high:.3f})"
+    return "undefined" if estimate.value is None else f"{estimate.value:.3f}{interval}"
+
+
+def say_comparison(comparison: "Comparison") -> None:
+    for change in comparison.overall.values():
+        say(f"{change.title:46}{change.before:.3f} to {change.after:.3f}, by {with_interval(change.difference)}")
+    say(f"Findings that got worse: {', '.join(comparison.worse_findings) or 'none'}")
+
+
+def say_trial(trial: "Trial") -> None:
+    used = ", ".join(f"{count} {basis}(s)" for basis, count in trial.references.items())
+    say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
+    say_comparison(trial.comparison)

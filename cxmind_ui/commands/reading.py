@@ -1,29 +1,24 @@
-"""`cxmind read` and `cxmind model`."""
+"""`cxmind read`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cxmind.accounts.users import local_user
 from cxmind.errors import InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.files import find_model
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import Output, guide_for, read_free, read_guided
-from cxmind.models.versions import choose, chosen, resolve, trained_versions, used_erased_patient
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import QuestionKind, parse_question
-from cxmind.review.report import NOTICE
+from cxmind.review.pages import NOTICE
 from cxmind.serial import to_plain
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
-
-versions = typer.Typer(help="List the model versions, or choose the one to serve.", no_args_is_help=True)
 
 
 def read(
@@ -63,37 +58,6 @@ def read(
                 say(f"{file}\n{output.text}\nFinal answer: {output.final}\n")
     if as_json:
         print_json(results)
-
-
-@versions.command("list")
-def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """List the versions that were trained in this workspace."""
-    workspace = common.existing(home)
-    served = workspace and chosen(workspace)
-    trained = trained_versions(workspace) if workspace else []
-    marked = {version.name for version in trained if workspace and used_erased_patient(workspace, version.name)}
-    if as_json:
-        print_json(
-            [to_plain(v) | {"served": v.name == served, "used_erased_patient": v.name in marked} for v in trained]
-        )
-        return
-    say(f"Served: {served or 'the default for this machine'}")
-    for version in trained:
-        mark = "; trained on a patient who has since been erased" * (version.name in marked)
-        say(f"{version.name}: from {version.parent}, {len(version.reviews)} review(s), recipe {version.recipe}{mark}")
-
-
-@versions.command()
-def use(
-    model: Annotated[str, typer.Argument(help="A version, a hub id, a folder, or “default”.")],
-    home: Home = DEFAULT_HOME,
-) -> None:
-    """Choose the model that the workspace serves. A running app changes over to it."""
-    workspace = Workspace(home)
-    if model != "default":
-        find_model(resolve(model, workspace).base)
-    choose(workspace, local_user(workspace), None if model == "default" else model)
-    say(f"The workspace now serves {chosen(workspace) or 'the default for this machine'}.")
 
 
 def _as_plain(output: Output) -> dict[str, object]:

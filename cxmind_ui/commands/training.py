@@ -1,6 +1,8 @@
-"""`cxmind export` and `cxmind train`."""
+"""`cxmind export`, `traces` and `train`."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,25 +10,31 @@ import typer
 
 from cxmind.accounts.users import local_user
 from cxmind.cases.hanging import pictures_of
+from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
+from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import find_profile, load_profiles
+from cxmind.models.serving import serving
+from cxmind.models.versions import resolve
+from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import to_plain
-from cxmind.workspace.workspace import DEFAULT_HOME
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
 from training import exports
+from training.examples import Example
 from training.exports import Format
-from training.recipes import find_recipe
+from training.recipes import Use, find_recipe
 from training.reviews import gather
+
+Out = Annotated[Path, typer.Argument(help="A folder, or a .jsonl file. The images are written beside it.")]
+Kind = Annotated[Format, typer.Option("--format", help="Only traces keeps the weights.")]
+Family = Annotated[str, typer.Option(help="The family whose prompt and box frame are written.")]
 
 
 def export(
-    out: Annotated[Path, typer.Argument(help="A folder, or a .jsonl file. The images are written beside it.")],
-    kind: Annotated[Format, typer.Option("--format", help="Only traces keeps the weights.")] = Format.TRACES,
-    profile: Annotated[str, typer.Option(help="The family whose prompt and box frame are written.")] = "smolvlm",
-    as_json: Json = False,
-    home: Home = DEFAULT_HOME,
+    out: Out, kind: Kind = Format.TRACES, profile: Family = "smolvlm", as_json: Json = False, home: Home = DEFAULT_HOME
 ) -> None:
     """Write the signed reviews of training patients as interleaved traces."""
     workspace = common.require_existing(home)
@@ -36,17 +44,68 @@ def export(
     left_out = f"Left out: {gathered.held_out} of held-out patients, {gathered.undecided} with nothing decided."
     if not gathered.examples:
         raise InvalidInput(f"There is no signed review to export. {left_out}")
-    with common.progress_bar() as bar:
-        examples = bar.track(gathered.examples, description="Exporting")
-        file, count = exports.export(examples, lambda e: pictures_of(workspace, user, e.context), family, out, kind)
+    examples = common.tracker("Exporting")(gathered.examples, len(gathered.examples))
+    file, count = exports.export(examples, partial(pictures_of, workspace, user), family, out, kind)
     say(f"Wrote {count} trace(s) to {file}. {left_out}", error=as_json)
     if as_json:
         print_json({"file": str(file), "traces": count, "held_out": gathered.held_out, "undecided": gathered.undecided})
 
 
+def traces(
+    data: Annotated[Path, typer.Argument(help="A data set. Only its train split is used.")],
+    out: Out,
+    teacher: Annotated[str | None, typer.Option(help="A model that writes the reasoning from each report.")] = None,
+    server: common.Server = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only this many patients.")] = None,
+    images: common.Images = None,
+    kind: Kind = Format.TRACES,
+    profile: Family = "smolvlm",
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Build model-labelled cold-start traces: from labels and boxes, or from reports by a teacher."""
+    from evaluation.datasets.opening import open_data
+    from evaluation.datasets.samples import file_pictures
+    from evaluation.runs import some_patients
+    from training.samples import examples_of
+    from training.teaching import Teacher
+
+    vocabulary, family = (
+        load_vocabulary(home.expanduser()),
+        find_profile(load_profiles(home.expanduser()), profile, "", None),
+    )
+    opened = open_data(data, vocabulary, images)
+    held_out = {sample.patient for sample in opened.samples if sample.split is not Split.TRAIN}
+    samples = some_patients([sample for sample in opened.samples if sample.patient not in held_out], limit)
+    writer, problems = None, list(map(str, opened.bad_rows))
+    if teacher or server:
+        # A teacher is sent no image, so on a server any profile will do.
+        options = replace(ModelOptions.from_environment(), model=teacher, server=server, profile=server and profile)
+        writer = Teacher(open_model(options, common.existing(home), common.download_reporter()).engine, vocabulary)
+
+    def built() -> Iterator[Example]:
+        for sample in common.tracker("Building")(samples, len(samples)):
+            try:
+                yield from [writer.example(sample)] if writer else examples_of(sample, Use.TRACES, vocabulary)
+            except InvalidInput as error:
+                problems.append(f"{sample.id}: {error}")
+
+    file, count = exports.export(built(), file_pictures, family, out, kind)
+    common.report_problems(problems)
+    say(f"Wrote {count} trace(s) to {file}; {len(problems)} row(s) gave none.", error=as_json)
+    if as_json:
+        print_json({"file": str(file), "traces": count, "problems": problems})
+    if not count:
+        raise typer.Exit(1)
+
+
 def train(
     recipe: Annotated[str, typer.Argument(help="A recipe file, or the name of one that ships.")] = "corrections",
-    name: Annotated[str | None, typer.Option(help="The new version's name.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The new version's name. An unfinished run's name resumes it.")
+    ] = None,
+    stage: Annotated[str | None, typer.Option(help="Run this one stage of the recipe.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The folder that the recipe's data paths start from.")] = None,
     model: Annotated[str | None, typer.Option(help="The model to start from, in place of the recipe's.")] = None,
     profile: common.Profile = None,
     device: common.Device = None,
@@ -54,17 +113,38 @@ def train(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Train a new model version. The served model stays as it is until you run `cxmind model use`."""
-    found = find_recipe(recipe)
-    workspace = common.require_existing(home)
-    options = ModelOptions.from_environment(model=model, profile=profile, device=device, precision=found[1].precision)
+    recipe_name, plan = find_recipe(recipe, home.expanduser(), data)
+    if stage:
+        chosen = tuple(one for one in plan.schedule if one.name == stage)
+        if not chosen:
+            raise InvalidInput(
+                f"{recipe_name} has no stage “{stage}”. It has {', '.join(s.name for s in plan.schedule)}."
+            )
+        plan = replace(plan, stages=chosen, curriculum=True)
+    options = ModelOptions.from_environment(profile=profile or plan.profile, device=device)
+    workspace = Workspace(home) if plan.needs_files else common.require_existing(home)
+    user = local_user(workspace)
 
-    from training import runs
+    from accelerate.utils import broadcast_object_list
 
-    def report(step: runs.StepReport) -> None:
-        say(f"{step.stage}: step {step.step} of {step.steps}, loss {step.loss:.3f}", error=True)
+    from training import planning, runs
+    from training.promotion import last_trial
 
-    name = name or f"{found[0]}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
-    version = runs.train(workspace, local_user(workspace), found, name, options, common.download_reporter(), report)
-    say(f"Trained {version.name}. To serve it, run: cxmind model use {version.name}", error=as_json)
-    if as_json:
-        print_json(to_plain(version))
+    is_main = runs.join_processes(options.device).is_main_process
+    if is_main and name and workspace.value("SELECT 1 FROM runs WHERE name = ?", name):
+        planning.resume_run(workspace, user, name)
+        say(f"Resuming {name}, with the recipe and the data that it began with.", error=True)
+    elif is_main:
+        parent = model or plan.base or ModelOptions.from_environment().model or serving(workspace)
+        planned = planning.plan_run(workspace, user, recipe_name, replace(plan, profile=options.profile), parent, name)
+        name = planned.name
+        common.report_problems(planned.remarks)
+        say(f"Training {name}. If it is interrupted, run this again with --name {name}.", error=True)
+    (name,) = broadcast_object_list([name])
+    runs.carry_out(workspace, user, name, options.device, partial(say, error=True))
+    if is_main:
+        if (trial := last_trial(workspace, name)) and not as_json:
+            common.say_trial(trial)
+        say(f"Trained {name}. To serve it, run: cxmind model use {name}", error=as_json)
+        if as_json:
+            print_json(to_plain(resolve(name, workspace)))

@@ -6,6 +6,7 @@ import { acceptDrops } from "./cases/picking.js";
 import { Desk } from "./desk.js";
 import { fill, h } from "./dom.js";
 import { Header } from "./header.js";
+import { ModelsPage } from "./models/page.js";
 import { complain, messageOf, popups } from "./popups.js";
 import { Room } from "./room/room.js";
 
@@ -18,6 +19,7 @@ export async function start(root) {
 
   /** @type {Record<string, {element: HTMLElement, draw(): void, enter?(): void}>} */
   const pages = { Read: new Room(desk), Cases: new CasesPage(desk, () => show("Read")) };
+  if (desk.session.user.role === "administrator") pages.Models = new ModelsPage(desk, () => show("Read"));
   const header = new Header(desk, Object.keys(pages), show);
 
   /** @param {string} name */

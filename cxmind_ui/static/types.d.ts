@@ -168,3 +168,66 @@ declare const element: HTMLElement;
 interface Window {
   gradio_config?: { root: string };
 }
+
+// The Models page.
+
+type StepRecord = { step: number; steps: number; loss: number | null; reward: number | null; accuracy: number | null };
+type Snapshot = {
+  hash: string;
+  examples: number;
+  patients: number;
+  reviews: number;
+  model_labelled: number;
+  used_erased_patient: boolean;
+};
+type StageView = { name: string; method: string; data: Snapshot | null; steps: StepRecord[] };
+type Change = {
+  title: string;
+  before: number;
+  after: number;
+  difference: { value: number | null; low: number | null; high: number | null };
+  is_worse: boolean;
+};
+type Trial = {
+  served: string;
+  split: string;
+  references: Record<string, number>;
+  independent: number;
+  rule: { measure: string };
+  comparison: { overall: Record<string, Change>; per_finding: Record<string, Record<string, Change>> };
+};
+type RunView = {
+  name: string;
+  parent: string;
+  recipe_name: string;
+  recipe: unknown;
+  state: string;
+  detail: string;
+  created_at: string;
+  is_trained: boolean;
+  stages: StageView[];
+  trial: Trial | null;
+  objections: string[];
+};
+type Dispute = {
+  case_id: number;
+  number: string;
+  question: Question;
+  step: unknown;
+  title: string;
+  votes: Record<string, Verdict>;
+};
+type Backlog = {
+  since: string | null;
+  reviews: number;
+  held_out: number;
+  corrections: { finding: string; reason: string; count: number }[];
+};
+type Models = {
+  serving: string;
+  previous: string | null;
+  recipes: Record<string, string>;
+  backlog: Backlog;
+  disputes: Dispute[];
+  runs: RunView[];
+};

@@ -81,7 +81,7 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
     assert corrected.verdict != first.verdict and abs(corrected.boxes[0].x1 - first.boxes[0].x1) > 0.25
     assert not {review.entries[step].id for step in later} & {entry.id for entry in review.first.trace.linked}
 
-    ran = cxmind("train", "corrections", "--name", "v1", "--workspace", app.home)
+    ran = cxmind("train", "cold-start", "--name", "v1", "--workspace", app.home)
     assert not ran.failed, ran.err
     change = belief(workspace, review, step, "v1") - belief(workspace, review, step, real_model)
     assert (change if corrected.verdict == "present" else -change) > 0.5

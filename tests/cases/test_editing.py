@@ -41,7 +41,6 @@ def test_erasing_leaves_no_byte_of_the_patient_and_marks_their_models(desk, work
     desk.do("correct", "Effusion", think="okapireasoning")
     desk.do("sign")
     patient = load_case(workspace, desk.case_id).patient_id
-    workspace.adapters.mkdir()
     (tmp_path / "adapter").mkdir()
     register(workspace, ModelVersion("v1", "base"), tmp_path / "adapter", {patient})
     assert b"okapireasoning" in stored_bytes(workspace)

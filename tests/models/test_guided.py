@@ -111,7 +111,8 @@ def test_curv_writes_its_own_sections_and_continues_from_corrected_findings():
 
 
 def test_thinkvg_answers_in_its_own_shape_on_its_letterboxed_canvas():
-    said = "Wide.</think><response><answer>No.</answer><location><ref>heart</ref><box>[84, 84, 168, 168]</box></location></response>"
+    said = "Wide.</think><response><answer>No.</answer>"
+    said += "<location><ref>heart</ref><box>[84, 84, 168, 168]</box></location></response>"
     (checkpoint,) = read_guided(guide(Saying(said), "Is it normal?", "thinkvg")).checkpoints
     (box,) = checkpoint.boxes
     assert checkpoint.verdict == "absent" and (box.x1, box.y1, box.x2, box.y2) == (0.25, 0, 0.5, 0.5)

@@ -67,7 +67,7 @@ def test_training_on_a_review_makes_the_corrected_answer_more_likely(
     pictures = tuple(pictures_of(workspace, user, desk.review.reading.context))
     question = ["Does this chest X-ray show nodule? Answer Yes or No."]
     before = open_model(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, question)
-    assert not cxmind("model", "use", "v1").failed
+    assert not cxmind("model", "use", "v1", "--override").failed
     served = open_model(ModelOptions(), workspace, print)
     assert served.version.name == "v1" and served.engine.affirm(pictures, question)[0] > max(before[0], 0.8)
     (listed,) = cxmind("model", "list", "--json").json

@@ -47,7 +47,16 @@ export function drawMarks(marks, placement, { owner, lit, picked }) {
       },
       svg("rect", { class: "grip", x, y, width, height }),
       svg("rect", { class: "outline", x, y, width, height }),
-      drawTag(text, freeSpot(tags, x, y - TAG_HEIGHT > placement.top ? y - TAG_HEIGHT - 1 : y + Math.min(height + 3, 40), ruler.measureText(text).width + 10, placement)),
+      drawTag(
+        text,
+        freeSpot(
+          tags,
+          x,
+          y - TAG_HEIGHT > placement.top ? y - TAG_HEIGHT - 1 : y + Math.min(height + 3, 40),
+          ruler.measureText(text).width + 10,
+          placement,
+        ),
+      ),
       isOwn && !mark.locked && HANDLES.map((handle) => drawHandle(handle, x, y, width, height)),
     );
     return { group, isOwn };

@@ -1,0 +1,124 @@
+"""`cxmind model`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from cxmind.accounts.users import local_user
+from cxmind.errors import InvalidInput
+from cxmind.models.files import find_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.serving import chosen, roll_back, serving
+from cxmind.models.versions import resolve, trained_versions, used_erased_patient
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.review import merging
+from cxmind.serial import to_plain
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind_ui.commands import common
+from cxmind_ui.commands.common import Home, Json, print_json, say
+from training import jobs, snapshots
+from training.overview import backlog
+from training.records import RunState, all_runs
+
+app = typer.Typer(help="Model versions: list, compare, promote and roll back.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(help="A version that was trained in this workspace.")]
+
+
+@app.command("list")
+def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
+    """List the versions that were trained here, the unfinished runs, and what has been corrected since."""
+    workspace = common.existing(home)
+    if workspace is None:
+        return print_json([]) if as_json else say("No version has been trained.")
+    runs = {run.name: run for run in all_runs(workspace)}
+    rows = [
+        to_plain(version)
+        | {
+            "served": version.name == serving(workspace),
+            "used_erased_patient": used_erased_patient(workspace, version.name),
+            "data": {
+                stage: to_plain(snapshots.describe(workspace, data)) for stage, data in runs[version.name].data.items()
+            },
+        }
+        for version in trained_versions(workspace)
+    ]
+    if as_json:
+        return print_json(rows)
+    say(f"Served: {serving(workspace)}")
+    for row in rows:
+        mark = "; trained on a patient who has since been erased" * row["used_erased_patient"]
+        say(f"{row['name']}: from {row['parent']}, recipe {row['recipe']}{mark}")
+        for stage, data in row["data"].items():
+            say(f"  {stage}: data set {data['hash']}, {data['examples']} example(s) of {data['patients']} patient(s)")
+    for run in (run for run in runs.values() if run.state is not RunState.DONE):
+        say(f"{run.name}: {run.state}. {run.detail}")
+    waiting = backlog(workspace, local_user(workspace))
+    say(f"Signed since the last run: {waiting.reviews} review(s)")
+    for corrected in waiting.corrections:
+        say(f"  {corrected.finding}, {corrected.reason}: {corrected.count}")
+    return None
+
+
+@app.command()
+def use(
+    model: Annotated[str, typer.Argument(help="A version, a hub id, a folder, or “default”.")],
+    override: Annotated[bool, typer.Option("--override", help="Promote a version that has not earned it.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Choose the model that the workspace serves. A running app changes over to it."""
+    from training.promotion import promote
+
+    workspace = Workspace(home)
+    if model != "default":
+        find_model(resolve(model, workspace).base)
+    promote(workspace, local_user(workspace), None if model == "default" else model, override=override)
+    say(f"The workspace now serves {chosen(workspace) or 'the default for this machine'}.")
+
+
+@app.command()
+def rollback(home: Home = DEFAULT_HOME) -> None:
+    """Serve the model that was served before the last change."""
+    workspace = common.require_existing(home)
+    roll_back(workspace, local_user(workspace))
+    say(f"The workspace now serves {serving(workspace)}.")
+
+
+@app.command()
+def compare(name: Name, device: common.Device = None, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
+    """Compare a version with the served model, on the workspace's held-out patients."""
+    from training.promotion import compare_with_served
+
+    workspace = common.require_existing(home)
+    options = ModelOptions(device=ModelOptions.from_environment(device=device).device)
+    trial = compare_with_served(workspace, local_user(workspace), name, options, partial(say, error=True))
+    print_json(to_plain(trial)) if as_json else common.say_trial(trial)
+
+
+@app.command()
+def cancel(name: Name, home: Home = DEFAULT_HOME) -> None:
+    """Stop a training run. `cxmind train --name` resumes it."""
+    workspace = common.require_existing(home)
+    jobs.cancel(workspace, local_user(workspace), name)
+    say(f"Cancelled {name}.")
+
+
+@app.command()
+def adjudicate(
+    case: Annotated[int | None, typer.Argument(help="A case's number. Without it, the queue is listed.")] = None,
+    step: Annotated[str, typer.Argument(help="The finding or option, as the queue gives it.")] = "",
+    verdict: Annotated[Verdict | None, typer.Argument()] = None,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """List the verdicts on which readers are tied, or rule on one."""
+    workspace = common.require_existing(home)
+    user = local_user(workspace)
+    queue = merging.disputes(workspace, user)
+    if case is None:
+        lines = (f"{d.number} {d.title}: {', '.join(f'{r} {v}' for r, v in d.votes.items())}" for d in queue)
+        return say("\n".join(lines) or "No verdict is in dispute.")
+    dispute = next((d for d in queue if d.case_id == case and d.title.casefold() == step.casefold()), None)
+    if dispute is None or verdict is None:
+        raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
+    merging.adjudicate(workspace, user, case, dispute.question, dispute.step, verdict)
+    return say(f"Case {dispute.number}: {dispute.title} is {verdict}.")

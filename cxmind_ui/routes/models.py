@@ -1,0 +1,171 @@
+"""The Models page: corrections, training jobs, comparisons and promotion."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from cxmind.accounts.users import require_administrator
+from cxmind.errors import InvalidInput, NotFound
+from cxmind.models.serving import previous, roll_back, serving
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step
+from cxmind.review.merging import Dispute, adjudicate, disputes
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Id, Route, reply
+from training import jobs, planning, snapshots
+from training.overview import Backlog, backlog
+from training.promotion import Trial, last_trial, objections, promote
+from training.recipes import Recipe, find_recipe, known_recipes
+from training.records import Run, RunState, StepRecord, all_runs, steps_of
+
+_POINTS = 200
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class StageView:
+    name: str
+    method: str
+    data: snapshots.Snapshot | None
+    steps: list[StepRecord]
+
+
+@dataclass(frozen=True)
+class RunView:
+    name: str
+    parent: str
+    recipe_name: str
+    recipe: Recipe
+    state: RunState
+    detail: str
+    created_at: str
+    is_trained: bool
+    stages: list[StageView]
+    trial: Trial | None
+    objections: list[str]
+
+
+@dataclass(frozen=True)
+class Models:
+    """`recipes` has each one that can be started from the page, with its description or its fault."""
+
+    serving: str
+    previous: str | None
+    recipes: dict[str, str]
+    backlog: Backlog
+    disputes: list[Dispute]
+    runs: list[RunView]
+
+
+@dataclass(frozen=True)
+class Start:
+    recipe: str
+
+
+@dataclass(frozen=True)
+class Override:
+    override: bool = False
+
+
+@dataclass(frozen=True)
+class Ruling:
+    question: Question
+    step: Step
+    verdict: Verdict
+
+
+@router.get("/models")
+def models(call: Call) -> Response:
+    workspace, user = call.workspace, call.user
+    require_administrator(user, "see the models")
+    runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
+    waiting, queue = backlog(workspace, user), disputes(workspace, user)
+    return reply(Models(serving(workspace), previous(workspace), _recipes(workspace), waiting, queue, runs))
+
+
+@router.post("/runs")
+def start(call: Call, start: Start) -> Response:
+    workspace = call.workspace
+    if start.recipe not in _recipes(workspace):  # a name only: the page may not point at a file on the server
+        raise NotFound(f"There is no recipe “{start.recipe}”.")
+    _, recipe = find_recipe(str(known_recipes(workspace.folder)[start.recipe]), workspace.folder)
+    planned = planning.plan_run(workspace, call.user, start.recipe, recipe, recipe.base or serving(workspace))
+    _launch(call, planned.name)
+    return reply(planned)
+
+
+@router.post("/runs/{name}/resume")
+def resume(call: Call, name: str) -> Response:
+    """A finished run goes on to compare its version with the served model again."""
+    planning.resume_run(call.workspace, call.user, name, even_if_done=True)
+    _launch(call, name)
+    return reply(None)
+
+
+@router.post("/runs/{name}/cancel")
+def cancel(call: Call, name: str) -> Response:
+    jobs.cancel(call.workspace, call.user, name)
+    return reply(None)
+
+
+@router.post("/runs/{name}/promote")
+def promote_version(call: Call, name: str, choice: Override) -> Response:
+    if not any(run.name == name and (call.workspace.adapters / name).is_dir() for run in all_runs(call.workspace)):
+        raise NotFound(f"There is no trained version “{name}”.")
+    promote(call.workspace, call.user, name, override=choice.override)
+    call.services.changed()
+    return reply(None)
+
+
+@router.post("/models/rollback")
+def rollback(call: Call) -> Response:
+    roll_back(call.workspace, call.user)
+    call.services.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/adjudicate")
+def rule(call: Call, case_id: Id, ruling: Ruling) -> Response:
+    adjudicate(call.workspace, call.user, case_id, ruling.question, ruling.step, ruling.verdict)
+    return reply(None)
+
+
+def _launch(call: Caller, name: str) -> None:
+    jobs.launch(call.workspace, call.user, name, call.services.supervisor.options.device)
+
+
+def _recipes(workspace: Workspace) -> dict[str, str]:
+    """Those that need only the reviews, and all of the workspace's own."""
+    found = {}
+    for name, path in known_recipes(workspace.folder).items():
+        try:
+            _, recipe = find_recipe(str(path), None)
+        except InvalidInput as error:
+            found[name] = str(error)
+        else:
+            if not recipe.needs_files or path.is_relative_to(workspace.folder):
+                found[name] = recipe.description
+    return found
+
+
+def _run_view(workspace: Workspace, run: Run) -> RunView:
+    records, is_trained, stages = steps_of(workspace, run.name), (workspace.adapters / run.name).is_dir(), []
+    for stage in run.recipe.schedule:
+        steps = [record for record in records if record.stage == stage.name]
+        data = snapshots.describe(workspace, run.data[stage.name]) if stage.name in run.data else None
+        stages.append(StageView(stage.name, stage.method, data, steps[:: -(len(steps) // _POINTS + 1)][::-1]))
+    return RunView(
+        run.name,
+        run.parent,
+        run.recipe_name,
+        run.recipe,
+        run.state,
+        run.detail,
+        run.created_at,
+        is_trained,
+        stages,
+        last_trial(workspace, run.name),
+        objections(workspace, run.name) if is_trained else [],
+    )

@@ -1,0 +1,211 @@
+/** The Models page: from corrections, through training and a comparison, to a promoted model. */
+
+import { get, post } from "../api.js";
+import { button, check, field, h, plural, redraw, select } from "../dom.js";
+import { complain, dialog, toast } from "../popups.js";
+import { stageCurve } from "./curves.js";
+import { shortName, trialTables } from "./trial.js";
+
+/** @import { Desk } from "../desk.js" */
+
+const REFRESH_MILLISECONDS = 1500;
+
+export class ModelsPage {
+  #desk;
+  #read;
+  #served = h("section");
+  #backlog = h("section");
+  #training = h("section");
+  #disputes = h("section");
+  #versions = h("div", { class: "versions" });
+  /** @type {Map<string, {card: HTMLElement, head: HTMLElement, body: HTMLElement}>} */
+  #cards = new Map();
+  #timer = 0;
+
+  /**
+   * @param {Desk} desk
+   * @param {() => void} read Shows the reading room.
+   */
+  constructor(desk, read) {
+    this.#desk = desk;
+    this.#read = read;
+    const side = h("div", { class: "summary" }, this.#served, this.#backlog, this.#training, this.#disputes);
+    this.element = h("main", { class: "models" }, side, this.#versions);
+  }
+
+  enter() {
+    this.#refresh().catch(complain);
+  }
+
+  /** It follows the training job, and not the stream. */
+  draw() {}
+
+  async #refresh() {
+    clearTimeout(this.#timer);
+    /** @type {Models} */
+    const models = await get("models");
+    const isBusy = models.runs.some((run) => run.state === "running");
+    redraw(this.#served, [models.serving, models.previous], () => this.#servedPart(models));
+    redraw(this.#backlog, models.backlog, () => backlogPart(models.backlog));
+    redraw(this.#training, [models.recipes, isBusy, models.serving], () => this.#trainingPart(models, isBusy));
+    redraw(this.#disputes, models.disputes, () => this.#disputesPart(models.disputes));
+    const cards = models.runs.map((run) => this.#card(run, models.serving, isBusy));
+    const none = "No version has been trained yet. Sign some reviews, then start training.";
+    redraw(
+      this.#versions,
+      models.runs.map(({ name }) => name),
+      () => (cards.length ? cards : h("p", { class: "placeholder" }, none)),
+    );
+    // While the server is away the header says so, and this goes on asking.
+    const again = () =>
+      !this.element.hidden && this.#refresh().catch(() => (this.#timer = setTimeout(again, REFRESH_MILLISECONDS)));
+    if (isBusy) this.#timer = setTimeout(again, REFRESH_MILLISECONDS);
+  }
+
+  /**
+   * @param {string} path
+   * @param {unknown} [body]
+   */
+  async #do(path, body) {
+    const answer = await post(path, body).catch(complain);
+    if (answer?.remarks?.length) toast(answer.remarks.slice(0, 3).join(" "));
+    this.enter();
+  }
+
+  /** @param {Models} models */
+  #servedPart({ serving, previous }) {
+    return [
+      h("h2", {}, "Served model"),
+      h("p", { title: serving }, h("b", {}, shortName(serving))),
+      this.#desk.model?.is_remote &&
+        h("p", { class: "caution" }, "Readings come from a server now. This is the model that runs without it."),
+      previous && button(`Roll back to ${shortName(previous)}`, () => this.#do("models/rollback")),
+    ];
+  }
+
+  /**
+   * @param {Models} models
+   * @param {boolean} isBusy
+   */
+  #trainingPart({ recipes }, isBusy) {
+    const onchange = () => description.replaceChildren(recipes[recipe.value]);
+    const recipe = select(Object.keys(recipes), "corrections", { onchange });
+    const description = h("p", { class: "dim" }, recipes[recipe.value]);
+    return [
+      h("h2", {}, "Train a new version"),
+      field("Recipe", recipe),
+      description,
+      button("Start training", () => this.#do("runs", { recipe: recipe.value }), {
+        class: "primary",
+        disabled: isBusy,
+      }),
+      h("p", { class: "dim" }, "Reading goes on meanwhile. The served model changes only when you promote another."),
+    ];
+  }
+
+  /** @param {Dispute[]} disputes */
+  #disputesPart(disputes) {
+    const items = disputes.map(({ case_id, number, question, step, title, votes }) => {
+      const rule = (/** @type {string} */ verdict) =>
+        this.#do(`cases/${case_id}/adjudicate`, { question, step, verdict });
+      const open = () => this.#desk.open(case_id, { question }).then(this.#read, complain);
+      return [
+        h("p", {}, button(number, open, { class: "link" }), " ", h("b", {}, title)),
+        h(
+          "p",
+          { class: "dim" },
+          Object.entries(votes)
+            .map(([reader, vote]) => `${reader}: ${vote}`)
+            .join(", "),
+        ),
+        h(
+          "div",
+          { class: "row" },
+          ["Present", "Absent", "Unsure"].map((word) => button(word, () => rule(word.toLowerCase()))),
+        ),
+      ];
+    });
+    return disputes.length ? [h("h2", {}, `To adjudicate: ${disputes.length}`), ...items] : [];
+  }
+
+  /**
+   * @param {RunView} run
+   * @param {string} serving
+   * @param {boolean} isBusy
+   */
+  #card(run, serving, isBusy) {
+    const parts = this.#cards.get(run.name) ?? {
+      card: h("article", { class: "version" }),
+      head: h("header"),
+      body: h("div"),
+    };
+    this.#cards.set(run.name, parts);
+    redraw(parts.card, run.name, () => [parts.head, parts.body]);
+    const [isServed, isRunning, path] = [run.name === serving, run.state === "running", `runs/${run.name}`];
+    const status = isServed ? "served" : run.state === "done" ? "candidate" : run.state;
+    redraw(parts.head, [status, run.is_trained, run.objections, isBusy], () => [
+      h("h2", {}, run.name),
+      h("span", { class: `tag ${status}` }, status),
+      h("span", { class: "spacer" }),
+      button("Recipe", () => dialog(run.recipe_name, [h("pre", {}, JSON.stringify(run.recipe, null, 2))]), {
+        class: "quiet",
+      }),
+      isRunning && button("Cancel", () => this.#do(`${path}/cancel`)),
+      !isRunning &&
+        !isServed &&
+        button(run.is_trained ? "Compare again" : "Resume", () => this.#do(`${path}/resume`), { disabled: isBusy }),
+      !isRunning &&
+        !isServed &&
+        run.is_trained &&
+        button("Promote", () => this.#promote(run), { class: !run.objections.length && "primary" }),
+    ]);
+    redraw(parts.body, [run, isServed], () => [
+      h(
+        "p",
+        { class: "dim" },
+        `From ${shortName(run.parent)}, by the recipe ${run.recipe_name}, ${new Date(run.created_at).toLocaleString()}`,
+      ),
+      h("p", { class: run.state === "failed" ? "problem" : !isRunning && "dim", role: "status" }, run.detail),
+      h("div", { class: "curves" }, run.stages.map(stageCurve)),
+      run.trial && trialTables(run.trial),
+      !isServed && !isRunning && run.objections.map((objection) => h("p", { class: "caution" }, objection)),
+    ]);
+    return parts.card;
+  }
+
+  /** @param {RunView} run */
+  #promote(run) {
+    const path = `runs/${run.name}/promote`;
+    if (!run.objections.length) return this.#do(path);
+    const body = [
+      h(
+        "ul",
+        {},
+        run.objections.map((objection) => h("li", {}, objection)),
+      ),
+      check("Override this. The override is recorded.", h("input", { required: true })),
+    ];
+    const submit = () => post(path, { override: true }).then(() => this.enter());
+    dialog(`Promote ${run.name} anyway?`, body, { label: "Promote anyway", submit, danger: true });
+  }
+}
+
+/** @param {Backlog} backlog */
+function backlogPart({ since, reviews, held_out, corrections }) {
+  const rows = corrections.map(({ finding, reason, count }) =>
+    h(
+      "tr",
+      {},
+      [finding, reason, count].map((cell) => h("td", {}, cell)),
+    ),
+  );
+  return [
+    h("h2", {}, since ? "Corrected since the last run" : "Corrected so far"),
+    h(
+      "p",
+      { class: "dim" },
+      `${plural(reviews, "signed review")}${held_out ? `, of which ${held_out} held out for testing` : ""}`,
+    ),
+    rows.length > 0 && h("div", { class: "corrections" }, h("table", {}, rows)),
+  ];
+}

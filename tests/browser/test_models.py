@@ -1,0 +1,78 @@
+"""From corrections, through SFT and GRPO, to a promoted model that the next reading uses."""
+
+from playwright.sync_api import expect
+
+from cxmind.review.store import load_review
+from cxmind.workspace.workspace import Workspace
+from tests.support.browsing import drop
+from tests.support.data import film
+from tests.support.films import write
+from tests.support.serving import App
+
+RECIPE = """
+description = "A quick one"
+rollouts = { group = 2, max_tokens = 8 }
+stages = [
+  { name = "cold-start", max_steps = 12, batch = 2, learning_rate = 3e-3 },
+  { name = "grpo-closed", method = "grpo", questions = "closed", max_steps = 2, batch = 2 },
+  { name = "grpo-open", method = "grpo", questions = "open", max_steps = 2, batch = 2 },
+]
+"""
+TABLE = b"image,split,findings\n1.png,train,\n2.png,val,Effusion\n3.png,val,No Finding\n"
+
+
+def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
+    home = tmp_path / "workspace"
+    write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
+    write(home / "recipes" / "quick.toml", RECIPE)
+    with App(home, "--model", tiny()) as app:
+        page.goto(app.ready().url)
+        drop(page, {"cases.csv": TABLE} | {f"{number}.png": film(number, number % 2) for number in (1, 2, 3)})
+        page.keyboard.press("Escape")
+        expect(page.locator(".facts h2")).to_contain_text("0002")
+        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+        corrected = page.locator(".card h3").nth(1).inner_text()
+        for key in ("Enter", "x"):
+            page.keyboard.press(key)
+        expect(page.locator(".saved")).to_have_text("Saved ✓")
+        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+        for key in ("Shift+A", "Shift+N"):
+            page.keyboard.press(key)
+        expect(page.locator(".worklist header")).to_contain_text("1/4")
+
+        page.get_by_role("button", name="Models").click()
+        expect(page.locator(".corrections")).to_contain_text(corrected)
+        page.get_by_label("Recipe").select_option("quick")
+        page.get_by_role("button", name="Start training").click()
+        page.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="Resume").click()
+
+        page.get_by_role("button", name="Read", exact=True).click()
+        page.locator(".worklist li button").first.click()
+        expect(page.locator(".facts h2")).to_contain_text("0001")
+        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+        page.get_by_role("button", name="Models").click()
+        expect(page.locator(".version header .tag")).not_to_have_text("running", timeout=400_000)
+        expect(page.locator(".curve figcaption")).to_contain_text(
+            ["cold-start loss", "grpo-closed reward", "grpo-open reward"]
+        )
+        expect(page.locator(".trial")).to_contain_text("2 imported references")
+
+        name = page.locator(".version h2").inner_text()
+        page.get_by_role("button", name="Promote").click()
+        expect(page.get_by_role("dialog")).to_contain_text("the recipe asks for 20")
+        page.get_by_label("Override this").check()
+        page.get_by_role("button", name="Promote anyway").click()
+        expect(page.locator(".lamp.ready")).to_have_text(name, timeout=120_000)
+        page.screenshot(path=tmp_path / "models.png")
+        page.get_by_role("button", name="Read", exact=True).click()
+        page.locator(".worklist li button").last.click()
+        expect(page.locator(".facts h2")).to_contain_text("0004")
+        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+        workspace = Workspace(home)
+        review = load_review(workspace, workspace.value("SELECT current_review FROM users"))
+        assert {entry.model_version for entry in review.entries.values()} == {name}
+
+        page.get_by_role("button", name="Models").click()
+        page.get_by_role("button", name="Roll back to tiny").click()
+        expect(page.locator(".lamp.ready")).to_have_text("tiny", timeout=120_000)

@@ -1,0 +1,192 @@
+"""Whole runs, on tiny models of the real architectures."""
+
+import json
+import subprocess
+import sys
+from statistics import fmean
+from types import SimpleNamespace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.support.data import film, write_cxr
+from tests.support.films import write
+from tests.support.serving import ROOT, free_port, until
+from tests.support.tiny import FAMILIES
+from tests.training.test_rewards import CHOICE, CHOICE_STEPS, SETTINGS, VOCABULARY, rewards, trace
+from training import grpo, records, stages
+from training.rewards.gate import Gate
+
+SHORT = "[rollouts]\ngroup = 2\nmax_tokens = 6\n"
+
+
+def stage(name, **fields):
+    data = fields.pop("data", "")
+    lines = (f"{key} = {json.dumps(value)}" for key, value in fields.items())
+    return f'[[stages]]\nname = "{name}"\n' + "\n".join([*lines, data and f"data = [{{{data}}}]"]) + "\n"
+
+
+def weights(workspace, name):
+    return load_file(workspace.adapters / name / "adapter_model.safetensors")
+
+
+def write_questions(folder, replies):
+    """The same question on bright and dark films; `replies` gives the answer for each."""
+    rows = []
+    for number in range(16):
+        write(folder / f"{number}.png", film(number, number % 2))
+        reply = f"<think>Seen.</think><answer>{replies(number)}</answer>"
+        turns = [{"role": "user", "content": "<image>Is it bright?"}, {"role": "assistant", "content": reply}]
+        rows.append(json.dumps({"messages": turns, "images": [f"{number}.png"], "split": "train"}))
+    return "\n".join(rows)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_grpo_continues_from_just_before_a_corrected_step(desk, cxmind, tiny, tmp_path, monkeypatch, family):
+    desk.open().do("reject", "Nodule")
+    desk.accept_rest().do("sign")
+    prompts, tokenize = [], grpo.ContinuingTrainer._tokenize_prompts
+
+    def spy(trainer, messages):
+        ids, *rest = tokenize(trainer, messages)
+        prompts.extend(trainer.processing_class.tokenizer.decode(row) for row in ids)
+        return ids, *rest
+
+    monkeypatch.setattr(grpo.ContinuingTrainer, "_tokenize_prompts", spy)
+    ran = cxmind(
+        "train",
+        write(tmp_path / "r.toml", SHORT + stage("open", method="grpo", questions="open", micro_batch=2)),
+        "--model",
+        tiny(family),
+    )
+    assert not ran.failed, ran.err
+    assert sum(prompt.endswith("<answer>Effusion ✅</answer>") for prompt in prompts) == 2 and len(prompts) == 4
+
+
+def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, workspace, tiny, tmp_path):
+    """SFT teaches only the format, on answers that ignore the film. So any accuracy beyond a half is GRPO's."""
+    write(tmp_path / "format.jsonl", write_questions(tmp_path, lambda number: "Yes" if number % 4 < 2 else "No"))
+    write(tmp_path / "truth.jsonl", write_questions(tmp_path, lambda number: "Yes" if number % 2 else "No"))
+    recipe = "[rollouts]\ngroup = 8\nmax_tokens = 32\n"
+    recipe += stage("format", data='path = "format.jsonl"', max_steps=60, learning_rate=5e-3, batch=32, micro_batch=32)
+    recipe += stage(
+        "closed", method="grpo", data='path = "truth.jsonl"', max_steps=40, learning_rate=1e-3, batch=32, micro_batch=32
+    )
+    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", tiny(), "--name", "v1")
+    assert not ran.failed, ran.err
+    steps = [step for step in records.steps_of(workspace, "v1") if step.stage == "closed"]
+    first, last = (
+        [fmean(getattr(step, name) for step in part) for name in ("reward", "accuracy")]
+        for part in (steps[:4], steps[-8:])
+    )
+    assert first[1] < 0.65 and last[1] > 0.8 and last[0] > first[0] + 0.2, (first, last)
+
+
+def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, workspace, tiny, tmp_path, monkeypatch):
+    write_cxr(tmp_path / "cxr", 4, 0)
+    turns = [{"role": "user", "content": "What is a bulla?"}, {"role": "assistant", "content": "An air space."}]
+    write(tmp_path / "text.jsonl", json.dumps({"messages": turns, "split": "train"}))
+    recipe = SHORT + stage("text", data='path = "text.jsonl", use = "instructions"', max_steps=1)
+    recipe += stage("instructions", data='path = "cxr", use = "instructions"', vision=True, max_steps=1)
+    recipe += stage("cold-start", data='path = "cxr"', max_steps=1)
+    recipe += stage("closed", method="grpo", questions="closed", data='path = "cxr"', max_steps=50, patience=2)
+    recipe += stage("open", method="grpo", questions="open", data='path = "cxr"', max_steps=1)
+    seen, run = [], stages.run_stage
+
+    def spy(subject, *rest):
+        run(subject, *rest)
+        seen.append(
+            sum(
+                p.abs().sum().item()
+                for name, p in subject.model.named_parameters()
+                if "vision" in name and "lora_B.default" in name
+            )
+        )
+
+    monkeypatch.setattr("training.runs.run_stage", spy)
+    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", tiny(), "--name", "v1")
+    assert not ran.failed, ran.err
+    assert seen[0] == 0 < seen[1] and len(set(seen[1:])) == 1
+    closed = [step for step in records.steps_of(workspace, "v1") if step.stage == "closed"]
+    assert len(closed) == 3, "accuracy levelled off, so the open stage began early"
+
+
+def launch(workspace, recipe, model, name, processes=1):
+    several = ["--multi_gpu", "--main_process_port", str(free_port()), "--main_process_ip", "127.0.0.1"] * (
+        processes > 1
+    )
+    command = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes", str(processes), *several]
+    command += [
+        "-m",
+        "cxmind_ui",
+        "train",
+        recipe,
+        "--model",
+        model,
+        "--name",
+        name,
+        "--device",
+        "cpu",
+        "--workspace",
+        workspace.folder,
+    ]
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def test_bug_11_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
+    cxmind, workspace, tiny, tmp_path, monkeypatch
+):
+    write(tmp_path / "q.jsonl", write_questions(tmp_path, lambda number: "Yes"))
+    recipe = SHORT + stage("sft", data='path = "q.jsonl"', max_steps=60, learning_rate=5e-3)
+    recipe = write(
+        tmp_path / "r.toml",
+        recipe.replace("= 6\n", "= 32\n") + stage("rl", method="grpo", data='path = "q.jsonl"', max_steps=12),
+    )
+    gates, pay = [], grpo.pay
+    monkeypatch.setattr(grpo, "pay", lambda batch, gate, settings: gates.append(gate) or pay(batch, gate, settings))
+    assert not cxmind("train", recipe, "--model", tiny(), "--name", "whole").failed
+    unbroken, gates[:] = list(gates), []
+
+    process = launch(workspace, recipe, tiny(), "broken")
+    until(lambda: process.poll() or [*records.run_folder(workspace, "broken").glob("rl/*/gate.json")], 300)
+    assert not cxmind("model", "cancel", "broken").failed  # kill -9
+    process.communicate()
+    assert not (workspace.adapters / "broken").exists()
+
+    assert "Resuming" in cxmind("train", recipe, "--name", "broken").err
+    assert 0 < len(gates) < 12 and gates == unbroken[-len(gates) :] and gates[0].average > 0
+    torch.testing.assert_close(weights(workspace, "broken"), weights(workspace, "whole"), atol=1e-4, rtol=0)
+
+
+def test_two_processes_give_the_weights_of_one_and_share_one_gate(cxmind, workspace, tiny, tmp_path):
+    write(tmp_path / "q.jsonl", write_questions(tmp_path, lambda number: "Yes"))
+    recipe = stage("sft", data='path = "q.jsonl"', max_steps=4, learning_rate=1e-3)
+    recipe = write(
+        tmp_path / "r.toml",
+        SHORT + recipe + stage("rl", method="grpo", data='path = "q.jsonl"', max_steps=2, batch=2, learning_rate=1e-9),
+    )
+    assert not cxmind("train", recipe, "--model", tiny(), "--name", "one").failed
+    process = launch(workspace, recipe, tiny(), "two", processes=2)
+    output = process.communicate()[0]
+    assert process.returncode == 0, output[-3000:]
+    one, two = (
+        [step.loss for step in records.steps_of(workspace, name) if step.stage == "sft"] for name in ("one", "two")
+    )
+    assert two == pytest.approx(one, rel=1e-3) and output.count("rl: step") == 2
+    torch.testing.assert_close(weights(workspace, "two"), weights(workspace, "one"), atol=2e-4, rtol=0)
+
+
+def test_the_gate_is_worked_on_every_processs_rollouts(monkeypatch):
+    prompts = SimpleNamespace(examples=[CHOICE], begun=lambda _: "", frames=lambda _: ())
+    chat = SimpleNamespace(
+        end_token=0,
+        tokenizer=SimpleNamespace(eos_token_id=0),
+        decode=lambda _: trace(*CHOICE_STEPS),
+        profile=SimpleNamespace(output="interleaved"),
+    )
+    monkeypatch.setattr(grpo, "gather_object", lambda own: [rewards(trace("B)"), CHOICE), *own])
+    monkeypatch.setattr(grpo, "PartialState", lambda: SimpleNamespace(process_index=1))
+    paymaster = grpo.Paymaster(prompts, chat, VOCABULARY, SETTINGS, Gate(0.75))
+    assert paymaster.reward([[1]], [0], lambda *_: None) == [1.0], "alone, this process would have opened the gate"
+    assert paymaster.gate.average == 0.7

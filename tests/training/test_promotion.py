@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import pytest
+
+from cxmind.cases.records import Reference, Split
+from cxmind.cases.table import CaseRow
+from cxmind.models.serving import chosen, serving
+from cxmind.serial import to_json
+from tests.support.films import write
+from tests.support.scripted import add_case
+from training import promotion, records
+
+RECIPE = '[promotion]\npatients = {}\n[[stages]]\nname = "a"\nmax_steps = 1'
+
+
+@pytest.fixture
+def train(desk, workspace, user, cxmind, tiny, tmp_path):
+    write(workspace.folder / "profiles.toml", "[smolvlm]\nthink_tokens = 4")
+    desk.open().accept_rest().do("sign")
+    for findings in (("Effusion",), ()):
+        add_case(workspace, user, CaseRow(split=Split.VAL, reference=Reference(findings)))
+    cxmind("model", "use", tiny())
+    return lambda patients: cxmind("train", write(tmp_path / "r.toml", RECIPE.format(patients)), "--name", "v1")
+
+
+def test_a_version_that_is_no_worse_is_promoted_and_can_be_rolled_back(train, cxmind, workspace, tiny):
+    assert "2 imported reference(s)" in train(2).out and serving(workspace) == str(tiny())
+    assert not cxmind("model", "use", "v1").failed and chosen(workspace) == "v1"
+    assert not cxmind("model", "rollback").failed and chosen(workspace) == str(tiny())
+
+
+def test_too_few_patients_need_an_override_which_is_recorded(train, cxmind, workspace):
+    train(3)
+    assert "tested on 2 patient(s)" in cxmind("model", "use", "v1").err and chosen(workspace) != "v1"
+    assert not cxmind("model", "use", "v1", "--override").failed
+    assert "asks for 3" in workspace.value("SELECT overridden FROM promotions WHERE model = 'v1'")
+
+
+def test_a_worse_version_or_a_stale_comparison_needs_an_override(train, cxmind, workspace):
+    train(2)
+    trial = promotion.last_trial(workspace, "v1")
+    trial.comparison.overall["micro_f1"] = replace(trial.comparison.overall["micro_f1"], is_worse=True)
+    workspace.execute("UPDATE trials SET trial = ?", to_json(trial))
+    assert "worse on micro_f1" in cxmind("model", "use", "v1").err
+    cxmind("model", "use", "default")
+    assert "not been compared" in cxmind("model", "use", "v1").err
+
+
+def test_a_failed_run_says_why_and_leaves_the_served_model_alone(train, workspace, tiny, monkeypatch):
+    monkeypatch.setattr("training.runs.run_stage", lambda *_: 1 / 0)
+    assert "Training failed: ZeroDivisionError" in train(2).err
+    assert records.get_run(workspace, "v1").state == "failed" and serving(workspace) == str(tiny())
+    assert not (workspace.adapters / "v1").exists()

@@ -1,0 +1,105 @@
+"""Training runs as the workspace records them. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import psutil
+
+from cxmind.errors import NotFound
+from cxmind.serial import from_json
+from cxmind.workspace.workspace import Workspace
+from training.recipes import Recipe
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    stage: str
+    step: int
+    steps: int
+    loss: float | None
+    reward: float | None = None
+    accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """`parent` is the reference of the model that it starts from, and `detail` what it is doing or why it failed."""
+
+    name: str
+    recipe_name: str
+    recipe: Recipe
+    parent: str
+    state: RunState
+    detail: str
+    created_at: str
+    data: dict[str, str]  # each stage's data set
+    process: psutil.Process | None
+
+
+def run_folder(workspace: Workspace, name: str) -> Path:
+    return workspace.folder / "runs" / name
+
+
+def get_run(workspace: Workspace, name: str) -> Run:
+    """A run whose process has gone without a word is given as failed."""
+    row = workspace.row("SELECT * FROM runs WHERE name = ?", name)
+    if row is None:
+        raise NotFound(f"There is no training run “{name}”.")
+    state, detail, process = RunState(row["state"]), row["detail"], _alive(row["pid"], row["started"])
+    if state is RunState.RUNNING and process is None:
+        state, detail = RunState.FAILED, f"Its process ended unexpectedly, at: {detail}"
+    data = {
+        one["stage"]: one["data_set"]
+        for one in workspace.rows("SELECT * FROM run_data WHERE run = ? ORDER BY id", name)
+    }
+    recipe = from_json(Recipe, row["recipe"])
+    return Run(name, row["recipe_name"], recipe, row["parent"], state, detail, row["created_at"], data, process)
+
+
+def all_runs(workspace: Workspace) -> list[Run]:
+    """Oldest first."""
+    return [get_run(workspace, name) for name in workspace.column("SELECT name FROM runs ORDER BY created_at")]
+
+
+def set_state(workspace: Workspace, name: str, state: RunState, detail: str = "") -> None:
+    with workspace.writing():
+        workspace.execute("UPDATE runs SET state = ?, detail = ? WHERE name = ?", state, detail, name)
+
+
+def set_detail(workspace: Workspace, name: str, detail: str) -> None:
+    with workspace.writing(durable=False):
+        workspace.execute("UPDATE runs SET detail = ? WHERE name = ? AND state = 'running'", detail, name)
+
+
+def claim(workspace: Workspace, name: str, process: psutil.Process) -> None:
+    """Records the process that carries out the run. Its start time tells it from a later one with the same id."""
+    with workspace.writing():
+        sql = "UPDATE runs SET state = 'running', detail = 'Starting', pid = ?, started = ? WHERE name = ?"
+        workspace.execute(sql, process.pid, process.create_time(), name)
+
+
+def record_step(workspace: Workspace, name: str, step: StepRecord) -> None:
+    with workspace.writing(durable=False):
+        workspace.execute("INSERT OR REPLACE INTO run_steps VALUES (?, ?, ?, ?, ?, ?, ?)", name, *vars(step).values())
+
+
+def steps_of(workspace: Workspace, name: str) -> list[StepRecord]:
+    sql = "SELECT stage, step, steps, loss, reward, accuracy FROM run_steps WHERE run = ? ORDER BY stage, step"
+    return [StepRecord(**row) for row in workspace.rows(sql, name)]
+
+
+def _alive(pid: int, started: float) -> psutil.Process | None:
+    try:
+        process = psutil.Process(pid)
+        is_same = abs(process.create_time() - started) < 2  # the system's clock may have been nudged since
+        return process if is_same and process.status() != psutil.STATUS_ZOMBIE else None
+    except psutil.Error:
+        return None

@@ -1,0 +1,1 @@
+"""The papers' rewards, as pure functions. docs/training.md gives the formulas and our departures."""

@@ -1,0 +1,101 @@
+"""CX-Mind's rewards for an interleaved trace, and GEMeX-ThinkVG's for its boxes."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
+from evaluation.answers import CLOSED, align, read_final, step_of
+from evaluation.metrics import bleu_1, matched_iou, rouge_l, set_f1
+from training.examples import Example
+
+
+def format_reward(trace: Sequence[Checkpoint]) -> float:
+    """
+    >>> format_reward([Checkpoint("Clear.", "No")]), format_reward([])
+    (1.0, 0.0)
+    """
+    return float(bool(trace) and not any(checkpoint.flaw for checkpoint in trace))
+
+
+def final_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> float:
+    """Right or wrong on a closed question, and the set F1 on an open one.
+
+    A listed finding or an option that the gold knows nothing of is left out. A name that is not listed is wrong.
+    """
+    if not (trace and trace[-1].answer):
+        return 0.0
+    said = read_final(trace[-1].answer, gold.question, vocabulary)
+    if gold.question.kind in (QuestionKind.FREE, QuestionKind.YES_NO):
+        expected = read_final(gold.targets[-1].checkpoint.answer, gold.question, vocabulary)
+    else:
+        known = gold.verdicts
+        expected = frozenset(step.subject for step in known if known[step] is Verdict.PRESENT)
+        unknown = {*vocabulary.findings, *gold.question.lettered} - {step.subject for step in known}
+        said -= set() if gold.question.has_one_answer and expected else unknown
+    return float(said == expected) if gold.question.kind in CLOSED else set_f1(said, expected)
+
+
+def think_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary, bleu_weight: float) -> float:
+    """α × BLEU-1 + (1 − α) × ROUGE-L against the gold reasoning on the same step, averaged over the gold's steps.
+
+    A step that the trace leaves out scores 0. Reasoning that is no target, such as contradicted reasoning, is skipped.
+    """
+    ours = by_step(trace, gold, vocabulary)
+    pairs = [
+        (ours[t.step].think.removeprefix(t.step.lead(gold.question)) if t.step in ours else "", t.checkpoint.think)
+        for t in gold.targets
+        if t.weights.reasoning
+    ]
+    return fmean([bleu_weight * bleu_1(*pair) + (1 - bleu_weight) * rouge_l(*pair) for pair in pairs] or [0])
+
+
+def steps_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> float:
+    """1 if the trace tests each of its candidates once, misses no gold finding, gets every verdict right, and ends
+    in the answer that its verdicts imply. At least one verdict must be one that the gold can judge."""
+    written, known = align(trace, gold.question, vocabulary), gold.verdicts
+    if written is None:
+        return 0.0
+    judged = [step for step in written if step in known]
+    is_covered = all(step in written for step in known if known[step] is Verdict.PRESENT)
+    is_invented = any(
+        s.kind is StepKind.FINDING and s not in known and s.subject not in vocabulary.findings for s in written
+    )
+    finals = (written[SUMMARY].answer, conclude(gold.question, written)) if SUMMARY in written else ("", "")
+    agrees = len({read_final(answer, gold.question, vocabulary) for answer in finals}) == 1
+    is_right = bool(judged) and all(written[step].verdict is known[step] for step in judged)
+    return float(is_covered and is_right and agrees and not is_invented)
+
+
+def grounding_reward(predicted: Sequence[Box], reference: Sequence[Box], threshold: float) -> float:
+    """1 for as many boxes as the reference has, with a mean IoU above the threshold.
+
+    >>> whole, most = Box(0, 0, 1, 1), Box(0, 0, 0.8, 1)
+    >>> grounding_reward([most], [whole], 0.75), grounding_reward([whole, most], [whole], 0.25)
+    (1.0, 0.0)
+    """
+    return float(len(predicted) == len(reference) and matched_iou(predicted, reference) > threshold)
+
+
+def boxes_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary, threshold: float) -> float:
+    """The grounding reward, averaged over the gold's steps that have reviewed boxes."""
+    ours = by_step(trace, gold, vocabulary)
+    pairs = [
+        (ours[t.step].boxes if t.step in ours else (), t.checkpoint.boxes) for t in gold.targets if t.weights.boxes
+    ]
+    return fmean([grounding_reward(*pair, threshold) for pair in pairs] or [0])
+
+
+def by_step(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> dict[Step, Checkpoint]:
+    """The trace's first checkpoint on each option or finding. The gold's other steps go by place: first and last."""
+    found: dict[Step, Checkpoint] = {}
+    for checkpoint in trace[:-1] if len(trace) > 1 else trace:
+        if step := step_of(checkpoint, gold.question, vocabulary):
+            found.setdefault(step, checkpoint)
+    if trace:
+        ends = {gold.targets[-1].step: trace[-1], gold.targets[0].step: trace[0]}
+        found |= {step: checkpoint for step, checkpoint in ends.items() if not step.subject}
+    return found

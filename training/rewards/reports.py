@@ -1,0 +1,57 @@
+"""CURV's rewards for a report: accuracy, hedge alignment and coherence."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.mentions import find_mentions
+from evaluation.metrics import hedge_alignment, jaccard, set_f1, words
+
+_PHRASE = 3
+
+
+@dataclass(frozen=True)
+class Sections:
+    findings: str
+    impression: str
+    thinking: str = ""
+
+
+def entities(text: str, vocabulary: Vocabulary) -> set[tuple[str, bool]]:
+    """A denied finding is another entity than an affirmed one."""
+    return {(name, mention.is_present) for name, mention in find_mentions(text, vocabulary).items()}
+
+
+def accuracy_reward(report: Sections, gold: Sections, vocabulary: Vocabulary) -> float:
+    """0.7 × the entities' F1 + 0.3 × the hedges' alignment, each averaged over findings and impression.
+
+    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> gold = Sections("Likely effusion.", "Effusion.")
+    >>> [round(accuracy_reward(r, gold, load_vocabulary()), 2) for r in (gold, Sections("Effusion.", "No effusion."))]
+    [1.0, 0.5]
+    """
+    if not (report.findings and report.impression):
+        return 0.0
+    pairs = ((report.findings, gold.findings), (report.impression, gold.impression))
+    facts = fmean(set_f1(*(entities(text, vocabulary) for text in pair)) for pair in pairs)
+    hedges = fmean(hedge_alignment(*(find_mentions(text, vocabulary) for text in pair)) for pair in pairs)
+    return 0.7 * facts + 0.3 * hedges
+
+
+def coherence_reward(report: Sections, vocabulary: Vocabulary) -> float:
+    """The Jaccard index of the thinking's entities and the other sections', times the share of them that is not copied.
+
+    The paper's form is at its highest when the two sections are pasted into the thinking, however much padding follows.
+    """
+    rest = f"{report.findings}\n{report.impression}"
+    thought, stated = entities(report.thinking, vocabulary), entities(rest, vocabulary)
+    if not (thought and stated and report.findings and report.impression):
+        return 0.0
+    own, sections = _phrases(report.thinking), _phrases(report.findings) | _phrases(report.impression)
+    return jaccard(thought, stated) * (1 - len(own & sections) / (min(len(own), len(sections)) or 1))
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    """Runs of a few words within each sentence. A shorter sentence is one run."""
+    sentences = [sentence.split() for sentence in " ".join(words(text)).split(".")]
+    return {tuple(s[start : start + _PHRASE]) for s in sentences if s for start in range(max(len(s) - _PHRASE, 0) + 1)}

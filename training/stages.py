@@ -1,0 +1,88 @@
+"""Running one stage, from its last whole checkpoint if it has one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import PrinterCallback, Trainer, TrainerCallback
+
+from cxmind.models.engine import Picture
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.serial import from_json, to_json
+from training.adapters import Trainable
+from training.arguments import common_arguments
+from training.conversations import conversations
+from training.examples import Example
+from training.grpo import Paymaster, Prompts, grpo_trainer
+from training.recipes import Method, Recipe, Stage
+from training.records import StepRecord
+from training.rewards.gate import Gate
+from training.sft import sft_trainer
+
+# Written after everything else in a checkpoint, so it also marks the checkpoint as whole.
+_GATE = "gate.json"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    examples: Sequence[Example]
+    pictures: Callable[[Context], Sequence[Picture]]
+    vocabulary: Vocabulary
+
+
+def run_stage(
+    subject: Trainable, recipe: Recipe, stage: Stage, lesson: Lesson, folder: Path, report: Callable[[StepRecord], None]
+) -> None:
+    """Leaves the adapter in `folder`/adapter."""
+    profile, arguments = subject.chat.profile, common_arguments(recipe, stage, subject.placement, folder)
+    paymaster = Paymaster(
+        Prompts(lesson.examples, lesson.pictures, profile), subject.chat, lesson.vocabulary, recipe.reward
+    )
+    trainer: Trainer
+    if stage.method is Method.GRPO:
+        # TRL drops a batch that has too few prompts, so a handful of reviews would give no step at all.
+        needed = stage.batch * recipe.rollouts.reuse // recipe.rollouts.group
+        repeated = [*lesson.examples] * -(-needed // len(lesson.examples))
+        paymaster.prompts = Prompts(repeated, lesson.pictures, profile)
+        trainer = grpo_trainer(subject, paymaster, recipe.rollouts, arguments)
+    else:
+        data = [one for e in lesson.examples for one in conversations(e, lesson.pictures(e.context), profile)]
+        trainer = sft_trainer(subject, data, arguments)
+
+    saved = sorted(folder.glob(f"checkpoint-*/{_GATE}"), key=lambda path: int(path.parent.name.partition("-")[2]))
+    if saved:
+        paymaster.gate = from_json(Gate, saved[-1].read_bytes())
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(_Keeper(stage, paymaster, report))
+    trainer.train(resume_from_checkpoint=str(saved[-1].parent) if saved else None)
+    trainer.save_model(str(folder / "saving"))
+    if trainer.is_world_process_zero():
+        (folder / "saving").rename(folder / "adapter")
+    trainer.accelerator.wait_for_everyone()
+
+
+class _Keeper(TrainerCallback):
+    """Reports each step, saves the gate, and ends a GRPO stage whose accuracy has levelled off."""
+
+    def __init__(self, stage: Stage, paymaster: Paymaster, report: Callable[[StepRecord], None]) -> None:
+        self._stage, self._paymaster, self._report = stage, paymaster, report
+
+    def on_log(self, args: Any, state: Any, control: Any, **extra: Any) -> None:
+        logs = extra["logs"]
+        if "loss" in logs and state.is_world_process_zero:
+            reward, accuracy = (float(logs[name]) if name in logs else None for name in ("reward", "accuracy"))
+            self._report(
+                StepRecord(self._stage.name, state.global_step, state.max_steps, float(logs["loss"]), reward, accuracy)
+            )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._stage.patience and self._paymaster.gate.stalled >= self._stage.patience:
+            control.should_training_stop = True
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero:
+            partial = Path(args.output_dir) / f"checkpoint-{state.global_step}" / f"{_GATE}.partial"
+            partial.write_text(to_json(self._paymaster.gate), encoding="utf-8")
+            partial.replace(partial.with_suffix(""))
