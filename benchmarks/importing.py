@@ -20,7 +20,13 @@ from tests.support.films import dicom, picture
 def imported(folder: Path) -> tuple[float, float]:
     """The seconds and the peak megabytes of `cxmind import` on a new workspace."""
     start = time.perf_counter()
-    command = [Path(sys.executable).with_name("cxmind"), "import", folder, "--workspace", f"{folder}-workspace"]
+    command = [
+        str(Path(sys.executable).with_name("cxmind")),
+        "import",
+        str(folder),
+        "--workspace",
+        f"{folder}-workspace",
+    ]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

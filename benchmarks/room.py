@@ -29,7 +29,7 @@ PRESSES = 60
 
 def is_idle(workspace: Workspace) -> bool:
     """Whether the model has nothing left to do."""
-    return not (awaited_jobs(workspace) or next(spare_jobs(workspace), None))
+    return not awaited_jobs(workspace) and next(spare_jobs(workspace), None) is None
 
 
 def next_case(page: Page, workspace: Workspace) -> None:
@@ -52,7 +52,7 @@ def saves(page: Page, bare: Page, workspace: Workspace) -> None:
     until(lambda: is_idle(workspace), 300)
     events = [bare.evaluate("untilEchoed()") for _ in range(PRESSES)]
     page.bring_to_front()
-    times = []
+    times: list[float] = []
     while len(times) < PRESSES:
         page.locator(".card").nth(1).click(position={"x": 8, "y": 8})
         is_writing = page.locator(".card:not(.whole)").count() > 0

@@ -4,12 +4,13 @@ A constant answer is fitted on the very references that it is scored on, so it i
 has too much freedom for that, and is fitted on the train split where there is one.
 """
 
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from cxmind.reasoning.boxes import Box
+from scipy.optimize import minimize
+
+from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import QuestionKind
@@ -18,7 +19,7 @@ from evaluation.judging import Judged
 from evaluation.metrics import matched_iou, rouge_l
 from evaluation.predicting import Prediction
 
-_TRIED = 40
+_TRIED = 100
 _FITTED_ON = 300
 
 
@@ -82,10 +83,14 @@ def _constant_diagnosis(group: Sequence[Judged]) -> Prediction:
 
 
 def _fixed_box(references: Sequence[tuple[Box, ...]]) -> tuple[Box, ...]:
-    """The best of the median box and the first few real ones."""
+    """The box with the best mean IoU, climbed to from the best of the first few real ones."""
+
+    def overlap(corners: Sequence[float]) -> float:
+        box = Frame(1, 1).read((corners[0], corners[1], corners[2], corners[3]))
+        return sum(matched_iou([box], boxes) for boxes in references) if box else 0
+
     if not references:
         return ()
-    firsts = [boxes[0] for boxes in references]
-    x1, y1, x2, y2 = (statistics.median(getattr(box, corner) for box in firsts) for corner in ("x1", "y1", "x2", "y2"))
-    candidates = [Box(x1, y1, x2, y2), *firsts[:_TRIED]]
-    return (max(candidates, key=lambda box: sum(matched_iou([box], boxes) for boxes in references)),)
+    start = max(((box.x1, box.y1, box.x2, box.y2) for box, *_ in references[:_TRIED]), key=overlap)
+    x1, y1, x2, y2 = map(float, minimize(lambda corners: -overlap(corners), start, method="Nelder-Mead").x)
+    return tuple(filter(None, [Frame(1, 1).read((x1, y1, x2, y2))]))

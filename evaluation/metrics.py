@@ -51,7 +51,7 @@ def matched_iou(predicted: Sequence[Box], reference: Sequence[Box]) -> float:
     if not (predicted and reference):
         return 0.0
     overlaps = np.array([[iou(one, other) for other in reference] for one in predicted])
-    return float(overlaps[linear_sum_assignment(overlaps, maximize=True)].sum()) / max(overlaps.shape)
+    return float(overlaps[linear_sum_assignment(overlaps, maximize=True)].sum() / max(overlaps.shape))
 
 
 def words(text: str) -> list[str]:

@@ -14,6 +14,9 @@ from cxmind.workspace.workspace import Workspace
 from cxmind_ui.cli import main
 from tests.support.scripted import Desk
 
+# The app, its worker and a browser share the cores, and torch's threads would spin while they wait for each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 

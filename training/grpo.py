@@ -98,12 +98,9 @@ class ContinuingTrainer(GRPOTrainer):
             [part["image"] for turn in prompt for part in turn["content"] if part["type"] == "image"]
             for prompt in prompts
         ]
-        texts = [apply_chat_template({"prompt": prompt}, self.processing_class)["prompt"] for prompt in prompts]
-        inputs = dict(
-            self.processing_class(
-                images=images, text=texts, padding=True, add_special_tokens=False, return_tensors="pt"
-            )
-        )
+        processor: Any = self.processing_class
+        texts = [apply_chat_template({"prompt": prompt}, processor)["prompt"] for prompt in prompts]
+        inputs = dict(processor(images=images, text=texts, padding=True, add_special_tokens=False, return_tensors="pt"))
         masks = inputs.pop("attention_mask").bool()
         for name in ("input_ids", *(name for name in _PER_TOKEN if name in inputs)):
             inputs[name] = [row[mask].tolist() for row, mask in zip(inputs[name], masks, strict=True)]
@@ -141,6 +138,5 @@ def grpo_trainer(
         epsilon_high=0.3,
         delta=3.0,
     )
-    return ContinuingTrainer(
-        subject.model, paymaster.reward, config, paymaster.prompts.dataset(), processing_class=processor
-    )
+    reward: Any = paymaster.reward
+    return ContinuingTrainer(subject.model, reward, config, paymaster.prompts.dataset(), processing_class=processor)

@@ -15,7 +15,7 @@ from cxmind.workspace.workspace import Workspace
 from training.records import RunState, claim, get_run, set_state
 
 _PACKAGE_ROOT = str(Path(__file__).parents[1])
-_NICENESS = 15  # readers, and the model that serves them, come first
+_NICENESS = 19  # readers, and the model that serves them, come first
 
 
 def launch(workspace: Workspace, user: User, name: str, device: str | None) -> None:
@@ -34,7 +34,7 @@ def launch(workspace: Workspace, user: User, name: str, device: str | None) -> N
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # out of reach of the server's Ctrl+C
             )
     except OSError as error:
         set_state(workspace, name, RunState.FAILED, f"It could not be started: {error.strerror}.")

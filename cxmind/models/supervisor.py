@@ -84,7 +84,9 @@ class Supervisor:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": path},
-            start_new_session=True,  # Ctrl+C is for the server, whose end then ends the worker
+            # Ctrl+C is for the server, whose end then ends the worker. A session of its own would do that too, but
+            # Linux shares the processor between sessions without regard to niceness.
+            process_group=0,
         ) as process:
             assert process.stdin and process.stdout
             os.write(process.stdin.fileno(), f"{to_json(self.options)}\n".encode())

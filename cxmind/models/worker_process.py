@@ -23,7 +23,7 @@ from cxmind.workspace.workspace import Workspace
 
 CHANGE_OVER = 75  # the exit status that asks to be started again, on the workspace's newly chosen model
 _IDLE_SECONDS = 1
-_NICENESS = 10  # a reader's key press comes before the model's next token
+_NICENESS = 5  # a reader's key press comes before the model's next token
 
 
 def main(folder: Path, output: TextIO) -> int:

@@ -66,6 +66,7 @@ export class Desk extends EventTarget {
    */
   async open(caseId, opening = {}) {
     const mine = ++this.#openings;
+    const wasSaving = this.outbox.letters.length > 0;
     this.isOpening = true;
     try {
       /** @type {Opened} */
@@ -75,6 +76,7 @@ export class Desk extends EventTarget {
       this.#review = opened.review;
       this.#setWorklist(opened.worklist);
       this.#watch.abort();
+      if (wasSaving) this.#refreshQuietly(); // the list may have been made just before a signature was saved
     } finally {
       if (mine === this.#openings) this.isOpening = false;
       this.#announce();
@@ -156,9 +158,12 @@ export class Desk extends EventTarget {
    */
   #saved(letter, review) {
     this.#receive(review);
-    if (review.done.length === 1 || CHANGES_PROGRESS.includes(letter.act.action)) {
-      this.refreshWorklist().catch(() => {}); // the next act or case refreshes it, and the header shows an outage
-    }
+    if (review.done.length === 1 || CHANGES_PROGRESS.includes(letter.act.action)) this.#refreshQuietly();
+  }
+
+  /** If it fails, the next act or case refreshes the list, and the header shows the outage. */
+  #refreshQuietly() {
+    this.refreshWorklist().catch(() => {});
   }
 
   /**

@@ -64,7 +64,6 @@ def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
         page.get_by_label("Override this").check()
         page.get_by_role("button", name="Promote anyway").click()
         expect(page.locator(".lamp.ready")).to_have_text(name, timeout=120_000)
-        page.screenshot(path=tmp_path / "models.png")
         page.get_by_role("button", name="Read", exact=True).click()
         page.locator(".worklist li button").last.click()
         expect(page.locator(".facts h2")).to_contain_text("0004")

@@ -20,7 +20,7 @@ def test_a_run_gives_json_and_a_report_and_resumes_where_it_was_killed(cxmind, t
     first = cxmind(*arguments).json
     for name in ("macro_auroc", "micro_f1", "finding_box_miou", "anatomy_box_miou", "format_valid"):
         assert first[name]["low"] <= first[name]["value"] <= first[name]["high"]
-    assert first["anatomy_box_miou"]["baseline"] == 1 and set(first["breakdown"]["view"]) == {"AP", "PA"}
+    assert first["anatomy_box_miou"]["baseline"] == pytest.approx(1) and set(first["breakdown"]["view"]) == {"AP", "PA"}
     assert json.loads((tmp_path / "out" / "scores.json").read_text()) == first
     report = (tmp_path / "out" / "report.html").read_text()
     assert (

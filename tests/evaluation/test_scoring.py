@@ -99,9 +99,7 @@ def test_report_scores():
 
 
 def test_a_right_answer_on_a_wrong_step_is_counted():
-    free = parse_trace(
-        "<think>a</think><answer>A) ✅</answer><think>b</think><answer>B) ✅</answer><think>c</think><answer>B)</answer>"
-    )
+    free = parse_trace("".join(f"<think>a</think><answer>{answer}</answer>" for answer in ("A) ✅", "B) ✅", "B)")))
     overall = score([judged(1, Truth(answer="B) ✅"), Prediction("", free, free=free), "Which? A) x B) y")]).overall
     assert [
         overall[name].value for name in ("closed_accuracy", "step_accuracy", "right_on_wrong_step", "format_valid")

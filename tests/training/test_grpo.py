@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 from statistics import fmean
 from types import SimpleNamespace
 
@@ -10,13 +11,21 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from cxmind.models.engine import Prompt
+from cxmind.models.loading import load_base
+from cxmind.models.options import ModelOptions
+from cxmind.models.versions import resolve
+from evaluation.datasets.samples import file_pictures, on_files
 from tests.support.data import film, write_cxr
 from tests.support.films import write
 from tests.support.serving import ROOT, free_port, until
 from tests.support.tiny import FAMILIES
 from tests.training.test_rewards import CHOICE, CHOICE_STEPS, SETTINGS, VOCABULARY, rewards, trace
 from training import grpo, records, stages
+from training.batches import Collator
+from training.conversations import Conversation, Span
 from training.rewards.gate import Gate
+from training.sft import weighted_losses
 
 SHORT = "[rollouts]\ngroup = 2\nmax_tokens = 6\n"
 
@@ -31,15 +40,46 @@ def weights(workspace, name):
     return load_file(workspace.adapters / name / "adapter_model.safetensors")
 
 
-def write_questions(folder, replies):
-    """The same question on bright and dark films; `replies` gives the answer for each."""
+QUESTION = "Is it ill?"
+BRIEF = '[smolvlm]\nformat_instruction = ""\nprocessor = { size = { longest_edge = 64 } }'
+
+
+def write_questions(folder):
+    """One question on bright and dark films, of which the bright are ill."""
     rows = []
     for number in range(16):
         write(folder / f"{number}.png", film(number, number % 2))
-        reply = f"<think>Seen.</think><answer>{replies(number)}</answer>"
-        turns = [{"role": "user", "content": "<image>Is it bright?"}, {"role": "assistant", "content": reply}]
+        turns = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": ("No", "Yes")[number % 2]}]
         rows.append(json.dumps({"messages": turns, "images": [f"{number}.png"], "split": "train"}))
-    return "\n".join(rows)
+    write(folder / "q.jsonl", "\n".join(rows))
+
+
+@pytest.fixture(scope="module")
+def guesser(tiny, tmp_path_factory):
+    """A tiny model that has learnt the format and to say what it sees, but whose answers are guesses."""
+    folder = tmp_path_factory.mktemp("guesser")
+    write(folder / "profiles.toml", BRIEF)
+    base = load_base(resolve(str(tiny())), ModelOptions(device="cpu"), folder, print)
+    talks = []
+    for number, (is_bright, answer) in enumerate(product((0, 1, 0, 1), ("Yes", "No"))):
+        pictures = file_pictures(on_files([write(folder / f"{number // 2}.png", film(100 + number // 2, is_bright))]))
+        reply = f"<think>{('dark', 'light')[is_bright]}</think><answer>{answer}</answer>"
+        talks.append(Conversation(Prompt(tuple(pictures), QUESTION), (Span(reply, 1),), 1))
+    batch, optimiser = Collator(base.chat)(talks), torch.optim.Adam(base.model.parameters(), 3e-3)
+    for _ in range(80):
+        optimiser.zero_grad()
+        weighted_losses(base.model, batch).mean().backward()
+        optimiser.step()
+    base.model.save_pretrained(folder / "tiny")
+    base.chat.processor.save_pretrained(folder / "tiny")
+    return folder / "tiny"
+
+
+@pytest.fixture
+def questions(workspace, tmp_path):
+    write(workspace.folder / "profiles.toml", BRIEF)
+    write_questions(tmp_path)
+    return 'path = "q.jsonl"'
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -64,21 +104,15 @@ def test_grpo_continues_from_just_before_a_corrected_step(desk, cxmind, tiny, tm
     assert sum(prompt.endswith("<answer>Effusion ✅</answer>") for prompt in prompts) == 2 and len(prompts) == 4
 
 
-def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, workspace, tiny, tmp_path):
-    """SFT teaches only the format, on answers that ignore the film. So any accuracy beyond a half is GRPO's."""
-    write(tmp_path / "format.jsonl", write_questions(tmp_path, lambda number: "Yes" if number % 4 < 2 else "No"))
-    write(tmp_path / "truth.jsonl", write_questions(tmp_path, lambda number: "Yes" if number % 2 else "No"))
-    recipe = "[rollouts]\ngroup = 8\nmax_tokens = 32\n"
-    recipe += stage("format", data='path = "format.jsonl"', max_steps=60, learning_rate=5e-3, batch=32, micro_batch=32)
-    recipe += stage(
-        "closed", method="grpo", data='path = "truth.jsonl"', max_steps=40, learning_rate=1e-3, batch=32, micro_batch=32
-    )
-    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", tiny(), "--name", "v1")
+def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, workspace, guesser, questions, tmp_path):
+    recipe = "[rollouts]\ngroup = 8\nmax_tokens = 24\n"
+    recipe += stage("closed", method="grpo", data=questions, max_steps=24, learning_rate=1e-3, batch=32, micro_batch=32)
+    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", guesser, "--name", "v1")
     assert not ran.failed, ran.err
     steps = [step for step in records.steps_of(workspace, "v1") if step.stage == "closed"]
     first, last = (
         [fmean(getattr(step, name) for step in part) for name in ("reward", "accuracy")]
-        for part in (steps[:4], steps[-8:])
+        for part in (steps[:2], steps[-6:])
     )
     assert first[1] < 0.65 and last[1] > 0.8 and last[0] > first[0] + 0.2, (first, last)
 
@@ -135,36 +169,31 @@ def launch(workspace, recipe, model, name, processes=1):
 
 
 def test_bug_11_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
-    cxmind, workspace, tiny, tmp_path, monkeypatch
+    cxmind, workspace, guesser, questions, tmp_path, monkeypatch
 ):
-    write(tmp_path / "q.jsonl", write_questions(tmp_path, lambda number: "Yes"))
-    recipe = SHORT + stage("sft", data='path = "q.jsonl"', max_steps=60, learning_rate=5e-3)
-    recipe = write(
-        tmp_path / "r.toml",
-        recipe.replace("= 6\n", "= 32\n") + stage("rl", method="grpo", data='path = "q.jsonl"', max_steps=12),
-    )
+    recipe = "[rollouts]\ngroup = 4\nmax_tokens = 24\n" + stage("sft", data=questions, max_steps=2)
+    recipe = write(tmp_path / "r.toml", recipe + stage("rl", method="grpo", data=questions, max_steps=20))
     gates, pay = [], grpo.pay
     monkeypatch.setattr(grpo, "pay", lambda batch, gate, settings: gates.append(gate) or pay(batch, gate, settings))
-    assert not cxmind("train", recipe, "--model", tiny(), "--name", "whole").failed
+    assert not cxmind("train", recipe, "--model", guesser, "--name", "whole").failed
     unbroken, gates[:] = list(gates), []
 
-    process = launch(workspace, recipe, tiny(), "broken")
+    process = launch(workspace, recipe, guesser, "broken")
     until(lambda: process.poll() or [*records.run_folder(workspace, "broken").glob("rl/*/gate.json")], 300)
     assert not cxmind("model", "cancel", "broken").failed  # kill -9
     process.communicate()
     assert not (workspace.adapters / "broken").exists()
 
     assert "Resuming" in cxmind("train", recipe, "--name", "broken").err
-    assert 0 < len(gates) < 12 and gates == unbroken[-len(gates) :] and gates[0].average > 0
+    assert 0 < len(gates) < 20 and gates == unbroken[-len(gates) :] and gates[0].average > 0
     torch.testing.assert_close(weights(workspace, "broken"), weights(workspace, "whole"), atol=1e-4, rtol=0)
 
 
-def test_two_processes_give_the_weights_of_one_and_share_one_gate(cxmind, workspace, tiny, tmp_path):
-    write(tmp_path / "q.jsonl", write_questions(tmp_path, lambda number: "Yes"))
-    recipe = stage("sft", data='path = "q.jsonl"', max_steps=4, learning_rate=1e-3)
+def test_two_processes_give_the_weights_of_one_and_share_one_gate(cxmind, workspace, tiny, questions, tmp_path):
+    recipe = stage("sft", data=questions, max_steps=4, learning_rate=1e-3)
     recipe = write(
         tmp_path / "r.toml",
-        SHORT + recipe + stage("rl", method="grpo", data='path = "q.jsonl"', max_steps=2, batch=2, learning_rate=1e-9),
+        SHORT + recipe + stage("rl", method="grpo", data=questions, max_steps=2, batch=2, learning_rate=1e-9),
     )
     assert not cxmind("train", recipe, "--model", tiny(), "--name", "one").failed
     process = launch(workspace, recipe, tiny(), "two", processes=2)
@@ -190,3 +219,13 @@ def test_the_gate_is_worked_on_every_processs_rollouts(monkeypatch):
     paymaster = grpo.Paymaster(prompts, chat, VOCABULARY, SETTINGS, Gate(0.75))
     assert paymaster.reward([[1]], [0], lambda *_: None) == [1.0], "alone, this process would have opened the gate"
     assert paymaster.gate.average == 0.7
+
+
+@pytest.mark.parametrize("method", ["sft", "grpo"])
+def test_qlora_trains_on_4_bit_weights(cxmind, workspace, guesser, questions, tmp_path, method):
+    recipe = 'precision = "4bit"\n[rollouts]\ngroup = 4\nmax_tokens = 24\n' + stage(
+        "a", method=method, data=questions, max_steps=3, micro_batch=4
+    )
+    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", guesser, "--name", "v1")
+    assert not ran.failed, ran.err
+    assert any(tensor.any() for name, tensor in weights(workspace, "v1").items() if "lora_B" in name)

@@ -25,7 +25,7 @@ export function trialTables({ served, split, references, rule, comparison }) {
     h(
       "tr",
       {},
-      [title, "Served", "This", "Difference, 95% interval"].map((text) => h("th", {}, text)),
+      [title, shortName(served), "This version", "Difference, 95% interval"].map((text) => h("th", {}, text)),
     );
   return h(
     "div",
