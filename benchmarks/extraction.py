@@ -20,10 +20,8 @@ def main() -> None:
     }
     for text, label in sorted(found ^ expected):
         print(f"{'wrong ' if (text, label) in found else 'missed'} {label}: {text}")
-    right = len(found & expected)
-    print(
-        f"{len(sentences)} sentences, {len(expected)} labels: precision {right / len(found):.2f}, recall {right / len(expected):.2f}"
-    )
+    precision, recall = (len(found & expected) / len(labels) for labels in (found, expected))
+    print(f"{len(sentences)} sentences, {len(expected)} labels: precision {precision:.2f}, recall {recall:.2f}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from cxmind.reasoning.findings import Finding, load_vocabulary
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
-from cxmind.review.acts import Action, Edit, Reason
+from cxmind.review.acts import Action, Reason
 from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
 from cxmind.review.opening import is_revealed, own_reviews, visible_revision
 from cxmind.review.progress import affirms_nothing_else
@@ -82,6 +82,8 @@ class Card:
     reason: Reason | None = None
     matters: bool | None = None
     is_new: bool = False
+    is_unlisted: bool = False
+    against_first_read: bool = False
     first: Earlier | None = None
 
 
@@ -90,13 +92,6 @@ class Asked:
     question: Question
     title: str
     status: ReviewStatus
-
-
-@dataclass(frozen=True)
-class Event:
-    action: Action
-    time: str
-    note: str
 
 
 @dataclass(frozen=True)
@@ -109,14 +104,14 @@ class ReviewView:
     others: tuple[Asked, ...]
     images: tuple[str, ...]
     done: tuple[str, ...]
-    history: tuple[Event, ...]
+    skip_reason: str
     activity: str = "hidden"
     model: str = ""
     error: str | None = None
     cards: tuple[Card, ...] = ()
     dropped: tuple[Earlier, ...] = ()
     not_assessed: tuple[str, ...] = ()
-    first_read: tuple[Edit, ...] | None = None
+    first_read: str | None = None
     can_undo: bool = False
     nothing_else: bool = False
 
@@ -141,35 +136,52 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         tuple(Asked(asked, asked.title, status) for asked, status in own_reviews(workspace, user, review.case_id)),
         tuple(shown.content for shown in reading.context.images),
         tuple(done.act.key for done in review.history),
-        tuple(Event(done.act.action, done.time, done.act.note) for done in review.history),
+        skip.act.note if (skip := review.last(Action.SKIP)) else "",
     )
     if not is_revealed(workspace, review):
         return view
     facts = [get_image(workspace, user, shown.image_id).facts for shown in reading.context.images]
-    first_read = review.last(Action.FIRST_READ)
+    vocabulary, first_read = load_vocabulary(workspace.folder), review.last(Action.FIRST_READ)
+    own = [
+        vocabulary.understood(edit.finding) for edit in (first_read.act.findings if first_read else ()) if edit.finding
+    ]
+    # A reading that was made ahead is still given out one undecided checkpoint at a time.
+    is_waiting = review.status is ReviewStatus.OPEN and is_paused(workspace, review)
+    withheld = [entry.step for entry in review.undecided[1:]] if is_waiting else []
+
+    def card(step: Step) -> Card:
+        shown = _card(review, step, facts) if step not in withheld else _planned(review.question, step, None)
+        is_denied = shown.verdict is Verdict.ABSENT and step.subject in (finding.name for finding in own)
+        is_unlisted = shown.by_reader and step.kind is StepKind.FINDING and step.subject not in vocabulary.findings
+        return replace(shown, against_first_read=is_denied, is_unlisted=is_unlisted)
+
     return replace(
         view,
-        activity="paused" if reading.status == "active" and is_paused(workspace, review) else reading.status,
+        activity="paused" if withheld or (is_waiting and reading.status == "active") else reading.status,
         model=reading.model_version,
         error=reading.error,
-        cards=tuple(_card(review, step, facts) for step in reading.trace.steps),
+        cards=tuple(map(card, reading.trace.steps)),
         dropped=tuple(
             _earlier(step, review.question, checkpoint)
             for step, checkpoint in review.first.trace.written.items()
             if step not in reading.trace.steps
         ),
-        not_assessed=tuple(not_assessed(review, load_vocabulary(workspace.folder))),
-        first_read=first_read.act.findings if first_read else None,
+        not_assessed=tuple(not_assessed(review, vocabulary)),
+        first_read=". ".join(filter(None, (", ".join(map(str, own)), first_read.act.note))) if first_read else None,
         can_undo=bool(review.standing),
         nothing_else=affirms_nothing_else(review),
     )
 
 
+def _planned(question: Question, step: Step, checkpoint: Checkpoint | None) -> Card:
+    key = f"{step.kind}:{step.subject}"
+    return Card(key, step.kind, title(step, question, checkpoint), step.has_verdict, step.is_local)
+
+
 def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
     entry, draft, question = review.entries.get(step), review.reading.draft, review.question
     checkpoint = entry.checkpoint if entry else draft.checkpoint if draft and draft.step == step else None
-    key = f"{step.kind}:{step.subject}"
-    card = Card(key, step.kind, title(step, question, checkpoint), step.has_verdict, step.is_local)
+    card = _planned(question, step, checkpoint)
     if checkpoint is None:
         return card
     words = answer_in_words(step, question, checkpoint) if checkpoint.answer else ""

@@ -114,7 +114,7 @@ def _was_first_read(review: Review, entry: Entry, vocabulary: Vocabulary) -> boo
     if first is None or entry.step.kind is not StepKind.FINDING:
         return False
     named = {
-        Step(StepKind.FINDING, vocabulary.canonical(edit.finding.name)): edit.verdict or Verdict.PRESENT
+        Step(StepKind.FINDING, vocabulary.understood(edit.finding).name): edit.verdict or Verdict.PRESENT
         for edit in first.act.findings
         if edit.finding
     }

@@ -1,8 +1,9 @@
 """The editable list of findings and regions, and a finding as a reader states it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, Self, get_args
 
@@ -78,6 +79,22 @@ class Vocabulary:
         name = clean_name(text)
         folded = name.casefold()
         return self._names.get(folded) or self._names.get(folded.removesuffix("s"), name)
+
+    def understood(self, finding: Finding) -> Finding:
+        """The finding under its listed name, with any side and severity that were typed before that name.
+
+        >>> load_vocabulary().understood(Finding("Mild right pleural effusion"))
+        Finding(name='Effusion', side='right', severity='mild')
+        """
+        if re.match(r"(?:no|not|without)\s", finding.name, re.IGNORECASE):
+            raise InvalidInput(f"“{finding.name}” is a denial. Name the finding alone, and mark it absent.")
+        words = finding.name.split()
+        leading = list(takewhile(lambda word: word.lower() in (*get_args(Side), *get_args(Severity)), words[:-1]))
+        name = self.canonical(" ".join(words[len(leading) :]))
+        if name not in self.findings:
+            return replace(finding, name=self.canonical(finding.name))
+        typed = Finding.parse(f"{name} ({' '.join(leading).lower()})")
+        return Finding(name, finding.side or typed.side, finding.severity or typed.severity)
 
     @cached_property
     def _names(self) -> dict[str, str]:

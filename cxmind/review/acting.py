@@ -4,6 +4,7 @@ from cxmind.accounts.users import User
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review import store
 from cxmind.review.acts import Act, Action, Decision
 from cxmind.review.opening import get_review, is_revealed, read_again, refresh, reveal
@@ -60,6 +61,7 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
             if not (act.findings or act.nothing_else or act.note.strip()):
                 raise InvalidInput("Add your findings, or say that there are none.")
             reveal(workspace, user, review.case_id)
+            return _carry_over(workspace, review, act)
         case Action.UNDO:
             if not review.standing:
                 raise Conflict("There is nothing to undo.")
@@ -68,11 +70,25 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
                 store.show_reading(workspace, review.id, last.reading_id)
             return (Decision(act.key, Action.UNDO, reading.id, last.checkpoint_id, undoes=last.key),)
         case _:
-            outcome = decide(review, act, load_vocabulary(workspace.folder))
-            if outcome.kept is not None:
-                trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
-                store.start_reading(
-                    workspace, review.id, served_name(workspace), reading.context, trace, reading, branch
-                )
-            return outcome.decisions
+            return _decide(workspace, review, act)
     return ()
+
+
+def _decide(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
+    outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
+    if outcome.kept is not None:
+        trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
+        store.start_reading(workspace, review.id, served_name(workspace), reading.context, trace, reading, branch)
+    return outcome.decisions
+
+
+def _carry_over(workspace: Workspace, review: Review, first_read: Act) -> tuple[Decision, ...]:
+    """Adds each finding of a first read that the model does not test. Where it does, the reader sees its view."""
+    vocabulary = load_vocabulary(workspace.folder)
+    decisions: tuple[Decision, ...] = ()
+    for index, edit in enumerate(first_read.findings):
+        assert edit.finding is not None  # checked by Act
+        review = store.load_review(workspace, review.id)
+        if Step(StepKind.FINDING, vocabulary.understood(edit.finding).name) not in review.reading.trace.steps:
+            decisions += _decide(workspace, review, Act(f"{first_read.key[:56]}-{index}", Action.ADD, edit=edit))
+    return decisions

@@ -11,6 +11,7 @@ from cxmind.reasoning.context import MAX_NOTE
 from cxmind.reasoning.findings import Finding
 
 MAX_BOXES = 20
+MAX_FINDINGS = 50
 
 
 class Action(StrEnum):
@@ -95,6 +96,8 @@ class Act:
             raise InvalidInput(f"“{self.action}” names one checkpoint, but got {len(self.checkpoints)}.")
         if any(edit.finding is None for edit in ((self.edit,) if self.action is Action.ADD else self.findings)):
             raise InvalidInput("Name the finding to add.")
+        if len(self.findings) > MAX_FINDINGS:
+            raise InvalidInput(f"A first read may have {MAX_FINDINGS} findings, but has {len(self.findings)}.")
         if self.action is Action.SKIP and not self.note.strip():
             raise InvalidInput("Say why the case is skipped.")
 

@@ -83,7 +83,7 @@ def _answer(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> tuple[Step, str
     if step.kind is StepKind.FINDING:
         finding = edit.finding or Finding.parse(old.subject)
         if finding.name != step.subject:
-            finding = replace(finding, name=vocabulary.canonical(finding.name))
+            finding = vocabulary.understood(finding)
         return Step(step.kind, finding.name), f"{finding} {MARKS[verdict]}"
     if step.has_verdict:
         return step, step.answer(verdict)

@@ -9,7 +9,7 @@ from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
+from cxmind.reasoning.steps import SUMMARY, Step, conclude
 from cxmind.review.acts import Action
 from cxmind.review.describing import answer_in_words, not_assessed, title
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
@@ -91,7 +91,9 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
         {name: text for name, text in facts.items() if text},
         tuple(_line(review, number, step) for number, step in enumerate(review.reading.trace.steps, 1)),
         _conclusion(review),
-        "The reader affirms that there is no other finding." if affirms_nothing_else(review) else remainder,
+        "The reader affirms that any finding not listed above is absent."
+        if affirms_nothing_else(review)
+        else remainder,
     )
 
 
@@ -124,8 +126,9 @@ def _conclusion(review: Review) -> str:
     has_positive = any(c.verdict in (Verdict.PRESENT, Verdict.UNSURE) for s, c in decided.items() if s.has_verdict)
     names = ", ".join(title(step, review.question, None) for step in open_steps)
     if open_steps and not has_positive:
-        return f"None; {NOT_REVIEWED}: {names}."
-    answer = answer_in_words(
-        Step(StepKind.SUMMARY), review.question, Checkpoint("", conclude(review.question, decided))
-    )
+        return f"There is none, since these were {NOT_REVIEWED}: {names}."
+    answer = answer_in_words(SUMMARY, review.question, Checkpoint("", conclude(review.question, decided)))
+    if has_positive and not review.question.options:  # with each finding's side and severity
+        stated = (c for step, c in decided.items() if step.has_verdict and c.verdict is not Verdict.ABSENT)
+        answer = "; ".join(c.subject + ", unsure" * (c.verdict is Verdict.UNSURE) for c in stated)
     return f"{answer}. {NOT_REVIEWED.capitalize()}: {names}." if open_steps else f"{answer}."

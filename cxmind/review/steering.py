@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.findings import Finding, Vocabulary
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates, write_candidates
 from cxmind.review.acts import Act, Action, Decision, Edit
 from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, rejected
@@ -54,14 +54,28 @@ def decided_entries(review: Review) -> tuple[Entry, ...]:
 
 def _add(review: Review, act: Act, decision: Decision, vocabulary: Vocabulary) -> Outcome:
     assert act.edit.finding is not None  # checked by Act
-    step = Step(StepKind.FINDING, vocabulary.canonical(act.edit.finding.name))
-    # A finding that already has a checkpoint is corrected instead. The reader's words and boxes replace the model's.
+    finding = vocabulary.understood(act.edit.finding)
+    step = Step(StepKind.FINDING, finding.name)
     old = review.entries.get(step)
-    edit = replace(act.edit, verdict=act.edit.verdict or Verdict.PRESENT)
-    if old:
+    edit = replace(act.edit, finding=finding, verdict=act.edit.verdict or Verdict.PRESENT)
+    # A finding has one checkpoint. The reader's words and boxes replace the model's, but join their own.
+    if old and review.decision_on(old) and old.checkpoint.verdict is edit.verdict is Verdict.PRESENT:
+        edit = _joined(old, finding, edit)
+    elif old:
         edit = replace(edit, think=edit.think or None, boxes=edit.boxes or None)
     new = corrected(old or blank(step), edit, vocabulary)
     return _steer(review, old, new, replace(decision, checkpoint_id=old.id if old else None), vocabulary)
+
+
+def _joined(old: Entry, finding: Finding, edit: Edit) -> Edit:
+    """A second lesion of a kind that the reader has already affirmed."""
+    first = Finding.parse(old.checkpoint.subject)
+    side = "bilateral" if first.side and finding.side and first.side != finding.side else finding.side or first.side
+    think = f"{old.checkpoint.think if old.reasoning_stands else ''} {edit.think}" if edit.think else None
+    boxes = (*old.checkpoint.boxes, *(edit.boxes or ()))
+    return replace(
+        edit, finding=Finding(finding.name, side, finding.severity or first.severity), think=think, boxes=boxes
+    )
 
 
 def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vocabulary: Vocabulary) -> Outcome:

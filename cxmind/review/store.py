@@ -54,6 +54,12 @@ def load_reading(workspace: Workspace, reading_id: int, question: Question) -> R
     )
 
 
+def every_entry(workspace: Workspace, review_id: int) -> dict[str, Entry]:
+    """The checkpoints of all the review's readings, by id."""
+    rows = workspace.rows("SELECT id, entry FROM checkpoints WHERE review_id = ?", review_id)
+    return {row["id"]: from_json(Entry, row["entry"]) for row in rows}
+
+
 def reviews_of_case(workspace: Workspace, case_id: int) -> list[Review]:
     ids = workspace.column("SELECT id FROM reviews WHERE case_id = ? ORDER BY id", case_id)
     return [load_review(workspace, review_id) for review_id in ids]

@@ -16,6 +16,7 @@ from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Reason
+from cxmind.review.history import history
 from cxmind.review.opening import get_review, open_review, visible_revision
 from cxmind.review.report import report_html, report_text
 from cxmind_ui.changes import wait
@@ -121,6 +122,11 @@ async def news(
 def retry_model(call: Call) -> Response:
     call.services.supervisor.retry()
     return reply(None)
+
+
+@router.get("/reviews/{review_id}/history")
+def past_acts(call: Call, review_id: Id) -> Response:
+    return reply(history(call.workspace, get_review(call.workspace, call.user, review_id)))
 
 
 @router.get("/reviews/{review_id}/report.txt")

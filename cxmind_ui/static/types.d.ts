@@ -65,6 +65,8 @@ type Card = {
   reason: string | null;
   matters: boolean | null;
   is_new: boolean;
+  is_unlisted: boolean;
+  against_first_read: boolean;
   first: Earlier | null;
 };
 
@@ -97,14 +99,14 @@ type ReviewView = {
   others: Asked[];
   images: string[];
   done: string[];
-  history: { action: string; time: string; note: string }[];
+  skip_reason: string;
   activity: "hidden" | "active" | "paused" | "done" | "stopped" | "failed";
   model: string;
   error: string | null;
   cards: Card[];
   dropped: Earlier[];
   not_assessed: string[];
-  first_read: Edit[] | null;
+  first_read: string | null;
   can_undo: boolean;
   nothing_else: boolean;
 };

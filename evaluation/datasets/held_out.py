@@ -76,7 +76,7 @@ def _first_reads(reviews: Sequence[Review], vocabulary: Vocabulary) -> Labels | 
     acts = [done.act for review in reviews if (done := review.last(Action.FIRST_READ))]
     reads = [
         {
-            vocabulary.canonical(edit.finding.name)
+            vocabulary.understood(edit.finding).name
             for edit in act.findings
             if edit.finding and edit.verdict != Verdict.ABSENT
         }

@@ -12,7 +12,7 @@ from cxmind.models.options import ModelOptions
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
-from tests.support.browsing import centre, drag
+from tests.support.browsing import accept_all_and_sign, centre, drag
 from tests.support.serving import App
 
 WATCH = """() => {
@@ -57,8 +57,7 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
         states = page.evaluate("[...states].map(JSON.parse)")
         assert len({state["whole"] for state in states}) >= 3 and len({state["text"] for state in states}) >= 4
         assert len({state["boxes"] for state in states}) >= 2
-        page.keyboard.press("Shift+A")
-        page.keyboard.press("Shift+N")
+        accept_all_and_sign(page)
         expect(page.get_by_text("Signed. Reopen")).to_be_visible()
         expect(page.locator(".saved")).to_have_text("Saved ✓")
         shown = page.locator(".card header").all_inner_texts()

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
-from tests.support.browsing import drop
+from tests.support.browsing import accept_all_and_sign, drop
 from tests.support.data import film
 from tests.support.films import write
 from tests.support.serving import App
@@ -36,8 +36,7 @@ def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
             page.keyboard.press(key)
         expect(page.locator(".saved")).to_have_text("Saved ✓")
         expect(page.locator(".card.whole").last).to_contain_text("Final answer")
-        for key in ("Shift+A", "Shift+N"):
-            page.keyboard.press(key)
+        accept_all_and_sign(page)
         expect(page.locator(".worklist header")).to_contain_text("1/4")
 
         page.get_by_role("button", name="Models").click()

@@ -118,7 +118,7 @@ def test_windowing_has_the_full_depth_and_asks_nothing_of_the_server(page, read)
 
 def test_a_box_is_drawn_moved_resized_relabelled_and_deleted_exactly_at_any_zoom(app, page, read):
     read()
-    press(page, "ArrowDown", "Backspace")
+    press(page, "ArrowDown", "Backspace", "Backspace")
     expect(page.locator(".mark.own")).to_have_count(0)
     x, y = centre(page.locator(".pane"))
     page.mouse.move(x, y)
@@ -180,6 +180,9 @@ def test_a_reader_corrects_adds_undoes_signs_and_gets_a_report_in_which_text_sta
         report.locator("img").count() == 1
         and len(re.findall(rb"/Type /Page\b", report.pdf(prefer_css_page_size=True))) == 1
     )
+    page.get_by_role("button", name="History").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Azygos lobe: Present (missed finding)")
+    press(page, "Escape")
     page.get_by_role("button", name="Reopen").click()
     expect(page.get_by_role("button", name="Sign and next")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
@@ -205,13 +208,17 @@ def test_acts_outlast_a_lost_answer_a_dead_connection_and_a_reload_and_are_never
 def test_read_first_and_pausing(app, page, read):
     read(finished=False, read_first=True, pause_at_each=True)
     page.get_by_role("button", name="Cardiomegaly").click()
+    press(page, "ArrowLeft")
+    expect(page.get_by_text("Commit your first read, or clear it")).to_be_visible()
     expect(page.locator(".card")).to_have_count(0)
     page.get_by_role("button", name="Commit and reveal").click()
     expect(page.get_by_text("Your first read: Cardiomegaly")).to_be_visible()
     expect(page.get_by_text("waiting for your decision")).to_be_visible()
-    expect(page.locator(".card.whole")).to_have_count(1)
+    expect(page.locator(".card h3", has_text="Cardiomegaly")).to_be_visible()
+    undecided = page.locator(".card.whole:not(:has(.decision))")
+    expect(undecided.locator("h3")).to_have_text(["Differential"])
     press(page, "Enter")
-    expect(page.locator(".card.whole")).to_have_count(2)
+    expect(undecided.locator(".verdict")).to_have_count(1)
 
 
 @pytest.mark.parametrize(
@@ -234,7 +241,10 @@ def test_a_typed_question_gets_its_own_reading(page, read, text, last):
 
 def test_sign_and_next_then_skip_with_a_reason(page, read):
     number = read(*(dicom(noise(next(seeds))) for _ in range(2)))
-    press(page, "Shift+A", "n")
+    press(page, "n", "Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert page.locator(".facts h2").inner_text().startswith(f"Case {number}"), "one Enter too many must not sign"
+    press(page, "n", "Shift+A")
     expect(page.locator(".facts h2")).to_contain_text(f"{int(number) + 1:04}")
     press(page, "k")
     page.get_by_role("button", name="Not a chest film").click()

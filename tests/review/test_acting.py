@@ -106,5 +106,14 @@ def test_the_page_report_has_the_film_and_keeps_a_readers_words_as_text(desk, wo
         report_html(workspace, user, desk.review)
     desk.accept_rest().do("sign", nothing_else=True)
     page = report_html(workspace, user, desk.review)
-    assert "<script>" not in page and "&lt;script&gt;" in page and "no other finding" in page
+    assert "<script>" not in page and "&lt;script&gt;" in page and "not listed above" in page
     assert page.count("data:image/jpeg") == 1 and page.count('class="box') == 3
+
+
+def test_a_first_reads_findings_reach_the_report_with_their_sides(desk, workspace, user):
+    set_preferences(workspace, user, Preferences(read_first=True))
+    own = (Finding("Mass", "left"), Finding("Scoliosis"), Finding("Nodule"))
+    desk.open().do("first_read", findings=tuple(Edit(finding=finding) for finding in own))
+    assert desk.run().entry("Nodule") in desk.review.undecided, "the model's own view of it is there to be judged"
+    desk.accept_rest().do("sign")
+    assert "Conclusion: Effusion; Mass (left); Scoliosis." in report_text(workspace, user, desk.review)

@@ -110,3 +110,17 @@ def test_accept_all_is_stored_as_such_and_only_for_what_was_on_screen(desk):
 def test_a_box_on_an_image_that_the_case_lacks_is_refused(desk):
     with pytest.raises(InvalidInput, match="image that this reading does not have"):
         desk.open().do("correct", "Effusion", boxes=(Box(0, 0, 1, 1, image=1),))
+
+
+def test_a_second_lesion_joins_the_first_and_a_typed_side_is_understood(desk):
+    other = Box(0.1, 0.1, 0.2, 0.2, "right apex")
+    desk.open().do("add", finding=Finding("right lung nodule"), think="Spiculated.", boxes=(other,))
+    desk.do("add", finding=Finding("Nodule", "left"), think="A smaller one.", boxes=(BOX,))
+    nodule = desk.entry("Nodule").checkpoint
+    assert (nodule.answer, nodule.think, nodule.boxes) == (
+        "Nodule (bilateral) ✅",
+        "Spiculated. A smaller one.",
+        (other, BOX),
+    )
+    with pytest.raises(InvalidInput, match="mark it absent"):
+        desk.do("add", finding=Finding("no pneumothorax"))

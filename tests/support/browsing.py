@@ -28,6 +28,12 @@ def centre(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def accept_all_and_sign(page):
+    """Through the dialog that lists what is undecided."""
+    page.keyboard.press("Shift+N")
+    page.get_by_role("button", name="Accept these and sign").click()
+
+
 def drop(page, files):
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="+ Add images").first.click()

@@ -40,7 +40,7 @@ export async function importFiles(desk, picked) {
   // A reader who is at work on a case stays on it.
   const { review } = desk;
   const isAtWork =
-    review?.asked.status === "open" && (review.history.length > 0 || document.querySelector("#cx form.editor"));
+    review?.asked.status === "open" && (review.done.length > 0 || document.querySelector("#cx form.editor"));
   await (first && !isAtWork ? desk.open(Number(first.case)) : desk.reload()).catch(complain);
   desk.dispatchEvent(new Event("imported"));
 }

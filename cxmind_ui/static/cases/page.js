@@ -53,7 +53,7 @@ export class CasesPage {
         h("input", {
           type: "search",
           name: "text",
-          placeholder: "Case, patient, label, notes or report",
+          placeholder: "Case, patient, label, notes or reference",
           autocomplete: "off",
         }),
       ),

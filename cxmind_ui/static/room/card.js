@@ -91,6 +91,8 @@ function tags(card) {
     [card.hedges.length && `doubt about the ${doubt}: ${card.hedges.join(", ")}`, "hedge"],
     [card.disagrees && "verdict disagrees with the probability", "warning"],
     [card.wrong_side && "box is on the other side from its text", "warning"],
+    [card.against_first_read && "you called this present in your first read", "warning"],
+    [card.is_unlisted && "not in the list of findings", ""],
     [card.flaw && `malformed: ${card.flaw}`, "warning"],
     [card.contradicted && "this reasoning argued for another answer", ""],
     [card.reason, "own"],

@@ -1,6 +1,6 @@
 /** The reading room's short questions to the reader. */
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { button, field, h, plural } from "../dom.js";
 import { dialog } from "../popups.js";
 import { forgetFilms } from "../viewer/film.js";
@@ -86,12 +86,33 @@ export function askSkipReason(skip) {
 }
 
 /**
- * Points out what signing would leave unreviewed. N again signs anyway.
+ * What the reader should know before signing, besides undecided steps.
+ * @param {ReviewView} review
+ */
+export function signingCautions({ cards, asked, others }) {
+  const diagnosis = others.find(({ question }) => question.kind === "diagnosis");
+  const isAside = asked.question.kind !== "diagnosis" && diagnosis?.status === "open";
+  return [
+    ...cards
+      .filter((card) => card.wrong_side && card.decision && card.verdict !== "absent")
+      .map((card) => `${card.title}: its box is on the other side from its text.`),
+    ...cards
+      .filter((card) => card.against_first_read)
+      .map((card) => `${card.title} is now absent, but you called it present in your first read.`),
+    ...(isAside
+      ? ["The diagnosis is not signed. Unless you have begun it, the case will count as finished without one."]
+      : []),
+  ];
+}
+
+/**
+ * N again signs anyway. Enter does not, since it may be one accept too many.
  * @param {Card[]} open
+ * @param {string[]} cautions
  * @param {() => void} sign
  * @param {() => void} acceptAll
  */
-export function confirmSigning(open, sign, acceptAll) {
+export function confirmSigning(open, cautions, sign, acceptAll) {
   const items = open.map((card) =>
     h("li", {}, h("b", {}, card.title), card.id ? ` ${card.words}` : " (not written yet)"),
   );
@@ -101,11 +122,13 @@ export function confirmSigning(open, sign, acceptAll) {
     if (accepts) acceptAll();
     sign();
   };
-  const others = [open.some((card) => card.id) && button("Accept these and sign", () => finish(true), { key: "⇧A" })];
-  const title = `${plural(open.length, "checkpoint")} not reviewed`;
-  const element = dialog(title, [h("ul", {}, items), h("p", { class: "dim" }, text)], {
-    label: "Sign anyway",
-    submit: sign,
+  const others = [
+    open.some((card) => card.id) && button("Accept these and sign", () => finish(true), { key: "⇧A" }),
+    button("Sign anyway", () => finish(false), { class: "primary", key: "N" }),
+  ];
+  const undecided = open.length ? [h("ul", {}, items), h("p", { class: "dim" }, text)] : [];
+  const title = open.length ? `${plural(open.length, "checkpoint")} not reviewed` : "Before you sign";
+  const element = dialog(title, [undecided, cautions.map((caution) => h("p", { class: "caution" }, caution))], {
     others,
   });
   element.addEventListener("keydown", (event) => {
@@ -117,9 +140,16 @@ export function confirmSigning(open, sign, acceptAll) {
 }
 
 /** @param {ReviewView} review */
-export function showHistory(review) {
-  const rows = review.history.map(({ action, time, note }) =>
-    h("tr", {}, h("td", {}, new Date(time).toLocaleString()), h("td", {}, action.replace("_", " ")), h("td", {}, note)),
-  );
-  dialog("This review's history", [rows.length ? h("table", {}, rows) : h("p", {}, "Nothing has been done yet.")]);
+export async function showHistory(review) {
+  /** @type {{time: string, action: string, details: string[]}[]} */
+  const events = await get(`reviews/${review.id}/history`);
+  const rows = events.map(({ time, action, details }) => {
+    const cells = [new Date(time).toLocaleString(), action.replace("_", " "), details.map((text) => h("p", {}, text))];
+    return h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    );
+  });
+  dialog("This review's history", [h("table", {}, rows)], { wide: true });
 }

@@ -43,6 +43,11 @@ export class FirstRead {
     this.#drawChips();
   }
 
+  /** Whether leaving would lose something. */
+  get isChanged() {
+    return this.findings.size > 0 || Boolean(this.#note.value.trim() || this.other.value.trim());
+  }
+
   get last() {
     return [...this.findings.keys()].at(-1) ?? null;
   }

@@ -37,7 +37,7 @@ const KEYS = {
     ["Z", "Zoom (wheel, or right drag)", ({ viewer }) => viewer.use("zoom")],
     ["B", "Draw a box", ({ viewer }) => viewer.use("box")],
     ["L", "Relabel the box", ({ viewer }) => viewer.events.relabel()],
-    ["Backspace", "Delete the box", ({ viewer }) => viewer.deleteBox()],
+    ["Backspace", "Pick the box; again, delete it", ({ viewer }) => viewer.deleteBox()],
     ["M", "Ruler", ({ viewer }) => viewer.use("ruler")],
     ["T", "Cardiothoracic ratio", ({ viewer }) => viewer.use("ratio")],
     ["H", "Hide boxes and overlays", ({ viewer }) => viewer.toggleOverlays()],
@@ -86,7 +86,7 @@ export function showHelp() {
     ),
   );
   const advice =
-    "Drag a box to move it, and a handle to resize it. A dashed box shows where the model looked for an absent finding. " +
+    "Click a box to pick it. Drag it to move it, and a handle to resize it. A dashed box shows where the model looked for an absent finding. " +
     "Double-click an image to see it alone. Drop files anywhere to import them.";
   dialog("Keys", [h("div", { class: "keys" }, columns), h("p", { class: "dim" }, advice)], { wide: true });
 }

@@ -15,7 +15,8 @@ export function marksOf({ editor, firstRead }, review) {
   const owners = [
     ...cards.map((card) => {
       const isEdited = card.key === editor?.owner;
-      const name = card.kind === "yes_no" ? "Evidence" : card.title;
+      const isDenied = card.kind === "finding" && card.verdict === "absent";
+      const name = card.kind === "yes_no" ? "Evidence" : `${isDenied ? "No " : ""}${card.title}`;
       const locked = isClosed || card.id === null || (editor !== null && !isEdited);
       return {
         owner: card.key,

@@ -30,6 +30,8 @@ export class Room {
   #reviewId;
   /** @type {string | null} The card last decided. If it is still selected when more are planned, the selection moves on. */
   #passed = null;
+  /** @type {string | undefined} The id of a finding that was just added, to be scrolled to when it arrives. */
+  #added;
 
   /** @param {Desk} desk */
   constructor(desk) {
@@ -70,6 +72,7 @@ export class Room {
       this.signing.element,
     );
     this.element = h("main", { class: "room" }, this.worklist.element, this.viewer.element, panel, lists);
+    addEventListener("beforeunload", (event) => (this.editor ?? this.firstRead)?.isChanged && event.preventDefault());
     document.addEventListener("keydown", (event) => handleKey(this, event));
     desk.addEventListener("refused", (event) => this.#editAgain(/** @type {CustomEvent<Act>} */ (event).detail));
   }
@@ -95,6 +98,11 @@ export class Room {
     this.asking.draw(review);
     this.trace.draw(review);
     this.signing.draw(review);
+    const added = review?.cards.find((card) => card.id === this.#added);
+    if (added) {
+      this.#added = undefined;
+      this.trace.reveal(added.key);
+    }
   }
 
   /**
@@ -120,8 +128,12 @@ export class Room {
     this.open(ids[ids.indexOf(this.desk.case?.id ?? 0) + by]);
   }
 
-  /** Closes an untouched editor. One with changes stays, and says so. */
+  /** Closes an untouched editor. A form with changes stays, and says so. */
   mayLeave() {
+    if (this.firstRead?.isChanged) {
+      toast("Commit your first read, or clear it, before you leave this case.");
+      return false;
+    }
     if (this.editor?.isChanged) {
       this.editor.refuse("Save or cancel this first.");
       this.editor.focus();
@@ -160,7 +172,7 @@ export class Room {
   decide(action) {
     if (this.editor) return action === "accept" ? this.editor.element.requestSubmit() : undefined;
     const { card } = this;
-    if (!card?.id) return;
+    if (!card?.id) return this.#isWritable() ? toast("That checkpoint is not finished yet.") : undefined;
     if (!(action === "accept" && card.decision === "accept")) this.desk.act({ action, checkpoints: [card.id] });
     this.#passOn(card);
   }
@@ -201,6 +213,7 @@ export class Room {
     this.editor = null;
     this.desk.act(deed);
     if (card) this.#passOn(card);
+    else this.#added = this.desk.outbox.letters.at(-1)?.act.key;
   }
 
   closeEditor() {

@@ -3,7 +3,7 @@
 import { request } from "../api.js";
 import { button, check, download, h, redraw } from "../dom.js";
 import { complain, dialog, toast } from "../popups.js";
-import { askSkipReason, confirmSigning, showHistory } from "./dialogs.js";
+import { askSkipReason, confirmSigning, showHistory, signingCautions } from "./dialogs.js";
 
 /** @import { Room } from "./room.js" */
 
@@ -42,21 +42,22 @@ export class SigningBar {
   sign(movesOn) {
     const room = this.#room;
     const { review } = room.desk;
+    if (review?.asked.status === "open" && review.activity === "hidden") return toast("Commit your own read first.");
     if (!review || !room.mayLeave()) return;
     if (review.asked.status !== "open") return room.next();
-    if (review.activity === "hidden") return toast("Commit your own read first.");
     const finish = () => {
       room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked });
       if (movesOn) room.next();
     };
     const open = review.cards.filter((card) => !card.decision);
-    if (open.length) confirmSigning(open, finish, () => room.acceptAll(open));
+    const cautions = signingCautions(review);
+    if (open.length || cautions.length) confirmSigning(open, cautions, finish, () => room.acceptAll(open));
     else finish();
   }
 
   skip() {
     const room = this.#room;
-    if (room.desk.review?.asked.status !== "open" || !room.mayLeave()) return;
+    if (room.desk.review?.asked.status !== "open" || (room.editor && !room.mayLeave())) return;
     askSkipReason((note) => {
       room.desk.act({ action: "skip", note });
       room.next();
@@ -111,7 +112,7 @@ export class SigningBar {
       row(
         button("Copy as text", () => copyReport(review).catch(complain), { disabled }),
         button("Save report", () => saveReport(review, room.desk.case?.number ?? "").catch(complain), { disabled }),
-        button("History", () => showHistory(room.desk.review ?? review)),
+        button("History", () => showHistory(review).catch(complain)),
       ),
       row(
         button("Reopen", () => room.desk.act({ action: "reopen" })),

@@ -116,16 +116,11 @@ export class TracePanel {
   #cautions(review) {
     const { model, case: open } = this.#room.desk;
     const { status, question } = review.asked;
-    const own = review.first_read?.map((edit) => edit.finding?.name).join(", ");
-    const comment = review.history.find(({ action }) => action === "first_read")?.note;
     /** @type {[unknown, string][]} */
     const notes = [
       [status === "signed" && "Signed. Reopen the review to change it.", "good"],
-      [
-        status === "skipped" && `Skipped: ${review.history.findLast(({ action }) => action === "skip")?.note ?? ""}`,
-        "caution",
-      ],
-      [review.first_read && `Your first read: ${[own, comment].filter(Boolean).join(". ") || "no finding"}`, "own"],
+      [status === "skipped" && `Skipped: ${review.skip_reason}`, "caution"],
+      [review.first_read !== null && `Your first read: ${review.first_read || "no finding"}`, "own"],
     ];
     if (model?.state === "ready" && open && review.activity !== "hidden") {
       const { scope } = model;

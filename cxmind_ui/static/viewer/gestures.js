@@ -59,6 +59,7 @@ export function listen(pane) {
     element.addEventListener(type, (event) => {
       pointers.delete(event.pointerId);
       if (type === "pointerup") press?.drag?.end?.();
+      if (press && !press.drag && !viewer.focus.picked) viewer.touch(pane, markAround(pane, press.start));
       pane.sketch = pane.moving = press = null;
       viewer.update();
     });
@@ -73,7 +74,7 @@ export function listen(pane) {
   element.addEventListener("wheel", onWheel, { passive: false });
   element.addEventListener("pointerleave", () => viewer.hover(null));
   element.addEventListener("contextmenu", (event) => event.preventDefault());
-  element.addEventListener("dblclick", () => (viewer.focus.picked ? viewer.events.relabel() : viewer.enlarge(pane)));
+  element.addEventListener("dblclick", () => viewer.enlarge(pane));
 }
 
 /** @type {Record<string, (pane: Pane, start: Point) => Drag>} */
@@ -189,6 +190,20 @@ function pinch(pane, held, before, after) {
 function markAt(pane, target) {
   const { owner, index } = /** @type {SVGElement | null} */ (target.closest(".mark"))?.dataset ?? {};
   return pane.viewer.marks.find((mark) => mark.owner === owner && mark.index === Number(index)) ?? null;
+}
+
+/**
+ * The smallest box that holds a point.
+ * @param {Pane} pane
+ * @param {Point} point
+ */
+function markAround({ viewer, placement, index }, point) {
+  const { x, y } = toFilm(placement, point);
+  const area = (/** @type {Mark} */ { box }) => (box.x2 - box.x1) * (box.y2 - box.y1);
+  const around = viewer.marks.filter(
+    ({ box }) => box.image === index && box.x1 < x && x < box.x2 && box.y1 < y && y < box.y2,
+  );
+  return (viewer.overlays && around.sort((a, b) => area(a) - area(b))[0]) || null;
 }
 
 /**

@@ -133,10 +133,13 @@ export class Viewer {
     this.use("window");
   }
 
+  /** Unless a box has been picked, the first press only picks one, so that none is deleted unseen. */
   deleteBox() {
-    const mark = this.target;
-    this.focus.picked = null;
-    if (mark) this.events.changed(mark, null);
+    const { target } = this;
+    const isPicked = this.focus.picked !== null;
+    this.focus.picked = isPicked ? null : target;
+    if (target && isPicked) this.events.changed(target, null);
+    this.update();
   }
 
   update() {
