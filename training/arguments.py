@@ -32,7 +32,7 @@ def common_arguments(recipe: Recipe, stage: Stage, placement: Placement, folder:
         "use_cpu": on_cpu,
         "bf16": placement.dtype is torch.bfloat16,
         "fp16": placement.dtype is torch.float16,
-        "gradient_checkpointing": not on_cpu,  # a CPU is short of time, and a GPU of memory
+        "activation_checkpointing": not on_cpu,  # a CPU is short of time, and a GPU of memory
         "ddp_find_unused_parameters": stage.vision,
         "dataloader_pin_memory": False,
         "remove_unused_columns": False,

@@ -1,5 +1,6 @@
 """Finding a model's files: in a folder, in the hub's cache, or by downloading them."""
 
+import errno
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from huggingface_hub import constants, snapshot_download
-from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from tqdm.auto import tqdm
 
 from cxmind.errors import ModelError
@@ -89,20 +90,23 @@ def _cached(repo: str, subfolder: str, base: str) -> Path | None:
 def _from_hub(repo: str, **arguments: Any) -> Any:
     try:
         return snapshot_download(repo, **arguments)
-    except Exception as error:  # the hub's client wraps the telling error in several others
-        cause = next((e for e in (error.__cause__, error) if isinstance(e, RepositoryNotFoundError)), error)
-        if isinstance(cause, GatedRepoError):
-            message = f"{repo} is gated. Accept its terms on its hub page, then set HF_TOKEN to your access token."
-        elif isinstance(cause, RepositoryNotFoundError):
-            message = f"The hub has no model {repo}, or it is private. Check the name, or set HF_TOKEN."
-        else:
-            why = "the hub cannot be reached" if isinstance(cause, LocalEntryNotFoundError) else _first_line(cause)
-            message = f"{repo} could not be downloaded ({why}). Check the network, or name a folder that holds it."
-        raise ModelError(message) from None
+    except Exception as error:
+        raise ModelError(_explained(repo, error)) from None
 
 
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+def _explained(repo: str, error: BaseException) -> str:
+    while error.__cause__ and not isinstance(error, HfHubHTTPError):  # the hub's client wraps the telling error
+        error = error.__cause__
+    if isinstance(error, GatedRepoError):
+        return f"{repo} is gated. Accept its terms on its hub page, then set HF_TOKEN to your access token."
+    if isinstance(error, HfHubHTTPError):
+        status = error.response.status_code
+        advice = "Check the name, or set HF_TOKEN if it is private" if status in (401, 403, 404) else "Try again later"
+        return f"The hub would not give {repo} (status {status}). {advice}."
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return f"The disk has no room for {repo}. Free some, or point HF_HOME at a larger one."
+    why = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return f"{repo} could not be downloaded ({why}). Check the network, or name a folder that holds it."
 
 
 def _bar(report: Callable[[int], None] | None) -> type[tqdm]:  # type: ignore[type-arg]

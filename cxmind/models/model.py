@@ -58,6 +58,8 @@ def _local(
         # Merging into quantised weights would round most of the adapter away.
         is_quantised = placement.precision in (Precision.INT8, Precision.INT4)
         model = model.get_base_model() if is_quantised else model.merge_and_unload()
+    if version.base == SMALL_MODEL:
+        notes += ("A small demonstration model: expect it to read badly.",)
     runs_on = str(placement)
     if placement.device.type == "cpu" and placement.precision is Precision.HALF:
         if cpu.is_supported():

@@ -18,7 +18,7 @@ from cxmind.reasoning.shapes import parse_output
 from cxmind.reasoning.steps import Step, plan
 from cxmind.reasoning.writer import write_trace
 
-_THINKS_PER_TRACE = 7
+_THINKS_PER_TRACE = 10
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def refusal(kind):
     [
         (refusal(GatedRepoError), "gated. Accept its terms"),
         (refusal(RepositoryNotFoundError), "Check the name"),
-        (LocalEntryNotFoundError("offline"), "cannot be reached"),
+        (LocalEntryNotFoundError("offline"), "Check the network"),
     ],
 )
 def test_a_model_that_cannot_be_had_says_the_remedy(monkeypatch, error, remedy):

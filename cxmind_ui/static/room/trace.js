@@ -129,7 +129,10 @@ export class TracePanel {
       if (scope.questions.length && !scope.questions.includes(question.kind)) untrained.push("this kind of question");
       notes.push(
         ...model.notes.map((note) => /** @type {[string, string]} */ ([note, "dim"])),
-        [!scope.questions.length && "This model declares no training on chest X-rays. Expect it to read badly.", "dim"],
+        [
+          !scope.questions.length && !model.notes.length && "This model does not declare what it was trained for.",
+          "dim",
+        ],
         [untrained.length && `This model was not trained for ${untrained.join(" or ")}.`, "caution"],
         [
           open.images.length > model.max_images &&
