@@ -8,6 +8,7 @@ from typing import Any
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from datasets import Dataset
+from datasets.utils.logging import set_verbosity_error
 from trl import GRPOConfig, GRPOTrainer, apply_chat_template
 
 from cxmind.models.chat import ChatFormat
@@ -43,6 +44,7 @@ class Prompts:
             images = [[self.profile.prepare(picture.load()) for picture in self._shown(index)] for index in indices]
             return {"index": indices, "prompt": [self._messages(index) for index in indices], "images": images}
 
+        set_verbosity_error()  # it warns that the transform cannot be hashed, for a cache that is not used
         return Dataset.from_dict({"index": list(range(len(self.examples)))}).with_transform(rows)
 
     def frames(self, index: int) -> list[Frame]:

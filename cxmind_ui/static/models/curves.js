@@ -18,6 +18,10 @@ export function stageCurve({ name, method, data, steps }) {
       ? plot(points, steps[0].steps, `${name}: ${measure}`)
       : h("div", { class: "dim" }, data ? "Not begun" : "Skipped: no review suits it"),
     data && h("p", { class: "dim", title: `Data set ${data.hash}` }, counts?.join(", "), ` · ${data.hash.slice(0, 8)}`),
+    measure === "reward" &&
+      points.length > 0 &&
+      points.every(({ y }) => y === 0) &&
+      h("p", { class: "caution" }, "No reward yet, so nothing is learnt here: the format takes more reviews."),
     data?.used_erased_patient && h("p", { class: "caution" }, "One of its patients has since been erased."),
   );
 }
