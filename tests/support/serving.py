@@ -31,7 +31,9 @@ class App:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
         self.log = home.with_name(f"{home.name}.log")
-        self.api = httpx.Client(base_url=f"{self.url}gradio_api/cxmind/", timeout=60, trust_env=False)
+        # A kept connection may be closed by the server just as it is used again.
+        headers = {"Connection": "close"}
+        self.api = httpx.Client(base_url=f"{self.url}gradio_api/cxmind/", headers=headers, timeout=60, trust_env=False)
 
     def start(self):
         command = [sys.executable, ROOT / "app.py", "--workspace", self.home, "--port", str(self.port), *self.arguments]
