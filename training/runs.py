@@ -108,8 +108,8 @@ def _compare(workspace: Workspace, user: User, name: str, device: str | None, sa
     try:
         compare_with_served(workspace, user, name, ModelOptions(device=device), say)
     except CxMindError as error:
-        say(f"It was not compared with the served model. {error}")
-        records.set_state(workspace, name, RunState.DONE, f"It was not compared with the served model. {error}")
+        say(detail := f"It was not compared with the served model. {error}")
+        records.set_state(workspace, name, RunState.DONE, detail)
     else:
         records.set_state(workspace, name, RunState.DONE)
 

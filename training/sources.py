@@ -60,7 +60,7 @@ class Sources:
         if source.path == REVIEWS:
             return self._with_replay()
         held_out = self._held_out()
-        if Path(source.path).is_file() and has_field(Path(source.path), "targets"):
+        if _is_export(source.path):
             examples = self._exported(Path(source.path))
         else:
             data, examples = self._open(source.path, source.images), []
@@ -92,9 +92,7 @@ class Sources:
     def _held_out(self) -> set[str]:
         """Over all the recipe's data sets, since two of them may share patients."""
         files = {(s.path, s.images) for stage in self._recipe.stages for s in stage.data if s.path != REVIEWS}
-        opened = (
-            self._open(*file) for file in files if not (Path(file[0]).is_file() and has_field(Path(file[0]), "targets"))
-        )
+        opened = (self._open(path, images) for path, images in files if not _is_export(path))
         return {sample.patient for data in opened for sample in data.samples if sample.split is not Split.TRAIN}
 
     def _open_data(self, path: str, images: str | None) -> DataSet:
@@ -117,6 +115,10 @@ class Sources:
         data.each(file, json_rows(file), read)
         self.problems |= dict.fromkeys(map(str, data.bad_rows))
         return examples
+
+
+def _is_export(path: str) -> bool:
+    return Path(path).is_file() and has_field(Path(path), "targets")
 
 
 def _suits(example: Example, stage: Stage) -> bool:
