@@ -27,7 +27,7 @@ _LOCATING_TOKENS = 48
 _TAG = re.compile(r"<[A-Za-z/|]")
 _OPEN_BOX = re.compile(rf"\([^()\[\]]{{1,{MAX_LABEL}}}?(?:, image (\d+))? \[")
 _HALF_WRITTEN = re.compile(r"(?:<| ?\([^()]{0,90}\[[^()\]]{0,30}\]?)$")
-_SENTENCE_END = re.compile(r"[^\d\s][.!?]\s*$")
+_SENTENCE_END = re.compile(r"(?:[^\W\d]{2}|[)%])[.!?]\s*$")  # not "2." or "e.g."
 
 _Drafts = Generator[Checkpoint, None, None]
 

@@ -116,3 +116,8 @@ def test_thinkvg_answers_in_its_own_shape_on_its_letterboxed_canvas():
     (checkpoint,) = read_guided(guide(Saying(said), "Is it normal?", "thinkvg")).checkpoints
     (box,) = checkpoint.boxes
     assert checkpoint.verdict == "absent" and (box.x1, box.y1, box.x2, box.y2) == (0.25, 0, 0.5, 0.5)
+
+
+def test_a_long_text_ends_with_its_sentence_and_not_at_an_abbreviation():
+    *_, checkpoint = guide(Saying(" There is fluid at the bases, e.g. here. And more")).write(EFFUSION, [], {})
+    assert checkpoint.think.startswith("There is fluid at the bases, e.g. here. (")
