@@ -30,7 +30,7 @@ def readings(files: list[Path], precision: Precision) -> tuple[list[list[float |
     probabilities, verdicts = [], set[tuple[int, str]]()
     for index, file in enumerate(files):
         guide = guide_for(model, load_vocabulary(), render(read_file(file)), Question())
-        probabilities.append(guide.probabilities([Step(StepKind.FINDING, name) for name in FINDINGS]))
+        probabilities.append(guide.estimates.probabilities([Step(StepKind.FINDING, name) for name in FINDINGS]))
         if index % 8 == 0:
             verdicts |= {(index, checkpoint.answer) for checkpoint in read_guided(guide).checkpoints[1:-1]}
     return probabilities, verdicts

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -45,12 +45,22 @@ class Measure:
 
 def measures(findings: Sequence[str]) -> dict[str, Measure]:
     odds = partial(truths_and_probabilities, findings)
+
+    def own_odds(case: Judged) -> Numbers:
+        """Against the data set's own labels, since a panel's are never calibrated on."""
+        truth = replace(case.sample.truth, labels=case.sample.truth.tabled or case.sample.truth.labels)
+        return odds(replace(case, sample=replace(case.sample, truth=truth)))
+
+    def panel_odds(case: Judged) -> Numbers:
+        return odds(case) if case.sample.truth.tabled else None
+
     return {
         "macro_auroc": Measure("Diagnosis: macro AUROC", odds, macro_auroc),
         "micro_f1": Measure("Diagnosis: micro F1", _on_diagnosis(_f1_counts), _ratio),
         "jaccard": Measure("Diagnosis: Jaccard", _on_diagnosis(lambda ours, theirs: [jaccard(ours, theirs)])),
         "recall_at_1": Measure("Diagnosis: recall@1", _recall_at_1),
-        "calibration_error": Measure("Expected calibration error", odds, _calibration_error, higher_is_better=False),
+        "calibration_error": Measure("Expected calibration error", own_odds, _calibration_error, False),
+        "panel_calibration_error": Measure("The same, against the panel", panel_odds, _calibration_error, False),
         "hedge_agreement": Measure("Hedges against the model's own probability", _hedge_agreement, _ratio),
         "closed_accuracy": Measure("Closed questions: accuracy", _closed_accuracy),
         "open_f1": Measure("Free questions: word F1", _open_f1),

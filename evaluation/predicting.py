@@ -60,7 +60,7 @@ class Predictor:
         try:
             guide = Guide(self.model, self.vocabulary, sample.context, self.pictures(sample.context), sample.question)
             names = _assessed(sample)
-            asked = guide.probabilities([Step(StepKind.FINDING, name) for name in names])
+            asked = guide.estimates.probabilities([Step(StepKind.FINDING, name) for name in names])
             probabilities = {name: p for name, p in zip(names, asked, strict=True) if p is not None}
             prediction = Prediction(key, read_guided(guide).checkpoints, probabilities)
             if self.free_running and sample.question.kind is not QuestionKind.LOCATE:

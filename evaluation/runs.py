@@ -52,7 +52,7 @@ def select(data: DataSet, split: Split, limit: int | None) -> tuple[list[Sample]
     if any(sample.truth.panel for sample in samples):
         reference = "the majority of a panel of readers"
         kept = (s for s in samples if s.truth.panel or s.question.kind is not QuestionKind.DIAGNOSIS)
-        samples = [replace(s, truth=replace(s.truth, labels=s.truth.panel)) for s in kept]
+        samples = [replace(s, truth=replace(s.truth, labels=s.truth.panel, tabled=s.truth.labels)) for s in kept]
     return some_patients(samples, limit), reference
 
 
@@ -60,6 +60,17 @@ def some_patients(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
     patients = sorted({sample.patient for sample in samples})
     chosen = set(random.Random(0).sample(patients, min(limit or len(patients), len(patients))))
     return [sample for sample in samples if sample.patient in chosen]
+
+
+def shuffled(samples: Sequence[Sample]) -> list[Sample]:
+    """Each question with another patient's films. A model that still scores well is not looking at them."""
+    patients = sorted({sample.patient for sample in samples})
+    if len(patients) < 2:
+        raise InvalidInput("Shuffling the films needs at least two patients.")
+    random.Random(0).shuffle(patients)
+    films = {sample.patient: sample.context for sample in samples}
+    swapped = {patient: films[other] for patient, other in zip(patients, [*patients[1:], patients[0]], strict=True)}
+    return [replace(sample, context=swapped[sample.patient]) for sample in samples]
 
 
 def judge(predictor: Predictor, samples: Sequence[Sample], journal: Path | None, track: Track) -> list[Judged]:

@@ -13,11 +13,12 @@ from cxmind.errors import InvalidInput
 from cxmind.models.chat import ChatFormat
 from cxmind.models.files import Progress
 from cxmind.models.hardware import Placement
+from cxmind.models.joining import CONNECTOR
 from cxmind.models.loading import VISION_MODULES, load_base, with_adapter
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import ModelVersion
 from training.recipes import Recipe, Stage
-from training.tower import cached_tower
+from training.tower_cache import cached_tower
 
 _TOWERS = ("visual", "vision_tower", "vision_model")
 
@@ -36,16 +37,28 @@ def trainable(
     loaded = load_base(version, options, home, progress)
     base = loaded.model
     tower = next(module for name, module in base.base_model.named_children() if name in _TOWERS)
+
+    def is_joint(name: str) -> bool:
+        """A joined model's connector has no weights to start from, so it is trained whole, and in every stage."""
+        return version.tower is not None and CONNECTOR in name.split(".")
+
     if version.adapter:
         model = with_adapter(base, version, trainable=True)
     else:
         sees = any(stage.vision for stage in recipe.stages)
         linear = [name for name, module in base.named_modules() if isinstance(module, torch.nn.Linear)]
-        targets = [name for name in linear if name != "lm_head" and (sees or not _is_vision(name))]
-        model = get_peft_model(
-            base, LoraConfig(r=recipe.lora.rank, lora_alpha=recipe.lora.alpha, target_modules=targets)
+        targets = [name for name in linear if name != "lm_head" and (sees or not is_vision(name))]
+        config = LoraConfig(
+            r=recipe.lora.rank,
+            lora_alpha=recipe.lora.alpha,
+            target_modules=[name for name in targets if not is_joint(name)],
+            modules_to_save=[CONNECTOR] if version.tower else None,
         )
-    visual = [parameter for name, parameter in model.named_parameters() if parameter.requires_grad and _is_vision(name)]
+        model = get_peft_model(base, config)
+    learning = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
+    for parameter in learning.values():  # PEFT widens its own matrices, but not a connector that is trained whole
+        parameter.data = parameter.data.float()
+    visual = [parameter for name, parameter in learning.items() if is_vision(name) and not is_joint(name)]
     if stage.vision and not visual:
         raise InvalidInput(
             f"The stage {stage.name} trains the vision side, but {version.name} has an adapter on its language layers "
@@ -53,9 +66,9 @@ def trainable(
         )
     for parameter in visual:
         parameter.requires_grad_(stage.vision)
-    with nullcontext() if stage.vision else cached_tower(tower):
+    with nullcontext() if stage.vision or stage.vary else cached_tower(tower):
         yield Trainable(model, loaded.chat, loaded.placement)
 
 
-def _is_vision(name: str) -> bool:
+def is_vision(name: str) -> bool:
     return any(part in VISION_MODULES for part in name.split("."))

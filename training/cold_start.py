@@ -1,155 +1,159 @@
-"""Traces built from labels and boxes. Their prose comes from assets/prose.toml, and they are model-labelled."""
+"""Traces built from a film's labels and boxes. They are model-labelled."""
 
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from cxmind.assets import ASSETS
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
-from cxmind.serial import from_toml
-from evaluation.datasets.samples import Labels, Sample
-from training.examples import Example, Origin, Target, Weights
+from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
+from training.examples import Example, Labelled, Sighting, Target, Weights
+from training.prose import load_prose
+from training.regions import HEART, LUNGS, across_lungs, region_of
 
-_CANDIDATES = (3, 4)
+_CANDIDATES = (3, 3, 4)
 _OPTIONS = 4
-_LUNGS = ("right lung", "left lung")
-_ZONES = ("upper", "mid", "lower")
+# Most of a trace is boilerplate, so what depends on the film weighs more.
+_WEIGHTS = Weights(reasoning=1, boxes=3, answer=2)
+
+Written = dict[Step, Checkpoint]
 
 
-@dataclass(frozen=True)
-class Wording:
-    """`zone` is the third of the lungs in which the finding is looked for, if it has one."""
+class Writer:
+    """Writes examples about one film. `film` gives the case that they are about, and its labels.
 
-    present: tuple[str, ...]
-    absent: tuple[str, ...]
-    zone: str = ""
-
-
-@dataclass(frozen=True)
-class Prose:
-    survey: tuple[str, ...]
-    normal: tuple[str, ...]
-    abnormal: tuple[str, ...]
-    anatomy: tuple[str, ...]
-    other: Wording
-    findings: dict[str, Wording]
-
-
-@cache
-def load_prose() -> Prose:
-    return from_toml(Prose, ASSETS / "prose.toml")
-
-
-def from_labels(sample: Sample, labels: Labels) -> Iterator[Example]:
-    """The diagnosis, a yes/no question and a single choice."""
-    writer = _Writer(sample, labels)
-    yield writer.diagnosis()
-    yield from writer.closed()
-
-
-def from_boxes(sample: Sample) -> Example:
-    """The answer to a question to locate something."""
-    name = sample.question.text
-    return _Writer(sample, Labels(frozenset([name]), (name,))).locating()
-
-
-def region_of(box: Box, lungs: dict[str, Box]) -> str:
-    """The zone that holds the box's centre. The patient's right is on the image's left.
-
-    >>> region_of(Box(0.6, 0.6, 0.8, 0.8), {})
-    'left lower lung zone'
+    The `sightings` of a trained tower choose the absent candidates and the hedges, and box what has no box.
     """
-    x, y = (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2
-    if box.label == "Cardiomegaly":
-        return "cardiac silhouette"
-    if box.x1 < 0.35 and box.x2 > 0.65:
-        return "both lungs"
-    side = "right" if x < 0.5 else "left"
-    lung = lungs.get(f"{side} lung", Box(0, 0.12, 1, 0.8))
-    if box.y2 - box.y1 > 0.75 * (lung.y2 - lung.y1):
-        return f"{side} lung"
-    return f"{side} {_ZONES[min(max(int(3 * (y - lung.y1) / (lung.y2 - lung.y1)), 0), 2)]} lung zone"
 
-
-class _Writer:
-    def __init__(self, sample: Sample, labels: Labels) -> None:
-        self.sample, self.prose, self.chance = sample, load_prose(), random.Random(sample.id)
-        self.present = sorted(labels.present)
-        self.absent = [name for name in labels.assessed if name not in labels.present]
-        self.lungs = {box.label: box for box in sample.truth.boxes if box.label in _LUNGS}
+    def __init__(self, film: Example, chance: random.Random, sightings: dict[str, Sighting] | None = None) -> None:
+        assert film.labelled is not None
+        self.labelled: Labelled = film.labelled
+        self.film, self.chance, self.prose, self.sightings = film, chance, load_prose(), sightings or {}
+        self.present, self.absent = list(self.labelled.present), list(self.labelled.absent)
+        self.lungs = {name: boxes[0] for name in LUNGS if (boxes := self.boxes_of(name))}
 
     def diagnosis(self) -> Example:
-        others = self.chance.sample(
-            self.absent, min(max(self.chance.choice(_CANDIDATES) - len(self.present), 1), len(self.absent))
-        )
-        names = self.chance.sample([*self.present, *others], len(self.present) + len(others))
+        names = self._shuffled([*self.present, *self._lures(self.chance.choice(_CANDIDATES) - len(self.present))])
         written = {DIFFERENTIAL: Checkpoint(self.chance.choice(self.prose.survey), write_candidates(names))}
-        written |= {step: self._test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
-        example = self._example(Question(), self._summed(Question(), written))
+        written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
+        example = self.example(Question(), self.summed(Question(), written))
         return replace(example, absent=tuple(name for name in self.absent if name not in names))
 
     def closed(self) -> Iterator[Example]:
-        if pool := self.present if self.present and self.chance.random() < 0.7 else self.absent:
+        """A yes-or-no question, and a single choice where the labels allow one."""
+        if pool := self.present if self.present and self.chance.random() < 0.7 else self._lures(1):
             name, step = self.chance.choice(pool), Step(StepKind.YES_NO)
-            yield self._example(yes_no_question(name), {step: self._test(step, name)})
+            yield self.example(yes_no_question(name), {step: self.test(step, name)})
         if self.present and len(self.absent) >= _OPTIONS - 1:
-            names = [self.chance.choice(self.present), *self.chance.sample(self.absent, _OPTIONS - 1)]
-            self.chance.shuffle(names)
-            question = Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names))
-            steps = {Step(StepKind.OPTION, letter): name for letter, name in question.lettered.items()}
-            yield self._example(question, self._summed(question, {s: self._test(s, name) for s, name in steps.items()}))
+            names = self._shuffled([self.chance.choice(self.present), *self._lures(self.chance.choice((1, 2, 3, 3)))])
+            yield self._among(Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names)))
 
-    def locating(self) -> Example:
-        name = self.sample.question.text
+    def multiple_choice(self) -> Example:
+        names = self._shuffled([*self.present[:2], *self._lures(self.chance.choice((2, 3)))])
+        return self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
+
+    def locating(self, name: str) -> Example:
+        """An absent finding is answered with the place that comes closest to it."""
         step = Step(StepKind.FINDING, name)
-        outlined = Checkpoint(
-            self.chance.choice(self.prose.anatomy), step.answer(Verdict.PRESENT), self.sample.truth.boxes
-        )
-        return self._example(self.sample.question, {step: outlined if name in _LUNGS else self._test(step, name)})
-
-    def _test(self, step: Step, name: str) -> Checkpoint:
-        """A present finding has its own boxes or none. An absent one has the region that was examined."""
-        wording = self.prose.findings.get(name, self.prose.other)
-        if name in self.present:
-            own = (box for box in self.sample.truth.boxes if box.label == name)
-            boxes = tuple(replace(box, label=region_of(box, self.lungs)) for box in own)
-            think, verdict = self.chance.choice(wording.present), Verdict.PRESENT
+        if name in LUNGS:
+            checkpoint = _said(self.chance.choice(self.prose.anatomy), step, Verdict.PRESENT, self.boxes_of(name))
+        elif name in self.absent:
+            words = f"{self.stance(name)} {self.chance.choice(self.prose.nearest)}"
+            checkpoint = _said(words, step, Verdict.ABSENT, self._named(name))
         else:
-            boxes, think, verdict = self._examined(name, wording), self.chance.choice(wording.absent), Verdict.ABSENT
-        return Checkpoint(think.replace("{finding}", name.lower()), step.answer(verdict), boxes)
+            checkpoint = self.test(step, name)
+        return self.example(Question(QuestionKind.LOCATE, name), {step: checkpoint})
 
-    def _examined(self, name: str, wording: Wording) -> tuple[Box, ...]:
-        if len(self.lungs) < 2 or name == "Cardiomegaly":  # the lungs' boxes do not say where the heart is
-            return ()
-        right, left = (self.lungs[lung] for lung in _LUNGS)
-        top, bottom = min(right.y1, left.y1), max(right.y2, left.y2)
-        x1, x2 = min(right.x1, left.x1), max(right.x2, left.x2)
-        if not wording.zone:
-            return (Box(x1, top, x2, bottom, "both lungs"),)
-        start, third = _ZONES.index(wording.zone), (bottom - top) / 3
-        return (Box(x1, top + start * third, x2, min(top + (start + 1) * third, 1), f"both {wording.zone} lung zones"),)
-
-    def _summed(self, question: Question, written: dict[Step, Checkpoint]) -> dict[Step, Checkpoint]:
-        found = [
-            question.lettered.get(s.subject, s.subject).lower()
-            for s, c in written.items()
-            if s.has_verdict and c.verdict is Verdict.PRESENT
+    def report(self) -> Example:
+        stances = {name: self.stance(name) for name in self._shuffled(self.present)}
+        boxes = [self._named(name)[:1] for name in stances]
+        sentences = [
+            f"{self._sentence(name, stance)}{''.join(f' ({box.label})' for box in own)}."
+            for (name, stance), own in zip(stances.items(), boxes, strict=True)
         ]
-        think = self.chance.choice(self.prose.abnormal if found else self.prose.normal).replace(
-            "{findings}", " and ".join(found)
+        shown = tuple(box for own in boxes for box in own) if stances else across_lungs(self.lungs)
+        findings = " ".join(sentences) or self.chance.choice(self.prose.clear_report)
+        impression = " ".join(f"{ADJECTIVES[stance]}{name.lower()}.".capitalize() for name, stance in stances.items())
+        question = Question(QuestionKind.REPORT)
+        checkpoints = (
+            Checkpoint(write_flagged(stances), findings.replace(" (", ", in the ").replace(").", "."), shown),
+            Checkpoint(self._summary([name.lower() for name in stances], []), impression or f"{NO_FINDING}."),
         )
-        return written | {SUMMARY: Checkpoint(think, conclude(question, written))}
+        return self.example(question, dict(zip(plan(question, {}), checkpoints, strict=True)))
 
-    def _example(self, question: Question, written: dict[Step, Checkpoint]) -> Example:
-        targets = tuple(Target(step, one, Weights(1, float(bool(one.boxes)), 1)) for step, one in written.items())
-        return Example(
-            self.sample.id, Origin.MODEL_LABELLED, self.sample.patient, self.sample.context, question, targets
+    def test(self, step: Step, name: str) -> Checkpoint:
+        """A present finding has its lesion's box. An absent one has the region that was examined."""
+        stance = self.stance(name)
+        is_own = name in self.present or name == HEART  # the lungs' boxes do not say where the heart is
+        boxes = self._named(name) if is_own else across_lungs(self.lungs, self.prose.wording(name).zone)
+        return _said(f"{stance} {self._sentence(name, stance)}", step, stance.verdict, boxes)
+
+    def stance(self, name: str) -> Stance:
+        """Its verdict is the label's. Guided decoding may set any hedge on any film, so some are drawn at random."""
+        is_present = name in self.present
+        if name in self.sightings and self.chance.random() < 0.7:
+            return stance_for(self.sightings[name].probability, is_present=is_present)
+        return self.chance.choice([stance for stance in Stance if (stance.verdict is Verdict.PRESENT) == is_present])
+
+    def boxes_of(self, name: str) -> tuple[Box, ...]:
+        """The data set's, or else the tower's."""
+        sighted = self.sightings[name].box if name in self.sightings else None
+        return tuple(box for box in self.labelled.boxes if box.label == name) or tuple(filter(None, [sighted]))
+
+    def summed(self, question: Question, written: Written) -> Written:
+        found, unsure = (
+            [
+                _in_a_sentence(question.lettered.get(step.subject, step.subject))
+                for step, checkpoint in written.items()
+                if step.has_verdict and checkpoint.verdict is verdict
+            ]
+            for verdict in (Verdict.PRESENT, Verdict.UNSURE)
         )
+        return written | {SUMMARY: Checkpoint(self._summary(found, unsure), conclude(question, written))}
+
+    def example(self, question: Question, written: Written) -> Example:
+        targets = tuple(Target(step, checkpoint, _WEIGHTS) for step, checkpoint in written.items())
+        return replace(self.film, question=question, targets=targets, labelled=None)
+
+    def _among(self, question: Question) -> Example:
+        steps = {Step(StepKind.OPTION, letter): name for letter, name in question.lettered.items()}
+        return self.example(question, self.summed(question, {s: self.test(s, name) for s, name in steps.items()}))
+
+    def _summary(self, found: Sequence[str], unsure: Sequence[str]) -> str:
+        parts = [(self.prose.abnormal, found)] * bool(found) + [(self.prose.undecided, unsure)] * bool(unsure)
+        said = (self.chance.choice(variants).replace("{findings}", _listed(names)) for variants, names in parts)
+        return " ".join(said) or self.chance.choice(self.prose.normal)
+
+    def _sentence(self, name: str, stance: Stance) -> str:
+        sign = self.chance.choice(self.prose.wording(name).signs)
+        return self.chance.choice(self.prose.frames[stance]).replace("{sign}", sign)
+
+    def _named(self, name: str) -> tuple[Box, ...]:
+        return tuple(replace(box, label=region_of(box, self.lungs)) for box in self.boxes_of(name))
+
+    def _lures(self, count: int) -> list[str]:
+        """At least one absent finding, those that the tower took for more likely being drawn more often."""
+        odds = {name: self.sightings[name].probability + 0.02 if name in self.sightings else 1 for name in self.absent}
+        return sorted(self.absent, key=lambda name: self.chance.expovariate(odds[name]))[: max(count, 1)]
+
+    def _shuffled(self, names: Sequence[str]) -> list[str]:
+        return self.chance.sample(names, len(names))
 
 
 def yes_no_question(finding: str) -> Question:
     return Question(QuestionKind.YES_NO, f"Is there evidence of {finding.lower()}?")
+
+
+def _in_a_sentence(name: str) -> str:
+    return name if name.isupper() else name.lower()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _said(words: str, step: Step, verdict: Verdict, boxes: tuple[Box, ...]) -> Checkpoint:
+    return Checkpoint(f"{words}{''.join(f' ({box.label})' for box in boxes)}.", step.answer(verdict), boxes)

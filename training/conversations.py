@@ -17,7 +17,7 @@ from cxmind.reasoning.steps import Step, StepKind, plan
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, Part, as_text, think_parts
 from training.examples import Example, Style, Target
 
-# A normal film has some twenty absent findings, which would drown everything else if all were asked about.
+# A normal film has some twenty absent findings, and unless conversations are packed, each costs a pass over the film.
 _ABSENT_ASKED = 3
 
 
@@ -40,10 +40,15 @@ class Conversation:
         return "".join(span.text for span in self.spans)
 
 
-def conversations(example: Example, pictures: Sequence[Picture], profile: Profile) -> Iterator[Conversation]:
-    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes."""
-    shown = tuple(pictures[: profile.max_images])
+def conversations(
+    example: Example, pictures: Sequence[Picture], profile: Profile, direct: float = 1
+) -> Iterator[Conversation]:
+    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes.
+
+    `direct` scales the direct questions' weights.
+    """
     context, question = example.context, example.question
+    shown = tuple(pictures[: len(profile.given(context, question).images)])
     frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
     is_inline = profile.boxes is Grounding.INLINE
     if example.style is not Style.TRACE:
@@ -58,12 +63,13 @@ def conversations(example: Example, pictures: Sequence[Picture], profile: Profil
         yield Conversation(Prompt(shown, main_prompt(profile, context, question)), spans, end)
 
     verdicts = {t.step: (t.checkpoint.verdict, t.weights.answer) for t in example.targets if t.step.has_verdict}
-    for name in random.Random(example.source).sample(example.absent, min(len(example.absent), _ABSENT_ASKED)):
+    count = len(example.absent) if profile.packs else min(len(example.absent), _ABSENT_ASKED)
+    for name in random.Random(example.source).sample(example.absent, count):
         verdicts[Step(StepKind.FINDING, name)] = (Verdict.ABSENT, 1)
     for step, (verdict, weight) in verdicts.items():
-        if weight and verdict in (Verdict.PRESENT, Verdict.ABSENT):
+        if direct and weight and verdict in (Verdict.PRESENT, Verdict.ABSENT):
             prompt = Prompt(shown, direct_question(profile, context, question, step))
-            yield Conversation(prompt, (Span(WORDS[verdict], weight),), 0)
+            yield Conversation(prompt, (Span(WORDS[verdict], direct * weight),), 0)
 
     for target in () if is_inline else example.targets:
         box = next((box for box in target.checkpoint.boxes if box.image == 0), None)

@@ -1,10 +1,14 @@
 """What a model is trained on, before any model's prompt or box frame is applied."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from cxmind.models.engine import Picture
+from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.context import Context
+from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
 
@@ -41,10 +45,32 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Labelled:
+    """What a data set says of one film. A box's label is a finding or a lung."""
+
+    present: tuple[str, ...]
+    absent: tuple[str, ...]
+    boxes: tuple[Box, ...] = ()
+    view: str = ""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a trained tower's own heads make of one finding or lung on one film."""
+
+    probability: float
+    box: Box | None
+
+
+Sightings = dict[str, dict[str, Sighting]]  # by an example's source, then by name
+
+
+@dataclass(frozen=True)
 class Example:
     """One trace. `source` names its reviews or its row, and `absent` are untested findings known to be absent.
 
-    As a prompt for reinforcement learning, its first `given` targets are written for the model.
+    As a prompt for reinforcement learning, its first `given` targets are written for the model. One that is
+    `labelled` has no targets: it is a film about which a stage draws its own questions.
     """
 
     source: str
@@ -58,11 +84,15 @@ class Example:
     style: Style = Style.TRACE
     prompt: str = ""
     given: int = 0
+    labelled: Labelled | None = None
 
     @property
     def verdicts(self) -> dict[Step, Verdict]:
         """Those that are known for sure."""
         known = {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.absent}
+        if self.labelled:
+            known |= {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.labelled.absent}
+            known |= {Step(StepKind.FINDING, name): Verdict.PRESENT for name in self.labelled.present}
         for target in self.targets:
             verdict = target.checkpoint.verdict
             if target.step.has_verdict and target.weights.answer and verdict and verdict is not Verdict.UNSURE:
@@ -80,6 +110,16 @@ class Example:
         if self.question.kind is QuestionKind.FREE:
             return self.targets[-1].step.kind is StepKind.ANSWER and bool(self.targets[-1].weights.answer)
         return bool(self.verdicts)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that a stage learns from. `sightings` are those of an earlier tower stage."""
+
+    examples: Sequence[Example]
+    pictures: Callable[[Context], Sequence[Picture]]
+    vocabulary: Vocabulary
+    sightings: Sightings = field(default_factory=dict)
 
 
 def made_consistent(question: Question, targets: dict[Step, Target], listed_weight: float) -> tuple[Target, ...]:

@@ -42,7 +42,7 @@ def export(
     partial, count = file.with_name(f"{file.name}.partial"), 0
     with partial.open("w", encoding="utf-8") as lines:
         for example in examples:
-            shown = pictures(example.context)[: profile.max_images]
+            shown = pictures(profile.given(example.context, example.question))
             frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
             targets = example.targets if kind is Format.TRACES else _only_decided(example)
             if targets:

@@ -57,7 +57,8 @@ class Prompts:
         return "".join(span.text for span in trace_spans(example.targets[: example.given], example.question, frames))
 
     def _shown(self, index: int) -> Sequence[Picture]:
-        return self.pictures(self.examples[index].context)[: self.profile.max_images]
+        example = self.examples[index]
+        return self.pictures(self.profile.given(example.context, example.question))
 
     def _messages(self, index: int) -> list[dict[str, str]]:
         example = self.examples[index]

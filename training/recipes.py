@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, with_config
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.options import Precision
+from cxmind.models.versions import Tower
 from cxmind.serial import from_toml
 from training.rewards.settings import RewardSettings
 
@@ -23,6 +24,7 @@ _strict = with_config(ConfigDict(extra="forbid"))
 
 
 class Method(StrEnum):
+    TOWER = "tower"
     SFT = "sft"
     GRPO = "grpo"
 
@@ -60,8 +62,22 @@ class Source:
 @_strict
 @dataclass(frozen=True)
 class Lora:
+    """With `half`, the finished adapter is stored in 16 bits, which would round away a tiny learning rate's work."""
+
     rank: _Count = 16
     alpha: _Count = 32
+    half: bool = False
+
+
+@_strict
+@dataclass(frozen=True)
+class Calibrating:
+    """`path` is "reviews", or a data set; only validation patients are used, between `patients` and `limit` of them."""
+
+    path: str = REVIEWS
+    patients: _Count = 20
+    limit: _Count = 200
+    operating_points: bool = False
 
 
 @_strict
@@ -88,12 +104,24 @@ class Stage:
     data: Annotated[tuple[Source, ...], Field(min_length=1)] = (Source(),)
     questions: Questions = Questions.ALL
     vision: bool = False
+    vary: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None
     patience: _Count | None = None
     learning_rate: _Positive = 2e-4
     batch: _Count = 4
     micro_batch: _Count = 1
+
+    def __post_init__(self) -> None:
+        if self.vary and self.method is not Method.SFT:
+            raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
+        if self.method is Method.TOWER and not self.vision:
+            raise InvalidInput(f"The stage {self.name} trains the tower, so it needs vision = true.")
+
+    @property
+    def draws(self) -> bool:
+        """Whether it takes labelled films as they are, and not as traces that were built beforehand."""
+        return self.vary or self.method is Method.TOWER
 
 
 @_strict
@@ -120,7 +148,9 @@ class Recipe:
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
     description: str = ""
     base: str | None = None
+    tower: Tower | None = None
     profile: str | None = None
+    keep_stages: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Precision = Precision.AUTO
     curriculum: bool = True
@@ -129,6 +159,7 @@ class Recipe:
     lora: Lora = Lora()
     rollouts: Rollouts = Rollouts()
     reward: RewardSettings = RewardSettings()
+    calibration: Calibrating = Calibrating()
     promotion: Promotion = Promotion()
 
     def __post_init__(self) -> None:
@@ -187,4 +218,5 @@ def find_recipe(reference: str, home: Path | None, data: Path | None = None) -> 
         return source if source.path == REVIEWS else replace(source, path=str(root / source.path), images=images)
 
     stages = tuple(replace(stage, data=tuple(map(located, stage.data))) for stage in recipe.stages)
-    return path.stem, replace(recipe, stages=stages)
+    calibration = replace(recipe.calibration, path=located(Source(recipe.calibration.path)).path)
+    return path.stem, replace(recipe, stages=stages, calibration=calibration)

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from accelerate import PartialState
 from transformers import set_seed
@@ -16,20 +15,20 @@ from cxmind.models.hardware import pick_device
 from cxmind.models.loading import failure
 from cxmind.models.options import ModelOptions
 from cxmind.models.status import download_progress
-from cxmind.models.versions import ModelVersion, Scope, register, resolve
+from cxmind.models.versions import register, resolve
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.steps import StepKind
+from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 from training import records, snapshots
 from training.adapters import trainable
-from training.examples import Example, Style
+from training.calibration import calibrated
+from training.examples import Example, Lesson, Sightings
+from training.finishing import new_version
 from training.promotion import compare_with_served
+from training.recipes import Method
 from training.records import Run, RunState, StepRecord
 from training.sources import pictures
-from training.stages import Lesson, run_stage
-
-_VIEWS = {"PA": "PA", "AP": "AP", "lateral": "LAT"}
-_ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
+from training.stages import SIGHTINGS, run_stage
 
 
 def join_processes(device: str | None) -> PartialState:
@@ -64,24 +63,24 @@ def carry_out(workspace: Workspace, user: User, name: str, device: str | None, t
 def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: Callable[[str], None]) -> None:
     recipe, folder = run.recipe, records.run_folder(workspace, run.name)
     options = ModelOptions(profile=recipe.profile, device=device, precision=recipe.precision)
-    version = parent = resolve(run.parent, workspace)
+    parent, vocabulary = resolve(run.parent, workspace), load_vocabulary(workspace.folder)
+    version = replace(parent, tower=parent.tower or recipe.tower, profile=recipe.profile or parent.profile)
+    stages = [stage for stage in recipe.schedule if stage.name in run.data]
     examples: list[Example] = []
+    sightings: Sightings = {}
 
     def report(step: StepRecord) -> None:
         records.record_step(workspace, run.name, step)
         figures = (f"{name} {value:.3f}" for name, value in list(vars(step).items())[3:] if value is not None)
         say(f"{step.stage}: step {step.step} of {step.steps}, {', '.join(figures)}")
 
-    for stage in (stage for stage in recipe.schedule if stage.name in run.data):
-        lesson = Lesson(
-            snapshots.thaw(workspace, run.data[stage.name]),
-            partial(pictures, workspace, user),
-            load_vocabulary(workspace.folder),
-        )
-        examples += lesson.examples
+    for stage in stages:
+        own = snapshots.thaw(workspace, run.data[stage.name])
+        examples += own
         if not (folder / stage.name / "adapter").exists():
             say(f"{stage.name}: loading the model")
             set_seed(recipe.seed)
+            lesson = Lesson(own, partial(pictures, workspace, user), vocabulary, sightings)
             with trainable(
                 version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
             ) as subject:
@@ -89,18 +88,14 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
             del subject
             gc.collect()
         version = replace(version, adapter=folder / stage.name / "adapter")
-    if join_processes(device).is_main_process and version.adapter:
-        card = ModelVersion(
-            run.name,
-            parent.base,
-            profile=recipe.profile or parent.profile,
-            scope=parent.scope | _scope(examples, list(load_vocabulary(workspace.folder).findings)),
-            parent=parent.name,
-            recipe=run.recipe_name,
-            reviews=tuple(sorted({review for example in examples for review in example.reviews})),
-        )
-        patients = {int(example.patient[1:]) for example in examples if example.reviews}
-        register(workspace, card, _weights_only(version.adapter, folder / "final"), patients)
+        if stage.method is Method.TOWER:
+            sightings = from_json(Sightings, (folder / stage.name / SIGHTINGS).read_bytes())
+        name = run.name if stage is stages[-1] else f"{run.name}.{stage.name}"
+        is_kept = stage is stages[-1] or (recipe.keep_stages and stage.method is not Method.TOWER)
+        if is_kept and join_processes(device).is_main_process and not (workspace.adapters / name).exists():
+            card = new_version(name, run, version, parent, examples, vocabulary, folder / "final")
+            card = calibrated(workspace, user, card, recipe.calibration, device, say)
+            register(workspace, card, folder / "final", {int(e.patient[1:]) for e in examples if e.reviews})
 
 
 def _compare(workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]) -> None:
@@ -112,18 +107,3 @@ def _compare(workspace: Workspace, user: User, name: str, device: str | None, sa
         records.set_state(workspace, name, RunState.DONE, detail)
     else:
         records.set_state(workspace, name, RunState.DONE)
-
-
-def _weights_only(adapter: Path, folder: Path) -> Path:
-    folder.mkdir(exist_ok=True)
-    for name in _ADAPTER_FILES:
-        shutil.copy(adapter / name, folder)
-    return folder
-
-
-def _scope(examples: list[Example], listed: list[str]) -> Scope:
-    """The listed findings that were judged, the views that were shown, and the questions that were traced."""
-    judged = {step.subject for example in examples for step in example.verdicts if step.kind is StepKind.FINDING}
-    views = {_VIEWS.get(shown.caption) for example in examples for shown in example.context.images}
-    kinds = {example.question.kind for example in examples if example.style is Style.TRACE}
-    return Scope(tuple(judged & set(listed)), tuple(filter(None, views)), tuple(kinds))

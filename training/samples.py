@@ -1,5 +1,6 @@
 """A public data set's samples as examples, in each of the ways that a recipe can use them."""
 
+import random
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,9 +12,9 @@ from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude, plan
 from evaluation.answers import align, read_letters
 from evaluation.datasets.mimic import report_sections
-from evaluation.datasets.samples import Sample
-from training.cold_start import from_boxes, from_labels
-from training.examples import Example, Origin, Style, Target, Weights
+from evaluation.datasets.samples import Labels, Sample
+from training.cold_start import Writer
+from training.examples import Example, Labelled, Origin, Style, Target, Weights
 from training.recipes import Use
 
 _UNCERTAINTY_PROMPT = "Describe each region, saying how sure you are. Answer in JSON: bbox_2d, label and uncertainty."
@@ -36,11 +37,28 @@ def examples_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Ex
             raise InvalidInput(f"Its trace does not take each step of a {kind} question once.")
         yield published(sample, written)
     elif kind is QuestionKind.DIAGNOSIS and truth.labels:
-        yield from from_labels(sample, truth.labels)
+        writer = Writer(labelled(sample, truth.labels, use), random.Random(sample.id))
+        yield from (writer.diagnosis(), *writer.closed())
     elif kind is QuestionKind.LOCATE and truth.boxes:
-        yield from_boxes(sample)
+        name = sample.question.text
+        yield Writer(labelled(sample, Labels(frozenset([name]), ()), use), random.Random(sample.id)).locating(name)
     elif sample.context.images and kind not in (QuestionKind.DIAGNOSIS, QuestionKind.LOCATE):
         yield published(sample, _answered(sample))
+
+
+def films_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Example]:
+    """For a stage that draws its own questions: a film with labels is one example, its boxes included."""
+    if sample.question.kind is QuestionKind.DIAGNOSIS and sample.truth.labels:
+        yield labelled(sample, sample.truth.labels, use)
+    elif sample.question.kind is not QuestionKind.LOCATE:
+        yield from examples_of(sample, use, vocabulary)
+
+
+def labelled(sample: Sample, labels: Labels, use: Use) -> Example:
+    absent = tuple(name for name in labels.assessed if name not in labels.present)
+    film = Labelled(tuple(sorted(labels.present)), absent, sample.truth.boxes, sample.view)
+    style = Style.PLAIN if use is Use.INSTRUCTIONS else Style.TRACE
+    return replace(published(sample, {}), origin=Origin.MODEL_LABELLED, style=style, labelled=film)
 
 
 def published(sample: Sample, written: dict[Step, Checkpoint]) -> Example:

@@ -14,17 +14,18 @@ from training.conversations import Conversation
 
 
 def weighted_losses(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-    """(batch,): each row's weighted cross-entropy, over its number of target tokens.
+    """(conversations,): each one's weighted cross-entropy, over its number of target tokens.
 
     So a direct question's one token counts as much as a whole trace, and a heavier weight is never normalised away.
     """
     inputs = dict(batch)
-    weights = inputs.pop("weights")[:, 1:]
-    positions = weights.any(dim=0).nonzero().flatten()  # only these need the costly output layer
-    logits = model(**inputs, logits_to_keep=positions, use_cache=False).logits
-    labels, weights = inputs["input_ids"][:, positions + 1], weights[:, positions]
-    losses = functional.cross_entropy(logits.float().transpose(1, 2), labels, reduction="none")
-    return (losses * weights).sum(dim=1) / weights.count_nonzero(dim=1).clamp(min=1)
+    (conversation, row, place, token), weights = inputs.pop("targets").T, inputs.pop("weights")
+    # Only the places that predict a target need the costly output layer.
+    output = getattr(model, "module", model).get_output_embeddings()
+    with output.register_forward_pre_hook(lambda _, hidden: hidden[0][row, place]):
+        logits = model(**inputs, use_cache=False).logits
+    losses = functional.cross_entropy(logits.float(), token, reduction="none") * weights
+    return losses.new_zeros(int(conversation.max()) + 1).index_add(0, conversation, losses)
 
 
 class WeightedTrainer(SFTTrainer):
@@ -36,12 +37,15 @@ class WeightedTrainer(SFTTrainer):
         return weighted_losses(model, inputs).mean()
 
 
-def sft_trainer(subject: Trainable, data: Sequence[Conversation], arguments: dict[str, Any]) -> WeightedTrainer:
+def sft_trainer(
+    subject: Trainable, data: Sequence[Sequence[Conversation]], arguments: dict[str, Any]
+) -> WeightedTrainer:
+    """A batch is counted in the items of `data`."""
     collate = Collator(subject.chat)
     trainer = WeightedTrainer(
         subject.model,
         SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True}),
-        data_collator=lambda rows: collate([data[row["index"]] for row in rows]),
+        data_collator=lambda rows: collate([one for row in rows for one in data[row["index"]]]),
         train_dataset=Dataset.from_dict({"index": list(range(len(data)))}),
         processing_class=subject.chat.processor,
     )

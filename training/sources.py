@@ -25,7 +25,7 @@ from training.cold_start import yes_no_question
 from training.examples import Example
 from training.recipes import REVIEWS, Method, Questions, Recipe, Source, Stage
 from training.reviews import gather
-from training.samples import examples_of
+from training.samples import examples_of, films_of
 
 
 def pictures(workspace: Workspace, user: User, context: Context) -> Sequence[Picture]:
@@ -45,7 +45,9 @@ class Sources:
     def for_stage(self, stage: Stage) -> list[Example]:
         examples = []
         for source in stage.data:
-            own = [example for example in self._read(replace(source, limit=None)) if _suits(example, stage)]
+            own = [
+                example for example in self._read(replace(source, limit=None), stage.draws) if _suits(example, stage)
+            ]
             examples += self._some(own, source.limit)
         if stage.method is Method.GRPO:
             examples += [branch for example in examples for branch in _branches(example)]
@@ -56,7 +58,7 @@ class Sources:
             return list(examples)
         return random.Random(self._recipe.seed).sample(examples, count)
 
-    def _read_source(self, source: Source) -> list[Example]:
+    def _read_source(self, source: Source, as_films: bool) -> list[Example]:
         if source.path == REVIEWS:
             return self._with_replay()
         held_out = self._held_out()
@@ -66,7 +68,7 @@ class Sources:
             data, examples = self._open(source.path, source.images), []
             for sample in (sample for sample in data.samples if sample.split is Split.TRAIN):
                 try:
-                    examples += examples_of(sample, source.use, self._vocabulary)
+                    examples += (films_of if as_films else examples_of)(sample, source.use, self._vocabulary)
                 except InvalidInput as error:
                     self.problems[f"{sample.id}: {error}"] = None
         for example in examples:
@@ -84,7 +86,7 @@ class Sources:
         public = [
             e
             for e in self._earlier
-            if not (e.reviews or e.given) and all(Path(i.content).is_file() for i in e.context.images)
+            if not (e.reviews or e.given or e.labelled) and all(Path(i.content).is_file() for i in e.context.images)
         ]
         old = [example for example in current if example in seen] + public
         return new + self._some(old, round(self._recipe.replay * len(new))) if new else current
@@ -124,6 +126,8 @@ def _is_export(path: str) -> bool:
 def _suits(example: Example, stage: Stage) -> bool:
     if stage.method is Method.GRPO and not example.can_be_rewarded:
         return False
+    if stage.method is Method.TOWER:
+        return example.labelled is not None
     return stage.questions is Questions.ALL or (example.question.kind in CLOSED) == (
         stage.questions is Questions.CLOSED
     )

@@ -1,41 +1,59 @@
 """Running one stage, from its last whole checkpoint if it has one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from accelerate import PartialState
 from transformers import PrinterCallback, Trainer, TrainerCallback
 
-from cxmind.models.engine import Picture
-from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
+from cxmind.errors import InvalidInput
 from cxmind.serial import from_json, to_json
 from training.adapters import Trainable
 from training.arguments import common_arguments
 from training.conversations import conversations
-from training.examples import Example
+from training.examples import Lesson
 from training.grpo import Paymaster, Prompts, grpo_trainer
 from training.recipes import Method, Recipe, Stage
 from training.records import StepRecord
 from training.rewards.gate import Gate
 from training.sft import sft_trainer
+from training.tower import TowerTrainer
+from training.varying import Draws
 
 # Written after everything else in a checkpoint, so it also marks the checkpoint as whole.
 _GATE = "gate.json"
-
-
-@dataclass(frozen=True)
-class Lesson:
-    examples: Sequence[Example]
-    pictures: Callable[[Context], Sequence[Picture]]
-    vocabulary: Vocabulary
+SIGHTINGS = "sightings.json"
 
 
 def run_stage(
     subject: Trainable, recipe: Recipe, stage: Stage, lesson: Lesson, folder: Path, report: Callable[[StepRecord], None]
 ) -> None:
     """Leaves the adapter in `folder`/adapter."""
+    if stage.method is Method.TOWER:
+        _run_tower(subject, recipe, stage, lesson, folder, report)
+    else:
+        _run_trainer(subject, recipe, stage, lesson, folder, report)
+    if PartialState().is_main_process:
+        (folder / "saving").rename(folder / "adapter")
+    PartialState().wait_for_everyone()
+
+
+def _run_tower(
+    subject: Trainable, recipe: Recipe, stage: Stage, lesson: Lesson, folder: Path, report: Callable[[StepRecord], None]
+) -> None:
+    if subject.model.config.model_type != "perception_lm" or PartialState().num_processes > 1:
+        raise InvalidInput(f"The stage {stage.name} needs a model with a joined tower, and a single process.")
+    folder.mkdir(parents=True, exist_ok=True)
+    trainer = TowerTrainer(subject, lesson)
+    trainer.train(stage, recipe.seed, folder, report)
+    (folder / SIGHTINGS).write_text(to_json(trainer.sightings(stage.micro_batch)), encoding="utf-8")
+    subject.model.save_pretrained(str(folder / "saving"))
+
+
+def _run_trainer(
+    subject: Trainable, recipe: Recipe, stage: Stage, lesson: Lesson, folder: Path, report: Callable[[StepRecord], None]
+) -> None:
     profile, arguments = subject.chat.profile, common_arguments(recipe, stage, subject.placement, folder)
     paymaster = Paymaster(
         Prompts(lesson.examples, lesson.pictures, profile), subject.chat, lesson.vocabulary, recipe.reward
@@ -47,8 +65,11 @@ def run_stage(
         repeated = [*lesson.examples] * -(-needed // len(lesson.examples))
         paymaster.prompts = Prompts(repeated, lesson.pictures, profile)
         trainer = grpo_trainer(subject, paymaster, recipe.rollouts, arguments)
+    elif stage.vary:
+        trainer = sft_trainer(subject, Draws(lesson, profile, stage.epochs, f"{recipe.seed} {stage.name} "), arguments)
     else:
-        data = [one for e in lesson.examples for one in conversations(e, lesson.pictures(e.context), profile)]
+        told = [list(conversations(example, lesson.pictures(example.context), profile)) for example in lesson.examples]
+        data = list(filter(None, told)) if profile.packs else [[one] for own in told for one in own]
         trainer = sft_trainer(subject, data, arguments)
 
     saved = sorted(folder.glob(f"checkpoint-*/{_GATE}"), key=lambda path: int(path.parent.name.partition("-")[2]))
@@ -58,9 +79,6 @@ def run_stage(
     trainer.add_callback(_Keeper(stage, paymaster, report))
     trainer.train(resume_from_checkpoint=str(saved[-1].parent) if saved else None)
     trainer.save_model(str(folder / "saving"))
-    if trainer.is_world_process_zero():
-        (folder / "saving").rename(folder / "adapter")
-    trainer.accelerator.wait_for_everyone()
 
 
 class _Keeper(TrainerCallback):

@@ -27,8 +27,8 @@ class ModelFiles:
     fetch: Callable[[Progress], Path]
 
 
-def find_model(base: str) -> ModelFiles:
-    """A model that is on this machine is found without any request."""
+def find_model(base: str, *, needs_words: bool = True) -> ModelFiles:
+    """A model that is on this machine is found without any request. A vision encoder has no tokenizer."""
     if Path(base).is_dir():
         return _on_disk(_model_folder(Path(base), base))
     owner, _, rest = base.partition("/")
@@ -36,7 +36,7 @@ def find_model(base: str) -> ModelFiles:
         raise ModelError(f"The model's folder {base} does not exist. Put it back, or choose another model.")
     name, _, subfolder = rest.partition("/")
     repo = f"{owner}/{name}"
-    if cached := _cached(repo, subfolder, base):
+    if cached := _cached(repo, subfolder, base, needs_words):
         return _on_disk(cached)
 
     files = _from_hub(repo, dry_run=True, tqdm_class=_bar(None))
@@ -74,7 +74,7 @@ def _config_folder(paths: Iterable[PurePosixPath], base: str) -> PurePosixPath:
     return folders[0]
 
 
-def _cached(repo: str, subfolder: str, base: str) -> Path | None:
+def _cached(repo: str, subfolder: str, base: str, needs_words: bool) -> Path | None:
     """The model's folder, if a download of it has run to its end."""
     home = Path(constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
     try:
@@ -83,8 +83,10 @@ def _cached(repo: str, subfolder: str, base: str) -> Path | None:
         return None
     index = folder / "model.safetensors.index.json"
     shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
-    is_whole = all((folder / name).exists() for name in (*shards, "tokenizer_config.json"))
-    return folder if is_whole and any((folder / name).exists() for name in _TOKENIZERS) else None
+    if not all((folder / name).exists() for name in shards):
+        return None
+    has_words = (folder / "tokenizer_config.json").exists() and any((folder / name).exists() for name in _TOKENIZERS)
+    return folder if has_words or not needs_words else None
 
 
 def _from_hub(repo: str, **arguments: Any) -> Any:

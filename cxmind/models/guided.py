@@ -1,4 +1,7 @@
-"""Guided decoding: the tags and the step under test are written for the model, and it writes all the content."""
+"""Guided decoding: the tags and the step under test are written for the model, and it writes all the content.
+
+Where a version has operating points, they also choose the candidates, and each one's opening hedge and verdict.
+"""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -6,16 +9,18 @@ from contextlib import closing
 from dataclasses import replace
 
 from cxmind.models.engine import Limits, Picture, Prompt
+from cxmind.models.estimates import Estimates
 from cxmind.models.model import Model
 from cxmind.models.native import is_native, write_native
 from cxmind.models.profiles import Grounding
-from cxmind.models.prompts import direct_question, locating_question, main_prompt
+from cxmind.models.prompts import locating_question, main_prompt
 from cxmind.reasoning.boxes import MAX_LABEL, Box
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.parser import COORDINATES, read_checkpoint
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.stances import Stance, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL_OPENING, Step, StepKind, Written, conclude, plan, write_candidates
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
 
@@ -39,23 +44,10 @@ class Guide:
         self, model: Model, vocabulary: Vocabulary, context: Context, pictures: Sequence[Picture], question: Question
     ) -> None:
         self.model, self.vocabulary, self.context, self.question = model, vocabulary, context, question
-        self.pictures = tuple(pictures[: model.profile.max_images])
+        self.pictures = tuple(pictures[: len(model.profile.given(context, question).images)])
         self.frames = [model.profile.frame_of(picture.width, picture.height) for picture in self.pictures]
         self.prompt = Prompt(self.pictures, main_prompt(model.profile, context, question))
-        self._probabilities: dict[Step, float | None] = {}
-
-    @property
-    def findings(self) -> list[str]:
-        """The findings that the model may propose: those that its version was trained for, or else the whole list."""
-        return list(self.model.version.scope.findings or self.vocabulary.findings)
-
-    def probabilities(self, steps: Sequence[Step]) -> list[float | None]:
-        """Each from a direct question on the images, so no reasoning has committed the model to a view."""
-        missing = [step for step in steps if step not in self._probabilities]
-        if missing:
-            questions = [direct_question(self.model.profile, self.context, self.question, step) for step in missing]
-            self._probabilities.update(zip(missing, self.model.engine.affirm(self.pictures, questions), strict=True))
-        return [self._probabilities[step] for step in steps]
+        self.estimates = Estimates(model, vocabulary, context, self.pictures, question)
 
     def write(self, step: Step, before: Sequence[Checkpoint], written: Written) -> Iterator[Checkpoint]:
         """The step's checkpoint as it grows; the last one is whole.
@@ -72,7 +64,12 @@ class Guide:
         if step.has_verdict:
             # The steps still to come are asked about too, since they can share the batch.
             coming = [other for other in plan(self.question, written) if other.has_verdict and other not in written]
-            yield replace(checkpoint, probability=self.probabilities(list(dict.fromkeys([step, *coming])))[0])
+            yield replace(
+                checkpoint,
+                probability=self.estimates.probabilities([step, *coming])[0],
+                is_calibrated=self.estimates.is_calibrated(step),
+                operating_point=self.estimates.operating_point(step),
+            )
 
 
 class _Turn:
@@ -84,7 +81,16 @@ class _Turn:
         self.is_inline = self.profile.boxes is Grounding.INLINE
         earlier = write_trace(before, guide.frames if self.is_inline else ())
         self.opening = f"{earlier}{BETWEEN_CHECKPOINTS * bool(earlier)}<think>{step.lead(guide.question)}"
-        self.think = self.answer = ""
+        # Once one option of a single choice is affirmed, the others are denied.
+        self.is_denied = guide.question.has_one_answer and any(
+            other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
+        )
+        self.stance = guide.estimates.stance(step)
+        if self.stance and self.is_denied and self.stance.verdict is Verdict.PRESENT:
+            self.stance = Stance.PROBABLY_ABSENT
+        self.think, self.answer = f" {self.stance}" if self.stance else "", ""
+        if guide.estimates.steers and step.kind is StepKind.FINDINGS:
+            self.think = f" {write_flagged(guide.estimates.stances())}"
 
     def run(self) -> Iterator[Checkpoint]:
         yield from self._reason()
@@ -163,15 +169,16 @@ class _Turn:
 
     def _conclude(self) -> _Drafts:
         prefix = f"{self.opening}{self.think}</think><answer>"
-        if self.step.kind is StepKind.DIFFERENTIAL:
+        if self.stance:
+            self.answer = self.step.answer(self.stance.verdict)
+        elif self.step.kind is StepKind.DIFFERENTIAL and self.guide.estimates.steers:
+            self.answer = write_candidates(self.guide.estimates.candidates())
+        elif self.step.kind is StepKind.DIFFERENTIAL:
             yield from self._list_candidates(prefix + DIFFERENTIAL_OPENING)
         elif self.step.kind is StepKind.SUMMARY:
             self.answer = conclude(self.guide.question, self.written)
         elif self.step.has_verdict:
-            taken = self.guide.question.has_one_answer and any(
-                step.kind is self.step.kind and other.verdict is Verdict.PRESENT for step, other in self.written.items()
-            )
-            verdicts = [Verdict.ABSENT] if taken else [Verdict.PRESENT, Verdict.ABSENT]
+            verdicts = [Verdict.ABSENT] if self.is_denied else [Verdict.PRESENT, Verdict.ABSENT]
             chosen = self._choose(prefix, [self.step.answer(verdict) for verdict in verdicts])
             self.answer = chosen or self.step.subject
         else:
@@ -180,7 +187,7 @@ class _Turn:
 
     def _list_candidates(self, prefix: str) -> _Drafts:
         names: list[str] = []
-        while remaining := [name for name in self.guide.findings if name not in names]:
+        while remaining := [name for name in self.guide.estimates.findings if name not in names]:
             ends = "]" if len(names) + 1 == MAX_CANDIDATES else ",]"
             options = {f"{' ' * bool(names)}{name}{end}": name for name in remaining for end in ends}
             chosen = self._choose(prefix, list(options))

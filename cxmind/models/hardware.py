@@ -27,6 +27,10 @@ class Placement:
             return torch.float32
         return torch.bfloat16 if self.device.type != "cuda" or torch.cuda.is_bf16_supported() else torch.float16
 
+    @property
+    def is_quantised(self) -> bool:
+        return self.precision in (Precision.INT8, Precision.INT4)
+
     def __str__(self) -> str:
         return f"{self.device.type.upper()}, {self.precision}"
 

@@ -1,7 +1,7 @@
 """A model version as transformers objects, for reading and for training."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from cxmind.errors import CxMindError, ModelError
 from cxmind.models.chat import ChatFormat
 from cxmind.models.files import Progress, find_model
 from cxmind.models.hardware import Placement, place
+from cxmind.models.joining import join
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.versions import ModelVersion
@@ -34,6 +35,7 @@ def load_base(version: ModelVersion, options: ModelOptions, home: Path | None, p
     """`home` is the folder that may hold the user's own profiles."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, and ours seldom repeat
     files = find_model(version.base)
     placement = place(version.base, files.weight_bytes, options)
     folder = files.fetch(progress)
@@ -41,6 +43,15 @@ def load_base(version: ModelVersion, options: ModelOptions, home: Path | None, p
         model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
         name = Path(version.base).name if Path(version.base).is_absolute() else version.base
         profile = find_profile(load_profiles(home), options.profile or version.profile, name, model_type)
+        if version.tower:
+            encoder = find_model(version.tower.encoder, needs_words=False).fetch(progress)
+            model, processor = join(version.tower, encoder, folder)
+            if placement.is_quantised:  # it is too small to be worth it
+                placement = replace(placement, precision=Precision.HALF)
+            model = model.to(placement.device)
+            for parameter in model.parameters():  # the rotary angles are buffers, and must keep their 32 bits
+                parameter.data = parameter.data.to(placement.dtype)
+            return Loaded(model.eval(), ChatFormat(processor, profile), placement)
         processor = AutoProcessor.from_pretrained(folder)
         model = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=placement.dtype, device_map=placement.device, quantization_config=_quantisation(placement)
@@ -69,7 +80,7 @@ def failure(what: str, error: Exception) -> ModelError:
 
 
 def _quantisation(placement: Placement) -> BitsAndBytesConfig | None:
-    if placement.precision not in (Precision.INT8, Precision.INT4):
+    if not placement.is_quantised:
         return None
     return BitsAndBytesConfig(
         load_in_8bit=placement.precision is Precision.INT8,

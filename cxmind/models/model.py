@@ -30,7 +30,7 @@ def open_model(options: ModelOptions, workspace: Workspace | None, progress: Pro
     if options.server:
         return _remote(options, home)
     if reference := options.model or (workspace and chosen(workspace)):
-        return _local(resolve(reference, workspace), options, home, progress)
+        return local_model(resolve(reference, workspace), options, home, progress)
 
     from cxmind.models.hardware import LARGE_MODEL_BYTES, pick_device, place
 
@@ -38,13 +38,13 @@ def open_model(options: ModelOptions, workspace: Workspace | None, progress: Pro
     if pick_device(options.device).type == "cuda":
         try:
             place(LARGE_MODEL, LARGE_MODEL_BYTES, options)
-            return _local(resolve(LARGE_MODEL), options, home, progress)
+            return local_model(resolve(LARGE_MODEL), options, home, progress)
         except ModelError as error:
             notes = (f"This small model stands in for CX-Mind. {error}",)
-    return _local(resolve(SMALL_MODEL), options, home, progress, notes)
+    return local_model(resolve(SMALL_MODEL), options, home, progress, notes)
 
 
-def _local(
+def local_model(
     version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, notes: tuple[str, ...] = ()
 ) -> Model:
     from cxmind.models import cpu
@@ -56,8 +56,7 @@ def _local(
     if version.adapter:
         model = with_adapter(model, version, trainable=False)
         # Merging into quantised weights would round most of the adapter away.
-        is_quantised = placement.precision in (Precision.INT8, Precision.INT4)
-        model = model.get_base_model() if is_quantised else model.merge_and_unload()
+        model = model.get_base_model() if placement.is_quantised else model.merge_and_unload()
     if version.base == SMALL_MODEL:
         notes += ("A small demonstration model: expect it to read badly.",)
     runs_on = str(placement)

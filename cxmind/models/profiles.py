@@ -1,7 +1,7 @@
 """What differs between model families. assets/profiles.toml explains each field."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +12,8 @@ from pydantic import ConfigDict, Field, with_config
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, ModelError
 from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import Shape
 from cxmind.serial import from_plain, from_toml
 
@@ -44,9 +46,17 @@ class Profile:
     max_pixels: _Positive
     patch: _Positive
     max_images: _Positive
+    film_only: bool
     processor: dict[str, Any]
+    packs: bool
     think_tokens: _Positive
     repetition_penalty: Annotated[float, Field(ge=1)]
+
+    def given(self, context: Context, question: Question) -> Context:
+        """The part of a case that the model is given."""
+        if not self.film_only:
+            return replace(context, images=context.images[: self.max_images])
+        return Context(context.images[: self.max_images if question.kind is QuestionKind.COMPARE else 1])
 
     def prepare(self, image: Image.Image) -> Image.Image:
         """The picture that the model is given. Its size is one that the model's own processor leaves alone."""

@@ -8,12 +8,13 @@ from cxmind.reasoning.writer import as_text
 
 
 def main_prompt(profile: Profile, context: Context, question: Question) -> str:
+    context = profile.given(context, question)
     instruction = profile.closed_instruction if question.options else ""
     if question.kind is QuestionKind.DIAGNOSIS:
         instruction = profile.open_instruction
     notes = {"Indication": context.notes.indication, "History": context.notes.history, "Labs": context.notes.labs}
     facts = (f"{name}: {text.strip()}" for name, text in {"Patient": context.patient, **notes}.items() if text.strip())
-    case = _lines(_captions(profile, context), *facts, wording(question))
+    case = _lines(_captions(context), *facts, wording(question))
     return _lines(as_text(case), f"{instruction} {profile.format_instruction}".strip())
 
 
@@ -25,7 +26,7 @@ def direct_question(profile: Profile, context: Context, question: Question, step
         asked = f"{_stem(question)} Is “{question.lettered[step.subject]}” a right answer?"
     else:
         asked = question.text
-    return as_text(_lines(_captions(profile, context), f"{asked} Answer Yes or No."))
+    return as_text(_lines(_captions(profile.given(context, question)), f"{asked} Answer Yes or No."))
 
 
 def locating_question(profile: Profile, context: Context, question: Question, step: Step) -> str:
@@ -35,15 +36,15 @@ def locating_question(profile: Profile, context: Context, question: Question, st
         subject = f"the region that shows “{question.lettered[step.subject]}”"
     else:
         subject = f"the region that answers “{question.text}”" if question.text else "the main finding"
+    context = profile.given(context, question)
     subject += " in image 1" * (len(context.images) > 1)
-    return _lines(_captions(profile, context), profile.locate.replace("{subject}", as_text(subject)))
+    return _lines(_captions(context), profile.locate.replace("{subject}", as_text(subject)))
 
 
-def _captions(profile: Profile, context: Context) -> str:
-    images = context.images[: profile.max_images]
-    if len(images) == 1:
+def _captions(context: Context) -> str:
+    if len(context.images) == 1:
         return ""
-    return " ".join(f"Image {number}: {image.caption}." for number, image in enumerate(images, 1))
+    return " ".join(f"Image {number}: {image.caption}." for number, image in enumerate(context.images, 1))
 
 
 def wording(question: Question) -> str:

@@ -3,9 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
+from pydantic import ConfigDict, Field, with_config
+
+from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
+from cxmind.models.calibration import Calibration
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace, now
@@ -13,6 +17,7 @@ from cxmind.workspace.workspace import Workspace, now
 T = TypeVar("T")
 
 CARD = "cxmind.json"
+STARTER = "starter"
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGE_MODEL = "SII-JasperLi77/CX-Mind"
 
@@ -37,9 +42,22 @@ class Scope:
         return Scope(*(tuple(sorted({*own, *vars(other)[name]})) for name, own in vars(self).items()))
 
 
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Tower:
+    """A vision encoder that is joined to a language model. It sees `side` pixels square, and pools its patches."""
+
+    encoder: str
+    side: Annotated[int, Field(gt=0)]
+    pooling: Annotated[int, Field(gt=0)]
+
+
 @dataclass(frozen=True)
 class ModelVersion:
-    """An adapter's folder holds this as its card. `base` is a hub id, which may go on to a subfolder, or a folder."""
+    """An adapter's folder holds this as its card. `base` is a hub id, which may go on to a subfolder, or a folder.
+
+    With a `tower`, the base is a language model.
+    """
 
     name: str
     base: str
@@ -49,10 +67,12 @@ class ModelVersion:
     parent: str | None = None
     recipe: str = ""
     reviews: tuple[int, ...] = ()
+    tower: Tower | None = None
+    calibration: Calibration | None = None
 
     def reference(self, workspace: Workspace) -> str:
         """What `resolve` takes to find it again, from any working folder."""
-        is_own = self.adapter is not None and self.adapter.parent == workspace.adapters
+        is_own = self.adapter is not None and self.adapter.parent in (workspace.adapters, ASSETS.resolve())
         return self.name if is_own else str(self.adapter or self.base)
 
 
@@ -62,8 +82,10 @@ class _PeftConfig:
 
 
 def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
-    """The version that a user names: one of the workspace's, an adapter's folder, a model's folder or a hub id."""
+    """The version that a user names: the starter, one of the workspace's, an adapter's or model's folder, a hub id."""
     own = workspace.adapters / reference if workspace and _NAME.fullmatch(reference) else None
+    if reference == STARTER:
+        own = ASSETS / STARTER
     folder = own if own and own.is_dir() else Path(reference).expanduser()
     if reference.strip() and folder.is_dir():
         folder = folder.resolve()
@@ -83,7 +105,7 @@ def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
 def check_new_name(workspace: Workspace, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidInput(f"A model version's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
-    if (workspace.adapters / name).exists():
+    if name == STARTER or (workspace.adapters / name).exists():
         raise InvalidInput(f"There is already a model version “{name}”. Choose another name.")
 
 

@@ -78,7 +78,9 @@ class Worker:
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
         guide = self._guide(user, context, Question())
         try:
-            probabilities = guide.probabilities([Step(StepKind.FINDING, name) for name in guide.findings])
+            probabilities = guide.estimates.probabilities(
+                [Step(StepKind.FINDING, name) for name in guide.estimates.findings]
+            )
         except Exception as error:  # the reader sees the cause on opening the case
             logger.warning("Case %s could not be ranked: %s", case_id, _cause(error))
             probabilities = []

@@ -37,6 +37,8 @@ class Checkpoint:
     boxes: tuple[Box, ...] = ()
     probability: float | None = None
     flaw: Flaw | None = None
+    is_calibrated: bool = False
+    operating_point: float = 0.5
 
     @property
     def verdict(self) -> Verdict | None:
@@ -51,7 +53,7 @@ class Checkpoint:
     def disagrees_with_probability(self) -> bool:
         if self.probability is None or self.verdict not in (Verdict.PRESENT, Verdict.ABSENT):
             return False
-        return (self.probability >= 0.5) != (self.verdict is Verdict.PRESENT)
+        return (self.probability >= self.operating_point) != (self.verdict is Verdict.PRESENT)
 
 
 def verdict_of(answer: str) -> Verdict | None:

@@ -77,8 +77,11 @@ class Vocabulary:
         ('Effusion', 'Azygos lobe')
         """
         name = clean_name(text)
+        return self.listed(name) or name
+
+    def listed(self, name: str) -> str | None:
         folded = name.casefold()
-        return self._names.get(folded) or self._names.get(folded.removesuffix("s"), name)
+        return self._names.get(folded) or self._names.get(folded.removesuffix("s"))
 
     def understood(self, finding: Finding) -> Finding:
         """The finding under its listed name, with any side and severity that were typed before that name.

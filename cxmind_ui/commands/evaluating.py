@@ -23,6 +23,7 @@ def evaluate(
     against: Annotated[str | None, typer.Option(help="Another model, to compare with pair by pair.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Score only this many patients.")] = None,
     guided_only: Annotated[bool, typer.Option("--guided-only", help="Skip free-running decoding.")] = False,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="A control: show each patient another's films.")] = False,
     images: common.Images = None,
     model: common.Model = None,
     profile: common.Profile = None,
@@ -46,6 +47,8 @@ def evaluate(
     vocabulary = load_vocabulary(home.expanduser())
     opened = open_data(data, vocabulary, images)
     samples, reference = runs.select(opened, split, limit)
+    if shuffle:
+        samples, reference = runs.shuffled(samples), f"{reference}, with the films shuffled"
     common.report_problems(opened.bad_rows)
     if out:
         out.mkdir(parents=True, exist_ok=True)

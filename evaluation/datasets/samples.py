@@ -40,6 +40,7 @@ class Truth:
     """Whatever the data set gives. `answer` is a final answer, and a box's label is a finding or a region.
 
     `panel` is the majority of several `readers`. Both are for evaluation only, and training never reads them.
+    Where the panel has been put in the place of `labels`, those are kept as `tabled`.
     """
 
     labels: Labels | None = None
@@ -50,6 +51,7 @@ class Truth:
     trace: tuple[Checkpoint, ...] = ()
     panel: Labels | None = None
     readers: tuple[frozenset[str], ...] = ()
+    tabled: Labels | None = None
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def belief(workspace, review, step, model):
     guide = Guide(
         open_model(ModelOptions(model), workspace, print), load_vocabulary(), context, pictures, review.question
     )
-    (probability,) = guide.probabilities([step])
+    (probability,) = guide.estimates.probabilities([step])
     return math.log(max(probability, 1e-30) / max(1 - probability, 1e-30))
 
 

@@ -24,8 +24,8 @@ from tests.support.data import film, write_cxr
 from tests.support.films import write
 from tests.support.scripted import Desk, add_case
 from training import snapshots
-from training.cold_start import load_prose
 from training.conversations import conversations
+from training.prose import load_prose
 from training.recipes import Disagreement, Method, Questions, Recipe, Source, Stage, Use, find_recipe, known_recipes
 from training.reviews import gather
 from training.samples import examples_of

@@ -14,7 +14,7 @@ from tests.support.tiny import FAMILIES
 from training.batches import Collator
 from training.conversations import Conversation, Span
 from training.sft import weighted_losses
-from training.tower import cached_tower
+from training.tower_cache import cached_tower
 
 CONVERSATIONS = [
     Conversation(Prompt((picture(1),), "Is it?"), (Span("Wrong words,", 0), Span(" Effusion", 2)), 0),

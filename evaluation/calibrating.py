@@ -1,0 +1,54 @@
+"""Fitting a version's calibration and operating points on validation patients."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from cxmind.models.calibration import Curve, logit
+from evaluation.datasets.samples import Labels
+
+Vector = NDArray[np.float64]
+
+# A rare finding's best F1 is so low that its point would flag it on most films.
+LEAST_OPERATING_POINT = 0.15
+_PULL = 2.0  # of each finding's bias towards the shared one, which matters where it has few cases
+
+
+def fit_curves(raw: Sequence[Mapping[str, float]], labels: Sequence[Labels]) -> dict[str, Curve]:
+    """Platt's scaling, with one slope for all findings and a bias for each. `raw` has each case's probabilities."""
+    cases = zip(raw, labels, strict=True)
+    rows = [(n, logit(own[n]), n in known.present) for own, known in cases for n in known.assessed if n in own]
+    names = sorted({name for name, _, _ in rows})
+    if not names:
+        return {}
+    which = np.array([names.index(name) for name, _, _ in rows])
+    scores, truths = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2))
+
+    def cost(values: Vector) -> float:
+        slope, shared, own = values[0], values[1], values[2:]
+        logits = slope * scores + shared + own[which]
+        prior = _PULL * own @ own + (slope - 1) ** 2 + shared**2 / 10
+        return float((np.logaddexp(0, logits) - truths * logits).sum() + prior)
+
+    bounds = [(0.05, None)] + [(None, None)] * (len(names) + 1)  # a curve never reverses the order
+    slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
+    return {
+        name: Curve(slope, shared + bias, operating_point(expit(slope * scores[which == index] + shared + bias)))
+        for index, (name, bias) in enumerate(zip(names, own, strict=True))
+    }
+
+
+def operating_point(probabilities: Vector) -> float:
+    """Half the best F1 that calibrated probabilities lead one to expect, which is where that F1 is reached.
+
+    See Lipton et al., ECML 2014. It needs no labels, so a small validation set does not make it jump about.
+
+    >>> round(operating_point(np.array([0.9, 0.8, 0.2, 0.1])), 3)
+    0.425
+    """
+    ranked = np.sort(probabilities)[::-1]
+    expected = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    return max(float(expected.max()) / 2, LEAST_OPERATING_POINT)

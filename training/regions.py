@@ -1,0 +1,41 @@
+"""Naming a box's region, and cutting zones from the lungs. The patient's right is on the image's left."""
+
+from cxmind.reasoning.boxes import Box
+
+LUNGS = ("right lung", "left lung")
+HEART = "Cardiomegaly"
+
+_ZONES = ("upper", "mid", "lower")
+
+
+def region_of(box: Box, lungs: dict[str, Box]) -> str:
+    """The zone that holds the centre of a finding's box.
+
+    >>> region_of(Box(0.6, 0.6, 0.8, 0.8), {})
+    'left lower lung zone'
+    """
+    x, y = (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2
+    if box.label == HEART:
+        return "cardiac silhouette"
+    right, left = (lungs.get(name) for name in LUNGS)
+    midline = min(max((right.x2 + left.x1) / 2, 0.46), 0.54) if right and left else 0.5
+    if box.x1 < midline - 0.15 and box.x2 > midline + 0.15:
+        return "both lungs"
+    side = "right" if x < midline else "left"
+    lung = lungs.get(f"{side} lung", Box(0, 0.12, 1, 0.8))
+    if box.y2 - box.y1 > 0.75 * (lung.y2 - lung.y1):
+        return f"{side} lung"
+    return f"{side} {_ZONES[min(max(int(3 * (y - lung.y1) / (lung.y2 - lung.y1)), 0), 2)]} lung zone"
+
+
+def across_lungs(lungs: dict[str, Box], zone: str = "") -> tuple[Box, ...]:
+    """One box over both lungs, or over a third of their height. None without the boxes of both."""
+    if len(lungs) < 2:
+        return ()
+    right, left = (lungs[name] for name in LUNGS)
+    top, bottom = min(right.y1, left.y1), max(right.y2, left.y2)
+    x1, x2 = min(right.x1, left.x1), max(right.x2, left.x2)
+    if not zone:
+        return (Box(x1, top, x2, bottom, "both lungs"),)
+    start, third = _ZONES.index(zone), (bottom - top) / 3
+    return (Box(x1, top + start * third, x2, min(top + (start + 1) * third, 1), f"both {zone} lung zones"),)
