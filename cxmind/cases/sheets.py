@@ -2,9 +2,12 @@
 
 import csv
 import io
+import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import openpyxl
@@ -16,6 +19,8 @@ from cxmind.imaging.limits import MB
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
 MAX_TABLE_BYTES = 50 * MB
 MAX_ROWS = 250_000
+TITLE_ROWS = 30  # the most that may stand above a header
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—")
 _MAX_COLUMNS = 200
 _MAX_UNPACKED = 200 * MB
 _DELIMITERS = ",;\t|"
@@ -40,6 +45,42 @@ def readings_of(data: bytes) -> Iterator[Rows]:
     text = _decode(data)
     for delimiter in _DELIMITERS:
         yield _bounded(_csv_rows(text, delimiter))
+
+
+def named_rows(data: bytes, *headings: str) -> list[tuple[int, list[str]]]:
+    """The cells under some headings, trimmed, with each row's number. A title may stand above the header."""
+    wanted, nearest = list(map(_key, headings)), list[str]()
+    if len(set(wanted)) < len(wanted):
+        raise InvalidInput(f"The columns {', '.join(headings)} must be different ones.")
+    for rows in readings_of(data):
+        numbered = enumerate(rows, 1)
+        with suppress(InvalidInput):  # to be expected under the wrong delimiter
+            for _, header in islice(numbered, TITLE_ROWS):
+                if set(wanted) <= set(map(_key, header)):
+                    break
+                nearest = max(nearest, header, key=lambda cells: (len(set(wanted) & set(map(_key, cells))), len(cells)))
+            else:
+                continue
+            break
+    else:
+        missing = [heading for heading in headings if _key(heading) not in map(_key, nearest)]
+        found = ", ".join(filter(None, map(str.strip, nearest[:20])))[:400] or "none"
+        raise InvalidInput(f"The table has no column “{missing[0]}”. Its columns are: {found}.")
+    keys = list(map(_key, header))
+    if twice := [heading for heading in headings if keys.count(_key(heading)) > 1]:
+        raise InvalidInput(f"The table has two columns “{twice[0]}”. Rename one.")
+    picked = []
+    for number, cells in numbered:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InvalidInput(f"Row {number} has more cells than the header. Put its text in quotation marks.")
+        if any(cell.strip() for cell in cells) and list(map(_key, cells)) != keys:
+            cells += [""] * (len(header) - len(cells))
+            picked.append((number, [unicodedata.normalize("NFC", cells[keys.index(key)]).strip() for key in wanted]))
+    return picked
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\s_\ufeff\u200b-]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 def _decode(data: bytes) -> str:

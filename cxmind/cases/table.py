@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from cxmind.cases.records import Reference, Split
-from cxmind.cases.sheets import Rows, readings_of
+from cxmind.cases.sheets import BLANKS, TITLE_ROWS, Rows, readings_of
 from cxmind.errors import InvalidInput
 from cxmind.imaging.dicom.header import OLDEST, parse_view
 from cxmind.imaging.radiograph import View
@@ -38,9 +38,7 @@ COLUMNS = {
     "report": "referencereport",
 }
 _HEADINGS = {heading: column for column, others in COLUMNS.items() for heading in (column, *others.split())}
-_TITLE_ROWS = 30
 _MAX_NAME = 200
-_BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—")
 _SPLITS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), Split.VAL),
@@ -153,7 +151,7 @@ class _Cells:
             raise InvalidInput(
                 f"Row {self.number}, column “{heading}”: it has {len(text)} characters; the limit is {limit}."
             )
-        return "" if text.lower() in _BLANKS else text
+        return "" if text.lower() in BLANKS else text
 
     def _parsed(self, column: str, parse: Callable[[str], T], expected: str) -> T | None:
         text = self._text(column)
@@ -186,7 +184,7 @@ def _header_in(rows: Rows) -> tuple[list[str], dict[int, str], Iterator[tuple[in
     top: list[tuple[int, list[str]]] = []
     failure = None
     try:
-        top.extend(islice(numbered, _TITLE_ROWS))
+        top.extend(islice(numbered, TITLE_ROWS))
     except InvalidInput as error:  # to be expected under the wrong delimiter, so it counts only below a header
         failure = error
     headings = [

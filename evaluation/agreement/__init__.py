@@ -1,0 +1,1 @@
+"""How well readers agree. Published formulas, written here because the libraries that have them are GPL or stale."""
