@@ -1,105 +1,81 @@
-"""What each stage of training adds: python -m benchmarks.stages CXR WORKSPACE SPLIT VERSION...
+"""What each stage of training adds, on validation patients: python -m benchmarks.stages CXR VERSION...
 
-The model runs free, in batches, through stock `generate`, since that is what the stages change and a GPU does it in
-seconds. NAME:base is NAME without its adapter, and NAME:shuffled shows it other patients' films.
+VERSION:base is that version without its adapter. Every row is calibrated afresh, on the films that it is scored on.
 """
 
-import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from cxmind.cases.records import Split
-from cxmind.models.calibration import Curve
+from cxmind.models.engine import Limits
 from cxmind.models.guided import Guide
-from cxmind.models.loading import load_base, with_adapter
-from cxmind.models.local import LocalEngine
-from cxmind.models.model import Model
+from cxmind.models.model import Model, local_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import ModelVersion, resolve
-from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.models.tracing import read_guided
+from cxmind.models.versions import Scope, resolve
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import QuestionKind
-from cxmind.reasoning.steps import Step, StepKind
-from cxmind.workspace.workspace import Workspace
-from evaluation import runs
+from cxmind.workspace.workspace import DEFAULT_HOME
+from cxmind_ui.commands.common import existing, with_interval
+from evaluation.bootstrap import estimate
+from evaluation.calibrating import fit_curves, steered
 from evaluation.datasets.cxr import PANEL_FINDINGS
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Labels, Sample, file_pictures
 from evaluation.judging import Judged
+from evaluation.measures import measures
 from evaluation.predicting import Prediction
-from evaluation.scoring import score
+from training.calibration import raw_probabilities
 
 VOCABULARY = load_vocabulary()
-LUNG_QUESTIONS = 120
-BATCH = 320
-TOKENS = {QuestionKind.DIAGNOSIS: 520, QuestionKind.LOCATE: 100}
-SHOWN = ("macro_auroc", "micro_f1", "finding_box_miou", "anatomy_box_miou", "format_valid", "calibration_error")
+FREE_FILMS, FREE_TOKENS, LUNGS = 30, 480, 20
 
 
-def samples_of(data: Path, split: Split) -> list[Sample]:
-    """Diagnoses are scored on the panel's six findings in either split."""
-    samples, _ = runs.select(open_data(data, VOCABULARY), split, None)
-    lungs = [sample for sample in samples if sample.question.text in VOCABULARY.regions]
-    return [
-        replace(s, truth=replace(s.truth, labels=s.truth.labels and Labels(s.truth.labels.present, PANEL_FINDINGS)))
-        for s in (*(one for one in samples if one.question.text not in VOCABULARY.regions), *lungs[:LUNG_QUESTIONS])
+def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
+    def guide(sample: Sample) -> Guide:
+        return Guide(model, VOCABULARY, sample.context, file_pictures(sample.context), sample.question)
+
+    def free(sample: Sample) -> Prediction:
+        text = "".join(model.engine.write(guide(sample).prompt, "", Limits(FREE_TOKENS)))
+        return Prediction("", free=parse_trace(text, guide(sample).frames))
+
+    films = [
+        replace(sample, truth=replace(sample.truth, labels=Labels(sample.truth.labels.present, PANEL_FINDINGS)))
+        for sample in samples
+        if sample.truth.labels
     ]
+    raw = raw_probabilities(model, VOCABULARY, file_pictures, films)
+    curves = fit_curves(raw, [film.truth.labels for film in films if film.truth.labels])
+    asked = [sample for sample in samples if sample.question.kind is QuestionKind.LOCATE]
+    lungs = [sample for sample in asked if sample.question.text in VOCABULARY.regions]
+    located = [sample for sample in asked if sample not in lungs[LUNGS:]]
+    predictions = {
+        ("macro_auroc", "micro_f1"): zip(films, (steered(own, curves) for own in raw), strict=True),
+        ("finding_box_miou", "anatomy_box_miou"): (
+            (s, Prediction("", read_guided(guide(s)).checkpoints)) for s in located
+        ),
+        ("format_valid",): ((film, free(film)) for film in films[:FREE_FILMS]),
+    }
+    found = {}
+    for names, pairs in predictions.items():
+        cases = [Judged(*pair, VOCABULARY) for pair in pairs]
+        found |= {name: with_interval(estimate(measures(PANEL_FINDINGS)[name], cases)) for name in names}
+    return found
 
 
-def written(network: Any, chat: Any, guides: Sequence[Guide], tokens: int) -> Iterator[tuple[Checkpoint, ...]]:
-    for start in range(0, len(guides), BATCH):
-        part = guides[start : start + BATCH]
-        heads = [chat.head([picture.load() for picture in guide.pictures]) for guide in part]
-        rows = [
-            head["input_ids"][0].tolist() + chat.encode(chat.tail(guide.prompt.text, ""))
-            for head, guide in zip(heads, part, strict=True)
-        ]
-        inputs = chat.tokenizer.pad({"input_ids": rows}, padding_side="left", return_tensors="pt").to(network.device)
-        pixels = torch.cat([head["pixel_values"] for head in heads]).to(network.device, network.dtype)
-        output = network.generate(**inputs, pixel_values=pixels, max_new_tokens=tokens, do_sample=False)
-        texts = chat.tokenizer.batch_decode(output[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-        yield from (parse_trace(text, guide.frames) for text, guide in zip(texts, part, strict=True))
-
-
-def measure(version: ModelVersion, samples: Sequence[Sample]) -> dict[str, Any]:
-    loaded = load_base(version, ModelOptions(), None, lambda *_: None)
-    network = (
-        with_adapter(loaded.model, version, trainable=False).merge_and_unload() if version.adapter else loaded.model
-    )
-    model = Model(LocalEngine(network, loaded.chat), loaded.chat.profile, version, str(loaded.placement))
-    curves = version.calibration.curves if version.calibration else {}
-    free, steered = [], []
-    for kind, tokens in TOKENS.items():
-        own = [sample for sample in samples if sample.question.kind is kind]
-        guides = [Guide(model, VOCABULARY, s.context, file_pictures(s.context), s.question) for s in own]
-        for sample, guide, trace in zip(own, guides, written(network, loaded.chat, guides, tokens), strict=True):
-            names = PANEL_FINDINGS if kind is QuestionKind.DIAGNOSIS else ()
-            asked = guide.estimates.probabilities([Step(StepKind.FINDING, name) for name in names])
-            odds = {name: probability or 0 for name, probability in zip(names, asked, strict=True)}
-            free.append(Judged(sample, Prediction("", trace, odds, trace if names else None), VOCABULARY))
-            flagged = ", ".join(name for name in odds if odds[name] >= curves.get(name, Curve()).operating_point)
-            steered += [Judged(sample, Prediction("", (Checkpoint("", flagged),), odds), VOCABULARY)] * bool(names)
-    scores = score(free, []).overall
-    shown = {name: scores[name] for name in SHOWN} | {"steered_f1": score(steered, []).overall["micro_f1"]}
-    return {name: [round(x or 0, 3) for x in (one.value, one.low, one.high)] for name, one in shown.items()}
-
-
-def main(data: str, home: str, split: str, *names: str) -> None:
-    workspace, samples = Workspace(Path(home)), samples_of(Path(data), Split(split))
+def main(cxr: str, *names: str) -> None:
+    samples = [sample for sample in open_data(Path(cxr), VOCABULARY).samples if sample.split is Split.VAL]
     for name in names:
-        reference, _, control = name.partition(":")
-        version = resolve(reference, workspace)
-        if control == "base":
-            torch.manual_seed(0)
-            version = replace(version, adapter=None, calibration=None)
-        scores = measure(version, runs.shuffled(samples) if control == "shuffled" else samples)
-        print(json.dumps({"version": name, "split": split, **scores}), flush=True)
+        version = resolve(name.removesuffix(":base"), existing(DEFAULT_HOME))
+        version = replace(version, scope=Scope(PANEL_FINDINGS), calibration=None)
+        torch.manual_seed(0)  # the base model's connector is random
+        version = replace(version, adapter=None) if name.endswith(":base") else version
+        print(name, report(local_model(version, ModelOptions(), None, print), samples), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from cxmind.models.calibration import Curve, logit
+from cxmind.reasoning.checkpoints import Checkpoint
 from evaluation.datasets.samples import Labels
+from evaluation.predicting import Prediction
 
 Vector = NDArray[np.float64]
 
@@ -39,6 +41,13 @@ def fit_curves(raw: Sequence[Mapping[str, float]], labels: Sequence[Labels]) -> 
         name: Curve(slope, shared + bias, operating_point(expit(slope * scores[which == index] + shared + bias)))
         for index, (name, bias) in enumerate(zip(names, own, strict=True))
     }
+
+
+def steered(raw: Mapping[str, float], curves: Mapping[str, Curve]) -> Prediction:
+    """The probabilities and the final answer that guided decoding would give, without its words."""
+    odds = {name: curves[name].apply(probability) for name, probability in raw.items() if name in curves}
+    flagged = (name for name in odds if odds[name] >= curves[name].operating_point)
+    return Prediction("", (Checkpoint("", ", ".join(flagged)),), odds)
 
 
 def operating_point(probabilities: Vector) -> float:

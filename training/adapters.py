@@ -58,6 +58,8 @@ def trainable(
     learning = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
     for parameter in learning.values():  # PEFT widens its own matrices, but not a connector that is trained whole
         parameter.data = parameter.data.float()
+    if version.tower:  # generating, unlike training, does not cast its input
+        getattr(base.base_model, CONNECTOR).register_forward_pre_hook(lambda _, inputs: inputs[0].float())
     visual = [parameter for name, parameter in learning.items() if is_vision(name) and not is_joint(name)]
     if stage.vision and not visual:
         raise InvalidInput(

@@ -11,7 +11,7 @@ from cxmind.models.hardware import Placement
 from training.recipes import Recipe, Stage
 
 SAVES_PER_STAGE = 10
-_LOADERS = 12
+_LOADERS = 8
 
 
 def common_arguments(recipe: Recipe, stage: Stage, placement: Placement, folder: Path) -> dict[str, Any]:

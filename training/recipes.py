@@ -97,7 +97,10 @@ class Rollouts:
 @_strict
 @dataclass(frozen=True)
 class Stage:
-    """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once."""
+    """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
+
+    `direct` scales the weight of the direct questions, which give the probabilities, against that of the traces.
+    """
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
     method: Method = Method.SFT
@@ -105,6 +108,7 @@ class Stage:
     questions: Questions = Questions.ALL
     vision: bool = False
     vary: bool = False
+    direct: _Weight = 1
     epochs: _Positive = 1
     max_steps: _Count | None = None
     patience: _Count | None = None

@@ -66,9 +66,12 @@ def _run_trainer(
         paymaster.prompts = Prompts(repeated, lesson.pictures, profile)
         trainer = grpo_trainer(subject, paymaster, recipe.rollouts, arguments)
     elif stage.vary:
-        trainer = sft_trainer(subject, Draws(lesson, profile, stage.epochs, f"{recipe.seed} {stage.name} "), arguments)
+        trainer = sft_trainer(subject, Draws(lesson, profile, stage, recipe.seed), arguments)
     else:
-        told = [list(conversations(example, lesson.pictures(example.context), profile)) for example in lesson.examples]
+        told = [
+            list(conversations(example, lesson.pictures(example.context), profile, stage.direct))
+            for example in lesson.examples
+        ]
         data = list(filter(None, told)) if profile.packs else [[one] for own in told for one in own]
         trainer = sft_trainer(subject, data, arguments)
 

@@ -19,19 +19,19 @@ from training.conversations import Conversation, Span, conversations
 from training.distortion import Distortion
 from training.examples import Example, Lesson, Style, Target, Weights
 from training.prose import load_prose
+from training.recipes import Stage
 from training.regions import LUNGS
 
-# A direct question is one token, and a film has one for every finding. At full weight they would drown the traces.
-_DIRECT = 0.1
 _PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 days earlier")
 
 
 class Draws(Sequence[list[Conversation]]):
     """Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would."""
 
-    def __init__(self, lesson: Lesson, profile: Profile, epochs: float, seed: str) -> None:
-        self._lesson, self._profile, self._seed = lesson, profile, seed
-        self._length = math.ceil(len(lesson.examples) * epochs)
+    def __init__(self, lesson: Lesson, profile: Profile, stage: Stage, seed: int) -> None:
+        self._lesson, self._profile, self._weight = lesson, profile, stage.direct
+        self._seed = f"{seed} {stage.name} "
+        self._length = math.ceil(len(lesson.examples) * stage.epochs)
         self._films: dict[str, list[Example]] = defaultdict(list)
         for example in (example for example in lesson.examples if example.labelled):
             self._films[example.patient].append(example)
@@ -48,7 +48,7 @@ class Draws(Sequence[list[Conversation]]):
         pictures = [_distorted(picture, distortion) for picture in self._lesson.pictures(example.context)]
         if example.labelled is None:
             targets = tuple(_reasoned(target, distortion, chance) for target in example.targets)
-            return list(conversations(replace(example, targets=targets), pictures, self._profile, direct=_DIRECT))
+            return list(conversations(replace(example, targets=targets), pictures, self._profile, direct=self._weight))
 
         labelled = replace(example.labelled, boxes=distortion.move(example.labelled.boxes))
         sightings = {
@@ -62,7 +62,7 @@ class Draws(Sequence[list[Conversation]]):
             *self._direct(writer, pictures),
             *self._told(self._about_findings(writer), pictures, 0),
             *self._told(
-                filter(None, [side_questions.about_view(writer)] * (chance.random() < 0.15)), pictures, _DIRECT
+                filter(None, [side_questions.about_view(writer)] * (chance.random() < 0.15)), pictures, self._weight
             ),
         ]
 
@@ -77,7 +77,7 @@ class Draws(Sequence[list[Conversation]]):
             asked = direct_question(self._profile, writer.film.context, Question(), Step(StepKind.FINDING, name))
             for verdict, share in ((Verdict.PRESENT, yes), (Verdict.ABSENT, 1 - yes)):
                 if share:
-                    yield Conversation(Prompt(tuple(pictures), asked), (Span(WORDS[verdict], _DIRECT * share),), 0)
+                    yield Conversation(Prompt(tuple(pictures), asked), (Span(WORDS[verdict], self._weight * share),), 0)
 
     def _about_findings(self, writer: Writer) -> Iterator[Example]:
         chance, diagnosis = writer.chance, writer.diagnosis()
@@ -99,7 +99,7 @@ class Draws(Sequence[list[Conversation]]):
         then = replace(prior.context.images[0], caption=writer.chance.choice(_PRIORS), prior=True)
         both = [pictures[0], _distorted(self._lesson.pictures(prior.context)[0], Distortion.drawn(writer.chance))]
         example = replace(example, context=replace(example.context, images=(now, then)))
-        return list(self._told(iter([example]), both, _DIRECT))
+        return list(self._told(iter([example]), both, self._weight))
 
 
 def _located(writer: Writer) -> list[str]:

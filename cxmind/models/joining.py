@@ -21,8 +21,10 @@ _TEMPLATE = Path(__file__).with_name("chatml.jinja")
 
 def join(tower: Tower, encoder_folder: Path, language_folder: Path) -> tuple[Any, Any]:
     """The model, in 32 bits on the CPU, and its processor."""
-    encoder = transformers.AutoModel.from_pretrained(encoder_folder, dtype=torch.float32)
-    language = transformers.AutoModelForCausalLM.from_pretrained(language_folder, dtype=torch.float32)
+    encoder = transformers.AutoModel.from_pretrained(encoder_folder, dtype=torch.float32, use_kernels=False)
+    language = transformers.AutoModelForCausalLM.from_pretrained(
+        language_folder, dtype=torch.float32, use_kernels=False
+    )
     patch = encoder.config.patch_size
     if tower.side % (patch * tower.pooling):
         raise ModelError(

@@ -54,7 +54,11 @@ def load_base(version: ModelVersion, options: ModelOptions, home: Path | None, p
             return Loaded(model.eval(), ChatFormat(processor, profile), placement)
         processor = AutoProcessor.from_pretrained(folder)
         model = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=placement.dtype, device_map=placement.device, quantization_config=_quantisation(placement)
+            folder,
+            dtype=placement.dtype,
+            device_map=placement.device,
+            quantization_config=_quantisation(placement),
+            use_kernels=False,  # on a GPU they would be fetched from the hub, which a hospital's server may not reach
         )
         return Loaded(model.eval(), ChatFormat(processor, profile), placement)
     except CxMindError:

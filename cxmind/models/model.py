@@ -9,8 +9,12 @@ from cxmind.models.files import Progress
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import Profile, find_profile, load_profiles
 from cxmind.models.serving import chosen
-from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, ModelVersion, resolve
+from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, STARTER, ModelVersion, resolve
 from cxmind.workspace.workspace import Workspace
+
+DEMONSTRATION = (
+    f"A small demonstration model, well below a radiologist. For a large one, run: cxmind model use {LARGE_MODEL}"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ def open_model(options: ModelOptions, workspace: Workspace | None, progress: Pro
             return local_model(resolve(LARGE_MODEL), options, home, progress)
         except ModelError as error:
             notes = (f"This small model stands in for CX-Mind. {error}",)
-    return local_model(resolve(SMALL_MODEL), options, home, progress, notes)
+    return local_model(resolve(STARTER), options, home, progress, notes)
 
 
 def local_model(
@@ -57,8 +61,8 @@ def local_model(
         model = with_adapter(model, version, trainable=False)
         # Merging into quantised weights would round most of the adapter away.
         model = model.get_base_model() if placement.is_quantised else model.merge_and_unload()
-    if version.base == SMALL_MODEL:
-        notes += ("A small demonstration model: expect it to read badly.",)
+    if version.base in (SMALL_MODEL, resolve(STARTER).base):
+        notes += (DEMONSTRATION,)
     runs_on = str(placement)
     if placement.device.type == "cpu" and placement.precision is Precision.HALF:
         if cpu.is_supported():

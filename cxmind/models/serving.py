@@ -3,7 +3,7 @@
 from cxmind.accounts.users import User, require_administrator
 from cxmind.cases.worklist import UNKNOWN_CERTAINTY
 from cxmind.errors import Conflict
-from cxmind.models.versions import SMALL_MODEL, resolve
+from cxmind.models.versions import STARTER, resolve
 from cxmind.workspace.workspace import Workspace, now
 
 
@@ -42,7 +42,7 @@ def choices_made(workspace: Workspace) -> int:
 
 def serving(workspace: Workspace) -> str:
     """The reference of the local model that was last chosen or run, which --model can make another than the chosen."""
-    return workspace.setting("serving") or SMALL_MODEL
+    return workspace.setting("serving") or STARTER
 
 
 def served_name(workspace: Workspace) -> str:

@@ -1,0 +1,151 @@
+"""Whether corrections improve the starter: python -m benchmarks.flywheel CXR OUT [PART...]
+
+Parts that are done are kept in OUT. They are "replay", then "start", "corrections-N" and "labels-N" for each size N,
+which may run side by side, and "report". Nothing trained here may be shipped: the five readers' labels forbid it.
+"""
+
+import csv
+import json
+import random
+import sqlite3
+import sys
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.replay import Replay, published_reads
+from cxmind.accounts.users import local_user
+from cxmind.cases.records import Split
+from cxmind.cases.storing import store
+from cxmind.cases.table import CaseRow
+from cxmind.imaging.reading import read_radiograph
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.versions import STARTER, resolve
+from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.commands.common import with_interval
+from evaluation.bootstrap import difference, estimate
+from evaluation.calibrating import fit_curves, steered
+from evaluation.datasets.cxr import PANEL_FINDINGS
+from evaluation.datasets.opening import open_data
+from evaluation.datasets.samples import NIH_FINDINGS, Labels, Sample, file_pictures
+from evaluation.judging import Judged
+from evaluation.measures import Measure, measures
+from training.calibration import raw_probabilities
+from training.planning import plan_run
+from training.recipes import Source, find_recipe
+from training.runs import carry_out
+
+SIZES = (60, 120, 237)
+VOCABULARY = load_vocabulary()
+MEASURES = {
+    "micro_f1": replace(measures(PANEL_FINDINGS)["micro_f1"], title="Micro F1"),
+    "corrections": Measure("Corrections needed per case", lambda case: [len(case.answered ^ case.expected)]),
+    "macro_auroc": replace(measures(PANEL_FINDINGS)["macro_auroc"], title="Macro AUROC"),
+}
+ARMS = {"corrections": "Replayed corrections", "labels": "Final labels alone", "thresholds": "Thresholds re-fitted"}
+
+
+class Flywheel:
+    def __init__(self, cxr: Path, out: Path) -> None:
+        self.out, self.reads = out.resolve(), published_reads(cxr)
+        read = [replace(s, truth=replace(s.truth, labels=s.truth.panel)) for s in open_data(cxr, VOCABULARY).samples]
+        self.test, self.train = (
+            [s for s in read if s.truth.panel and s.split is one] for one in (Split.TEST, Split.TRAIN)
+        )
+        random.Random(0).shuffle(self.train)
+
+    def replay(self) -> None:
+        """Leaves a workspace as it stood at each size."""
+        workspace = Workspace(self.out / "replay")
+        replay = Replay(workspace, open_model(ModelOptions(STARTER), workspace, print))
+        for count, sample in enumerate(self.train, 1):
+            film, identity = read_radiograph(Path(sample.context.images[0].content).read_bytes())
+            row = CaseRow(patient=sample.patient, split=Split.TRAIN)
+            case_id = store(workspace, local_user(workspace), film, identity, row).case_id
+            signed = workspace.value("SELECT count(*) FROM reviews WHERE case_id = ? AND status = 'signed'", case_id)
+            for reader, present in list(self.reads[Path(sample.id).stem].items())[signed:]:
+                replay.review(case_id, reader, present)
+            print(f"Replayed {count} of {len(self.train)}", flush=True)
+            if count in SIZES and not (folder := self.out / f"corrections-{count}").exists():
+                folder.mkdir()
+                (folder / "images").symlink_to("../replay/images")
+                with closing(sqlite3.connect(folder / "cxmind.db")) as copy:
+                    workspace.db.conn.backup(copy)
+
+    def retrain(self, part: str) -> None:
+        """As the Models page does; for the control, on traces built from each film's majority labels instead."""
+        arm, _, size = part.partition("-")
+        workspace = Workspace(self.out / part)
+        user, (name, recipe) = local_user(workspace), find_recipe("corrections", None)
+        if arm == "labels":
+            with (workspace.folder / "cases.csv").open("w", encoding="utf-8", newline="") as table:
+                rows = (
+                    (s.context.images[0].content, s.patient, "train", "|".join(self.majority(s).present) or NO_FINDING)
+                    for s in self.train[: int(size)]
+                )
+                csv.writer(table).writerows([("image", "patient", "split", "findings"), *rows])
+            stages = (replace(stage, data=(Source(str(workspace.folder)),)) for stage in recipe.stages)
+            recipe = replace(recipe, stages=tuple(stages))
+        if not workspace.value("SELECT 1 FROM runs"):
+            plan_run(workspace, user, name, recipe, STARTER, part)
+        carry_out(workspace, user, part, None, print)
+        self.ask(part, part, workspace, self.test)
+
+    def ask(self, part: str, reference: str, workspace: Workspace | None, samples: list[Sample]) -> None:
+        model = open_model(ModelOptions(reference), workspace, print)
+        raw = zip(samples, raw_probabilities(model, VOCABULARY, file_pictures, samples), strict=True)
+        (self.out / f"{part}.json").write_text(json.dumps({sample.id: own for sample, own in raw}), encoding="utf-8")
+
+    def majority(self, sample: Sample) -> Labels:
+        reads = self.reads[Path(sample.id).stem].values()
+        votes = Counter(name for read in reads for name in read)
+        return Labels(frozenset(name for name in votes if 2 * votes[name] > len(reads)), NIH_FINDINGS)
+
+    def judged(self, arm: str, size: int) -> list[Judged]:
+        """Guided decoding's final answer is the findings that reach their operating points, so none is decoded."""
+        calibration = resolve(STARTER).calibration
+        assert calibration is not None
+        part = f"{arm}-{size}" if size and arm != "thresholds" else "start"
+        raw, curves = json.loads((self.out / f"{part}.json").read_bytes()), calibration.curves
+        if size and arm == "thresholds":
+            curves = fit_curves([raw[s.id] for s in self.train[:size]], [self.majority(s) for s in self.train[:size]])
+        return [Judged(sample, steered(raw[sample.id], curves), VOCABULARY) for sample in self.test]
+
+    def report(self) -> None:
+        figure, start = Figure((10, 3.2), layout="constrained"), self.judged("", 0)
+        for axes, (name, measure) in zip(figure.subplots(1, 3), MEASURES.items(), strict=True):
+            for offset, (arm, label) in enumerate(ARMS.items(), -1):
+                found = [estimate(measure, self.judged(arm, size)) for size in (0, *SIZES)]
+                values = [one.value or 0 for one in found]
+                bars = [[abs((getattr(one, end) or 0) - (one.value or 0)) for one in found] for end in ("low", "high")]
+                axes.errorbar([size + 4 * offset for size in (0, *SIZES)], values, bars, marker="o", label=label)
+                for size, value in zip((0, *SIZES), values, strict=True):
+                    change = difference(measure, start, self.judged(arm, size))
+                    print(f"{name}, {arm}, {size}: {value:.3f}, by {with_interval(change)}")
+            axes.set(title=measure.title, xlabel="Cases reviewed", xticks=(0, *SIZES))
+            axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+        figure.savefig(self.out / "flywheel.svg", metadata={"Date": None})
+
+
+def main(cxr: str, out: str, *parts: str) -> None:
+    wheel = Flywheel(Path(cxr), Path(out))
+    trained = [f"{arm}-{size}" for size in SIZES for arm in ("corrections", "labels")]
+    for part in parts or ("replay", "start", *trained, "report"):
+        if part in ("replay", "report"):
+            getattr(wheel, part)()
+        elif (wheel.out / f"{part}.json").exists():
+            continue
+        elif part == "start":
+            wheel.ask(part, STARTER, None, wheel.test + wheel.train)
+        else:
+            wheel.retrain(part)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
