@@ -21,6 +21,14 @@ class Forbidden(CxMindError):
     """The acting user may not do this."""
 
 
+class NotSignedIn(CxMindError):
+    """Nobody is signed in, or the name or password is wrong."""
+
+
+class TooManyTries(CxMindError):
+    """A limit has been reached that time will lift."""
+
+
 class Conflict(CxMindError):
     """The act was based on a state that has since changed."""
 

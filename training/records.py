@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from cxmind.errors import NotFound
+from cxmind.processes import alive
 from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 from training.recipes import Recipe
@@ -53,7 +54,7 @@ def get_run(workspace: Workspace, name: str) -> Run:
     row = workspace.row("SELECT * FROM runs WHERE name = ?", name)
     if row is None:
         raise NotFound(f"There is no training run “{name}”.")
-    state, detail, process = RunState(row["state"]), row["detail"], _alive(row["pid"], row["started"])
+    state, detail, process = RunState(row["state"]), row["detail"], alive(row["pid"], row["started"])
     if state is RunState.RUNNING and process is None:
         state, detail = RunState.FAILED, f"Its process ended unexpectedly, at: {detail}"
     data = {
@@ -80,7 +81,7 @@ def set_detail(workspace: Workspace, name: str, detail: str) -> None:
 
 
 def claim(workspace: Workspace, name: str, process: psutil.Process) -> None:
-    """Records the process that carries out the run. Its start time tells it from a later one with the same id."""
+    """Records the process that carries out the run."""
     with workspace.writing():
         sql = "UPDATE runs SET state = 'running', detail = 'Starting', pid = ?, started = ? WHERE name = ?"
         workspace.execute(sql, process.pid, process.create_time(), name)
@@ -94,12 +95,3 @@ def record_step(workspace: Workspace, name: str, step: StepRecord) -> None:
 def steps_of(workspace: Workspace, name: str) -> list[StepRecord]:
     sql = "SELECT stage, step, steps, loss, reward, accuracy FROM run_steps WHERE run = ? ORDER BY stage, step"
     return [StepRecord(**row) for row in workspace.rows(sql, name)]
-
-
-def _alive(pid: int, started: float) -> psutil.Process | None:
-    try:
-        process = psutil.Process(pid)
-        is_same = abs(process.create_time() - started) < 2  # the system's clock may have been nudged since
-        return process if is_same and process.status() != psutil.STATUS_ZOMBIE else None
-    except psutil.Error:
-        return None

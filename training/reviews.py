@@ -26,7 +26,8 @@ OWN = 3.0
 
 @dataclass(frozen=True)
 class Gathered:
-    """The examples, and how many signed reviews gave none because their patient is held out or nothing was decided."""
+    """The examples, and how many signed reviews gave none because their patient is held out (in a split
+    or in a study) or nothing was decided."""
 
     examples: tuple[Example, ...]
     held_out: int
@@ -37,7 +38,8 @@ def gather(workspace: Workspace, user: User, disagreement: Disagreement = Disagr
     require_administrator(user, "use every reader's reviews")
     vocabulary = load_vocabulary(workspace.folder)
     with workspace.snapshot():
-        usable = merged_reviews(workspace, Split.TRAIN)
+        studied = set(workspace.column("SELECT patient_id FROM study_cases JOIN cases ON cases.id = case_id"))
+        usable = [merged for merged in merged_reviews(workspace, Split.TRAIN) if merged.patient_id not in studied]
         signed = workspace.value("SELECT count(*) FROM reviews WHERE status = 'signed'")
     examples = [as_example(merged, vocabulary, disagreement) for merged in usable]
     taught = tuple(e for e in examples if e.absent or any(target.weights != Weights() for target in e.targets))

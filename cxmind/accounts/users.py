@@ -11,8 +11,14 @@ LOCAL_NAME = "Local reader"
 
 
 class Role(StrEnum):
+    """Each may do all that those below it may, except rate in a study: that is for readers alone."""
+
     ADMINISTRATOR = "administrator"
+    COORDINATOR = "coordinator"
     READER = "reader"
+
+    def covers(self, other: "Role") -> bool:
+        return list(Role).index(self) <= list(Role).index(other)
 
 
 @dataclass(frozen=True)
@@ -41,12 +47,18 @@ def ensure_user(workspace: Workspace, name: str, role: Role) -> User:
 
 
 def local_user(workspace: Workspace) -> User:
-    """The one user of a workspace that is used without signing in."""
-    return ensure_user(workspace, LOCAL_NAME, Role.ADMINISTRATOR)
+    """Whoever has the workspace's folder: the user of the command, and of an app that runs without accounts."""
+    with workspace.writing():
+        if not workspace.setting("local_user"):
+            workspace.store_setting("local_user", ensure_user(workspace, LOCAL_NAME, Role.ADMINISTRATOR).id)
+        user = get_user(workspace, workspace.setting("local_user"))
+    return User(user.id, user.name, Role.ADMINISTRATOR)
 
 
 def get_user(workspace: Workspace, user_id: int) -> User:
-    (row,) = workspace.rows("SELECT name, role FROM users WHERE id = ?", user_id)
+    row = workspace.row("SELECT name, role FROM users WHERE id = ?", user_id)
+    if row is None:
+        raise NotFound(f"There is no user {user_id}.")
     return User(user_id, row["name"], Role(row["role"]))
 
 
@@ -64,10 +76,23 @@ def require_administrator(user: User, deed: str) -> None:
         raise Forbidden(f"Only an administrator may {deed}.")
 
 
+def require_coordinator(user: User, deed: str) -> None:
+    if not user.role.covers(Role.COORDINATOR):
+        raise Forbidden(f"Only a coordinator or an administrator may {deed}.")
+
+
 def require_case(workspace: Workspace, user: User, case_id: int) -> None:
-    """An administrator sees every case; a reader, those on their worklist."""
+    """A reader sees the cases on their worklist, except those of a study that they rate. The others see every case."""
     if not workspace.value("SELECT 1 FROM cases WHERE id = ?", case_id):
         raise NotFound(f"There is no case {case_id}. It may have been erased.")
-    listed = workspace.value("SELECT 1 FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id)
-    if not listed and user.role is not Role.ADMINISTRATOR:
+    if user.role is not Role.READER:
+        return
+    if not workspace.value("SELECT 1 FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id):
         raise Forbidden(f"Case {case_id} is not on your worklist.")
+    if workspace.value("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id):
+        raise Forbidden(f"Case {case_id} is part of a blinded study. It opens again when that study is unblinded.")
+
+
+def is_blinded(workspace: Workspace, user: User) -> bool:
+    """Whether the user rates in a study that is not yet unblinded, and so may be told no model's name."""
+    return bool(workspace.value("SELECT 1 FROM blinded_readers WHERE user_id = ?", user.id))

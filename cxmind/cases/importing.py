@@ -52,7 +52,8 @@ class Outcome:
 class Import:
     """Files may be added in several calls; a case table applies to the files that come after it."""
 
-    def __init__(self, workspace: Workspace, user: User, centre: str = "") -> None:
+    def __init__(self, workspace: Workspace, user: User, centre: str = "", most_images: int | None = None) -> None:
+        self._most_images = most_images
         self._workspace, self.user, self._centre = workspace, user, centre.strip()
         self._tables: list[tuple[str, CaseTable, set[int]]] = []
         self._bad_table: str | None = None
@@ -94,6 +95,8 @@ class Import:
                     yield Outcome(name, Result.REFUSED, reason)
 
     def _add(self, source: Source, budget: ZipBudget | None, depth: int) -> Iterator[Outcome]:
+        if self._most_images and self._workspace.value("SELECT count(*) FROM images") >= self._most_images:
+            raise InvalidInput(f"This workspace may hold {self._most_images} images. Install the app to read more.")
         if source.inside and (source.path.name.startswith("._") or "__MACOSX" in source.path.parts):
             yield Outcome(source.name, Result.IGNORED, "A system file.")
             return

@@ -114,19 +114,25 @@ def earlier_studies(workspace: Workspace, case_id: int) -> list[Prior]:
 
 def get_image(workspace: Workspace, user: User, image_id: int) -> StoredImage:
     """An image of a case that the user may see, or of the same patient, since it may hang as a prior."""
-    row = workspace.row(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE id = ?", image_id)
-    if row is None:
-        raise NotFound(f"There is no image {image_id}. It may have been erased.")
+    image = load_image(workspace, image_id)
     try:
-        require_case(workspace, user, row["case_id"])
+        require_case(workspace, user, image.case_id)
     except Forbidden:
         if not workspace.value(
             "SELECT 1 FROM cases this JOIN cases other USING (patient_id) JOIN worklist ON case_id = other.id "
             "WHERE this.id = ? AND user_id = ?",
-            row["case_id"],
+            image.case_id,
             user.id,
         ):
             raise
+    return image
+
+
+def load_image(workspace: Workspace, image_id: int) -> StoredImage:
+    """For callers that have already checked access."""
+    row = workspace.row(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE id = ?", image_id)
+    if row is None:
+        raise NotFound(f"There is no image {image_id}. It may have been erased.")
     return _image(row)
 
 

@@ -55,8 +55,14 @@ class Page:
 
 
 def search(workspace: Workspace, user: User, filters: Filters) -> Page:
+    with workspace.snapshot():
+        ids = matching(workspace, user, filters, PAGE + 1)
+        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE)
+
+
+def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
     terms = [f'words: "{word}"*' for word in re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS]]
-    groups = [] if user.role is Role.ADMINISTRATOR else [[facet("listed", user.id)]]
+    groups = [[facet("listed", user.id)]] if user.role is Role.READER else []
     if filters.status:
         groups.append([facet("status", user.id, filters.status)])
     if filters.finding.strip():
@@ -70,13 +76,13 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
         groups.append([facet("disagreement", user.id, filters.disagreement)])
     terms += [f"facets: ({' OR '.join(group)})" for group in groups]
 
-    with workspace.snapshot():
-        if terms:
-            sql = "SELECT rowid FROM case_index WHERE case_index MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?"
-            ids = workspace.column(sql, " AND ".join(terms), filters.after, PAGE + 1)
-        else:
-            ids = workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", filters.after, PAGE + 1)
-        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE)
+    if not terms:
+        return workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", filters.after, most)
+    sql = (
+        "SELECT rowid FROM case_index WHERE case_index MATCH ? AND rowid > ? "
+        "AND rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?) ORDER BY rowid LIMIT ?"
+    )
+    return workspace.column(sql, " AND ".join(terms), filters.after, user.id, most)
 
 
 def centres(workspace: Workspace) -> list[str]:

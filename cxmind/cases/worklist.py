@@ -43,7 +43,9 @@ def assign(workspace: Workspace, user: User, case_id: int) -> None:
 
 def current_case(workspace: Workspace, user: User) -> int | None:
     case_id: int | None = workspace.value(
-        "SELECT case_id FROM reviews JOIN users ON current_review = reviews.id WHERE users.id = ?", user.id
+        "SELECT case_id FROM reviews JOIN users ON current_review = reviews.id WHERE users.id = ?1 "
+        "AND case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?1)",
+        user.id,
     )
     return case_id
 
@@ -59,7 +61,8 @@ def resume_case(workspace: Workspace, user: User) -> int | None:
 def upcoming(workspace: Workspace, user: User, after: int | None, count: int) -> list[int]:
     """The next unfinished cases: the model's least certain first, or else in order of import, going round."""
     unfinished = (
-        "SELECT case_id FROM worklist INDEXED BY {} WHERE user_id = ? AND finished = 0 AND case_id {} ? {} LIMIT ?"
+        "SELECT case_id FROM worklist INDEXED BY {} WHERE user_id = ?1 AND finished = 0 AND case_id {} ?2 "
+        "AND case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?1) {} LIMIT ?3"
     )
     if get_preferences(workspace, user).orders_by_model:
         sql = unfinished.format("worklist_certainty", "!=", "ORDER BY certainty, case_id")

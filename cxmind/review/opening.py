@@ -77,6 +77,7 @@ def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
     review = store.load_review(workspace, review_id)
     if review.user_id != user.id:
         raise Forbidden("This is another reader's review.")
+    require_case(workspace, user, review.case_id)
     return review
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cxmind.accounts.users import User
+from cxmind.accounts.users import User, is_blinded
 from cxmind.cases.records import get_case, get_image, load_radiograph
 from cxmind.errors import Conflict
 from cxmind.imaging.rendering import render
@@ -81,7 +81,7 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
         "Patient": review.reading.context.patient,
         "Views": case.views,
         "Indication": case.notes.indication,
-        "Model": ", ".join(models) or review.reading.model_version,
+        "Model": "" if is_blinded(workspace, user) else ", ".join(models) or review.reading.model_version,
         "Signed": f"{user.name}, {signature.time[:16].replace('T', ' ')} UTC",
     }
     silent = not_assessed(review, load_vocabulary(workspace.folder))

@@ -5,8 +5,13 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE users (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL UNIQUE COLLATE NOCASE,
     role TEXT NOT NULL,
+    centre TEXT NOT NULL DEFAULT '',
+    experience INTEGER, -- in years
+    is_active INTEGER NOT NULL DEFAULT 1,
+    password TEXT, -- an argon2id hash
+    hub_id TEXT UNIQUE, -- of a Hugging Face account
     preferences TEXT NOT NULL DEFAULT '{}', -- JSON: Preferences
     current_review INTEGER REFERENCES reviews ON DELETE SET NULL,
     -- Kept by triggers, so that showing progress does not count the worklist.
@@ -262,3 +267,117 @@ CREATE TABLE promotions (
     user_id INTEGER NOT NULL REFERENCES users,
     created_at TEXT NOT NULL
 );
+
+-- Tokens are stored as their SHA-256. `expires` and `at` are seconds since 1970.
+CREATE TABLE links (user_id INTEGER PRIMARY KEY REFERENCES users, token TEXT NOT NULL UNIQUE, expires REAL NOT NULL);
+CREATE TABLE logins (token TEXT PRIMARY KEY, user_id INTEGER NOT NULL REFERENCES users, expires REAL NOT NULL);
+CREATE TABLE sign_in_tries (name TEXT NOT NULL, address TEXT NOT NULL, at REAL NOT NULL); -- keyed hashes
+CREATE VIEW invited AS
+SELECT user_id FROM links WHERE user_id != (SELECT value FROM settings WHERE name = 'local_user');
+
+-- Cases that a reader has called urgent.
+CREATE TABLE flags (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    user_id INTEGER NOT NULL REFERENCES users,
+    note TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    closed_by INTEGER REFERENCES users,
+    closed_at TEXT
+);
+CREATE INDEX flags_case ON flags (case_id);
+
+CREATE TABLE studies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    state TEXT NOT NULL DEFAULT 'draft',
+    design TEXT NOT NULL, -- JSON: Design
+    is_joined INTEGER NOT NULL DEFAULT 0, -- whether the design came from another install, and so cannot be edited
+    site TEXT NOT NULL, -- random: tells this install's ratings from another's
+    cases_hash TEXT, -- of the cases and their outputs, from the launch on
+    parts TEXT, -- JSON: Parts, from the launch on
+    used_erased_patient INTEGER NOT NULL DEFAULT 0,
+    job TEXT NOT NULL DEFAULT '{}' -- JSON: Job, the process that generates outputs
+);
+
+CREATE TABLE study_cases (
+    study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    is_practice INTEGER NOT NULL,
+    context TEXT NOT NULL, -- JSON: Context, which outputs are made on and readers are shown
+    truth TEXT, -- JSON: the reference findings at the launch
+    PRIMARY KEY (study_id, case_id)
+) WITHOUT ROWID;
+CREATE INDEX study_cases_case ON study_cases (case_id);
+
+CREATE TABLE study_outputs (
+    study_id INTEGER NOT NULL,
+    case_id INTEGER NOT NULL,
+    arm TEXT NOT NULL,
+    output TEXT NOT NULL, -- JSON: Output
+    PRIMARY KEY (study_id, case_id, arm),
+    FOREIGN KEY (study_id, case_id) REFERENCES study_cases ON DELETE CASCADE
+);
+
+CREATE TABLE study_readers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    user_id INTEGER NOT NULL REFERENCES users,
+    pseudonym INTEGER, -- drawn at the launch, or on being added after it, when the next two are copied as well
+    centre TEXT,
+    experience INTEGER,
+    standing TEXT NOT NULL DEFAULT 'active',
+    consented_at TEXT,
+    UNIQUE (user_id, study_id)
+);
+
+-- What one reader is to rate, in their order. Only `position` ever reaches their browser.
+CREATE TABLE study_items (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    reader_id INTEGER NOT NULL REFERENCES study_readers ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    arm TEXT NOT NULL,
+    other_arm TEXT, -- on the right, in a side-by-side item
+    purpose TEXT NOT NULL,
+    is_finished INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (reader_id, position)
+);
+CREATE INDEX study_items_case ON study_items (case_id);
+
+-- Every change to an item. The last mark on a criterion stands. `key` is the idempotency key.
+CREATE TABLE marks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    item_id INTEGER NOT NULL REFERENCES study_items ON DELETE CASCADE,
+    mark TEXT NOT NULL, -- JSON: Mark
+    created_at TEXT NOT NULL
+);
+CREATE INDEX marks_item ON marks (item_id);
+
+-- The latest ratings that each other install has sent.
+CREATE TABLE study_returns (
+    study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    site TEXT NOT NULL,
+    ratings TEXT NOT NULL, -- JSON: Return
+    PRIMARY KEY (study_id, site)
+);
+
+CREATE TABLE study_log (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    study_id INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    user_id INTEGER NOT NULL REFERENCES users,
+    deed TEXT NOT NULL,
+    created_at TEXT NOT NULL
+);
+
+CREATE VIEW blinded_readers AS
+SELECT user_id, study_id FROM study_readers JOIN studies ON studies.id = study_id WHERE state != 'unblinded';
+CREATE VIEW masked_cases AS SELECT user_id, case_id FROM blinded_readers JOIN study_cases USING (study_id);
+
+CREATE TRIGGER study_cases_erased AFTER DELETE ON study_cases BEGIN
+    UPDATE studies SET used_erased_patient = 1 WHERE id = old.study_id AND state != 'draft';
+END;
+CREATE TRIGGER marks_fixed BEFORE UPDATE ON marks BEGIN SELECT raise(ABORT, 'ratings are append-only'); END;
+CREATE TRIGGER marks_kept BEFORE DELETE ON marks WHEN EXISTS (SELECT 1 FROM study_items WHERE id = old.item_id) BEGIN
+    SELECT raise(ABORT, 'ratings are append-only');
+END;

@@ -1,5 +1,6 @@
 """The real app in a process of its own."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -46,6 +47,13 @@ class App:
         self.process.kill()
         self.process.wait()
 
+    def client(self):
+        """One with cookies of its own."""
+        return httpx.Client(base_url=self.api.base_url, headers=self.api.headers, timeout=60, trust_env=False)
+
+    def first_link(self):
+        return until(lambda: re.search(r"#join=(\S+)", self.log.read_text()))[1]
+
     def model(self):
         return self.api.get("news").json()["model"]
 
@@ -63,6 +71,6 @@ class App:
     def _is_up(self):
         assert self.process.poll() is None, self.log.read_text()
         try:
-            return self.api.get("session")
+            return self.api.get("health")
         except httpx.TransportError:
             return None

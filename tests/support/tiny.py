@@ -114,6 +114,19 @@ def medgemma():
 FAMILIES = {"smolvlm": smolvlm, "qwen2_5-vl": qwen2_5_vl, "qwen3-vl": qwen3_vl, "medgemma": medgemma}
 
 
+def save_parts(folder):
+    """A vision encoder and a language model, for a recipe to join."""
+    torch.manual_seed(0)
+    words = tokenizer("<|im_end|>", ["<|im_start|>", "<spare>", "<other>"])
+    tf.LlamaForCausalLM(tf.LlamaConfig(**text_config(words), initializer_range=0.1)).save_pretrained(
+        folder / "language"
+    )
+    words.save_pretrained(folder / "language")
+    vision = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 56}
+    tf.Dinov2Model(tf.Dinov2Config(**vision)).save_pretrained(folder / "encoder")
+    return folder / "encoder", folder / "language"
+
+
 def save_tiny(family, folder):
     """With the default spread of weights, the scores would hardly depend on the image or on positions."""
     torch.manual_seed(0)

@@ -1,0 +1,1 @@
+"""Blinded rating studies: their design, their frozen outputs, who rates what, and the ratings."""

@@ -1,0 +1,82 @@
+"""Who rates what, and in which order. All of it follows from the design's seed."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import combinations
+
+from cxmind.studies.design import Design
+from cxmind.studies.rubrics import Kind
+
+_LEAST_GAP = 5  # items between one and its repeat, where the list is long enough
+
+
+class Purpose(StrEnum):
+    MAIN = "main"
+    REPEAT = "repeat"
+    PRACTICE = "practice"
+
+
+@dataclass(frozen=True)
+class Item:
+    """`arm` and `other_arm` are keys. Side by side, `arm` is on the left."""
+
+    case_id: int
+    arm: str
+    other_arm: str | None = None
+    purpose: Purpose = Purpose.MAIN
+
+
+def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) -> dict[int, list[int]]:
+    """Each reader's cases. A case's readers come from as many centres as possible, and the centres' loads are even."""
+    if design.readers_per_case is None:
+        return {reader: list(cases) for reader in centres}
+    chance, shares, loads = random.Random(design.seed), {reader: list[int]() for reader in centres}, Counter[str]()
+    for case in chance.sample(cases, len(cases)):
+        free, present = chance.sample(list(centres), len(centres)), Counter[str]()
+        for _ in range(min(design.readers_per_case, len(free))):
+            reader = min(free, key=lambda one: (present[centres[one]], loads[centres[one]], len(shares[one])))
+            free.remove(reader)
+            shares[reader].append(case)
+            present[centres[reader]] += 1
+            loads[centres[reader]] += 1
+    return {reader: sorted(own) for reader, own in shares.items()}
+
+
+def items_for(design: Design, reader: int, cases: Sequence[int], practice: Sequence[int]) -> list[Item]:
+    """One reader's list. `reader` is their pseudonym's number.
+
+    It goes in rounds, each with every case once, so that a case's outputs lie far apart. Across cases, and across
+    readers, each arm comes first, and stands on the left, equally often.
+    """
+    chance = random.Random(f"{design.seed} {reader}")
+    order = random.Random(design.seed).sample(cases, len(cases))  # the same for readers with the same cases
+    by_case = [_of_case(design, case, reader + place) for place, case in enumerate(order)]
+    items: list[Item] = []
+    for own in zip(*by_case, strict=True):
+        shuffled = chance.sample(own, len(own))
+        items += shuffled[::-1] if items and items[-1].case_id == shuffled[0].case_id else shuffled
+    early = items[: max(len(items) - _LEAST_GAP, len(items) // 2)]
+    for item in chance.sample(early, min(round(len(items) * design.repeats / 100), len(early))):
+        place = chance.randint(min(items.index(item) + 1 + _LEAST_GAP, len(items)), len(items))
+        items.insert(place, replace(_swapped(item), purpose=Purpose.REPEAT))
+    trials = (_of_case(design, case, reader + place)[0] for place, case in enumerate(practice))
+    return [*(replace(item, purpose=Purpose.PRACTICE) for item in trials), *items]
+
+
+def _of_case(design: Design, case: int, turn: int) -> list[Item]:
+    keys = [arm.key for arm in design.arms]
+    items = [Item(case, key) for key in keys]
+    if design.rubric.kind is Kind.PREFERENCE:
+        items = [Item(case, *pair) for pair in combinations(keys, 2)]
+        items = list(map(_swapped, items)) if turn % 2 else items
+        turn //= 2
+    items = items[turn % len(items) :] + items[: turn % len(items)]
+    # Having seen one aid, a reader can never read that case unaided again.
+    return items[:1] if design.rubric.kind is Kind.AIDED else items
+
+
+def _swapped(item: Item) -> Item:
+    return replace(item, arm=item.other_arm, other_arm=item.arm) if item.other_arm else item

@@ -1,0 +1,99 @@
+"""Making every arm's outputs look alike. What `cards` returns is all of an output that a reader is ever sent."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
+from cxmind.reasoning.steps import DIFFERENTIAL_OPENING
+from cxmind.studies.design import Design
+
+_LEAD = re.compile(r"^[^.:]{1,60}:\s+")
+_SHORTEST_NAME = 3
+
+
+@dataclass(frozen=True)
+class Output:
+    """A plain text, such as a report, has no checkpoints."""
+
+    final: str
+    checkpoints: tuple[Checkpoint, ...] = ()
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What readers are shown besides the final answer."""
+
+    reasoning: bool
+    boxes: bool
+    probabilities: bool
+
+
+@dataclass(frozen=True)
+class Card:
+    think: str
+    answer: str
+    boxes: tuple[Box, ...] = ()
+    probability: float | None = None
+    is_absent: bool = False
+
+
+def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
+    """The parts that every arm has. One arm with boxes and another without would tell themselves apart."""
+    arms = list(arms)
+    steps = [[checkpoint for output in arm for checkpoint in output.checkpoints] for arm in arms]
+    reasoning = all(output.checkpoints for arm in arms for output in arm)
+    return Parts(
+        reasoning,
+        reasoning and all(any(checkpoint.boxes for checkpoint in own) for own in steps),
+        reasoning and all(any(checkpoint.probability is not None for checkpoint in own) for own in steps),
+    )
+
+
+def cards(output: Output, parts: Parts) -> tuple[Card, ...]:
+    """
+    >>> traced = Output("Mass", (Checkpoint("Mass: **Dense** (apex).", "Mass ✅", (Box(0, 0, 1, 1, "apex"),), 0.7),))
+    >>> cards(traced, Parts(reasoning=True, boxes=False, probabilities=False))
+    (Card(think='Dense.', answer='Mass: present', boxes=(), probability=None, is_absent=False),)
+    """
+    if not parts.reasoning:
+        return (Card("", _plain(output.final)),)
+    return tuple(_card(checkpoint, parts) for checkpoint in output.checkpoints)
+
+
+def names_in(text: str, design: Design) -> list[str]:
+    """The names of arms and of models that would unmask them."""
+    names = {name for arm in design.arms for name in (arm.name, arm.model, arm.model.rpartition("/")[2])}
+    long = sorted(name for name in names if len(name) >= _SHORTEST_NAME)
+    return [name for name in long if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE)]
+
+
+def _card(checkpoint: Checkpoint, parts: Parts) -> Card:
+    think = _LEAD.sub("", checkpoint.think)
+    for box in () if parts.boxes else checkpoint.boxes:
+        think = think.replace(f" ({box.label})", "")
+    answer = checkpoint.answer
+    if answer.startswith(DIFFERENTIAL_OPENING):
+        answer = f"Differential: {answer.removeprefix(DIFFERENTIAL_OPENING).removesuffix(']')}"
+    return Card(
+        _plain(think),
+        _plain(answer),
+        tuple(_rounded(box) for box in checkpoint.boxes) if parts.boxes else (),
+        round(checkpoint.probability, 2) if parts.probabilities and checkpoint.probability is not None else None,
+        checkpoint.verdict is Verdict.ABSENT,
+    )
+
+
+def _plain(text: str) -> str:
+    """Without the verdict marks, Markdown and line breaks that are one system's habit."""
+    for verdict, mark in MARKS.items():
+        text = re.sub(rf"\s*{mark}\ufe0f?", f": {verdict}", text)
+    return " ".join(re.sub(r"\*\*|__|`|^\s*(?:#+|[-*•])\s", "", text, flags=re.MULTILINE).split())
+
+
+def _rounded(box: Box) -> Box:
+    """To hundredths, since a model's frame would show in the digits."""
+    x1, y1 = (min(round(low * 100), 99) for low in (box.x1, box.y1))
+    x2, y2 = max(round(box.x2 * 100), x1 + 1), max(round(box.y2 * 100), y1 + 1)
+    return Box(x1 / 100, y1 / 100, x2 / 100, y2 / 100, box.label, box.image)

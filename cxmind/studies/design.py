@@ -1,0 +1,87 @@
+"""A study's design: all of its protocol that every centre shares. The cases and the readers are each install's own."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pydantic import ConfigDict, with_config
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.questions import Question
+from cxmind.serial import to_plain
+from cxmind.studies.rubrics import Rubric, check_line
+
+MAX_ARMS = 8
+MAX_TEXT = 20_000
+MAX_REPEATS = 50
+
+
+class Source(StrEnum):
+    MODEL = "model"
+    IMPORTED = "imported"
+    REPORTS = "reports"  # the reports that came with the cases' table
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Arm:
+    """`key` stays when the arm is renamed; it defaults to the name."""
+
+    name: str
+    source: Source
+    model: str = ""
+    key: str = ""
+
+    def __post_init__(self) -> None:
+        check_line("An arm's name", self.name)
+        object.__setattr__(self, "name", self.name.strip())
+        object.__setattr__(self, "key", self.key or self.name)
+        if (self.source is Source.MODEL) != bool(self.model):
+            raise InvalidInput(f"The arm “{self.name}” names a model if, and only if, its source is a model.")
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Design:
+    """Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice."""
+
+    title: str
+    rubric: Rubric
+    arms: tuple[Arm, ...] = ()
+    question: Question = Question()
+    readers_per_case: int | None = None
+    repeats: int = 10
+    seed: int = 0
+    guidelines: str = ""
+    consent: str = ""
+
+    def __post_init__(self) -> None:
+        check_line("A study's title", self.title)
+        if len(self.arms) > MAX_ARMS:
+            raise InvalidInput(f"A study may have {MAX_ARMS} arms, but has {len(self.arms)}.")
+        if any(len({getattr(arm, part).casefold() for arm in self.arms}) < len(self.arms) for part in ("name", "key")):
+            raise InvalidInput("Two arms have the same name.")
+        if self.readers_per_case is not None and not 1 <= self.readers_per_case <= 1000:
+            raise InvalidInput(f"Readers per case is 1 to 1,000, but got {self.readers_per_case}.")
+        if not 0 <= self.repeats <= MAX_REPEATS:
+            raise InvalidInput(f"Hidden repeats are 0 to {MAX_REPEATS} percent, but got {self.repeats}.")
+        if not 0 <= self.seed < 2**31:
+            raise InvalidInput(f"The seed is a whole number from 0 to {2**31 - 1}, but got {self.seed}.")
+        if max(len(self.guidelines), len(self.consent)) > MAX_TEXT:
+            raise InvalidInput(f"The guidelines and the consent text may each have {MAX_TEXT:,} characters.")
+
+    @property
+    def hash(self) -> str:
+        return digest(to_plain(self))
+
+    def arm(self, key_or_name: str) -> Arm:
+        found = next((arm for arm in self.arms if key_or_name in (arm.key, arm.name)), None)
+        if found is None:
+            names = ", ".join(arm.name for arm in self.arms) or "none"
+            raise InvalidInput(f"This study has no arm “{key_or_name}”. Its arms are: {names}.")
+        return found
+
+
+def digest(plain: object) -> str:
+    return hashlib.sha256(json.dumps(plain, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -1,0 +1,118 @@
+"""Putting a study together, before its launch."""
+
+import random
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cxmind.accounts.users import Role, User, get_user, require_coordinator
+from cxmind.cases.hanging import case_context
+from cxmind.cases.records import get_case, load_case
+from cxmind.cases.search import Filters, matching
+from cxmind.errors import Conflict, InvalidInput
+from cxmind.serial import to_json
+from cxmind.studies.blinding import Output
+from cxmind.studies.design import Design, Source
+from cxmind.studies.outputs import store_output
+from cxmind.studies.records import State, Study, get_study, log
+from cxmind.studies.rubrics import load_rubrics
+from cxmind.workspace.workspace import Workspace
+
+MAX_CASES = 5000
+GUIDELINES = "Look at the film first, then at the text. Rate each text on its own, and only for this film."
+
+
+def new_design(workspace: Workspace, title: str) -> Design:
+    rubric = next(iter(load_rubrics(workspace.folder).values()))
+    return Design(title.strip(), rubric, seed=secrets.randbelow(10**6), guidelines=GUIDELINES)
+
+
+def create_study(workspace: Workspace, user: User, design: Design, *, is_joined: bool = False) -> int:
+    require_coordinator(user, "make a study")
+    with workspace.writing():
+        study_id = workspace.insert("studies", design=to_json(design), is_joined=is_joined, site=secrets.token_hex(8))
+        log(workspace, user, study_id, "Joined another install's study" if is_joined else "Created")
+    return study_id
+
+
+def delete_draft(workspace: Workspace, user: User, study_id: int) -> None:
+    with workspace.writing():
+        get_study(workspace, user, study_id, State.DRAFT)
+        workspace.execute("DELETE FROM studies WHERE id = ?", study_id)
+
+
+def set_design(workspace: Workspace, user: User, study_id: int, design: Design) -> None:
+    """An arm keeps its outputs unless its source changes; a model's also go when the question does."""
+    with workspace.writing():
+        study = get_study(workspace, user, study_id, State.DRAFT)
+        if study.is_joined:
+            raise Conflict("This design is the lead centre's, and every centre must run it unchanged.")
+        for old in study.design.arms:
+            is_kept = any(replace(new, name=old.name) == old for new in design.arms)
+            if not is_kept or (old.source is Source.MODEL and design.question != study.design.question):
+                workspace.execute("DELETE FROM study_outputs WHERE study_id = ? AND arm = ?", study_id, old.key)
+        workspace.execute("UPDATE studies SET design = ? WHERE id = ?", to_json(design), study_id)
+        _copy_reports(workspace, replace(study, design=design))
+
+
+def add_cases(
+    workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int], *, is_practice: bool = False
+) -> None:
+    """A case that is already there only changes between practice and real."""
+    with workspace.writing():
+        study = get_study(workspace, user, study_id, State.DRAFT)
+        for case_id in case_ids:
+            workspace.execute(
+                "INSERT INTO study_cases (study_id, case_id, is_practice, context) VALUES (?1, ?2, ?3, ?4) "
+                "ON CONFLICT DO UPDATE SET is_practice = ?3",
+                study_id,
+                case_id,
+                is_practice,
+                to_json(case_context(workspace, get_case(workspace, user, case_id))),
+            )
+        if workspace.value("SELECT count(*) FROM study_cases WHERE study_id = ?", study_id) > MAX_CASES:
+            raise InvalidInput(f"A study may have {MAX_CASES:,} cases. Narrow the choice, or draw a sample.")
+        _copy_reports(workspace, study)
+
+
+def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters, count: int | None) -> list[int]:
+    """The matching cases that the study does not have yet; with `count`, that many of them, drawn by its seed."""
+    seed = get_study(workspace, user, study_id).design.seed
+    taken = set(workspace.column("SELECT case_id FROM study_cases WHERE study_id = ?", study_id))
+    free = [case_id for case_id in matching(workspace, user, filters) if case_id not in taken]
+    if not free or not 0 < (count or len(free)) <= len(free):
+        raise InvalidInput(
+            f"{len(free)} case(s) match and are not yet in the study. Widen the search, or ask for fewer."
+        )
+    return sorted(random.Random(seed).sample(free, count)) if count else free
+
+
+def remove_cases(workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int]) -> None:
+    with workspace.writing():
+        get_study(workspace, user, study_id, State.DRAFT)
+        for case_id in case_ids:
+            workspace.execute("DELETE FROM study_cases WHERE study_id = ? AND case_id = ?", study_id, case_id)
+
+
+def set_readers(workspace: Workspace, user: User, study_id: int, user_ids: Sequence[int]) -> None:
+    with workspace.writing():
+        get_study(workspace, user, study_id, State.DRAFT)
+        workspace.execute("DELETE FROM study_readers WHERE study_id = ?", study_id)
+        for user_id in dict.fromkeys(user_ids):
+            enlist(workspace, study_id, user_id)
+
+
+def enlist(workspace: Workspace, study_id: int, user_id: int) -> int:
+    reader = get_user(workspace, user_id)
+    if reader.role is not Role.READER:
+        raise InvalidInput(f"{reader.name} is a {reader.role}, and can see the arms. Only a reader's account can rate.")
+    if workspace.value("SELECT 1 FROM study_readers WHERE study_id = ? AND user_id = ?", study_id, user_id):
+        raise Conflict(f"{reader.name} is already in this study.")
+    return workspace.insert("study_readers", study_id=study_id, user_id=user_id)
+
+
+def _copy_reports(workspace: Workspace, study: Study) -> None:
+    for arm in (arm for arm in study.design.arms if arm.source is Source.REPORTS):
+        for case_id in workspace.column("SELECT case_id FROM study_cases WHERE study_id = ?", study.id):
+            if report := load_case(workspace, case_id).reference.report.strip():
+                store_output(workspace, study.id, case_id, arm, Output(report))

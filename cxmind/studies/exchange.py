@@ -1,0 +1,147 @@
+"""Running one design on several installs. The protocol goes out and ratings come back; no image or output moves."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cxmind.accounts.users import User
+from cxmind.errors import Conflict, InvalidInput
+from cxmind.serial import from_json, to_json
+from cxmind.studies.blinding import Parts
+from cxmind.studies.design import Design
+from cxmind.studies.drafting import create_study
+from cxmind.studies.marks import slots_of
+from cxmind.studies.observations import Observation, Status, own_observations
+from cxmind.studies.records import State, Study, all_studies, get_study, log
+from cxmind.studies.rubrics import Kind
+from cxmind.workspace.workspace import Workspace, now
+
+LAUNCHED = (State.RUNNING, State.CLOSED, State.UNBLINDED)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    format: Literal["cxmind-protocol-1"]
+    design_hash: str
+    design: Design
+
+
+@dataclass(frozen=True)
+class Return:
+    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one."""
+
+    format: Literal["cxmind-ratings-1"]
+    design_hash: str
+    site: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+    cases_hash: str
+    parts: Parts
+    made_at: str
+    observations: tuple[Observation, ...]
+
+
+def protocol_of(workspace: Workspace, user: User, study_id: int) -> Protocol:
+    """Only a launched design is final."""
+    design = get_study(workspace, user, study_id, *LAUNCHED).design
+    return Protocol("cxmind-protocol-1", design.hash, design)
+
+
+def join_study(workspace: Workspace, user: User, file: bytes) -> int:
+    """A draft with the protocol's design, to which this install adds its own cases and readers."""
+    try:
+        protocol = from_json(Protocol, file)
+    except InvalidInput as error:
+        raise InvalidInput(f"This is not a study's protocol file ({error}) Ask the lead centre for it.") from None
+    if protocol.design.hash != protocol.design_hash:
+        raise InvalidInput("This protocol has been changed since it was launched. Ask the lead centre for it again.")
+    with workspace.writing():
+        if any(study.design == protocol.design for study in all_studies(workspace, user)):
+            raise Conflict(f"This install already has the study “{protocol.design.title}”.")
+        return create_study(workspace, user, protocol.design, is_joined=True)
+
+
+def make_return(workspace: Workspace, user: User, study_id: int, *, with_comments: bool = False) -> Return:
+    """It names the arms, so the study must be closed, and making it is logged. Case numbers stay here."""
+    with workspace.writing():
+        study = get_study(workspace, user, study_id, State.CLOSED, State.UNBLINDED)
+        log(
+            workspace,
+            user,
+            study_id,
+            f"Exported the ratings for the lead centre, with{'' if with_comments else 'out'} comments",
+        )
+        own, code = list(own_observations(workspace, study)), study.site[:4]
+    assert study.cases_hash and study.parts
+    cases = {name: f"{code}-C{number:03}" for number, name in enumerate(sorted({one.case for one in own}), 1)}
+    observations = tuple(
+        replace(one, reader=f"{code}-{one.reader}", case=cases[one.case], comment=one.comment * with_comments)
+        for one in own
+    )
+    return Return("cxmind-ratings-1", study.design.hash, study.site, study.cases_hash, study.parts, now(), observations)
+
+
+def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> Return:
+    try:
+        sent = from_json(Return, file)
+    except InvalidInput as error:
+        raise InvalidInput(f"This is not a centre's ratings file ({error})") from None
+    with workspace.writing():
+        study = get_study(workspace, user, study_id, *LAUNCHED)
+        if sent.design_hash != study.design.hash:
+            raise Conflict(
+                f"These ratings are for the design {sent.design_hash[:12]}, but this is {study.design.hash[:12]}."
+            )
+        if sent.site == study.site:
+            raise Conflict("These are this install's own ratings, which count already.")
+        _check(study.design, sent)
+        earlier = next((one for one in returns_of(workspace, study_id) if one.site == sent.site), None)
+        if earlier and earlier.made_at > sent.made_at:
+            raise Conflict(f"This centre's later file, of {earlier.made_at[:16]}, has been merged already.")
+        if sent != earlier:
+            workspace.execute(
+                "INSERT OR REPLACE INTO study_returns VALUES (?, ?, ?)", study_id, sent.site, to_json(sent)
+            )
+            log(
+                workspace,
+                user,
+                study_id,
+                f"Merged the ratings of install {sent.site[:4]}: cases {sent.cases_hash[:12]}",
+            )
+    return sent
+
+
+def returns_of(workspace: Workspace, study_id: int) -> list[Return]:
+    sql = "SELECT ratings FROM study_returns WHERE study_id = ? ORDER BY site"
+    return [from_json(Return, text) for text in workspace.column(sql, study_id)]
+
+
+def all_observations(workspace: Workspace, user: User, study_id: int) -> tuple[Study, list[Observation]]:
+    """The only way to a study's results."""
+    with workspace.snapshot():
+        study = get_study(workspace, user, study_id, State.UNBLINDED)
+        sent = (one for other in returns_of(workspace, study_id) for one in other.observations)
+        return study, [*own_observations(workspace, study), *sent]
+
+
+def _check(design: Design, sent: Return) -> None:
+    scales = {
+        (slot.criterion.name, slot.phase): design.rubric.scale(slot.criterion) for slot in slots_of(design.rubric, 1)
+    }
+    names, seen = [arm.name for arm in design.arms], set()
+    for line, one in enumerate(sent.observations, 1):
+        key = (one.reader, one.case, one.arm, one.other_arm, one.criterion, one.checkpoint, one.phase, one.purpose)
+        others = (
+            names[names.index(one.arm) + 1 :] if one.arm in names and design.rubric.kind is Kind.PREFERENCE else [""]
+        )
+        fits = (
+            one.arm in names
+            and one.other_arm in others
+            and (one.criterion, one.phase) in scales
+            and one.score in (scales[one.criterion, one.phase] if one.status is Status.RATED else [None])
+            and all(name.startswith(f"{sent.site[:4]}-") for name in (one.reader, one.case))
+        )
+        if not fits or key in seen:
+            raise InvalidInput(
+                f"Rating {line} of this file does not fit the design. Ask the centre to export it again."
+            )
+        seen.add(key)

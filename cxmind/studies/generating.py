@@ -1,0 +1,91 @@
+"""Generating the model arms' outputs, once, so that rating needs no model."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from cxmind.accounts.users import User, get_user
+from cxmind.cases.hanging import pictures_of
+from cxmind.errors import Conflict, CxMindError
+from cxmind.models.guided import Guide
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.tracing import read_guided
+from cxmind.processes import give_way, spawn
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.steps import SUMMARY
+from cxmind.review.describing import answer_in_words
+from cxmind.serial import to_json
+from cxmind.studies.blinding import Output
+from cxmind.studies.design import Source
+from cxmind.studies.outputs import store_output
+from cxmind.studies.records import Job, State, cases_of, get_study, load_study, outputs_of
+from cxmind.workspace.workspace import Workspace
+
+
+def start_generating(workspace: Workspace, user: User, study_id: int) -> None:
+    with workspace.writing():
+        if get_study(workspace, user, study_id, State.DRAFT).job.is_running:
+            raise Conflict("The outputs are already being generated.")
+        arguments = ["-m", __name__, str(workspace.folder), str(user.id), str(study_id)]
+        _record(workspace, study_id, spawn(arguments, workspace.folder / "logs" / f"study-{study_id}.log"))
+
+
+def generate(
+    workspace: Workspace, user: User, study_id: int, options: ModelOptions, say: Callable[[str], None]
+) -> None:
+    """Only what is missing, so an interrupted run goes on. `options` say how to run each arm's own model."""
+    design, vocabulary = get_study(workspace, user, study_id, State.DRAFT).design, load_vocabulary(workspace.folder)
+    for arm in (arm for arm in design.arms if arm.source is Source.MODEL):
+        done = outputs_of(workspace, study_id)
+        missing = [case for case in cases_of(workspace, study_id) if (case.case_id, arm.key) not in done]
+        if not missing:
+            continue
+        model = open_model(replace(options, model=arm.model), workspace, lambda *_: None)
+        for count, case in enumerate(missing, 1):
+            pictures = pictures_of(workspace, user, case.context)
+            checkpoints = read_guided(Guide(model, vocabulary, case.context, pictures, design.question)).checkpoints
+            with workspace.writing():
+                now = get_study(workspace, user, study_id, State.DRAFT).design
+                if now.question != design.question or all(replace(new, name=arm.name) != arm for new in now.arms):
+                    raise Conflict("The design was changed while its outputs were being generated. Generate again.")
+                if cases_of(workspace, study_id, case.case_id):
+                    output = Output(_final(checkpoints, design.question), checkpoints)
+                    store_output(workspace, study_id, case.case_id, arm, output)
+            say(f"{arm.name}: {count} of {len(missing)}")
+
+
+def _final(checkpoints: tuple[Checkpoint, ...], question: Question) -> str:
+    if question.kind is QuestionKind.REPORT:
+        return "FINDINGS: {} IMPRESSION: {}".format(*(checkpoint.answer for checkpoint in checkpoints))
+    return answer_in_words(SUMMARY, question, checkpoints[-1]) if question.options else checkpoints[-1].answer
+
+
+def _record(workspace: Workspace, study_id: int, process: psutil.Process | None, problem: str = "") -> None:
+    """A process that is killed cannot say so, hence the problem that is recorded beforehand."""
+    job = (
+        Job(process.pid, process.create_time(), "Its process ended unexpectedly.") if process else Job(problem=problem)
+    )
+    with workspace.writing():
+        workspace.execute("UPDATE studies SET job = ? WHERE id = ?", to_json(job), study_id)
+
+
+def _main(folder: str, user_id: str, study: str) -> None:
+    give_way()
+    workspace = Workspace(Path(folder))
+    user, study_id = get_user(workspace, int(user_id)), load_study(workspace, int(study)).id
+    try:
+        generate(workspace, user, study_id, replace(ModelOptions.from_environment(), server=None, profile=None), print)
+    except CxMindError as error:
+        _record(workspace, study_id, None, str(error))
+    else:
+        _record(workspace, study_id, None)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,87 @@
+"""What a reader does to an item, and the item's state that follows from it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.context import MAX_NOTE
+from cxmind.studies.rubrics import Criterion, Kind, Rubric
+
+MAX_SECONDS = 3600
+
+
+class Deed(StrEnum):
+    SCORE = "score"
+    COMMENT = "comment"
+    REVEAL = "reveal"  # commits an unaided read, and asks for the aid
+    LOOK = "look"  # only adds time
+
+
+class Phase(StrEnum):
+    ONLY = ""
+    UNAIDED = "unaided"
+    AIDED = "aided"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A score of None is "cannot assess". `seconds` is the active time since the mark before."""
+
+    key: str
+    deed: Deed
+    slot: int = 0
+    score: int | None = None
+    comment: str = ""
+    seconds: float = 0
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]{8,64}", self.key, re.ASCII):
+            raise InvalidInput("A mark's key must be 8 to 64 letters, digits or dashes.")
+        if len(self.comment) > MAX_NOTE:
+            raise InvalidInput(f"The comment may have {MAX_NOTE} characters, but has {len(self.comment)}. Shorten it.")
+        if not 0 <= self.seconds <= MAX_SECONDS:
+            raise InvalidInput(f"A mark's time is 0 to {MAX_SECONDS} seconds, but got {self.seconds}.")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One thing to score in an item. `checkpoint` counts from 1."""
+
+    criterion: Criterion
+    phase: Phase = Phase.ONLY
+    checkpoint: int | None = None
+
+
+@dataclass
+class Sheet:
+    """`history` has every score that each slot was given, in order."""
+
+    history: dict[int, list[int | None]] = field(default_factory=dict)
+    comment: str = ""
+    is_revealed: bool = False
+    seconds: float = 0
+
+    @property
+    def scores(self) -> dict[int, int | None]:
+        return {slot: scores[-1] for slot, scores in self.history.items()}
+
+
+def slots_of(rubric: Rubric, cards: int) -> list[Slot]:
+    if rubric.kind is Kind.CHECKPOINTS:
+        return [Slot(rubric.criteria[0], checkpoint=number) for number in range(1, cards + 1)]
+    phases = (Phase.UNAIDED, Phase.AIDED) if rubric.kind is Kind.AIDED else (Phase.ONLY,)
+    return [Slot(criterion, phase) for phase in phases for criterion in rubric.criteria]
+
+
+def sheet_of(marks: Iterable[Mark]) -> Sheet:
+    sheet = Sheet()
+    for mark in marks:
+        sheet.seconds += mark.seconds
+        sheet.is_revealed |= mark.deed is Deed.REVEAL
+        if mark.deed is Deed.SCORE:
+            sheet.history.setdefault(mark.slot, []).append(mark.score)
+        elif mark.deed is Deed.COMMENT:
+            sheet.comment = mark.comment
+    return sheet

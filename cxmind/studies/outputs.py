@@ -1,0 +1,60 @@
+"""An arm's outputs from a table: another system's traces, or anybody's reports."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from cxmind.accounts.users import User
+from cxmind.cases.records import case_number, load_case
+from cxmind.cases.sheets import named_rows
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.boxes import PERCENT
+from cxmind.reasoning.parser import parse_trace
+from cxmind.serial import to_json
+from cxmind.studies.blinding import Output
+from cxmind.studies.design import MAX_TEXT, Arm, Source
+from cxmind.studies.records import State, cases_of, get_study
+from cxmind.workspace.workspace import Workspace
+
+
+def store_output(workspace: Workspace, study_id: int, case_id: int, arm: Arm, output: Output) -> None:
+    workspace.execute(
+        "INSERT OR REPLACE INTO study_outputs VALUES (?, ?, ?, ?)", study_id, case_id, arm.key, to_json(output)
+    )
+
+
+def import_outputs(workspace: Workspace, user: User, study_id: int, arm_name: str, table: bytes) -> tuple[int, int]:
+    """The rows that were stored, and those left out because their case is not in the study. A bad row refuses all.
+
+    The column "case" has a case's label or number, and "output" its text.
+    """
+    rows = named_rows(table, "case", "output")
+    with workspace.writing():
+        arm = get_study(workspace, user, study_id, State.DRAFT).design.arm(arm_name)
+        if arm.source is not Source.IMPORTED:
+            raise InvalidInput(f"The outputs of “{arm.name}” do not come from a table.")
+        cases = {one.case_id: one for one in cases_of(workspace, study_id)}
+        known: dict[str, set[int]] = defaultdict(set)
+        for case_id in cases:
+            for name in filter(None, (load_case(workspace, case_id).label, case_number(case_id), str(case_id))):
+                known[name.casefold()].add(case_id)
+        texts: dict[int, str] = {}
+        for number, (name, text) in rows:
+            if len(found := known.get(name.casefold(), set())) > 1:
+                raise InvalidInput(
+                    f"Row {number}: “{name}” fits the cases {', '.join(map(case_number, sorted(found)))}."
+                )
+            for case_id in found:
+                if not 0 < len(text) <= MAX_TEXT or texts.setdefault(case_id, text) != text:
+                    raise InvalidInput(f"Row {number}: a case needs one output, of 1 to {MAX_TEXT:,} characters.")
+                store_output(workspace, study_id, case_id, arm, _read(text, len(cases[case_id].context.images)))
+        if not texts:
+            raise InvalidInput(
+                "No row's “case” is the label or the number of a case in this study. Add the cases first."
+            )
+    return len(texts), sum(name.casefold() not in known for _, (name, _) in rows)
+
+
+def _read(text: str, images: int) -> Output:
+    if "<think>" not in text or not (checkpoints := parse_trace(text, [PERCENT] * images)):
+        return Output(text)
+    return Output(checkpoints[-1].answer, tuple(replace(checkpoint, flaw=None) for checkpoint in checkpoints))

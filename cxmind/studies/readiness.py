@@ -1,0 +1,123 @@
+"""What stands between a draft and its launch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from cxmind.cases.records import case_number, load_case
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.serial import to_json
+from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
+from cxmind.studies.design import Design, Source
+from cxmind.studies.records import Study, StudyCase, StudyReader, cases_of, outputs_of, readers_of
+from cxmind.studies.rubrics import Kind
+from cxmind.workspace.workspace import Workspace
+
+_REMEDIES = {
+    Source.MODEL: "Generate them.",
+    Source.IMPORTED: "Import its table.",
+    Source.REPORTS: "Import the cases with a “report” column and add them again, or remove them.",
+}
+
+Outputs = dict[tuple[int, str], Output]
+
+
+@dataclass(frozen=True)
+class Readiness:
+    blockers: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def readiness(workspace: Workspace, study: Study) -> Readiness:
+    design, cases, readers = study.design, cases_of(workspace, study.id), readers_of(workspace, study.id)
+    outputs = outputs_of(workspace, study.id)
+    blockers = [*_of_design(design, cases, readers), *_of_outputs(design, cases, outputs)]
+    if design.rubric.kind is Kind.AIDED:
+        blockers += _of_truth(workspace, design, cases)
+    if workspace.setting("is_ephemeral"):
+        blockers.append("This server has no durable storage, so a restart would lose the ratings. Mount a bucket.")
+    return Readiness(tuple(blockers), tuple(_warnings(workspace, study, readers, outputs)))
+
+
+def parts_of(design: Design, outputs: Outputs) -> Parts:
+    by_arm = ([output for (_, key), output in outputs.items() if key == arm.key] for arm in design.arms)
+    return shared_parts(filter(None, by_arm))
+
+
+def _of_design(design: Design, cases: Sequence[StudyCase], readers: Sequence[StudyReader]) -> Iterator[str]:
+    if len(design.arms) < (least := 1 if design.rubric.kind is Kind.AIDED else 2):
+        yield f"Add {least - len(design.arms)} more arm(s)."
+    if all(case.is_practice for case in cases):
+        yield "Add the cases to be rated."
+    if len(readers) < (design.readers_per_case or 1):
+        yield f"Choose at least {design.readers_per_case or 1} reader(s)."
+    if names := [reader.name for reader in readers if not reader.is_usable]:
+        yield f"Remove {_some(names)}: only an active reader's account can rate."
+    if names := [reader.name for reader in readers if not reader.centre]:
+        yield f"Give {_some(names)} a centre, on the People page."
+    if not design.consent.strip():
+        yield "Write the consent text."
+    alone = [case.case_id for case in cases if not any(image.prior for image in case.context.images)]
+    if design.question.kind is QuestionKind.COMPARE and alone:
+        yield f"Remove the cases that have no prior to compare with: {_numbers(alone)}."
+    criteria = (text for one in design.rubric.criteria for text in (one.name, one.question, *one.anchors))
+    if names := names_in(
+        "\n".join((design.title, design.guidelines, design.consent, design.question.title, *criteria)), design
+    ):
+        yield f"Readers would see “{names[0]}” in the title, texts or rubric. Reword it, or rename the arm."
+
+
+def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) -> Iterator[str]:
+    parts = parts_of(design, outputs)
+    for arm in design.arms:
+        if missing := [case.case_id for case in cases if (case.case_id, arm.key) not in outputs]:
+            yield f"“{arm.name}” has no output for {len(missing)} case(s): {_numbers(missing)}. {_REMEDIES[arm.source]}"
+    notes = {case.case_id: " ".join(vars(case.context.notes).values()) for case in cases}
+    for (case_id, _), output in outputs.items():
+        shown = (text for card in cards(output, parts) for text in (card.think, card.answer, to_json(card.boxes)))
+        if names := names_in("\n".join((notes[case_id], *shown)), design):
+            yield f"Readers would see “{names[0]}” with case {case_number(case_id)}. Edit it, or rename the arm."
+            return
+
+
+def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) -> Iterator[str]:
+    real = (case.case_id for case in cases if not case.is_practice)
+    if unknown := [case_id for case_id in real if load_case(workspace, case_id).reference.findings is None]:
+        yield f"An aided read is judged against reference findings, and these cases have none: {_numbers(unknown)}."
+    vocabulary = load_vocabulary(workspace.folder)
+    if names := [criterion.name for criterion in design.rubric.criteria if not vocabulary.listed(criterion.name)]:
+        yield f"In an aided read each criterion is named after a listed finding, which {_some(names)} is not."
+
+
+def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader], outputs: Outputs) -> Iterator[str]:
+    for arm in study.design.arms:
+        if seen := workspace.column(
+            "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
+            "WHERE study_id = ? AND model_version = ?",
+            study.id,
+            arm.model,
+        ):
+            yield f"“{arm.name}” was trained on the patients of {len(seen)} case(s): {_numbers(seen)}."
+    if names := workspace.column(
+        "SELECT DISTINCT name FROM study_readers JOIN study_cases USING (study_id) "
+        "JOIN reviews USING (user_id, case_id) JOIN users ON users.id = user_id WHERE study_id = ?",
+        study.id,
+    ):
+        yield f"{_some(names)} may have seen some of these cases in the reading room, with a model's reading."
+    if 0 < len(readers) < 3:
+        yield "With fewer than three readers, the intervals will be very wide."
+    parts, everything = (
+        parts_of(study.design, outputs),
+        [one for output in outputs.values() for one in output.checkpoints],
+    )
+    some = Parts(bool(everything), any(c.boxes for c in everything), any(c.probability is not None for c in everything))
+    if dropped := [name for name, is_shared in vars(parts).items() if getattr(some, name) and not is_shared]:
+        yield f"Not every arm has {' or '.join(dropped)}, so readers will not be shown any."
+
+
+def _numbers(case_ids: Iterable[int]) -> str:
+    return _some(list(map(case_number, case_ids)))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
