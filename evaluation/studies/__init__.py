@@ -1,0 +1,1 @@
+"""The results of a rating study: its statistics, its figures and its export."""

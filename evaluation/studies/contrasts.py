@@ -1,0 +1,87 @@
+"""The comparisons that a study's design calls for, each of which can be made on any subset of the ratings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+
+from cxmind.studies.design import Design
+from cxmind.studies.marks import Phase
+from cxmind.studies.observations import Observation
+from cxmind.studies.rubrics import Kind
+from evaluation.studies.intervals import Effect, Read, gap_between, mean_of
+
+Cells = dict[tuple[str, str], float]  # by reader and case
+
+
+def cells(rated: Iterable[Observation], value: Callable[[Observation], float | None] = lambda one: one.score) -> Cells:
+    """An output's checkpoints count as one read, by their mean."""
+    values = defaultdict(list)
+    for one in rated:
+        if one.score is not None and (number := value(one)) is not None:
+            values[one.reader, one.case].append(number)
+    return {key: fmean(own) for key, own in values.items()}
+
+
+def reads(values: Cells) -> list[Read]:
+    return [Read(*key, value) for key, value in values.items()]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`second` against `first`. An aided read's `first` is empty where it is set against the unaided read."""
+
+    design: Design
+    criterion: str
+    first: str
+    second: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.second} − {self.first or 'unaided'}"
+
+    def difference(self, rated: Sequence[Observation]) -> Effect:
+        if self.design.rubric.kind is Kind.AIDED and self.first:  # no reader has one case with both aids
+            return gap_between(*(reads(self._gains(rated, arm)) for arm in (self.first, self.second)))
+        return mean_of(reads(self.paired(rated)))
+
+    def win_rate(self, rated: Sequence[Observation]) -> Effect:
+        """How often `second` comes out ahead. A tie counts half."""
+        wins = {key: 0.5 if gap == 0 else float(gap > 0) for key, gap in self.paired(rated).items()}
+        return mean_of(reads(wins), 0.5, (0, 1))
+
+    def paired(self, rated: Sequence[Observation]) -> Cells:
+        """The difference for each reader and case that has both."""
+        own = [one for one in rated if one.criterion == self.criterion]
+        if self.design.rubric.kind is Kind.AIDED:
+            return {} if self.first else self._gains(own, self.second)
+        if self.design.rubric.kind is Kind.PREFERENCE:
+            pair = (one for one in own if (one.arm, one.other_arm) == (self.first, self.second))
+            return {key: score - self._middle for key, score in cells(pair).items()}
+        return _less(*(cells(one for one in own if one.arm == arm) for arm in (self.second, self.first)))
+
+    @property
+    def _middle(self) -> float:
+        rubric = self.design.rubric
+        return rubric.middle(next(one for one in rubric.criteria if one.name == self.criterion))
+
+    def _gains(self, rated: Sequence[Observation], arm: str) -> Cells:
+        """1 where the aid made the answer right, and −1 where it made it wrong."""
+        own = [one for one in rated if one.criterion == self.criterion and one.arm == arm]
+        phases = ((one for one in own if one.phase is phase) for phase in (Phase.AIDED, Phase.UNAIDED))
+        return _less(*(cells(phase, lambda one: is_right(one, self._middle)) for phase in phases))
+
+
+def is_right(one: Observation, middle: float) -> bool | None:
+    return None if one.truth is None or one.score is None else (one.score > middle) == one.truth
+
+
+def contrasts(design: Design) -> Iterator[Contrast]:
+    names = [arm.name for arm in design.arms]
+    pairs = [("", name) for name in names if design.rubric.kind is Kind.AIDED] + list(combinations(names, 2))
+    return (Contrast(design, criterion.name, *pair) for criterion in design.rubric.criteria for pair in pairs)
+
+
+def _less(values: Cells, others: Cells) -> Cells:
+    return {key: value - others[key] for key, value in values.items() if key in others}

@@ -1,0 +1,119 @@
+"""The one download: a study's data, protocol, figures and report, as a zip."""
+
+import base64
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cxmind.accounts.users import User
+from cxmind.review.pages import NOTICE, render_page
+from cxmind.serial import to_plain
+from cxmind.studies.exchange import all_observations, protocol_of, returns_of
+from cxmind.studies.marks import Phase
+from cxmind.studies.observations import Observation
+from cxmind.studies.records import Study, log_of
+from cxmind.studies.rubrics import Criterion, Kind
+from cxmind.workspace.workspace import Workspace
+from evaluation.studies.analysis import Analysis
+from evaluation.studies.figures import FIGURES, draw
+from evaluation.studies.methods import methods
+from evaluation.studies.sheets import Cell, Rows, as_csv, as_xlsx
+from evaluation.studies.tables import Table
+
+DICTIONARY = {
+    "reader": "The reader's pseudonym. Another install's readers have that install's code before theirs.",
+    "centre": "The reader's centre, when they joined the study.",
+    "experience": "The reader's years of experience, as a band.",
+    "case": "The case's number on this install, or another install's code and its own count.",
+    "arm": "The arm that was rated. Side by side, the first of the two in the design's order.",
+    "other_arm": "Side by side, the second arm.",
+    "left_arm": "Side by side, the arm that was shown on the left.",
+    "criterion": "The rubric's criterion.",
+    "checkpoint": "Where each checkpoint is rated, its number in the output.",
+    "phase": "In an aided read, unaided or aided.",
+    "purpose": "main, repeat (hidden; for consistency only) or practice (never counted).",
+    "status": "rated, cannot assess or not rated.",
+    "score": "The standing score; protocol.json has the anchors. Side by side, low favours arm and high other_arm.",
+    "earlier_scores": "The scores that the reader gave before it, in order; x is cannot assess.",
+    "truth": "In an aided read, 1 if the case's reference has the finding, else 0.",
+    "position": "The item's place in the reader's own order.",
+    "item_seconds": "The active time on the whole item, repeated on each of its lines.",
+    "comment": "The reader's comment, on the item's first line. The CSV puts ' before a leading =, +, - or @.",
+}
+
+
+@dataclass(frozen=True)
+class Results:
+    """`figures` has each one's name and caption."""
+
+    methods: str
+    tables: list[Table]
+    figures: dict[str, str]
+
+
+def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Analysis]:
+    study, observations = all_observations(workspace, user, study_id)
+    return study, Analysis(study.design, observations)
+
+
+def results(workspace: Workspace, study: Study, analysis: Analysis) -> Results:
+    captions = {name: caption for name, (caption, _) in FIGURES.items()}
+    return Results(methods(study, analysis, returns_of(workspace, study.id)), analysis.tables(), captions)
+
+
+def export(workspace: Workspace, user: User, study_id: int) -> bytes:
+    study, analysis = analyse(workspace, user, study_id)
+    found, figures = results(workspace, study, analysis), {name: draw(analysis, name) for name in FIGURES}
+    ratings: Rows = [list(DICTIONARY), *map(_line, analysis.observations)]
+    dictionary: Rows = [("column", "meaning"), *DICTIONARY.items()]
+    hashes = {one.site[:4]: one.cases_hash for one in (study, *returns_of(workspace, study_id))}
+    events = [(event.time, event.deed) for event in log_of(workspace, study_id)]
+    protocol = to_plain(protocol_of(workspace, user, study_id)) | {"cases_hashes": hashes, "log": events}
+    pictures = {found.figures[name]: base64.b64encode(svg).decode() for name, svg in figures.items()}
+    report = render_page(
+        "study.html", design=study.design, results=found, pictures=pictures, hashes=hashes, events=events, notice=NOTICE
+    )
+    tables = {table.title: [table.columns, *table.rows] for table in found.tables}
+    files = {
+        "report.html": report.encode(),
+        "ratings.csv": as_csv(ratings),
+        "ratings.xlsx": as_xlsx({"Long format": ratings, "Dictionary": dictionary, **tables}),
+        "dictionary.csv": as_csv(dictionary),
+        "protocol.json": json.dumps(protocol, indent=2, ensure_ascii=False).encode(),
+        **{f"figures/{name}.svg": svg for name, svg in figures.items()},
+    }
+    for number, criterion in enumerate(
+        study.design.rubric.criteria if study.design.rubric.kind is Kind.AIDED else (), 1
+    ):
+        files[f"imrmc/{number}-{_word(criterion.name)}.imrmc"] = "\n".join(_imrmc(analysis, criterion)).encode()
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def _line(one: Observation) -> list[Cell]:
+    earlier = " ".join("x" if score is None else str(score) for score in one.earlier_scores)
+    cells = vars(one) | {"earlier_scores": earlier, "truth": None if one.truth is None else int(one.truth)}
+    return [str(cells[name]) if isinstance(cells[name], str) else cells[name] for name in DICTIONARY]
+
+
+def _imrmc(analysis: Analysis, criterion: Criterion) -> Iterator[str]:
+    """The input of the FDA's iMRMC: a line of truth for each case, under the reader -1, then a line for each read."""
+    own = [one for one in analysis.main if one.criterion == criterion.name and None not in (one.score, one.truth)]
+    aids = {arm.name: f"aided{number}_{_word(arm.name)}" for number, arm in enumerate(analysis.design.arms, 1)}
+    lines = [(one.reader, one.case, aids[one.arm] if one.phase is Phase.AIDED else "unaided", one.score) for one in own]
+    truths = {one.case: int(bool(one.truth)) for one in own}
+    yield f"Confidence in {_word(criterion.name)}, unaided and aided"
+    yield from (f"N{truth}: {sum(value == truth for value in truths.values())}" for truth in (0, 1))
+    yield from (f"{name}: {len({line[place] for line in lines})}" for name, place in (("NR", 0), ("NM", 2)))
+    yield "BEGIN DATA:"
+    yield from (f"-1,case{_word(case)},truth,{truth}" for case, truth in truths.items())
+    yield from (f"{_word(reader)},case{_word(case)},{aid},{score}" for reader, case, aid, score in lines)
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")

@@ -1,0 +1,95 @@
+"""A study's figures, as SVG."""
+
+import io
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Callable
+from threading import Lock
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from cxmind.studies.rubrics import Kind
+from evaluation.studies.analysis import Analysis
+
+# People's names for things are text, never mathematics. The browser draws the letters, so every script shows.
+_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "cxmind", "font.size": 9}
+_drawing = Lock()  # the style is global
+
+
+def _rating_bars(analysis: Analysis) -> Figure:
+    rubric = analysis.design.rubric
+    conditions = [analysis.conditions(criterion) for criterion in rubric.criteria]
+    figure = Figure((8.5, 0.7 + sum(0.42 + 0.26 * len(own) for own in conditions)), layout="constrained")
+    scores = max(map(rubric.scale, rubric.criteria), key=len)
+    colours = [matplotlib.colormaps["RdYlBu"](0.12 + 0.76 * index / (len(scores) - 1)) for index in range(len(scores))]
+    panels = figure.subplots(len(conditions), sharex=True, squeeze=False)[:, 0]
+    for axes, criterion, own in zip(panels, rubric.criteria, conditions, strict=True):
+        for row, rated in enumerate(own.values()):
+            counts, left = Counter(one.score for one in rated if one.score is not None), 0.0
+            for score, colour in zip(scores, colours, strict=True):
+                if width := 100 * counts[score] / max(counts.total(), 1):
+                    axes.barh(row, width, 0.75, left, color=colour, edgecolor="white")
+                    axes.text(left + width / 2, row, f"{width:.0f}" * (width >= 4), ha="center", va="center", size=8)
+                    left += width
+        _label(axes, criterion.name, list(own))
+        axes.set_xlim(0, 100)
+    panels[-1].set_xlabel("Percent of ratings")
+    anchors = {criterion.anchors for criterion in rubric.criteria}
+    words = anchors.pop() if len(anchors) == 1 and rubric.kind is not Kind.PREFERENCE else [""] * len(scores)
+    if rubric.kind is Kind.PREFERENCE:
+        words = ["first arm better", *[""] * (len(scores) - 2), "second arm better"]
+    keys = [Patch(color=c, label=f"{s} {_short(w)}") for c, s, w in zip(colours, scores, words, strict=True)]
+    figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 6), frameon=False)
+    return figure
+
+
+def _forest(analysis: Analysis) -> Figure:
+    groups = [*analysis.centres.items(), ("All centres", analysis.main)]
+    across = min(len(analysis.contrasts), 2 if len(analysis.contrasts) == 4 else 3)
+    down = math.ceil(len(analysis.contrasts) / across)
+    figure = Figure((8.5, down * (0.9 + 0.26 * len(groups))), layout="constrained")
+    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    for axes, contrast in zip(panels, analysis.contrasts, strict=False):
+        axes.axvline(0, color="0.6", linewidth=0.8)
+        for row, (_, own) in enumerate(groups):
+            effect, is_all = contrast.difference(own), row == len(groups) - 1
+            colour = "black" if is_all else "#0072b2"
+            if effect.low is not None and effect.high is not None:
+                axes.hlines(row, effect.low, effect.high, colour, linewidth=1.2)
+            if effect.value is not None:
+                axes.plot(effect.value, row, "D" if is_all else "s", color=colour, markersize=5)
+        _label(axes, contrast.criterion, [name for name, _ in groups])
+        axes.set_xlabel(textwrap.fill(contrast.title, 120 // across))
+    for axes in panels[len(analysis.contrasts) :]:
+        axes.set_visible(False)
+    return figure
+
+
+FIGURES: dict[str, tuple[str, Callable[[Analysis], Figure]]] = {
+    "ratings": ("The ratings of each arm", _rating_bars),
+    "centres": ("The differences at each centre, with 95% intervals", _forest),
+}
+
+
+def draw(analysis: Analysis, name: str) -> bytes:
+    with _drawing, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        FIGURES[name][1](analysis).savefig(
+            svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator"))
+        )
+    return svg.getvalue()
+
+
+def _label(axes: Axes, title: str, rows: list[str]) -> None:
+    axes.set_title(_short(title), loc="left", fontsize=9.5, fontweight="bold")
+    axes.set_yticks(range(len(rows)), list(map(_short, rows)))
+    axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 40 else f"{text[:39]}…"

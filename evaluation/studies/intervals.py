@@ -1,0 +1,106 @@
+"""Means and differences whose intervals allow for both readers and cases being a sample.
+
+Each reader, each case and each single read is left out in turn (the jackknife). The variance is the readers' plus the
+cases', less the single reads', which both contain (Cameron, Gelbach and Miller, 2011); as in Hillis's form of the
+Obuchowski-Rockette method, the cases' part is never negative. Its degrees of freedom are Satterthwaite's. A bootstrap
+over both would count the noise three times, and would be too narrow with few readers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Read:
+    reader: str
+    case: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """With its 95% interval. `p` is two-sided, and `note` says what is missing and why."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    reads: int = 0
+    readers: int = 0
+    cases: int = 0
+    note: str = ""
+
+
+def mean_of(reads: Sequence[Read], null: float = 0, within: tuple[float, float] = (-np.inf, np.inf)) -> Effect:
+    """`null` is what `p` tests against, and `within` the range that the values cannot leave.
+
+    >>> round(mean_of([Read(reader, case, 1) for reader in "ab" for case in "xy"]).value, 3)
+    1.0
+    """
+    found = _estimated([reads], null)
+    if found.low is None or found.high is None:
+        return found
+    return replace(found, low=max(found.low, within[0]), high=min(found.high, within[1]))
+
+
+def gap_between(first: Sequence[Read], second: Sequence[Read]) -> Effect:
+    """The second mean less the first, for reads that do not pair up."""
+    return _estimated([second, first], 0)
+
+
+def holm(ps: Sequence[float | None]) -> list[float | None]:
+    """
+    >>> holm([0.04, None, 0.01, 0.03])
+    [0.06, None, 0.03, 0.06]
+    """
+    ranked = sorted((p, index) for index, p in enumerate(ps) if p is not None)
+    adjusted: list[float | None] = [None] * len(ps)
+    most = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        adjusted[index] = most = min(max(most, p * (len(ranked) - rank)), 1)
+    return adjusted
+
+
+def _estimated(groups: Sequence[Sequence[Read]], null: float) -> Effect:
+    if not all(groups):
+        return Effect(note="There are no ratings.")
+    reads = [read for group in groups for read in group]
+    values, member = np.array([read.value for read in reads]), np.repeat(range(len(groups)), list(map(len, groups)))
+    readers, cases = (
+        np.unique([getattr(read, by) for read in reads], return_inverse=True)[1] for by in ("reader", "case")
+    )
+    signs = np.array([1, -1][: len(groups)])
+    value = float(sum(sign * values[member == index].mean() for index, sign in enumerate(signs)))
+    found = Effect(value, reads=len(reads), readers=int(readers.max()) + 1, cases=int(cases.max()) + 1)
+
+    def variance(clusters: NDArray[np.intp]) -> float:
+        sums, counts = np.zeros((2, clusters.max() + 1, len(groups)))
+        np.add.at(sums, (clusters, member), values)
+        np.add.at(counts, (clusters, member), 1)
+        left = counts.sum(axis=0) - counts
+        return float((((sums.sum(axis=0) - sums) / left) @ signs).var() * (len(sums) - 1)) if left.all() else np.nan
+
+    by_reader, by_case = variance(readers), variance(cases)
+    if np.isnan(by_case):
+        return replace(found, note="One case gives no interval.")
+    total, freedom = by_case, found.cases - 1.0
+    if np.isnan(by_reader):
+        found = replace(found, note="With one reader, the interval holds for that reader alone.")
+    else:
+        single = variance(np.unique(readers * found.cases + cases, return_inverse=True)[1])
+        cases_part = max(by_case - single, 0)
+        total = by_reader + cases_part
+        # A few readers can look alike by luck, which must not pass for knowing their spread well.
+        doubt = max(by_reader, single) ** 2 / (found.readers - 1) + cases_part**2 / (found.cases - 1)
+        freedom = (max(by_reader, single) + cases_part) ** 2 / doubt if doubt else 1
+    if total < 1e-18:
+        return replace(found, note="The ratings do not vary enough to give an interval.")
+    spread = stats.t(freedom, scale=total**0.5)
+    margin = float(spread.ppf(0.975))
+    return replace(found, low=value - margin, high=value + margin, p=float(2 * spread.sf(abs(value - null))))
