@@ -1,11 +1,21 @@
 """The schema's history. A released migration is never edited; a change is a new function at the end."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("cxmind")
+
+
+def is_from_newer_version(database: Path) -> bool:
+    """Whether it has a migration that this version does not. The file is not changed."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        if not Database(connection, execute_plugins=False)["_sqlite_migrations"].exists():
+            return False
+        applied = {name for (name,) in connection.execute("SELECT name FROM _sqlite_migrations")}
+    return bool(applied - {step.name for step in migrations.pending(Database(memory=True))})
 
 
 @migrations()

@@ -14,8 +14,9 @@ from typing import Any
 from sqlite_utils import Database
 
 from cxmind.errors import InvalidInput
+from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.films import FilmStore
-from cxmind.workspace.migrations import migrations
+from cxmind.workspace.migrations import is_from_newer_version, migrations
 
 DEFAULT_HOME = Path.home() / ".cxmind"
 _BUSY_SECONDS = 30
@@ -48,7 +49,7 @@ class Workspace:
     def db(self) -> Database:
         """This thread's connection."""
         if not hasattr(self._local, "db"):
-            connection = sqlite3.connect(self.folder / "cxmind.db", timeout=_BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.folder / DATABASE, timeout=_BUSY_SECONDS, isolation_level=None)
             for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
                 connection.execute(f"PRAGMA {pragma}")
             self._local.db = Database(connection, execute_plugins=False)
@@ -133,8 +134,7 @@ class Workspace:
             connection.rollback()
 
     def _migrate(self) -> None:
-        applied = self.db["_sqlite_migrations"].exists() and self.column("SELECT name FROM _sqlite_migrations")
-        if applied and set(applied) - {step.name for step in migrations.pending(Database(memory=True))}:
+        if is_from_newer_version(self.folder / DATABASE):
             raise InvalidInput(f"The workspace {self.folder} was made by a newer version. Upgrade CX-Mind Review.")
         self.execute("PRAGMA journal_mode = WAL")
         with self.writing():
