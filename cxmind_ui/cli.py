@@ -7,8 +7,7 @@ import sys
 import typer
 
 from cxmind.errors import CxMindError
-from cxmind_ui.commands import cases, evaluating, reading, training, versions
-from cxmind_ui.commands.serve import serve
+from cxmind_ui.commands import agreement, cases, evaluating, reading, serve, studies, training, users, versions
 
 app = typer.Typer(
     help="Review a model's reasoning on chest X-rays, and train it. Research software, not a medical device.",
@@ -16,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve)
+app.command()(serve.serve)
 app.command("import")(cases.import_files)
 app.command("render")(cases.render_file)
 app.command()(cases.erase)
@@ -26,6 +25,12 @@ app.command()(training.export)
 app.command()(training.traces)
 app.command()(training.train)
 app.command()(evaluating.evaluate)
+app.add_typer(users.app, name="user")
+app.add_typer(studies.app, name="study")
+app.command()(agreement.agreement)
+app.command()(serve.backup)
+app.command()(serve.restore)
+app.command()(serve.deploy)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,79 +1,86 @@
 """The one door to the app. Gradio's own login does not cover added routes, so every request is checked here."""
 
-import ipaddress
-import secrets
-
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cxmind.accounts.users import User
-from cxmind_ui.routes.common import PREFIX, Services, refusal
+from cxmind.accounts.logins import signed_in
+from cxmind_ui.hosting.settings import Door, is_loopback
+from cxmind_ui.routes.common import PREFIX, refusal
+from cxmind_ui.services import Services
 
-_COOKIE = "cxmind_key"
 _MAX_JSON_BYTES = 1_000_000
-# Gradio's file routes would keep uploads under their names and serve its whole cache. Nothing here uses them.
-_CLOSED = ("/gradio_api/file", "/gradio_api/upload", "/gradio_api/proxy", "/gradio_api/stream")
-
-
-def is_loopback(host: str) -> bool:
-    """
-    >>> is_loopback("localhost"), is_loopback("::1"), is_loopback("0.0.0.0"), is_loopback("pacs.example")
-    (True, True, False, False)
-    """
-    try:
-        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
+# All of Gradio's that the page needs. The rest would keep uploads, serve its cache or describe the routes.
+_GRADIO = ("/", "/config", "/theme.css", "/favicon.ico", "/gradio_api/startup-events", "/gradio_api/app_id")
+_FILES = ("/assets/", "/static/", "/svelte/", f"{PREFIX}/static/")
+# A browser comes to these by following a link from another site.
+_LINKED = (f"{PREFIX}/hub/sign-in", f"{PREFIX}/hub/callback")
+_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'"
 
 
 class Guard:
-    """Without a `key`, the app is for this machine alone. With one, a browser must once have opened `/?key=…`."""
+    """Puts the request's user, if any, and their workspace on its state. Each route asks for the role it needs."""
 
-    def __init__(self, app: ASGIApp, services: Services, user: User, key: str | None) -> None:
-        self._app, self._services, self._user, self._key = app, services, user, key
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        request = HTTPConnection(scope)
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
-        if answer := self._intercept(request, path):
+        if scope["type"] != "http":
+            await send({"type": "websocket.close"})
+            return
+        # A proxy may or may not have taken the root path off.
+        root = self._services.hosting.root_path
+        if root and (scope["path"] == root or scope["path"].startswith(f"{root}/")):
+            scope = {**scope, "path": scope["path"].removeprefix(root) or "/"}
+        path = scope["path"]
+        if answer := self._intercept(HTTPConnection(scope), path):
             await answer(scope, receive, send)
             return
 
-        async def send_uncached(message: Message) -> None:
-            if message["type"] == "http.response.start" and path.startswith(PREFIX):
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers["Cache-Control"] = "no-cache" if path.startswith(f"{PREFIX}/static/") else "no-store"
-                headers["X-Content-Type-Options"] = "nosniff"
+                headers["X-Content-Type-Options"], headers["Referrer-Policy"] = "nosniff", "same-origin"
+                headers.setdefault("Content-Security-Policy", _POLICY)
+                if path.startswith(PREFIX):
+                    headers["Cache-Control"] = "no-cache" if path.startswith(_FILES) else "no-store"
+                    headers["X-Accel-Buffering"] = "no"  # or nginx would hold an import's progress back
             await send(message)
 
-        await self._app(scope, receive, send_uncached)
+        await self._app(scope, receive, send_guarded)
 
     def _intercept(self, request: HTTPConnection, path: str) -> Response | None:
-        if path.startswith(_CLOSED):
-            return refusal(403, "This route is closed.")
-        if self._is_key(request.query_params.get("key")):
-            response = RedirectResponse("./", 303)
-            response.set_cookie(_COOKIE, self._key or "", httponly=True, samesite="lax")
-            return response
-        if not path.startswith(PREFIX) or path.startswith(f"{PREFIX}/static/"):
+        services = self._services
+        if path in _GRADIO or path.startswith(_FILES):
             return None
+        if not path.startswith(f"{PREFIX}/"):
+            return refusal(403, "This route is closed.")
         # A page on another site can send requests to localhost, or point a name of its own at it.
-        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and path not in _LINKED:
             return refusal(403, "Requests from other sites are refused.")
-        if self._key is None and not is_loopback(request.url.hostname or ""):
-            return refusal(403, "This server is for its own machine. Open it as localhost, or start it with --host.")
-        if self._key and not self._is_key(request.cookies.get(_COOKIE)):
-            return refusal(401, "Open the address that the server printed when it started; it holds the access key.")
+        is_relayed = any(
+            name in request.headers for name in ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+        )
+        if services.door is Door.LOCAL and (is_relayed or not is_loopback(request.url.hostname or "")):
+            return refusal(
+                403, "This server is for its own machine. Open it as localhost, or start it with --accounts."
+            )
         length = request.headers.get("content-length", "0")
         if not path.endswith("/files") and ("transfer-encoding" in request.headers or int(length) > _MAX_JSON_BYTES):
             return refusal(413, f"A request may have {_MAX_JSON_BYTES:,} bytes, and must state its length.")
-        request.state.services, request.state.user = self._services, self._user
-        return None
+        if services.mirror and services.mirror.is_superseded and request.scope["method"] != "GET":
+            return refusal(503, services.mirror.problem)
 
-    def _is_key(self, text: str | None) -> bool:
-        return bool(self._key and text and secrets.compare_digest(text.encode(), self._key.encode()))
+        state, token = request.state, request.cookies.get(services.cookie, "")
+        state.services, state.workspace, state.user, state.visit = services, services.workspace, None, None
+        if services.door is Door.LOCAL:
+            state.user = services.owner
+        elif services.door is Door.ACCOUNTS:
+            state.user = signed_in(services.workspace, token)
+        elif visit := services.visitors.find(token):
+            state.workspace, state.user, state.visit = visit.workspace, visit.user, visit
+        return None

@@ -1,9 +1,9 @@
 """Building and launching the app."""
 
 import logging
-import secrets
+import os
 import signal
-import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,26 +12,30 @@ from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.logins import first_link
+from cxmind.accounts.users import Role
 from cxmind.cases.importing import add_sample
 from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
-from cxmind.models.supervisor import Supervisor
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.changes import Changes
-from cxmind_ui.guard import Guard, is_loopback
-from cxmind_ui.routes import cases, importing, models, reading
-from cxmind_ui.routes.common import PREFIX, Services
+from cxmind_ui.guard import Guard
+from cxmind_ui.hosting.settings import Door, Hosting
+from cxmind_ui.routes import cases, entrance, importing, models, people, rating, reading, studies
+from cxmind_ui.routes.common import PREFIX
+from cxmind_ui.services import Services
 
 STATIC = Path(__file__).with_name("static")
+_SWEEP_SECONDS = 20
 
 logger = logging.getLogger("cxmind")
 
 
 def routes() -> list[BaseRoute]:
     static = Mount(f"{PREFIX}/static", StaticFiles(directory=STATIC))
-    return [*(route for page in (reading, cases, importing, models) for route in page.router.routes), static]
+    pages = (entrance, reading, cases, importing, rating, studies, people, models)
+    return [*(route for page in pages for route in page.router.routes), static]
 
 
 def build_page() -> gr.Blocks:
@@ -43,20 +47,38 @@ def build_page() -> gr.Blocks:
     return blocks
 
 
-def serve(workspace: Workspace, options: ModelOptions, host: str, port: int | None) -> None:
+def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
     """Runs until it is interrupted. Without a port, it takes the first free one from 7860."""
+    mirror = Mirror(home, hosting.durable.expanduser()) if hosting.durable else None
+    workspace = mirror.workspace if mirror else Workspace(home)
     load_vocabulary(workspace.folder)  # a bad list is refused now, not on every request
-    user, changes = local_user(workspace), Changes()
-    add_sample(workspace, user)
-    services = Services(workspace, Supervisor(workspace, options, changes.announce), changes)
-    key = None if is_loopback(host) else secrets.token_urlsafe(24)
-    page = build_page()
+    services = Services(workspace, options, hosting, mirror)
+    with workspace.writing():
+        workspace.store_setting("is_ephemeral", services.is_ephemeral)
+    add_sample(workspace, services.owner)
+    url = _launch(services)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    helpers = [services.model, *filter(None, [mirror])]
+    with suppress(KeyboardInterrupt):
+        for helper in helpers:
+            helper.start()
+        _announce(services, url)
+        while True:
+            services.visitors.sweep()
+            time.sleep(_SWEEP_SECONDS)
+    for helper in helpers:
+        helper.stop()
+
+
+def _launch(services: Services) -> str:
+    hosting = services.hosting
     try:
-        _, url, _ = page.launch(
-            server_name=host,
-            server_port=port,
-            app_kwargs={"routes": routes(), "middleware": [Middleware(Guard, services, user, key)]},
-            head=f'<link rel="stylesheet" href="{PREFIX[1:]}/static/styles/main.css">',
+        _, url, _ = build_page().launch(
+            server_name=hosting.host,
+            server_port=hosting.port,
+            root_path=hosting.root_path or None,
+            app_kwargs={"routes": routes(), "middleware": [Middleware(Guard, services)]},
+            head=f'<link rel="stylesheet" href="{hosting.root_path}{PREFIX}/static/styles/main.css">',
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             # Each of these would keep or send something about the cases.
@@ -64,15 +86,23 @@ def serve(workspace: Workspace, options: ModelOptions, host: str, port: int | No
             enable_monitoring=False,
             pwa=False,
             ssr_mode=False,
+            mcp_server=False,
             share=False,
             quiet=True,
             prevent_thread_lock=True,
         )
     except OSError:
-        raise InvalidInput(f"Cannot listen on {host}:{port or 7860}. Choose another --host or --port.") from None
-    services.supervisor.start()
-    logger.info("CX-Mind Review is at %s%s (research use only; not a medical device).", url, f"?key={key}" * bool(key))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        threading.Event().wait()
-    services.supervisor.stop()
+        raise InvalidInput(
+            f"Cannot listen on {hosting.host}:{hosting.port or 7860}. Choose another --host or --port."
+        ) from None
+    space = os.environ.get("SPACE_HOST", "").partition(",")[0]
+    return f"{f'https://{space}' if space else url.rstrip('/')}{hosting.root_path}/"
+
+
+def _announce(services: Services, url: str) -> None:
+    logger.info("CX-Mind Review is at %s (research use only; not a medical device).", url)
+    if services.notice:
+        logger.warning("%s", services.notice)
+    is_settled = services.hub and services.hub.allowed[Role.ADMINISTRATOR]
+    if services.door is Door.ACCOUNTS and not is_settled and (token := first_link(services.workspace)):
+        logger.info("Nobody can sign in as an administrator yet. To become the first, open %s#join=%s", url, token)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from cxmind.accounts.users import User
+from cxmind.accounts.users import User, is_blinded
 from cxmind.cases.hanging import case_context
-from cxmind.cases.records import get_case, get_image, load_display
+from cxmind.cases.records import get_case, get_image, load_display, load_image
 from cxmind.imaging.radiograph import Display, Facts, View
+from cxmind.models.status import ModelStatus
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes
@@ -72,6 +73,8 @@ class Card:
     boxes: tuple[Box, ...] = ()
     wrong_side: bool = False
     probability: float | None = None
+    is_calibrated: bool = False
+    operating_point: float = 0.5
     disagrees: bool = False
     hedges: tuple[str, ...] = ()
     flaw: Flaw | None = None
@@ -119,12 +122,25 @@ class ReviewView:
 def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
     """The images of an `earlier` context come first and in its order, since boxes name them by index."""
     case = get_case(workspace, user, case_id)
-    images = []
-    for shown in case_context(workspace, case, earlier).images:
-        image = get_image(workspace, user, shown.image_id)
-        display = load_display(workspace, image)
-        images.append(ImageView(image.id, image.content, shown.caption, shown.prior, image.facts, display))
-    return CaseView(case.id, case.number, case.label, case.age, case.sex, case.notes, tuple(images))
+    images = image_views(workspace, case_context(workspace, case, earlier))
+    return CaseView(case.id, case.number, case.label, case.age, case.sex, case.notes, images)
+
+
+def image_views(workspace: Workspace, context: Context) -> tuple[ImageView, ...]:
+    """For callers that have already checked access."""
+    images = ((shown, load_image(workspace, shown.image_id)) for shown in context.images)
+    return tuple(
+        ImageView(image.id, image.content, shown.caption, shown.prior, image.facts, load_display(workspace, image))
+        for shown, image in images
+    )
+
+
+def status_view(workspace: Workspace, user: User, status: ModelStatus) -> ModelStatus:
+    """Whatever could name the model is kept from a reader in a blinded study, since it may be one of the arms."""
+    if not is_blinded(workspace, user):
+        return status
+    notes = ("The model is not named while you rate in a blinded study. Treat it as well below a radiologist.",)
+    return replace(status, name="", detail="", runs_on="another server" * status.is_remote, notes=notes)
 
 
 def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
@@ -158,8 +174,8 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
     return replace(
         view,
         activity="paused" if withheld or (is_waiting and reading.status == "active") else reading.status,
-        model=reading.model_version,
-        error=reading.error,
+        model="" if (is_unnamed := is_blinded(workspace, user)) else reading.model_version,
+        error="The model could not go on." if reading.error and is_unnamed else reading.error,
         cards=tuple(map(card, reading.trace.steps)),
         dropped=tuple(
             _earlier(step, review.question, checkpoint)
@@ -200,6 +216,8 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         candidates=tuple(read_candidates(checkpoint.answer)) if step.kind is StepKind.DIFFERENTIAL else (),
         wrong_side=any(lies_on_wrong_side(box, step, checkpoint, facts[box.image].left_edge) for box in frontal),
         probability=checkpoint.probability,
+        is_calibrated=checkpoint.is_calibrated,
+        operating_point=checkpoint.operating_point,
         disagrees=checkpoint.disagrees_with_probability,
         hedges=find_hedges(f"{checkpoint.think} {checkpoint.answer}") if entry.reasoning_stands else (),
         flaw=checkpoint.flaw,

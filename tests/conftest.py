@@ -9,7 +9,7 @@ from hypothesis import settings
 from cxmind.accounts.users import local_user
 from cxmind.errors import ModelError
 from cxmind.models.files import find_model
-from cxmind.models.versions import SMALL_MODEL
+from cxmind.models.versions import SMALL_MODEL, STARTER, resolve
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.cli import main
 from tests.support.scripted import Desk
@@ -69,6 +69,17 @@ def real_model():
     except ModelError as error:
         pytest.skip(str(error))
     return SMALL_MODEL
+
+
+@pytest.fixture(scope="session")
+def starter():
+    version = resolve(STARTER)
+    try:
+        find_model(version.base).fetch(lambda *_: None)
+        find_model(version.tower.encoder, needs_words=False).fetch(lambda *_: None)
+    except ModelError as error:
+        pytest.skip(str(error))
+    return STARTER
 
 
 class Ran:

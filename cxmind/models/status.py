@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxmind.models.versions import Scope
+from cxmind.models.model import Model
+from cxmind.models.versions import Scope, used_erased_patient
+from cxmind.workspace.workspace import Workspace
 
 
 class State(StrEnum):
@@ -22,8 +24,26 @@ class ModelStatus:
     runs_on: str = ""
     is_remote: bool = False
     max_images: int = 0
+    film_only: bool = False
     scope: Scope = Scope()
     notes: tuple[str, ...] = ()
+
+
+def ready_status(workspace: Workspace, model: Model, *, is_remote: bool) -> ModelStatus:
+    name, profile = model.version.name, model.profile
+    erased = ("It was trained on a patient who has since been erased.",) * used_erased_patient(workspace, name)
+    notes = (*model.notes, *erased)
+    return ModelStatus(
+        State.READY,
+        name,
+        "",
+        model.runs_on,
+        is_remote,
+        profile.max_images,
+        profile.film_only,
+        model.version.scope,
+        notes,
+    )
 
 
 def download_progress(done: int, total: int) -> str:

@@ -7,17 +7,17 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from threading import Event, Thread
 
+from cxmind.accounts.users import User
 from cxmind.models.options import ModelOptions
 from cxmind.models.status import ModelStatus, State
 from cxmind.models.worker_process import CHANGE_OVER
+from cxmind.processes import python_environment
 from cxmind.review import queue
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 
-_PACKAGE_ROOT = str(Path(__file__).parents[2])
 _MAX_DEATHS = 3
 
 logger = logging.getLogger(__name__)
@@ -41,11 +41,14 @@ class Supervisor:
         self._end_process()
         self._thread.join(10)
 
-    def wake(self) -> None:
+    def wake(self, workspace: Workspace) -> None:
         """Tells the worker that the queue has changed. A full pipe already says so."""
         if self._process and self._process.stdin:
             with suppress(OSError, ValueError):
-                os.write(self._process.stdin.fileno(), b"\n")
+                os.write(self._process.stdin.fileno(), f"{to_json(str(workspace.folder))}\n".encode())
+
+    def charge_to(self, workspace: Workspace, user: User, token: str) -> None:
+        """A process of one's own has no quota."""
 
     def retry(self) -> None:
         """Loads the model again after a failure."""
@@ -78,12 +81,11 @@ class Supervisor:
     def _run_process(self) -> int:
         # -P keeps the working folder, which may hold packages of any name, off the path.
         command = [sys.executable, "-P", "-m", "cxmind.models.worker_process", str(self._workspace.folder)]
-        path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), _PACKAGE_ROOT)))
         with subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": path},
+            env=python_environment(),
             # Ctrl+C is for the server, whose end then ends the worker. A session of its own would do that too, but
             # Linux shares the processor between sessions without regard to niceness.
             process_group=0,

@@ -1,15 +1,16 @@
 """Running the model on the workspace's queue, a checkpoint at a time."""
 
 import logging
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from threading import Event
 
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context, pictures_of
 from cxmind.cases.records import get_case
-from cxmind.errors import CxMindError, NotFound
+from cxmind.errors import CxMindError, Forbidden, NotFound
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
 from cxmind.reasoning.checkpoints import Checkpoint
@@ -23,13 +24,24 @@ from cxmind.workspace.workspace import Workspace
 
 _DRAFT_SECONDS = 0.06  # about as often as the eye can follow
 
+Lender = Callable[[Workspace, Job, Guide], Iterator[Checkpoint]]  # writes a job's checkpoint somewhere else
+
 logger = logging.getLogger(__name__)
 
 
 class Worker:
     """`wake` is set when a reader has acted; `changed` is called when there is something new to show."""
 
-    def __init__(self, workspace: Workspace, model: Model, wake: Event, changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        model: Model,
+        wake: Event,
+        changed: Callable[[], None],
+        reads_ahead: bool = True,
+        lender: Lender | None = None,
+    ) -> None:
+        self._reads_ahead, self._lender = reads_ahead, lender
         self._workspace, self._model, self._wake, self._changed = workspace, model, wake, changed
         self._vocabulary = load_vocabulary(workspace.folder)
         self._guide = lru_cache(16)(self._make_guide)
@@ -45,14 +57,14 @@ class Worker:
         try:
             awaited = queue.awaited_jobs(self._workspace)
             job = min(awaited, key=lambda job: self._last_served.get(job.user.id, 0), default=None)
-            if job := job or next(queue.spare_jobs(self._workspace), None):
+            if job := job or (next(queue.spare_jobs(self._workspace), None) if self._reads_ahead else None):
                 self._run(job)
-            elif unranked := queue.case_to_rank(self._workspace):
+            elif self._reads_ahead and (unranked := queue.case_to_rank(self._workspace)):
                 self._rank(*unranked)
             else:
                 return False
-        except NotFound:
-            logger.info("A case was erased while the model was reading it.")
+        except (NotFound, Forbidden):
+            logger.info("A case was erased, or masked for a study, while the model was reading it.")
         return True
 
     def _run(self, job: Job) -> None:
@@ -61,7 +73,8 @@ class Worker:
         try:
             guide = self._guide(job.user, job.reading.context, trace.question)
             draft, due = Checkpoint("", ""), 0.0
-            for draft in guide.write(job.step, trace.spoken_before(job.step), trace.written):
+            lent = self._lender and self._lender(self._workspace, job, guide)
+            for draft in lent or guide.write(job.step, trace.spoken_before(job.step), trace.written):
                 if time.monotonic() >= due or self._wake.is_set():
                     self._wake.clear()
                     if not queue.save_draft(self._workspace, job, draft):
@@ -69,6 +82,8 @@ class Worker:
                     self._changed()
                     due = time.monotonic() + _DRAFT_SECONDS
             queue.save_checkpoint(self._workspace, job, draft)
+        except sqlite3.OperationalError:  # the reading is not at fault, and is taken up again
+            raise
         except Exception as error:  # whatever one reading runs into, the others go on
             queue.fail_reading(self._workspace, job.reading.id, _cause(error))
         self._changed()

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from cxmind.errors import NotFound
 from cxmind.models.files import Progress as Download
 from cxmind.models.status import download_progress
+from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def existing(home: Path) -> Workspace | None:
-    return Workspace(home) if (home.expanduser() / "cxmind.db").exists() else None
+    return Workspace(home) if (home.expanduser() / DATABASE).exists() else None
 
 
 def require_existing(home: Path) -> Workspace:

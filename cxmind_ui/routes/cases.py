@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.cases.editing import black_out, erase_patient, set_notes
-from cxmind.cases.records import Split, get_image, load_radiograph
+from cxmind.cases.records import Split, load_radiograph
 from cxmind.cases.search import Filters, Match, centres, readers, search
+from cxmind.cases.triage import flag_case
 from cxmind.cases.worklist import CaseStatus
 from cxmind.imaging.rendering import equalised
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
+from cxmind.studies.rating import image_to_see
 from cxmind.workspace.films import pack
-from cxmind_ui.routes.common import PREFIX, Call, Id, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Call, Id, Route, reply
 from cxmind_ui.views import case_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -30,6 +32,7 @@ class CaseLine:
     centre: str
     split: Split
     status: CaseStatus
+    has_reference: bool
     reference: tuple[str, ...] | None
     findings: tuple[str, ...]
     readers: tuple[str, ...]
@@ -42,6 +45,11 @@ class Found:
     has_more: bool
     centres: list[str]
     readers: list[str]
+
+
+@dataclass(frozen=True)
+class Urgent:
+    note: str
 
 
 @router.post("/search")  # not a GET, which would put the words in logs
@@ -63,9 +71,16 @@ def notes(call: Call, case_id: Id, notes: Notes) -> Response:
     return reply(None)
 
 
+@router.post("/cases/{case_id}/flag")
+def flag(call: Call, case_id: Id, urgent: Urgent) -> Response:
+    flag_case(call.workspace, call.user, case_id, urgent.note)
+    call.changed()
+    return reply(None)
+
+
 @router.get("/images/{image_id}/pixels")
 def pixels(call: Call, image_id: Id, clahe: bool = False) -> Response:
-    image = get_image(call.workspace, call.user, image_id)
+    image = image_to_see(call.workspace, call.user, image_id)
     if clahe:
         packed = pack(equalised(load_radiograph(call.workspace, image)))
     else:
@@ -76,18 +91,19 @@ def pixels(call: Call, image_id: Id, clahe: bool = False) -> Response:
 @router.post("/images/{image_id}/black-out")
 def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
     black_out(call.workspace, call.user, image_id, region)
-    call.services.changed()
+    call.changed()
     return reply(None)
 
 
 @router.post("/patients/{patient_id}/erase")
-def erase(call: Call, patient_id: Id) -> Response:
+def erase(call: Administering, patient_id: Id) -> Response:
     erased = erase_patient(call.workspace, call.user, patient_id)
-    call.services.changed()
+    call.changed()
     return reply(erased)
 
 
 def _line(match: Match) -> CaseLine:
+    """A reference would bias a reading that is still to come, so it is sent only once the user has signed."""
     case = match.case
     return CaseLine(
         id=case.id,
@@ -100,7 +116,8 @@ def _line(match: Match) -> CaseLine:
         centre=case.centre,
         split=case.split,
         status=match.status,
-        reference=case.reference.findings,
+        has_reference=case.reference.findings is not None,
+        reference=case.reference.findings if match.readers else None,
         findings=match.findings,
         readers=match.readers,
         disagreements=match.disagreements,

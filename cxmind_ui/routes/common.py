@@ -3,57 +3,72 @@
 import errno
 import sqlite3
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from pydantic import Field
 
-from cxmind.accounts.users import User
-from cxmind.errors import Conflict, CxMindError, Forbidden, NotFound
-from cxmind.models.supervisor import Supervisor
+from cxmind.accounts.users import Role, User
+from cxmind.errors import Conflict, CxMindError, Forbidden, NotFound, NotSignedIn, TooManyTries
 from cxmind.serial import to_json
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.changes import Changes
-from cxmind_ui.uploads import Uploads
+from cxmind_ui.services import QUOTA_HEADER, Services
 
 PREFIX = "/gradio_api/cxmind"
 MAX_ID = 2**53
 
-_STATUS = {NotFound: 404, Forbidden: 403, Conflict: 409}
-
-
-@dataclass(frozen=True)
-class Services:
-    """What one running app shares between its requests."""
-
-    workspace: Workspace
-    supervisor: Supervisor
-    changes: Changes
-    uploads: Uploads = field(default_factory=Uploads)
-
-    def changed(self) -> None:
-        self.supervisor.wake()
-        self.changes.announce()
+_STATUS = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, TooManyTries: 429}
 
 
 @dataclass(frozen=True)
 class Caller:
+    """In a demo, `workspace` is the visitor's own."""
+
     services: Services
     workspace: Workspace
     user: User
 
+    def changed(self) -> None:
+        self.services.model.wake(self.workspace)
+        self.services.changes.announce()
 
-async def _caller(request: Request) -> Caller:
+
+async def _services(request: Request) -> Services:
     """The guard has put these on the request. A route that it did not pass through fails here."""
     services: Services = request.state.services
-    return Caller(services, services.workspace, request.state.user)
+    return services
 
 
-Call = Annotated[Caller, Depends(_caller)]
+def _caller(least: Role) -> Callable[[Request], Coroutine[Any, Any, Caller]]:
+    async def caller(request: Request) -> Caller:
+        state = request.state
+        if state.user is None:
+            raise NotSignedIn("You are not signed in, or your login has expired.")
+        if request.headers.get("x-acting-as", "") not in ("", str(state.user.id)):
+            raise NotSignedIn("Somebody else has signed in with this browser since this page was opened.")
+        if not state.user.role.covers(least):
+            raise Forbidden(f"This is for {least}s, and you are a {state.user.role}.")
+        if state.visit and request.method != "GET":
+            state.visit.count_change()
+        if token := request.headers.get(QUOTA_HEADER):
+            state.services.model.charge_to(state.workspace, state.user, token)
+        return Caller(state.services, state.workspace, state.user)
+
+    return caller
+
+
+# Every route takes one of these four. The core checks again, and knows which cases are whose.
+Open = Annotated[Services, Depends(_services)]
+Call = Annotated[Caller, Depends(_caller(Role.READER))]
+Coordinating = Annotated[Caller, Depends(_caller(Role.COORDINATOR))]
+Administering = Annotated[Caller, Depends(_caller(Role.ADMINISTRATOR))]
+
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
+Number = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
 def reply(value: object) -> Response:
@@ -71,7 +86,7 @@ def storage_problem(error: OSError | sqlite3.OperationalError) -> str:
 
 
 class Route(APIRoute):
-    """Turns errors into messages. A page tries again after a status of 500 or more, and never after a lower one."""
+    """Turns errors into messages. A page tries again after a status of 500 or more, and after signing in again."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

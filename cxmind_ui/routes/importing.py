@@ -18,6 +18,8 @@ from cxmind.cases.importing import Import, Outcome, Result
 from cxmind.errors import RefusedFile
 from cxmind.imaging.limits import MB
 from cxmind.serial import to_json
+from cxmind_ui.hosting import visitors
+from cxmind_ui.hosting.settings import Door
 from cxmind_ui.routes.common import PREFIX, Call, Caller, Route, reply, storage_problem
 from cxmind_ui.uploads import MAX_UPLOAD_BYTES, uploaded
 
@@ -37,9 +39,14 @@ class Line:
     found: int
 
 
+def upload_limit(call: Caller) -> int:
+    return visitors.MAX_UPLOAD_BYTES if call.services.door is Door.DEMO else MAX_UPLOAD_BYTES
+
+
 @router.post("/imports")
 def begin(call: Call, beginning: Beginning) -> Response:
-    return reply(call.services.uploads.begin(Import(call.workspace, call.user, beginning.centre)))
+    most = visitors.MAX_IMAGES if call.services.door is Door.DEMO else None
+    return reply(call.services.uploads.begin(Import(call.workspace, call.user, beginning.centre, most)))
 
 
 @router.post("/imports/{token}/files")
@@ -50,8 +57,8 @@ async def add_file(call: Call, token: str, request: Request, x_file_name: Annota
     try:
         async for chunk in request.stream():
             file.write(chunk)
-            if file.tell() > MAX_UPLOAD_BYTES:
-                raise RefusedFile(f"The upload limit is {MAX_UPLOAD_BYTES // MB:,} MB. Use `cxmind import` for more.")
+            if file.tell() > (limit := upload_limit(call)):
+                raise RefusedFile(f"The upload limit is {limit // MB:,} MB. Use `cxmind import` for more.")
     except BaseException:
         file.close()
         raise
@@ -70,4 +77,4 @@ def _outcomes(call: Caller, started: Import, name: str, file: IO[bytes]) -> Iter
                 yield to_json(Line(outcome, started.found)) + "\n"
         except (OSError, sqlite3.OperationalError) as error:
             yield to_json(Line(Outcome(name, Result.REFUSED, storage_problem(error)), started.found)) + "\n"
-    call.services.changed()
+    call.changed()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from cxmind.accounts.users import require_administrator
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.serving import previous, roll_back, serving
 from cxmind.reasoning.checkpoints import Verdict
@@ -12,7 +11,7 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
 from cxmind.review.merging import Dispute, adjudicate, disputes
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import PREFIX, Call, Caller, Id, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Caller, Id, Route, reply
 from training import jobs, planning, snapshots
 from training.overview import Backlog, backlog
 from training.promotion import Trial, last_trial, objections, promote
@@ -77,17 +76,21 @@ class Ruling:
 
 
 @router.get("/models")
-def models(call: Call) -> Response:
+def models(call: Administering) -> Response:
     workspace, user = call.workspace, call.user
-    require_administrator(user, "see the models")
     runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
     waiting, queue = backlog(workspace, user), disputes(workspace, user)
     return reply(Models(serving(workspace), previous(workspace), _recipes(workspace), waiting, queue, runs))
 
 
 @router.post("/runs")
-def start(call: Call, start: Start) -> Response:
+def start(call: Administering, start: Start) -> Response:
     workspace = call.workspace
+    if call.services.hosting.is_zero_gpu:
+        raise InvalidInput(
+            "ZeroGPU cannot train. Restore a backup of this workspace on another machine, run `cxmind train` there, "
+            "and name the new version's folder in CXMIND_MODEL."
+        )
     if start.recipe not in _recipes(workspace):  # a name only: the page may not point at a file on the server
         raise NotFound(f"There is no recipe “{start.recipe}”.")
     _, recipe = find_recipe(str(known_recipes(workspace.folder)[start.recipe]), workspace.folder)
@@ -97,7 +100,7 @@ def start(call: Call, start: Start) -> Response:
 
 
 @router.post("/runs/{name}/resume")
-def resume(call: Call, name: str) -> Response:
+def resume(call: Administering, name: str) -> Response:
     """A finished run goes on to compare its version with the served model again."""
     planning.resume_run(call.workspace, call.user, name, even_if_done=True)
     _launch(call, name)
@@ -105,35 +108,35 @@ def resume(call: Call, name: str) -> Response:
 
 
 @router.post("/runs/{name}/cancel")
-def cancel(call: Call, name: str) -> Response:
+def cancel(call: Administering, name: str) -> Response:
     jobs.cancel(call.workspace, call.user, name)
     return reply(None)
 
 
 @router.post("/runs/{name}/promote")
-def promote_version(call: Call, name: str, choice: Override) -> Response:
+def promote_version(call: Administering, name: str, choice: Override) -> Response:
     if not any(run.name == name and (call.workspace.adapters / name).is_dir() for run in all_runs(call.workspace)):
         raise NotFound(f"There is no trained version “{name}”.")
     promote(call.workspace, call.user, name, override=choice.override)
-    call.services.changed()
+    call.changed()
     return reply(None)
 
 
 @router.post("/models/rollback")
-def rollback(call: Call) -> Response:
+def rollback(call: Administering) -> Response:
     roll_back(call.workspace, call.user)
-    call.services.changed()
+    call.changed()
     return reply(None)
 
 
 @router.post("/cases/{case_id}/adjudicate")
-def rule(call: Call, case_id: Id, ruling: Ruling) -> Response:
+def rule(call: Administering, case_id: Id, ruling: Ruling) -> Response:
     adjudicate(call.workspace, call.user, case_id, ruling.question, ruling.step, ruling.verdict)
     return reply(None)
 
 
 def _launch(call: Caller, name: str) -> None:
-    jobs.launch(call.workspace, call.user, name, call.services.supervisor.options.device)
+    jobs.launch(call.workspace, call.user, name, call.services.model.options.device)
 
 
 def _recipes(workspace: Workspace) -> dict[str, str]:

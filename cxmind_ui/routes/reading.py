@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from cxmind.accounts.users import Preferences, User, get_preferences, set_preferences
+from cxmind.accounts.users import Preferences, Role, User, get_preferences, set_preferences
+from cxmind.cases.triage import open_flags
 from cxmind.cases.worklist import Worklist, get_worklist, resume_case
 from cxmind.imaging.limits import MAX_FILE_BYTES
 from cxmind.models.status import ModelStatus
@@ -20,9 +21,10 @@ from cxmind.review.history import history
 from cxmind.review.opening import get_review, open_review, visible_revision
 from cxmind.review.report import report_html, report_text
 from cxmind_ui.changes import wait
+from cxmind_ui.hosting.settings import Door
 from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Caller, Id, Route, reply
-from cxmind_ui.uploads import MAX_UPLOAD_BYTES
-from cxmind_ui.views import CaseView, ReviewView, case_view, review_view
+from cxmind_ui.routes.importing import upload_limit
+from cxmind_ui.views import CaseView, ReviewView, case_view, review_view, status_view
 
 _WATCH_SECONDS = 20  # under the idle time-outs of common proxies
 _LOOK_SECONDS = 2  # another process may change the workspace without announcing it
@@ -32,13 +34,17 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class Session:
+    """`storage_key` seals the acts that wait in the browser, so that they are unreadable without this user's login."""
+
     user: User
     preferences: Preferences
     vocabulary: Vocabulary
     reasons: tuple[Reason, ...]
     resume: int | None
-    max_file_bytes: int = MAX_FILE_BYTES
-    max_zip_bytes: int = MAX_UPLOAD_BYTES
+    door: Door
+    storage_key: str
+    max_file_bytes: int
+    max_zip_bytes: int
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,11 @@ class Opened:
 
 @dataclass(frozen=True)
 class News:
+    """`urgent` counts the open flags, for those who may see them. `model_mark` stands for the first three fields."""
+
     model: ModelStatus
+    notice: str
+    urgent: int
     model_mark: str
     review: ReviewView | None
 
@@ -68,13 +78,17 @@ class News:
 def session(call: Call) -> Response:
     workspace, user = call.workspace, call.user
     vocabulary = load_vocabulary(workspace.folder)
-    return reply(Session(user, get_preferences(workspace, user), vocabulary, (*Reason,), resume_case(workspace, user)))
+    preferences, door, limit = get_preferences(workspace, user), call.services.door, upload_limit(call)
+    resume, key = resume_case(workspace, user), workspace.keyed_hash("outbox", str(user.id))
+    return reply(
+        Session(user, preferences, vocabulary, (*Reason,), resume, door, key, min(MAX_FILE_BYTES, limit), limit)
+    )
 
 
 @router.post("/preferences")
 def preferences(call: Call, preferences: Preferences) -> Response:
     set_preferences(call.workspace, call.user, preferences)
-    call.services.changed()
+    call.changed()
     return reply(preferences)
 
 
@@ -88,7 +102,7 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
     workspace, user = call.workspace, call.user
     question = opening.question if opening.text is None else parse_question(opening.text, opening.kind)
     review_id = open_review(workspace, user, case_id, question)
-    call.services.changed()
+    call.changed()
     with workspace.snapshot():
         review = get_review(workspace, user, review_id)
         case = case_view(workspace, user, case_id, review.reading.context)
@@ -98,7 +112,7 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
 @router.post("/reviews/{review_id}/acts")
 def act(call: Call, review_id: Id, act: Act) -> Response:
     perform(call.workspace, call.user, review_id, act)
-    call.services.changed()
+    call.changed()
     return reply(_view(call, review_id))
 
 
@@ -107,20 +121,24 @@ async def news(
     call: Call, review: Annotated[int, Query(ge=0, le=MAX_ID)] = 0, revision: int = -1, model: str = ""
 ) -> Response:
     """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
-    deadline = time.monotonic() + _WATCH_SECONDS
+    deadline, workspace, user = time.monotonic() + _WATCH_SECONDS, call.workspace, call.user
+    if call.services.door is Door.DEMO:  # a restarted worker has to be told of the visitor again
+        call.services.model.wake(workspace)
     while True:
         ticket = call.services.changes.ticket()
-        status = call.services.supervisor.status
-        mark = str(hash(status))
-        is_new = review and visible_revision(call.workspace, call.user, review) != revision
-        if is_new or mark != model or time.monotonic() > deadline:
-            return reply(News(status, mark, await run_in_threadpool(_view, call, review) if is_new else None))
+        urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
+        around = status_view(workspace, user, call.services.model.status), call.services.notice, urgent
+        is_new = review and visible_revision(workspace, user, review) != revision
+        if is_new or str(hash(around)) != model or time.monotonic() > deadline:
+            return reply(
+                News(*around, str(hash(around)), await run_in_threadpool(_view, call, review) if is_new else None)
+            )
         await wait(ticket, _LOOK_SECONDS)
 
 
 @router.post("/model/retry")
 def retry_model(call: Call) -> Response:
-    call.services.supervisor.retry()
+    call.services.model.retry()
     return reply(None)
 
 

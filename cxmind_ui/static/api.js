@@ -3,6 +3,16 @@
 const BASE = new URL("../", import.meta.url);
 const UNREACHABLE = "The server cannot be reached.";
 
+let actingAs = "";
+
+/**
+ * From now on the server refuses this page's requests if the browser is signed in as anybody else.
+ * @param {number} user
+ */
+export function actAs(user) {
+  actingAs = String(user);
+}
+
 export class RequestError extends Error {
   /**
    * @param {string} message
@@ -22,12 +32,28 @@ export function isRefusal(error) {
   return error instanceof RequestError && [400, 403, 404, 409, 413].includes(error.status);
 }
 
+/** @param {unknown} error */
+export function isSignedOut(error) {
+  return error instanceof RequestError && error.status === 401;
+}
+
+/** @param {string} path */
+export function address(path) {
+  return new URL(path, BASE).href;
+}
+
+/** Random, so that the server can tell a repeat from a new request. */
+export function newKey() {
+  return [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
 /**
  * @param {string} path
  * @param {RequestInit} [options]
  */
 export async function request(path, options) {
-  const response = await fetch(new URL(path, BASE), options).catch(() => {
+  const headers = { ...options?.headers, "X-Acting-As": path === "session" ? "" : actingAs };
+  const response = await fetch(address(path), { ...options, headers }).catch(() => {
     throw new RequestError(UNREACHABLE, 0);
   });
   if (response.ok) return response;
@@ -55,6 +81,15 @@ export async function get(path, signal) {
 export async function post(path, body = {}, signal = undefined) {
   const headers = { "Content-Type": "application/json" };
   return (await request(path, { method: "POST", headers, body: JSON.stringify(body, wellFormed), signal })).json();
+}
+
+/**
+ * @param {string} path
+ * @param {File} file
+ * @returns {Promise<any>}
+ */
+export async function upload(path, file) {
+  return (await request(path, { method: "POST", body: file })).json();
 }
 
 /** @param {number} milliseconds */

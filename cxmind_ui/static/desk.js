@@ -1,6 +1,7 @@
 /** What the reader has open, kept in step with the server. The pages draw from it, and listen for "change". */
 
-import { get, isRefusal, post, sleep } from "./api.js";
+import { get, isRefusal, isSignedOut, post, sleep } from "./api.js";
+import { enter } from "./entrance.js";
 import { Outbox } from "./outbox.js";
 import { complain, toast } from "./popups.js";
 import { anticipate } from "./room/anticipate.js";
@@ -19,6 +20,10 @@ export class Desk extends EventTarget {
   /** @type {ModelStatus | null} */
   model = null;
   isOffline = false;
+  /** What everybody should know about where their work goes. */
+  notice = "";
+  /** The number of cases that are flagged as urgent. */
+  urgent = 0;
   /** Whether another case is on its way, in which time no key may act on the one still on screen. */
   isOpening = false;
   /** @type {ReviewView | null} As the server last sent it. */
@@ -30,10 +35,14 @@ export class Desk extends EventTarget {
   constructor(session) {
     super();
     this.session = session;
-    this.outbox = new Outbox(session.user.id, {
+    /** @type {Outbox} */
+    this.outbox = new Outbox(session, {
       saved: (letter, review) => this.#saved(letter, review),
       refused: (letter, why) => this.#refused(letter, why),
-      changed: () => this.#announce(),
+      changed: () => {
+        if (this.outbox.problem) this.#watch.abort(); // asking for news again finds out at once if the login has expired
+        this.#announce();
+      },
     });
   }
 
@@ -47,9 +56,7 @@ export class Desk extends EventTarget {
 
   async start() {
     this.#follow();
-    const hadLetters = this.outbox.letters.length > 0;
-    await this.outbox.send();
-    if (hadLetters) this.session = await get("session");
+    if (await this.outbox.resume()) this.session = await get("session");
     await this.resume(this.session.resume);
   }
 
@@ -92,7 +99,16 @@ export class Desk extends EventTarget {
   /** @param {Deed} deed */
   act(deed) {
     if (!this.#review || this.isOpening) return;
-    this.outbox.add(this.#review.id, deed);
+    this.outbox.add(`reviews/${this.#review.id}/acts`, this.#review.id, deed);
+    this.#announce();
+  }
+
+  /**
+   * @param {string} path
+   * @param {MarkDeed} deed
+   */
+  mark(path, deed) {
+    this.outbox.add(path, 0, deed);
     this.#announce();
   }
 
@@ -127,11 +143,13 @@ export class Desk extends EventTarget {
           signal,
         );
         [this.model, mark, this.isOffline] = [news.model, news.model_mark, false];
+        [this.notice, this.urgent] = [news.notice, news.urgent];
         if (news.review) this.#receive(news.review);
       } catch (error) {
         if (signal.aborted) continue;
         mark = "";
-        if (isRefusal(error) && this.#review) {
+        if (isSignedOut(error)) await this.#signInAgain();
+        else if (isRefusal(error) && this.#review) {
           this.case = this.#review = null;
           this.reload().catch(complain);
         } else {
@@ -141,6 +159,16 @@ export class Desk extends EventTarget {
         }
       }
       this.#announce();
+    }
+  }
+
+  /** Somebody else must not be shown, or be charged with, this user's work. */
+  async #signInAgain() {
+    try {
+      await enter({ name: this.session.user.name });
+      if ((await get("session")).storage_key !== this.session.storage_key) location.reload();
+    } catch {
+      await sleep(RECONNECT_MILLISECONDS); // the next request for news shows why
     }
   }
 
@@ -157,6 +185,7 @@ export class Desk extends EventTarget {
    * @param {ReviewView} review
    */
   #saved(letter, review) {
+    if (!letter.review) return;
     this.#receive(review);
     if (review.done.length === 1 || CHANGES_PROGRESS.includes(letter.act.action)) this.#refreshQuietly();
   }
@@ -171,6 +200,7 @@ export class Desk extends EventTarget {
    * @param {string} why
    */
   #refused(letter, why) {
+    if (!letter.review) this.dispatchEvent(new Event("mark-refused"));
     const hasWords = letter.act.edit?.think || letter.act.edit?.answer || letter.act.edit?.finding;
     const edit = () => this.dispatchEvent(new CustomEvent("refused", { detail: letter.act }));
     toast(`Not saved. ${why}`, { problem: true, action: hasWords ? ["Edit again", edit] : undefined });

@@ -92,6 +92,62 @@ export function check(label, box) {
 }
 
 /**
+ * @param {string} title
+ * @param {Child[]} actions
+ */
+export function heading(title, actions) {
+  return h("header", {}, h("h2", {}, title), actions);
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} actions
+ * @param {...Child} content
+ */
+export function section(title, actions, ...content) {
+  return h("section", {}, heading(title, actions), content);
+}
+
+/**
+ * @param {string[]} columns
+ * @param {Child[][]} rows
+ */
+export function table(columns, rows) {
+  const row = (/** @type {"th" | "td"} */ tag, /** @type {Child[]} */ cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, cell)),
+    );
+  return h(
+    "table",
+    {},
+    columns.length > 0 && h("thead", {}, row("th", columns)),
+    h(
+      "tbody",
+      {},
+      rows.map((cells) => row("td", cells)),
+    ),
+  );
+}
+
+/** @param {string} time */
+export function when(time) {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+/**
+ * @param {string} accept
+ * @param {(file: File) => Promise<unknown>} use
+ * @param {(error: unknown) => void} failed
+ */
+export function pickFile(accept, use, failed) {
+  const onchange = () => input.files?.[0] && use(input.files[0]).catch(failed);
+  const input = h("input", { type: "file", accept, onchange });
+  input.click();
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */

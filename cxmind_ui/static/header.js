@@ -15,6 +15,7 @@ const PREFERENCES = [
 ];
 
 export class Header {
+  banner = h("p", { class: "banner", role: "status" });
   #nav = h("nav", { "aria-label": "Pages" });
   #model = h("div", { class: "model" });
   #saved = h("div", { class: "saved", role: "status" });
@@ -38,15 +39,22 @@ export class Header {
       this.#saved,
       button("Settings", () => this.#settings(), { class: "quiet" }),
       button("Help", showHelp, { class: "quiet", key: "?" }),
+      desk.session.door !== "local" &&
+        button("Sign out", () => this.#signOut().catch(complain), { class: "quiet", title: desk.session.user.name }),
     );
   }
 
   /** @param {string} page */
   draw(page) {
-    const { model, outbox, isOffline } = this.desk;
-    redraw(this.#nav, page, () =>
-      this.pages.map((name) => button(name, () => this.show(name), { "aria-current": name === page && "page" })),
+    const { model, outbox, isOffline, notice, urgent } = this.desk;
+    redraw(this.#nav, [page, urgent], () =>
+      this.pages.map((name) => {
+        const tab = button(name, () => this.show(name), { "aria-current": name === page && "page" });
+        if (name === "People" && urgent) tab.append(h("span", { class: "badge" }, `${urgent} urgent`));
+        return tab;
+      }),
     );
+    redraw(this.banner, notice, () => notice || []);
     redraw(this.#model, model, () => model && this.#modelButton(model));
     const waiting = outbox.letters.length;
     let [state, text] = ["good", outbox.hasSaved ? "Saved ✓" : ""];
@@ -59,7 +67,11 @@ export class Header {
   /** @param {ModelStatus} model */
   #modelButton(model) {
     const name = model.name.split("/").pop();
-    const label = { ready: name, loading: model.detail || "Loading the model…", failed: "The model is not running" };
+    const label = {
+      ready: name || "Model",
+      loading: model.detail || "Loading the model…",
+      failed: "The model is not running",
+    };
     return [
       button(label[model.state] ?? "", () => this.#aboutModel(), { class: `quiet lamp ${model.state}` }),
       model.is_remote && h("span", { class: "tag warning" }, `Images are sent to ${model.runs_on}`),
@@ -84,6 +96,12 @@ export class Header {
       ],
       model.state === "failed" ? retry : {},
     );
+  }
+
+  async #signOut() {
+    if (this.desk.outbox.letters.length) throw new Error("Some of your work is not saved yet. Sign out once it is.");
+    await post("sign-out");
+    location.reload();
   }
 
   #settings() {

@@ -1,25 +1,40 @@
 /** Starts the app inside Gradio's one component. */
 
-import { get, sleep } from "./api.js";
+import { actAs, get, isSignedOut, sleep } from "./api.js";
 import { CasesPage } from "./cases/page.js";
 import { acceptDrops } from "./cases/picking.js";
 import { Desk } from "./desk.js";
 import { fill, h } from "./dom.js";
+import { enter, takeToken } from "./entrance.js";
 import { Header } from "./header.js";
 import { ModelsPage } from "./models/page.js";
+import { PeoplePage } from "./people/page.js";
 import { complain, messageOf, popups } from "./popups.js";
+import { RatingPage } from "./rating/page.js";
 import { Room } from "./room/room.js";
+import { StudiesPage } from "./studies/page.js";
 
 const RETRY_MILLISECONDS = 2000;
 
 /** @param {HTMLElement} root */
 export async function start(root) {
   const desk = new Desk(await loadSession(root));
+  const { user, door } = desk.session;
+  actAs(user.id);
   let current = "Read";
 
   /** @type {Record<string, {element: HTMLElement, draw(): void, enter?(): void}>} */
   const pages = { Read: new Room(desk), Cases: new CasesPage(desk, () => show("Read")) };
-  if (desk.session.user.role === "administrator") pages.Models = new ModelsPage(desk, () => show("Read"));
+  if (user.role !== "reader") {
+    pages.Studies = new StudiesPage(desk);
+    pages.People = new PeoplePage(desk, () => show("Read"));
+  } else if (door !== "demo") {
+    pages.Studies = new RatingPage(desk);
+    /** @type {Invitation[]} */
+    const studies = await get("rating").catch(() => []);
+    if (studies.some((study) => study.is_open && study.finished < study.items)) current = "Studies";
+  }
+  if (user.role === "administrator") pages.Models = new ModelsPage(desk, () => show("Read"));
   const header = new Header(desk, Object.keys(pages), show);
 
   /** @param {string} name */
@@ -36,9 +51,10 @@ export async function start(root) {
   }
 
   const elements = Object.values(pages).map((page) => page.element);
-  fill(root, header.element, elements, popups);
+  fill(root, header.element, header.banner, elements, popups);
   acceptDrops(root, desk);
   desk.addEventListener("change", draw);
+  addEventListener("hashchange", () => location.hash.startsWith("#join=") && location.reload());
   show(current);
   await desk.start().catch(complain);
 }
@@ -48,10 +64,14 @@ export async function start(root) {
  * @returns {Promise<Session>}
  */
 async function loadSession(root) {
-  for (;;) {
+  for (let token = takeToken(), mustEnter = Boolean(token); ; token = undefined) {
     try {
+      fill(root, popups);
+      if (mustEnter) await enter({ token });
       return await get("session");
     } catch (error) {
+      mustEnter = isSignedOut(error);
+      if (mustEnter) continue;
       fill(root, h("p", { class: "placeholder" }, messageOf(error)));
       await sleep(RETRY_MILLISECONDS);
     }

@@ -1,60 +1,68 @@
 /**
- * Acts on their way to the server. They are sent in order and again until they are answered, and each has a key, so
- * none is lost or doubled. An act stays in the tab's session storage only until then, to outlast a reload.
+ * Acts and ratings on their way to the server. They are sent in order and again until they are answered, and each has
+ * a key, so none is lost or doubled. Until then they are kept sealed, to outlast a reload.
  */
 
-import { isRefusal, post, sleep } from "./api.js";
+import { isRefusal, newKey, post, sleep } from "./api.js";
 import { messageOf } from "./popups.js";
+import { Sealed } from "./sealed.js";
 
 const ANSWER_MILLISECONDS = 15_000;
 const RETRY_MILLISECONDS = [250, 500, 1000, 2000];
 
-/** @typedef {{review: number, act: Act}} Letter */
+/** @typedef {{path: string, review: number, act: Act}} Letter A rating has no review, and a mark for its act. */
 
 export class Outbox {
   /** @type {Letter[]} */
-  letters;
+  letters = [];
   /** Why the first letter has not got through, while it is being retried. */
   problem = "";
   hasSaved = false;
-  #storageKey;
+  #kept;
   #events;
-  #sending = false;
+  /** @type {Promise<void> | null} */
+  #sending = null;
 
   /**
-   * @param {number} user
+   * @param {Session} session
    * @param {{saved(letter: Letter, review: ReviewView): void, refused(letter: Letter, why: string): void, changed(): void}} events
    */
-  constructor(user, events) {
+  constructor({ user, storage_key }, events) {
     this.#events = events;
-    this.#storageKey = `cxmind-outbox:${location.pathname}:${user}`;
-    this.letters = this.#restore();
-    addEventListener("beforeunload", (event) => this.problem && event.preventDefault());
+    this.#kept = new Sealed(`cxmind-outbox:${location.pathname}:${user.id}`, storage_key);
+    addEventListener("beforeunload", (event) => this.letters.length > 0 && event.preventDefault());
+  }
+
+  /** Sends what was waiting when the page was last closed, and says whether anything was. */
+  async resume() {
+    const waiting = await this.#kept.restore();
+    this.letters.unshift(...waiting);
+    await this.emptied();
+    return waiting.length > 0;
   }
 
   /**
+   * @param {string} path
    * @param {number} review
-   * @param {Deed} deed
+   * @param {Deed | MarkDeed} deed
    */
-  add(review, deed) {
-    const bytes = [...crypto.getRandomValues(new Uint8Array(16))];
-    const key = bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
-    this.letters.push({ review, act: { ...deed, key } });
-    this.#store();
-    this.send();
+  add(path, review, deed) {
+    this.letters.push({ path, review, act: /** @type {Act} */ ({ ...deed, key: newKey() }) });
+    this.#kept.store(this.letters);
+    this.emptied();
   }
 
-  async send() {
-    if (this.#sending) return;
-    this.#sending = true;
+  /** Resolves once every letter has been answered. */
+  async emptied() {
+    if (this.letters.length) this.#sending ??= this.#send();
+    await this.#sending;
+  }
+
+  async #send() {
     for (let failures = 0; this.letters.length; ) {
       const [letter] = this.letters;
       try {
-        const review = await post(
-          `reviews/${letter.review}/acts`,
-          letter.act,
-          AbortSignal.timeout(ANSWER_MILLISECONDS),
-        );
+        const review = await post(letter.path, letter.act, AbortSignal.timeout(ANSWER_MILLISECONDS));
         this.hasSaved = true;
         this.#settle();
         this.#events.saved(letter, review);
@@ -71,30 +79,12 @@ export class Outbox {
       }
       this.#events.changed();
     }
-    this.#sending = false;
+    this.#sending = null;
   }
 
   #settle() {
     this.letters.shift();
     this.problem = "";
-    this.#store();
-  }
-
-  #store() {
-    try {
-      if (this.letters.length) sessionStorage.setItem(this.#storageKey, JSON.stringify(this.letters));
-      else sessionStorage.removeItem(this.#storageKey);
-    } catch {
-      // Storage is blocked in some embedded pages. Acts are still retried for as long as the page is open.
-    }
-  }
-
-  /** @returns {Letter[]} */
-  #restore() {
-    try {
-      return JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "[]");
-    } catch {
-      return [];
-    }
+    this.#kept.store(this.letters);
   }
 }

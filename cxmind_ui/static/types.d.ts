@@ -16,6 +16,8 @@ type Session = {
   vocabulary: Vocabulary;
   reasons: string[];
   resume: number | null;
+  door: "local" | "accounts" | "demo";
+  storage_key: string;
   max_file_bytes: number;
   max_zip_bytes: number;
 };
@@ -55,6 +57,8 @@ type Card = {
   boxes: Box[];
   wrong_side: boolean;
   probability: number | null;
+  is_calibrated: boolean;
+  operating_point: number;
   disagrees: boolean;
   hedges: string[];
   flaw: string | null;
@@ -128,10 +132,11 @@ type ModelStatus = {
   runs_on: string;
   is_remote: boolean;
   max_images: number;
+  film_only: boolean;
   scope: { findings: string[]; views: string[]; questions: string[] };
   notes: string[];
 };
-type News = { model: ModelStatus; model_mark: string; review: ReviewView | null };
+type News = { model: ModelStatus; notice: string; urgent: number; model_mark: string; review: ReviewView | null };
 
 type Outcome = {
   file: string;
@@ -153,6 +158,7 @@ type CaseLine = {
   centre: string;
   split: string;
   status: string;
+  has_reference: boolean;
   reference: string[] | null;
   findings: string[];
   readers: string[];

@@ -12,7 +12,7 @@ from cxmind.errors import CxMindError, InvalidInput, ModelError
 from cxmind.models import files, hardware, model
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import find_profile, load_profiles
-from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL
+from cxmind.models.versions import LARGE_MODEL, STARTER
 
 GB = 10**9
 
@@ -110,7 +110,7 @@ def test_the_default_is_cx_mind_where_it_fits_and_a_fallback_is_never_silent(gpu
     assert model.open_model(ModelOptions(), None, print) == (LARGE_MODEL, ())
     gpu(4 * GB)
     name, (note,) = model.open_model(ModelOptions(), None, print)
-    assert name == SMALL_MODEL and "stands in for CX-Mind" in note and "4.0 GB free" in note and "--server" in note
+    assert name == STARTER and "stands in for CX-Mind" in note and "4.0 GB free" in note and "--server" in note
 
 
 def test_a_user_can_override_a_profile_or_add_a_family(tmp_path):

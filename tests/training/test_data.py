@@ -13,6 +13,7 @@ from cxmind.models.profiles import load_profiles
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.hedges import certainty
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import parse_output
@@ -135,10 +136,19 @@ def test_traces_from_labels_agree_with_them_and_come_back_from_an_export(workspa
 
 
 def test_the_prose_never_says_the_opposite_of_its_label():
-    for name, wording in load_prose().findings.items():
-        for is_present, sentences in ((True, wording.present), (False, wording.absent)):
-            mentions = (find_mentions(sentence, VOCABULARY).get(name) for sentence in sentences)
-            assert all(mention.is_present == is_present for mention in mentions if mention)
+    prose = load_prose()
+    for stance, frames in prose.frames.items():
+        for sentence in (frame.replace("{sign}", "an effusion") for frame in frames):
+            is_denial = any(
+                word in sentence for word in ("not see", "not show", "no trace", "convinced", "make out", "clearly")
+            )
+            assert is_denial == (stance.verdict is Verdict.ABSENT)
+            assert certainty(sentence) >= certainty(stance)  # a step is as sure as its opening
+    for name, wording in prose.findings.items():
+        assert all(
+            set(find_mentions(f"There is {sign}.", VOCABULARY)) <= {name, "Lung Opacity", "Atelectasis"}
+            for sign in wording.signs
+        )
 
 
 def sample(tmp_path, question, truth):
@@ -225,6 +235,6 @@ def test_each_held_out_case_takes_its_most_independent_reference(desk, workspace
 
 def test_the_recipes_that_ship_are_valid_and_the_curriculum_can_be_switched_off():
     recipes = {name: find_recipe(name, None)[1] for name in known_recipes(None)}
-    assert set(recipes) == {"cold-start", "corrections", "cpu", "paper", "qlora"}
+    assert set(recipes) == {"cold-start", "corrections", "cpu", "paper", "qlora", "starter"}
     mixed = replace(recipes["cpu"], curriculum=False).schedule
     assert [(stage.name, stage.questions, stage.max_steps) for stage in mixed[2:]] == [("grpo-mixed", "all", 50)]

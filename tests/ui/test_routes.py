@@ -8,7 +8,6 @@ import shutil
 import zipfile
 from urllib.parse import quote
 
-import httpx
 import psutil
 import pytest
 from PIL import Image
@@ -114,9 +113,11 @@ def test_the_app_changes_over_to_a_newly_chosen_model(app, tiny, cxmind, tmp_pat
     assert view(app, new_review(app, 74))["model"] == "other"
 
 
-@pytest.mark.parametrize("headers", [{"Sec-Fetch-Site": "cross-site"}, {"Host": "rebound.example"}])
+@pytest.mark.parametrize(
+    "headers", [{"Sec-Fetch-Site": "cross-site"}, {"Host": "rebound.example"}, {"X-Forwarded-For": "10.0.0.1"}]
+)
 def test_every_route_refuses_other_sites(app, headers):
-    for route in (route for route in routes() if hasattr(route, "methods")):
+    for route in (route for route in routes() if hasattr(route, "methods") and "/hub/" not in route.path):
         url = app.url + re.sub(r"{\w+}", "1", route.path[1:])
         assert app.api.request(next(iter(route.methods)), url, headers=headers).status_code == 403
 
@@ -147,12 +148,10 @@ def test_a_bad_request_gets_a_message(app, path, body, status, message):
     assert answer.status_code == status and message in answer.json()["error"]
 
 
-def test_beyond_localhost_the_printed_key_is_needed(tiny, tmp_path):
+def test_beyond_localhost_an_account_is_needed_and_the_worker_ends_with_the_server(tiny, tmp_path):
     with App(tmp_path / "workspace", "--model", tiny(), "--host", "0.0.0.0") as app:
         assert app.api.get("session").status_code == 401
-        key = until(lambda: re.search(r"key=(\S+)", app.log.read_text()))[1]
-        with httpx.Client(base_url=app.url, trust_env=False, follow_redirects=True) as browser:
-            browser.get("/", params={"key": key})
-            assert browser.get("gradio_api/cxmind/session").status_code == 200
+        app.api.post("join", json={"token": app.first_link(), "password": "a few plain words", "name": "Ada"})
+        assert app.api.get("session").json()["user"] == {"id": 1, "name": "Ada", "role": "administrator"}
         worker = until(psutil.Process(app.process.pid).children)[0]
     until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)

@@ -2,6 +2,7 @@
 
 import { post } from "../api.js";
 import { button, field, fill, h, plural, redraw, select } from "../dom.js";
+import { assignCases } from "../people/choosing.js";
 import { complain, dialog, toast } from "../popups.js";
 import { forgetFilms } from "../viewer/film.js";
 import { chooseFiles } from "./picking.js";
@@ -45,6 +46,7 @@ export class CasesPage {
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.enter(), TYPING_MILLISECONDS);
     };
+    /** @type {HTMLFormElement} */
     this.filters = h(
       "form",
       { class: "filters", oninput, onsubmit: (/** @type {Event} */ event) => event.preventDefault() },
@@ -65,7 +67,15 @@ export class CasesPage {
       field("Centre", this.centre),
       field("Signed by", this.reader),
       field("Disagreement", any("disagreement", ["with the model", "between readers", "with the reference"])),
-      button("+ Add images", () => chooseFiles(desk, false), { class: "primary" }),
+      h(
+        "div",
+        { class: "row" },
+        this.#mayAssign &&
+          button("Assign", () => this.#assign().catch(complain), {
+            title: "To readers: the ticked cases, or else all that match",
+          }),
+        button("+ Add images", () => chooseFiles(desk, false), { class: "primary" }),
+      ),
     );
     const head = h(
       "thead",
@@ -92,10 +102,26 @@ export class CasesPage {
   /** The list is fetched on entering, and does not follow the stream. */
   draw() {}
 
+  get #mayAssign() {
+    return this.#desk.session.door === "accounts" && this.#desk.session.user.role !== "reader";
+  }
+
+  get #wanted() {
+    return Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
+  }
+
+  #assign() {
+    const ticked = [...this.#rows.querySelectorAll("input")].filter((box) => box.checked);
+    return assignCases(
+      ticked.map((box) => Number(box.value)),
+      this.#wanted,
+    );
+  }
+
   /** @param {number} after The last case that is already listed. */
   async #search(after) {
     const mine = ++this.#searches;
-    const filters = Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
+    const filters = this.#wanted;
     /** @type {Found} */
     const found = await post("search", { ...filters, after });
     if (mine !== this.#searches) return;
@@ -115,13 +141,11 @@ export class CasesPage {
   #row(line) {
     const open = () => this.#desk.open(line.id).then(this.#read, complain);
     const patient = [line.age !== null && `${line.age} y`, line.sex].filter(Boolean).join(" ");
-    const isSigned = line.readers.length > 0;
-    // Seeing the reference would bias a reading that is still to come.
-    const reference =
-      line.reference &&
-      (isSigned ? line.reference.join(", ") || "No Finding" : h("span", { class: "dim" }, "shown once signed"));
+    const withheld = line.has_reference && h("span", { class: "dim" }, "shown once signed");
+    const reference = line.reference ? line.reference.join(", ") || "No Finding" : withheld;
     const cells = [
       [
+        this.#mayAssign && h("input", { type: "checkbox", value: line.id, "aria-label": `Case ${line.number}` }),
         button(line.number, open, { class: "link", title: "Read this case" }),
         h("span", { class: "dim" }, ` ${line.label}`),
       ],

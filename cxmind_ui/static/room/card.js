@@ -27,7 +27,7 @@ export function cardContent(room, card, { number, isSelected, isOpen, progress, 
     h("span", { class: "number" }, number),
     h("h3", {}, card.title),
     card.has_verdict && card.words && h("span", { class: `verdict ${card.verdict}` }, card.words),
-    card.probability !== null && probability(card.probability),
+    card.probability !== null && probability(card.probability, card),
     card.decision && h("span", { class: `decision ${card.decision}` }, DECISIONS[card.decision]),
     card.id === null && h("span", { class: "progress" }, progress === "thinking" ? "thinking…" : progress),
   );
@@ -51,11 +51,21 @@ export function earlier(label, first) {
   return h("p", { class: "first" }, h("b", {}, `${label}: `), first.think, " ", h("b", {}, `→ ${first.words}`));
 }
 
-/** @param {number} value */
-function probability(value) {
-  const title = "The model's probability of yes, asked directly before any reasoning. It is uncalibrated.";
+/**
+ * @param {number} value
+ * @param {Card} card
+ */
+function probability(value, { is_calibrated, operating_point }) {
+  const basis = is_calibrated ? "calibrated on validation patients" : "uncalibrated";
+  const point = operating_point === 0.5 ? "" : ` It calls this finding present from ${operating_point.toFixed(2)}.`;
+  const title = `The model's probability of yes, asked directly before any reasoning. It is ${basis}.${point}`;
   const figure = value < 0.005 ? "<0.01" : value >= 0.995 ? ">0.99" : value.toFixed(2);
-  return h("span", { class: "probability", title }, figure, h("small", {}, " uncalibrated"));
+  return h(
+    "span",
+    { class: "probability", title },
+    figure,
+    h("small", {}, is_calibrated ? point && ` called from ${operating_point.toFixed(2)}` : " uncalibrated"),
+  );
 }
 
 /**

@@ -4,6 +4,20 @@ import { h } from "../dom.js";
 import { dialog, dismissProblems } from "../popups.js";
 
 /** @import { Room } from "./room.js" */
+/** @import { Viewer } from "../viewer/viewer.js" */
+
+/** @type {[string, string, (room: {viewer: Viewer}) => unknown][]} Those that the rating room has too. */
+export const FILM_KEYS = [
+  ["W", "Window and level (left drag)", ({ viewer }) => viewer.use("window")],
+  ["P", "Pan (middle drag)", ({ viewer }) => viewer.use("pan")],
+  ["Z", "Zoom (wheel, or right drag)", ({ viewer }) => viewer.use("zoom")],
+  ["M", "Ruler", ({ viewer }) => viewer.use("ruler")],
+  ["T", "Cardiothoracic ratio", ({ viewer }) => viewer.use("ratio")],
+  ["H", "Hide boxes and overlays", ({ viewer }) => viewer.toggleOverlays()],
+  ["I", "Invert", ({ viewer }) => viewer.invert()],
+  ["E", "CLAHE", ({ viewer }) => viewer.toggleClahe()],
+  ["Space", "Reset the view", ({ viewer }) => viewer.reset()],
+];
 
 /** @type {Record<string, [string, string, (room: Room) => unknown][]>} */
 const KEYS = {
@@ -32,18 +46,10 @@ const KEYS = {
     ["?", "This help", () => showHelp()],
   ],
   Film: [
-    ["W", "Window and level (left drag)", ({ viewer }) => viewer.use("window")],
-    ["P", "Pan (middle drag)", ({ viewer }) => viewer.use("pan")],
-    ["Z", "Zoom (wheel, or right drag)", ({ viewer }) => viewer.use("zoom")],
+    ...FILM_KEYS,
     ["B", "Draw a box", ({ viewer }) => viewer.use("box")],
-    ["L", "Relabel the box", ({ viewer }) => viewer.events.relabel()],
+    ["L", "Relabel the box", ({ viewer }) => viewer.events.relabel?.()],
     ["Backspace", "Pick the box; again, delete it", ({ viewer }) => viewer.deleteBox()],
-    ["M", "Ruler", ({ viewer }) => viewer.use("ruler")],
-    ["T", "Cardiothoracic ratio", ({ viewer }) => viewer.use("ratio")],
-    ["H", "Hide boxes and overlays", ({ viewer }) => viewer.toggleOverlays()],
-    ["I", "Invert", ({ viewer }) => viewer.invert()],
-    ["E", "CLAHE", ({ viewer }) => viewer.toggleClahe()],
-    ["Space", "Reset the view", ({ viewer }) => viewer.reset()],
   ],
 };
 /** @type {Record<string, string>} */
@@ -54,8 +60,7 @@ const NAMES = { " ": "Space", ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←"
  * @param {KeyboardEvent} event
  */
 export function handleKey(room, event) {
-  if (event.defaultPrevented || event.altKey || room.element.hidden || document.querySelector("#cx dialog[open]"))
-    return;
+  if (!isFor(event, room.element)) return;
   const target = /** @type {HTMLElement} */ (event.target);
   if (event.key === "Escape") {
     if (room.viewer.tool !== "window") room.viewer.use("window");
@@ -63,17 +68,37 @@ export function handleKey(room, event) {
     else if (!dismissProblems()) target.blur();
     return;
   }
-  const key = nameOf(event);
-  const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
-  const isControls = target.matches("input, button, summary") && ["Enter", "Space"].includes(key);
-  const isChoosing = target.matches("[type=radio]") && event.key.startsWith("Arrow");
+  const key = keyOf(event, room.element);
   const action = Object.values(KEYS)
     .flat()
     .find(([name]) => name === key)?.[2];
-  if (!action || isTyping || isControls || isChoosing) return;
+  if (!action) return;
   event.preventDefault();
   // A held key must not accept or sign what has not been looked at.
   if (!room.desk.isOpening && (!event.repeat || key === "↑" || key === "↓")) action(room);
+}
+
+/**
+ * The key's name, unless it is meant for a dialog, a control, or another page.
+ * @param {KeyboardEvent} event
+ * @param {HTMLElement} page
+ */
+export function keyOf(event, page) {
+  const [key, target] = [nameOf(event), /** @type {HTMLElement} */ (event.target)];
+  const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+  const isControls = target.matches("input, button, summary") && ["Enter", "Space"].includes(key);
+  const isChoosing = target.matches("[type=radio]") && event.key.startsWith("Arrow");
+  return isFor(event, page) && !(isTyping || isControls || isChoosing) ? key : null;
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @param {HTMLElement} page
+ */
+function isFor(event, page) {
+  return (
+    !(event.defaultPrevented || event.altKey || document.querySelector("#cx dialog[open]")) && page.checkVisibility()
+  );
 }
 
 export function showHelp() {

@@ -127,6 +127,7 @@ export class TracePanel {
       const views = open.images.map(({ facts }) => facts.view).filter((view) => view && !scope.views.includes(view));
       const untrained = [...new Set(scope.views.length ? views : [])].map((view) => `${view} views`);
       if (scope.questions.length && !scope.questions.includes(question.kind)) untrained.push("this kind of question");
+      const most = model.film_only && question.kind !== "compare" ? 1 : model.max_images;
       notes.push(
         ...model.notes.map((note) => /** @type {[string, string]} */ ([note, "dim"])),
         [
@@ -134,9 +135,9 @@ export class TracePanel {
           "dim",
         ],
         [untrained.length && `This model was not trained for ${untrained.join(" or ")}.`, "caution"],
+        [open.images.length > most && `The model is given only the first ${plural(most, "image")}.`, "caution"],
         [
-          open.images.length > model.max_images &&
-            `The model is given only the first ${plural(model.max_images, "image")}.`,
+          model.film_only && Object.values(open.notes).some(Boolean) && "This model does not read the notes.",
           "caution",
         ],
         [review.model && review.model !== model.name && `This reading is by ${review.model}.`, "dim"],

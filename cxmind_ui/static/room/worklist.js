@@ -2,6 +2,7 @@
 
 import { chooseFiles } from "../cases/picking.js";
 import { button, h, redraw } from "../dom.js";
+import { flagUrgent } from "../people/choosing.js";
 import { editNotes, NOTES } from "./dialogs.js";
 
 /** @import { Room } from "./room.js" */
@@ -76,6 +77,8 @@ export class WorklistPanel {
       button(notes.length ? "Edit clinical notes" : "+ Clinical notes", () => editNotes(this.#room.desk, open), {
         class: "quiet",
       }),
+      this.#room.desk.session.door === "accounts" &&
+        button("Flag as urgent", () => flagUrgent(`cases/${open.id}/flag`), { class: "quiet" }),
     ];
   }
 }

@@ -105,8 +105,8 @@ const TOOLS = {
     };
   },
   box: (pane, start) =>
-    sketch(pane, start, (rect) => pane.viewer.events.drawn({ ...rect, label: "", image: pane.index })),
-  "black-out": (pane, start) => sketch(pane, start, (rect) => pane.viewer.events.blackOut(pane.image, rect)),
+    sketch(pane, start, (rect) => pane.viewer.events.drawn?.({ ...rect, label: "", image: pane.index })),
+  "black-out": (pane, start) => sketch(pane, start, (rect) => pane.viewer.events.blackOut?.(pane.image, rect)),
   ruler(pane, start) {
     const line = lineFrom(pane, start);
     pane.rulers.push(line);
@@ -165,7 +165,7 @@ function dragBox(pane, mark, handle, start) {
         box: { ...mark.box, ...reshaped(mark.box, handle, { x: x - grabbed.x, y: y - grabbed.y }) },
       };
     },
-    end: () => pane.moving && pane.viewer.events.changed(mark, pane.moving.box),
+    end: () => pane.moving && pane.viewer.events.changed?.(mark, pane.moving.box),
   };
 }
 

@@ -6,13 +6,13 @@ import { presets } from "./greyscale.js";
 import { Pane } from "./pane.js";
 
 /**
- * @typedef {object} ViewerEvents
- * @property {(box: Box) => void} drawn
- * @property {(mark: Mark, box: Box | null) => void} changed A box was moved or resized, or deleted if null.
+ * @typedef {object} ViewerEvents Without the optional ones, the viewer has no tool that changes anything.
+ * @property {(box: Box) => void} [drawn]
+ * @property {(mark: Mark, box: Box | null) => void} [changed] A box was moved or resized, or deleted if null.
  * @property {(owner: string) => void} chosen
  * @property {(owner: string | null) => void} hovered
- * @property {() => void} relabel
- * @property {(image: ImageView, region: Rect) => void} blackOut
+ * @property {() => void} [relabel]
+ * @property {(image: ImageView, region: Rect) => void} [blackOut]
  */
 
 const HUNG = 3;
@@ -138,7 +138,7 @@ export class Viewer {
     const { target } = this;
     const isPicked = this.focus.picked !== null;
     this.focus.picked = isPicked ? null : target;
-    if (target && isPicked) this.events.changed(target, null);
+    if (target && isPicked) this.events.changed?.(target, null);
     this.update();
   }
 
@@ -155,7 +155,7 @@ export class Viewer {
     redraw(this.#boxBar, canEdit, () =>
       canEdit
         ? [
-            button("Relabel", this.events.relabel, { key: "L" }),
+            button("Relabel", () => this.events.relabel?.(), { key: "L" }),
             button("Delete box", () => this.deleteBox(), { key: "⌫" }),
           ]
         : [],
@@ -189,7 +189,9 @@ export class Viewer {
       h(
         "div",
         { class: "group" },
-        TOOLS.map(([tool, label, title]) => toggle(label, title, this.tool === tool, () => this.use(tool))),
+        TOOLS.filter(([tool]) => tool !== "box" || this.events.drawn).map(([tool, label, title]) =>
+          toggle(label, title, this.tool === tool, () => this.use(tool)),
+        ),
       ),
       pane && this.#presets(pane),
       h(
@@ -200,9 +202,10 @@ export class Viewer {
         toggle("Hide", "Hide boxes and overlays (H)", !this.overlays, () => this.toggleOverlays()),
         button("Reset", () => this.reset(), { title: "Reset the view (Space)", disabled: !pane }),
       ),
-      toggle("Black out", "Destroy burned-in text in every stored copy", this.tool === "black-out", () =>
-        this.use("black-out"),
-      ),
+      this.events.blackOut &&
+        toggle("Black out", "Destroy burned-in text in every stored copy", this.tool === "black-out", () =>
+          this.use("black-out"),
+        ),
     ];
   }
 

@@ -1,0 +1,1 @@
+"""What running for other people takes: settings, durable storage, demo visitors, and Hugging Face Spaces."""

@@ -1,0 +1,55 @@
+"""Uploading the app to a Space. The Hub's API takes binary files that a git push to it would be refused for."""
+
+import re
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError
+
+from cxmind.assets import ASSETS
+from cxmind.errors import InvalidInput
+
+_ROOT = ASSETS.parent
+_FILES = ("README.md", "LICENSE", "app.py", "requirements.txt")
+_FOLDERS = ("assets", "cxmind", "cxmind_ui", "docs", "evaluation", "training")
+# By suffix, so that a film, a database or a secret that lies among the sources is never sent.
+_SUFFIXES = (".css", ".html", ".jinja", ".js", ".json", ".md", ".py", ".sql", ".svg", ".toml", ".yaml")
+_BINARIES = ("assets/starter/*.safetensors", "assets/pictures/*.png")
+
+
+def space_files(name: str) -> dict[str, Path]:
+    """What the Space `name` is to hold."""
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
+        raise InvalidInput(f"A Space is named OWNER/NAME, but got “{name}”.")
+    if not all((_ROOT / file).is_file() for file in _FILES):
+        raise InvalidInput("Deploying needs the project's own folder. Clone it, and run `cxmind deploy` from there.")
+    sources = (path for folder in _FOLDERS for path in (_ROOT / folder).rglob("*") if path.suffix in _SUFFIXES)
+    paths = {*(_ROOT / file for file in _FILES), *sources, *(path for one in _BINARIES for path in _ROOT.glob(one))}
+    return {path.relative_to(_ROOT).as_posix(): path for path in sorted(paths)}
+
+
+def deploy(name: str, *, is_public: bool, is_demo: bool, hardware: str | None) -> str:
+    """The Space's address. One that exists keeps its visibility and its settings, and loses the code that has gone."""
+    files, api = space_files(name), HfApi()
+    if not get_token():
+        raise InvalidInput("Deploying needs a Hugging Face token that may write. Set HF_TOKEN, or run `hf auth login`.")
+    try:
+        address = api.create_repo(
+            name, repo_type="space", space_sdk="gradio", private=not is_public, exist_ok=True, space_hardware=hardware
+        )
+        if is_demo:
+            api.add_space_variable(name, "CXMIND_DEMO", "1")
+        gone = (path for path in api.list_repo_files(name, repo_type="space") if path not in files)
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
+            *(CommitOperationAdd(path, file) for path, file in files.items()),
+            *(CommitOperationDelete(path) for path in gone if path.partition("/")[0] in _FOLDERS),
+        ]
+        api.create_commit(name, operations, commit_message="Deploy CX-Mind Review", repo_type="space")
+    except HfHubHTTPError as error:
+        reason = error.server_message or "check the token, and that your plan allows a Gradio Space"
+        raise InvalidInput(f"The hub refused (status {error.response.status_code}): {reason}") from None
+    except Exception as error:  # the hub's client raises its transport's own errors
+        raise InvalidInput(
+            f"The upload did not finish ({type(error).__name__}). Check the network, and run it again."
+        ) from None
+    return str(address)

@@ -1,0 +1,104 @@
+"""The model on ZeroGPU, where a GPU is lent to a forked process for one call at a time.
+
+The model is loaded in the web process before the launch. Each call writes one checkpoint from scratch, so nothing
+waits for a person on a GPU, and nothing depends on a cache. The time is taken from the reader's own quota, and so
+nothing is read ahead.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Thread
+
+import gradio as gr
+import spaces  # before torch, whose CUDA it stands in for
+from gradio.context import LocalContext
+from PIL.Image import Image
+
+from cxmind.accounts.users import User
+from cxmind.errors import CxMindError, ModelError
+from cxmind.models.crew import Crew
+from cxmind.models.engine import Picture
+from cxmind.models.guided import Guide
+from cxmind.models.model import Model, open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.status import ModelStatus, State, ready_status
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.review.queue import Job
+from cxmind.review.state import Trace
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.services import QUOTA_HEADER
+
+_CALL_SECONDS = 40
+
+_model: Model | None = None  # a fork inherits it; an argument would be pickled
+
+
+@spaces.GPU(duration=_CALL_SECONDS)  # type: ignore[untyped-decorator]
+def _write(
+    vocabulary: Vocabulary, context: Context, images: Sequence[Image], trace: Trace
+) -> Iterator[Checkpoint | str]:
+    """An error's message is yielded, since only its class would reach the caller."""
+    assert _model is not None and trace.pending is not None
+    pictures = [Picture(str(index), *image.size, image.copy) for index, image in enumerate(images)]
+    try:
+        guide = Guide(_model, vocabulary, context, pictures, trace.question)
+        yield from guide.write(trace.pending, trace.spoken_before(trace.pending), trace.written)
+    except CxMindError as error:
+        yield str(error)
+    finally:
+        _model.engine.forget()  # the fork may be used again, for somebody else
+
+
+class ZeroGpu:
+    """In the place of a `Supervisor`."""
+
+    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[], None]) -> None:
+        global _model
+        self.options, self._wake = options, Event()
+        self._tokens: dict[tuple[Path, int], str] = {}
+        self._crew: Crew | None = None
+        try:
+            _model = open_model(options, workspace, lambda *_: None)
+        except CxMindError as error:
+            self.status = ModelStatus(State.FAILED, detail=f"{error} Restart the Space to try again.")
+            return
+        self.status = replace(ready_status(workspace, _model, is_remote=False), runs_on="ZeroGPU")
+        self._crew = Crew(_model, self._wake, changed, self._lent)
+        self._crew.add(workspace.folder)
+
+    def start(self) -> None:
+        Thread(target=self._work, name="model", daemon=True).start()
+
+    def stop(self) -> None:
+        self._crew = None
+
+    def wake(self, workspace: Workspace) -> None:
+        if self._crew:
+            self._crew.add(workspace.folder)
+        self._wake.set()
+
+    def retry(self) -> None:
+        """A model can be put on the GPU only before the launch."""
+
+    def charge_to(self, workspace: Workspace, user: User, token: str) -> None:
+        self._tokens[workspace.folder, user.id] = token
+
+    def _work(self) -> None:
+        while crew := self._crew:
+            crew.work()
+
+    def _lent(self, workspace: Workspace, job: Job, guide: Guide) -> Iterator[Checkpoint]:
+        token = self._tokens.get((workspace.folder, job.user.id))
+        LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token}) if token else None)
+        images = [picture.load() for picture in guide.pictures]
+        try:
+            for draft in _write(guide.vocabulary, guide.context, images, job.reading.trace):
+                if isinstance(draft, str):
+                    raise ModelError(draft)
+                yield draft
+        except gr.Error as error:
+            raise ModelError(f"ZeroGPU: {re.sub('<[^>]*>', '', error.message)}") from None

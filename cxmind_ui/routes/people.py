@@ -1,0 +1,85 @@
+"""The People page: accounts, handing out cases, and urgent flags."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from cxmind.accounts import people
+from cxmind.accounts.people import Details, Person
+from cxmind.cases import triage
+from cxmind.cases.search import Filters, matching
+from cxmind.errors import Conflict
+from cxmind_ui.hosting.settings import Door
+from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Number, Route, reply
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class People:
+    people: list[Person]
+    flags: list[triage.Flag]
+
+
+@dataclass(frozen=True)
+class Active:
+    is_active: bool
+
+
+@dataclass(frozen=True)
+class Handout:
+    """The `cases`, or without any, all that match the `filters`."""
+
+    readers: list[Number]
+    cases: tuple[Number, ...] = ()
+    filters: Filters = Filters()
+    share: bool = False
+
+
+@router.get("/people")
+def everyone(call: Coordinating) -> Response:
+    return reply(People(people.people(call.workspace, call.user), triage.open_flags(call.workspace, call.user)))
+
+
+@router.post("/people")
+def invite(call: Coordinating, details: Details) -> Response:
+    _require_accounts(call)
+    return reply(people.invite(call.workspace, call.user, details))
+
+
+@router.post("/people/{person_id}")
+def change(call: Coordinating, person_id: Id, details: Details) -> Response:
+    people.change(call.workspace, call.user, person_id, details)
+    return reply(None)
+
+
+@router.post("/people/{person_id}/reset")
+def reset(call: Coordinating, person_id: Id) -> Response:
+    _require_accounts(call)
+    return reply(people.reset(call.workspace, call.user, person_id))
+
+
+@router.post("/people/{person_id}/active")
+def set_active(call: Coordinating, person_id: Id, active: Active) -> Response:
+    people.set_active(call.workspace, call.user, person_id, is_active=active.is_active)
+    return reply(None)
+
+
+@router.post("/handouts")
+def hand_out(call: Coordinating, handout: Handout) -> Response:
+    cases = handout.cases or matching(call.workspace, call.user, handout.filters)
+    triage.hand_out(call.workspace, call.user, cases, handout.readers, share=handout.share)
+    call.changed()
+    return reply(len(cases))
+
+
+@router.post("/flags/{flag_id}/close")
+def close_flag(call: Coordinating, flag_id: Id) -> Response:
+    triage.close_flag(call.workspace, call.user, flag_id)
+    call.changed()
+    return reply(None)
+
+
+def _require_accounts(call: Caller) -> None:
+    if call.services.door is not Door.ACCOUNTS:
+        raise Conflict("This server runs without sign-in, for one person. Start it with --accounts to invite others.")

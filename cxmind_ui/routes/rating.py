@@ -1,0 +1,65 @@
+"""A reader's side of a study."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from cxmind.reasoning.context import Notes
+from cxmind.studies import rating
+from cxmind.studies.marks import Mark
+from cxmind.studies.rating import Shown
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.routes.cases import Urgent
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Id, Route, reply
+from cxmind_ui.views import ImageView, image_views
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class ItemView:
+    item: Shown
+    images: tuple[ImageView, ...]
+    patient: str
+    notes: Notes
+
+
+def item_view(workspace: Workspace, shown: Shown) -> ItemView:
+    context = shown.context
+    return ItemView(
+        replace(shown, context=replace(context, images=())),
+        image_views(workspace, context),
+        context.patient,
+        context.notes,
+    )
+
+
+@router.get("/rating")
+def invitations(call: Call) -> Response:
+    return reply(rating.invitations(call.workspace, call.user))
+
+
+@router.post("/rating/{study_id}/consent")
+def consent(call: Call, study_id: Id) -> Response:
+    rating.consent(call.workspace, call.user, study_id)
+    return reply(None)
+
+
+@router.get("/rating/{study_id}/item")
+def item(call: Call, study_id: Id, position: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None) -> Response:
+    with call.workspace.snapshot():
+        return reply(item_view(call.workspace, rating.show_item(call.workspace, call.user, study_id, position)))
+
+
+@router.post("/rating/{study_id}/items/{position}/marks")
+def mark(call: Call, study_id: Id, position: Id, mark: Mark) -> Response:
+    rating.save_mark(call.workspace, call.user, study_id, position, mark)
+    return reply(None)
+
+
+@router.post("/rating/{study_id}/items/{position}/flag")
+def flag(call: Call, study_id: Id, position: Id, urgent: Urgent) -> Response:
+    rating.flag_item(call.workspace, call.user, study_id, position, urgent.note)
+    call.changed()
+    return reply(None)

@@ -1,0 +1,282 @@
+"""A coordinator's side of a study: designing it, running it, and its results."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from cxmind.accounts.users import Role
+from cxmind.cases.records import load_case
+from cxmind.cases.search import Filters
+from cxmind.cases.sheets import MAX_TABLE_BYTES
+from cxmind.errors import Forbidden, InvalidInput, NotFound
+from cxmind.imaging.limits import MB
+from cxmind.models.serving import serving
+from cxmind.models.versions import STARTER, trained_versions
+from cxmind.serial import to_json
+from cxmind.studies import drafting, exchange, generating, records, running
+from cxmind.studies.design import Design
+from cxmind.studies.outputs import import_outputs
+from cxmind.studies.rating import preview
+from cxmind.studies.readiness import Readiness, readiness
+from cxmind.studies.records import Event, State, Study
+from cxmind.studies.rubrics import Rubric, load_rubrics
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Coordinating, Id, Number, Route, reply
+from cxmind_ui.routes.rating import item_view
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class StudyLine:
+    id: int
+    title: str
+    state: State
+
+
+@dataclass(frozen=True)
+class Studies:
+    studies: list[StudyLine]
+    rubrics: dict[str, Rubric]
+    models: list[str]
+
+
+@dataclass(frozen=True)
+class StudyCaseLine:
+    id: int
+    number: str
+    label: str
+    is_practice: bool
+
+
+@dataclass(frozen=True)
+class ReturnLine:
+    site: str
+    centres: list[str]
+    readers: int
+    made_at: str
+
+
+@dataclass(frozen=True)
+class StudyView:
+    """`outputs` counts each arm's, by its key. It has nothing of any rating but how many there are."""
+
+    study: Study
+    design_hash: str
+    is_generating: bool
+    cases: list[StudyCaseLine]
+    outputs: dict[str, int]
+    progress: list[running.Progress]
+    readiness: Readiness | None
+    returns: list[ReturnLine]
+    log: list[Event]
+
+
+@dataclass(frozen=True)
+class Title:
+    title: str
+
+
+@dataclass(frozen=True)
+class Draw:
+    filters: Filters = Filters()
+    count: Number | None = None
+    is_practice: bool = False
+
+
+@dataclass(frozen=True)
+class Chosen:
+    ids: list[Number]
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    user: Number
+    replaces: Number | None = None
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    user: Number
+    keep_ratings: bool
+
+
+@dataclass(frozen=True)
+class Sending:
+    with_comments: bool = False
+
+
+async def _body(_: Coordinating, request: Request) -> bytes:
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_TABLE_BYTES:
+            raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB.")
+    return bytes(content)
+
+
+File = Annotated[bytes, Depends(_body)]
+
+
+@router.get("/studies")
+def studies(call: Coordinating) -> Response:
+    lines = [StudyLine(one.id, one.design.title, one.state) for one in records.all_studies(call.workspace, call.user)]
+    return reply(Studies(lines, load_rubrics(call.workspace.folder), _models(call.workspace)))
+
+
+@router.post("/studies")
+def create(call: Coordinating, title: Title) -> Response:
+    return reply(drafting.create_study(call.workspace, call.user, drafting.new_design(call.workspace, title.title)))
+
+
+@router.post("/protocols/files")
+def join(call: Coordinating, file: File) -> Response:
+    return reply(exchange.join_study(call.workspace, call.user, file))
+
+
+@router.get("/studies/{study_id}")
+def study(call: Coordinating, study_id: Id) -> Response:
+    workspace = call.workspace
+    with workspace.snapshot():
+        found = records.get_study(workspace, call.user, study_id)
+        cases = ((load_case(workspace, one.case_id), one.is_practice) for one in records.cases_of(workspace, study_id))
+        returns = [
+            ReturnLine(
+                one.site[:4],
+                sorted({o.centre for o in one.observations}),
+                len({o.reader for o in one.observations}),
+                one.made_at,
+            )
+            for one in exchange.returns_of(workspace, study_id)
+        ]
+        view = StudyView(
+            found,
+            found.design.hash,
+            found.job.is_running,
+            [StudyCaseLine(case.id, case.number, case.label, is_practice) for case, is_practice in cases],
+            Counter(workspace.column("SELECT arm FROM study_outputs WHERE study_id = ?", study_id)),
+            running.progress_of(workspace, study_id),
+            readiness(workspace, found) if found.state is State.DRAFT else None,
+            returns,
+            records.log_of(workspace, study_id),
+        )
+    return reply(view)
+
+
+@router.post("/studies/{study_id}/design")
+def set_design(call: Coordinating, study_id: Id, design: Design) -> Response:
+    before = records.get_study(call.workspace, call.user, study_id).design
+    added = {arm.model for arm in design.arms} - {"", *(arm.model for arm in before.arms), *_models(call.workspace)}
+    if added and call.user.role is not Role.ADMINISTRATOR:  # it would be downloaded, or read from the server's disk
+        raise Forbidden(f"Only an administrator may bring in the model “{added.pop()}”. Choose one from the list.")
+    drafting.set_design(call.workspace, call.user, study_id, design)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/cases")
+def add_cases(call: Coordinating, study_id: Id, draw: Draw) -> Response:
+    cases = drafting.draw_cases(call.workspace, call.user, study_id, draw.filters, draw.count)
+    drafting.add_cases(call.workspace, call.user, study_id, cases, is_practice=draw.is_practice)
+    return reply(len(cases))
+
+
+@router.post("/studies/{study_id}/cases/remove")
+def remove_cases(call: Coordinating, study_id: Id, chosen: Chosen) -> Response:
+    drafting.remove_cases(call.workspace, call.user, study_id, chosen.ids)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/readers")
+def set_readers(call: Coordinating, study_id: Id, chosen: Chosen) -> Response:
+    drafting.set_readers(call.workspace, call.user, study_id, chosen.ids)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/readers/add")
+def add_reader(call: Coordinating, study_id: Id, newcomer: Newcomer) -> Response:
+    running.add_reader(call.workspace, call.user, study_id, newcomer.user, newcomer.replaces)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/readers/withdraw")
+def withdraw(call: Coordinating, study_id: Id, withdrawal: Withdrawal) -> Response:
+    running.withdraw(call.workspace, call.user, study_id, withdrawal.user, keep_ratings=withdrawal.keep_ratings)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/outputs/files")
+def outputs(call: Coordinating, study_id: Id, arm: str, file: File) -> Response:
+    return reply(import_outputs(call.workspace, call.user, study_id, arm, file))
+
+
+@router.get("/studies/{study_id}/preview")
+def preview_item(
+    call: Coordinating, study_id: Id, position: Annotated[int, Query(ge=1, le=MAX_ID)] = 1, revealed: bool = False
+) -> Response:
+    return reply(
+        item_view(call.workspace, preview(call.workspace, call.user, study_id, position, is_revealed=revealed))
+    )
+
+
+@router.post("/studies/{study_id}/steps/{step}")
+def take_step(
+    call: Coordinating, study_id: Id, step: Literal["generate", "delete", "launch", "close", "reopen", "unblind"]
+) -> Response:
+    if step == "generate" and call.services.hosting.is_zero_gpu:
+        raise InvalidInput("ZeroGPU has no time for a batch. Generate the outputs on another machine, and import them.")
+    deeds = {"generate": generating.start_generating, "delete": drafting.delete_draft}
+    (deeds.get(step) or getattr(running, step))(call.workspace, call.user, study_id)
+    call.changed()
+    return reply(None)
+
+
+@router.get("/studies/{study_id}/protocol")
+def protocol(call: Coordinating, study_id: Id) -> Response:
+    return reply(exchange.protocol_of(call.workspace, call.user, study_id))
+
+
+@router.post("/studies/{study_id}/return")
+def make_return(call: Coordinating, study_id: Id, sending: Sending) -> Response:
+    sent = exchange.make_return(call.workspace, call.user, study_id, with_comments=sending.with_comments)
+    return Response(to_json(sent), media_type="application/json")
+
+
+@router.post("/studies/{study_id}/returns/files")
+def merge(call: Coordinating, study_id: Id, file: File) -> Response:
+    return reply(len(exchange.merge_return(call.workspace, call.user, study_id, file).observations))
+
+
+# The statistics and matplotlib are imported on first use, so that the app starts without them.
+
+
+@router.get("/studies/{study_id}/results")
+def results(call: Coordinating, study_id: Id) -> Response:
+    from evaluation.studies import export
+
+    return reply(export.results(call.workspace, *export.analyse(call.workspace, call.user, study_id)))
+
+
+@router.get("/studies/{study_id}/figures/{name}")
+def figure(call: Coordinating, study_id: Id, name: str) -> Response:
+    from evaluation.studies import export, figures
+
+    _, analysis = export.analyse(call.workspace, call.user, study_id)
+    if name not in figures.FIGURES:
+        raise NotFound(f"There is no figure “{name}”.")
+    policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return Response(figures.draw(analysis, name), media_type="image/svg+xml", headers=policy)
+
+
+@router.get("/studies/{study_id}/export")
+def download(call: Coordinating, study_id: Id) -> Response:
+    from evaluation.studies.export import export
+
+    return Response(export(call.workspace, call.user, study_id), media_type="application/zip")
+
+
+def _models(workspace: Workspace) -> list[str]:
+    return list(
+        dict.fromkeys((serving(workspace), STARTER, *(version.name for version in trained_versions(workspace))))
+    )

@@ -1,0 +1,59 @@
+"""What one running app shares between its requests."""
+
+from typing import Protocol
+
+from cxmind.accounts.logins import has_accounts
+from cxmind.accounts.users import User, local_user
+from cxmind.models.options import ModelOptions
+from cxmind.models.status import ModelStatus
+from cxmind.models.supervisor import Supervisor
+from cxmind.workspace.mirror import Mirror
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.changes import Changes
+from cxmind_ui.hosting import visitors
+from cxmind_ui.hosting.hub import Hub
+from cxmind_ui.hosting.settings import Door, Hosting
+from cxmind_ui.uploads import Uploads
+
+QUOTA_HEADER = "x-ip-token"  # a Space's proxy marks each request with its visitor's GPU quota
+_EPHEMERAL = "This server has no durable storage: everything is lost when it restarts, and no study can be launched."
+
+
+class ModelHost(Protocol):
+    """A worker process, or ZeroGPU."""
+
+    options: ModelOptions
+    status: ModelStatus
+
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def retry(self) -> None: ...
+    def wake(self, workspace: Workspace) -> None: ...
+    def charge_to(self, workspace: Workspace, user: User, token: str) -> None: ...
+
+
+class Services:
+    def __init__(self, workspace: Workspace, options: ModelOptions, hosting: Hosting, mirror: Mirror | None) -> None:
+        self.workspace, self.hosting, self.mirror = workspace, hosting, mirror
+        self.owner: User = local_user(workspace)
+        self.hub = None if hosting.demo else Hub.from_environment()
+        self.door = hosting.door(has_accounts=bool(self.hub) or has_accounts(workspace))
+        # A browser sends a host's cookies to all its ports, so each workspace has its own.
+        self.cookie = f"cxmind_{workspace.keyed_hash('cookie')[:8]}"
+        self.changes, self.uploads = Changes(), Uploads()
+        self.visitors = visitors.Visitors(workspace.folder / "visitors")
+        self.is_ephemeral = hosting.is_space and mirror is None
+        self.model: ModelHost
+        if hosting.is_zero_gpu:
+            from cxmind_ui.hosting.zero_gpu import ZeroGpu
+
+            self.model = ZeroGpu(workspace, options, self.changes.announce)
+        else:
+            self.model = Supervisor(workspace, options, self.changes.announce)
+
+    @property
+    def notice(self) -> str:
+        """What everybody should know about where their work goes."""
+        if self.door is Door.DEMO:
+            return visitors.NOTICE
+        return self.mirror.problem if self.mirror else _EPHEMERAL * self.is_ephemeral

@@ -1,0 +1,62 @@
+/** Choosing among the readers, and the two dialogs about ordinary cases that involve other people. */
+
+import { get, post } from "../api.js";
+import { check, field, h, plural } from "../dom.js";
+import { dialog, toast } from "../popups.js";
+
+/** @returns {Promise<Person[]>} */
+export async function activeReaders() {
+  /** @type {People} */
+  const { people } = await get("people");
+  return people.filter((person) => person.role === "reader" && person.is_active);
+}
+
+/**
+ * A box for each reader, by centre.
+ * @param {Person[]} readers
+ * @param {number[]} ticked
+ */
+export function readerList(readers, ticked) {
+  const boxes = readers.map(({ id }) => h("input", { value: id, checked: ticked.includes(id) }));
+  const rows = [...Map.groupBy(readers.keys(), (index) => readers[index].centre)].map(([centre, indices]) => [
+    h("span", { class: "dim" }, centre || "No centre"),
+    h(
+      "div",
+      { class: "chips" },
+      indices.map((index) => check(readers[index].name, boxes[index])),
+    ),
+  ]);
+  const none = h("p", { class: "dim" }, "There are no readers yet. Invite some on the People page.");
+  return {
+    element: readers.length ? h("div", { class: "reader-list" }, ...rows) : none,
+    chosen: () => boxes.filter((box) => box.checked).map((box) => Number(box.value)),
+  };
+}
+
+/**
+ * @param {number[]} cases Those that are ticked.
+ * @param {Record<string, unknown>} filters What is assigned if none is.
+ */
+export async function assignCases(cases, filters) {
+  const [list, share] = [readerList(await activeReaders(), []), h("input")];
+  const submit = async () => {
+    const count = await post("handouts", { readers: list.chosen(), cases, filters, share: share.checked });
+    toast(`Assigned ${plural(count, "case")}.`);
+  };
+  const title = cases.length ? `Assign ${plural(cases.length, "case")}` : "Assign every case that matches";
+  dialog(title, [list.element, check("Share them out, one reader to a case", share)], { label: "Assign", submit });
+}
+
+/** @param {string} path */
+export function flagUrgent(path) {
+  const note = h("input", { required: true, maxlength: 4000, autofocus: true });
+  const submit = async () => {
+    await post(path, { note: note.value });
+    toast("Flagged. The coordinators see it on their People page.");
+  };
+  const caution = "This tells the coordinators, in this app only. For a patient's care, use your hospital's own route.";
+  dialog("Flag as urgent", [field("What is urgent?", note), h("p", { class: "dim" }, caution)], {
+    label: "Flag",
+    submit,
+  });
+}

@@ -1,0 +1,167 @@
+/** The People page: urgent flags, and the accounts. */
+
+import { get, post } from "../api.js";
+import { button, field, fill, h, select, table, when } from "../dom.js";
+import { complain, dialog, toast } from "../popups.js";
+
+/** @import { Desk } from "../desk.js" */
+
+export class PeoplePage {
+  element = h("main", { class: "sheet" });
+  #desk;
+  #read;
+  #urgent = 0;
+
+  /**
+   * @param {Desk} desk
+   * @param {() => void} read Shows the reading room.
+   */
+  constructor(desk, read) {
+    this.#desk = desk;
+    this.#read = read;
+  }
+
+  enter() {
+    this.#urgent = this.#desk.urgent;
+    get("people").then((found) => this.#show(found), complain);
+  }
+
+  draw() {
+    if (this.#urgent !== this.#desk.urgent) this.enter();
+  }
+
+  /** @param {People} found */
+  #show({ people, flags }) {
+    const hasAccounts = this.#desk.session.door === "accounts";
+    const centres = [...new Set(people.map((person) => person.centre))].filter(Boolean);
+    const invite = button("+ Invite", () => this.#edit(null), { class: "primary", disabled: !hasAccounts });
+    fill(
+      this.element,
+      flags.length > 0 &&
+        h(
+          "section",
+          { class: "urgent" },
+          h("header", {}, h("h2", {}, "Flagged as urgent")),
+          table(
+            ["Case", "By", "When", "Note", ""],
+            flags.map((flag) => this.#flagRow(flag)),
+          ),
+        ),
+      h(
+        "section",
+        {},
+        h("header", {}, h("h2", {}, "People"), invite),
+        !hasAccounts &&
+          h(
+            "p",
+            { class: "dim" },
+            "This server runs for one person, without sign-in. To invite others, start it with ",
+            h("code", {}, "--accounts"),
+            ".",
+          ),
+        table(
+          ["Name", "Role", "Centre", "Experience", "Worklist", "", ""],
+          people.map((person) => this.#row(person)),
+        ),
+      ),
+      h(
+        "datalist",
+        { id: "centres" },
+        centres.map((value) => h("option", { value })),
+      ),
+    );
+  }
+
+  /** @param {Flag} flag */
+  #flagRow(flag) {
+    const open = () => this.#desk.open(flag.case_id).then(this.#read, complain);
+    const close = () => this.#send(`flags/${flag.id}/close`).catch(complain);
+    return [
+      button(flag.number, open, { class: "link" }),
+      flag.reader,
+      when(flag.created_at),
+      flag.note,
+      button("Dealt with", close),
+    ];
+  }
+
+  /** @param {Person} person */
+  #row(person) {
+    const { user, door } = this.#desk.session;
+    const link = async () => showLink(person.name, await post(`people/${person.id}/reset`));
+    const toggle = () => this.#send(`people/${person.id}/active`, { is_active: !person.is_active });
+    const quiet = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ action) =>
+      button(label, () => action().catch(complain), { class: "quiet" });
+    const actions = [
+      quiet("Edit", async () => this.#edit(person)),
+      door === "accounts" && person.is_active && quiet(person.has_joined ? "Reset link" : "New link", link),
+      person.id !== user.id && quiet(person.is_active ? "Deactivate" : "Activate", toggle),
+    ];
+    const state = !person.is_active ? "deactivated" : door === "accounts" && !person.has_joined && "invited";
+    return [
+      person.name,
+      person.role,
+      person.centre,
+      person.experience !== null && `${person.experience} y`,
+      person.cases_listed > 0 && `${person.cases_finished}/${person.cases_listed}`,
+      state && h("span", { class: `tag ${person.is_active ? "own" : "warning"}` }, state),
+      (user.role === "administrator" || person.role === "reader") && h("div", { class: "row end" }, actions),
+    ];
+  }
+
+  /** @param {Person | null} person */
+  #edit(person) {
+    const roles =
+      this.#desk.session.user.role === "administrator" ? ["reader", "coordinator", "administrator"] : ["reader"];
+    const name = h("input", { value: person?.name, required: true, maxlength: 80, autofocus: true });
+    const role = select(roles, person?.role ?? "reader");
+    const centre = h("input", { value: person?.centre, list: "centres", maxlength: 80, autocomplete: "off" });
+    const years = h("input", { type: "number", min: 0, max: 70, value: person?.experience });
+    const submit = async () => {
+      const experience = years.value === "" ? null : Number(years.value);
+      const details = { name: name.value, role: role.value, centre: centre.value, experience };
+      const token = await this.#send(person ? `people/${person.id}` : "people", details);
+      if (!person) showLink(name.value, token);
+    };
+    const fields = [
+      field("Name", name),
+      field("Role", role),
+      field("Centre", centre),
+      field("Years of experience", years),
+    ];
+    dialog(person ? `Edit ${person.name}` : "Invite somebody", fields, {
+      label: person ? "Save" : "Make the link",
+      submit,
+    });
+  }
+
+  /**
+   * @param {string} path
+   * @param {unknown} [body]
+   */
+  async #send(path, body) {
+    const answer = await post(path, body);
+    this.enter();
+    return answer;
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {string} token
+ */
+function showLink(name, token) {
+  const link = h("input", {
+    value: `${location.origin}${location.pathname}#join=${token}`,
+    readonly: true,
+    "aria-label": "Link",
+  });
+  const copy = async () => {
+    link.select();
+    await navigator.clipboard.writeText(link.value);
+    toast("Copied.");
+  };
+  const text = `Send this to ${name}. It works once, within 7 days, and is not shown again.`;
+  const others = [button("Copy", () => copy().catch(() => toast("Press Ctrl+C to copy it.")), { class: "primary" })];
+  dialog("One-time link", [h("p", {}, text), link], { others });
+}

@@ -1,0 +1,83 @@
+/** The Studies page of a reader: their studies, consent, and the way into the rating room. */
+
+import { get, post } from "../api.js";
+import { button, check, fill, h, section } from "../dom.js";
+import { complain, dialog } from "../popups.js";
+import { RatingRoom } from "./room.js";
+
+/** @import { Desk } from "../desk.js" */
+
+export class RatingPage {
+  #list = h("div", { class: "sheet narrow" });
+  element = h("main", { class: "frame" }, this.#list);
+  #desk;
+  /** @type {RatingRoom | null} */
+  #room = null;
+
+  /** @param {Desk} desk */
+  constructor(desk) {
+    this.#desk = desk;
+  }
+
+  enter() {
+    if (!this.#room) get("rating").then((found) => this.#show(found), complain);
+  }
+
+  draw() {}
+
+  /** @param {Invitation[]} studies */
+  #show(studies) {
+    const cards = studies.map((study) => {
+      const isDone = study.finished === study.items;
+      const label = !study.has_consented ? "Begin" : isDone ? "Look again" : "Continue";
+      const go = () => (study.has_consented ? this.#rate(study).catch(complain) : this.#askConsent(study));
+      return section(
+        study.title,
+        [study.is_open ? button(label, go, { class: !isDone && "primary" }) : h("span", { class: "tag" }, "closed")],
+        h("progress", { value: study.finished, max: study.items || 1 }),
+        h(
+          "p",
+          { class: isDone ? "good" : "dim" },
+          isDone ? "You have rated everything. Thank you." : `${study.finished} of ${study.items} rated`,
+        ),
+      );
+    });
+    const none = h(
+      "div",
+      { class: "placeholder" },
+      h("h2", {}, "No study yet"),
+      "A study appears here when your coordinator launches it.",
+    );
+    fill(this.#list, cards.length ? cards : none);
+  }
+
+  /** @param {Invitation} study */
+  #askConsent(study) {
+    const submit = async () => {
+      await post(`rating/${study.id}/consent`);
+      await this.#rate(study);
+    };
+    const body = [
+      study.guidelines && [h("h3", {}, "Guidelines"), h("p", { class: "written" }, study.guidelines)],
+      [h("h3", {}, "Consent"), h("p", { class: "written" }, study.consent)],
+      check("I have read this, and I agree to take part", h("input", { required: true })),
+    ];
+    dialog(study.title, body, { label: "Start", submit });
+  }
+
+  /** @param {Invitation} study */
+  async #rate(study) {
+    const leave = async () => {
+      room.close();
+      [this.#room, this.#list.hidden] = [null, false];
+      this.enter();
+      await this.#desk.outbox.emptied();
+      this.enter();
+    };
+    const room = new RatingRoom(this.#desk, study.id, study, leave, false);
+    await room.open();
+    this.#room?.close();
+    [this.#room, this.#list.hidden] = [room, true];
+    this.element.append(room.element);
+  }
+}

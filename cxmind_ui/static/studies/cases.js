@@ -1,0 +1,57 @@
+/** A draft's cases. */
+
+import { post } from "../api.js";
+import { button, check, field, h, heading, plural, select } from "../dom.js";
+import { complain, dialog, toast } from "../popups.js";
+
+/** @import { StudiesPage } from "./page.js" */
+
+/**
+ * @param {StudiesPage} page
+ * @param {StudyView} view
+ */
+export function casesOf(page, { cases }) {
+  const remove = (/** @type {number[]} */ ids) =>
+    page.change((path) => post(`${path}/cases/remove`, { ids })).catch(complain);
+  const practice = cases.filter((one) => one.is_practice).length;
+  const chips = cases.map(({ id, number, label, is_practice }) =>
+    button(`${number}${is_practice ? " practice" : ""} ×`, () => remove([id]), {
+      title: `Remove ${label || number}`,
+      "aria-pressed": String(is_practice),
+    }),
+  );
+  return [
+    heading(
+      cases.length ? `Cases: ${cases.length - practice}${practice ? `, and ${practice} for practice` : ""}` : "Cases",
+      [
+        cases.length > 0 && button("Remove all", () => remove(cases.map(({ id }) => id)), { class: "quiet" }),
+        button("+ Add cases", () => addCases(page).catch(complain)),
+      ],
+    ),
+    cases.length
+      ? h("div", { class: "chips study-cases" }, chips)
+      : h("p", { class: "dim" }, "Their patients are kept out of training from then on."),
+  ];
+}
+
+/** @param {StudiesPage} page */
+async function addCases(page) {
+  /** @type {Found} */
+  const { centres } = await post("search");
+  const text = h("input", { placeholder: "Any", autofocus: true });
+  const finding = h("input", { placeholder: "Any", list: "findings", maxlength: 80 });
+  const centre = select([["", "Any"], ...centres], "");
+  const [count, practice] = [h("input", { type: "number", min: 1, placeholder: "All that match" }), h("input")];
+  const submit = async () => {
+    const filters = { text: text.value, finding: finding.value, centre: centre.value };
+    const draw = { filters, count: count.value ? Number(count.value) : null, is_practice: practice.checked };
+    toast(`Added ${plural(await page.change((path) => post(`${path}/cases`, draw)), "case")}.`);
+  };
+  const body = [
+    field("Number, label or words", text),
+    h("div", { class: "fields" }, field("Finding", finding), field("Centre", centre)),
+    field("How many, drawn at random", count),
+    check("As practice cases, which come first and do not count", practice),
+  ];
+  dialog("Add cases", body, { label: "Add", submit });
+}

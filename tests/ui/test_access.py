@@ -1,0 +1,146 @@
+"""Every route, as each role and as nobody."""
+
+import re
+
+import pytest
+
+from cxmind.accounts import logins, people
+from cxmind.accounts.people import Details
+from cxmind.accounts.users import Role, local_user
+from cxmind.review.opening import open_review
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.routes.common import PREFIX
+from cxmind_ui.server import build_page, routes
+from tests.support.serving import App
+from tests.support.studies import PASSWORD, Trial
+
+# A new route fails the test until it is listed here.
+OPEN = "health entrance sign-in sign-out link join visit hub/sign-in hub/callback"
+OWN = "session preferences worklist news model/retry search imports rating"
+# These name something that is another user's, so a reader must be refused. The values are what a POST sends.
+OTHERS = {
+    "cases/1": None,
+    "cases/1/open": {},
+    "cases/1/notes": {},
+    "cases/1/flag": {"note": "x"},
+    "images/1/pixels": None,
+    "images/1/black-out": {"x1": 0, "y1": 0, "x2": 1, "y2": 1},
+    "reviews/1/acts": {"key": "12345678", "action": "sign"},
+    "reviews/1/history": None,
+    "reviews/1/report.txt": None,
+    "reviews/1/report.html": None,
+    "imports/1/files": {},
+    "imports/1/finish": {},
+    "rating/1/consent": {},
+    "rating/1/item": None,
+    "rating/1/items/1/marks": {"key": "12345678", "deed": "look"},
+    "rating/1/items/1/flag": {"note": "x"},
+}
+COORDINATOR = (
+    "people people/1 people/1/reset people/1/active handouts flags/1/close studies protocols/files studies/1 "
+    "studies/1/design studies/1/cases studies/1/cases/remove studies/1/readers studies/1/readers/add "
+    "studies/1/readers/withdraw studies/1/outputs/files studies/1/preview studies/1/steps/1 studies/1/protocol "
+    "studies/1/return studies/1/returns/files studies/1/results studies/1/figures/1 studies/1/export"
+)
+ADMINISTRATOR = (
+    "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase"
+)
+LEAST = (
+    dict.fromkeys(OPEN.split())
+    | dict.fromkeys((*OWN.split(), *OTHERS), Role.READER)
+    | dict.fromkeys(COORDINATOR.split(), Role.COORDINATOR)
+    | dict.fromkeys(ADMINISTRATOR.split(), Role.ADMINISTRATOR)
+)
+
+
+def calls(found):
+    listed = (
+        (method, re.sub(r"{[\w:]+}", "1", getattr(route, "path", "")))
+        for route in found
+        for method in getattr(route, "methods", None) or ()
+    )
+    return sorted(set(listed))
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("access") / "workspace")
+    owner = local_user(workspace)
+    open_review(workspace, owner, Trial(workspace, owner).launch().cases[0])
+    with App(workspace.folder, "--model", "/no/model") as app:
+        clients = {None: app.client()}
+        for role in Role:
+            clients[role] = app.client()
+            token = people.invite(workspace, owner, Details(f"A {role}", role))
+            clients[role].post("join", json={"token": token, "password": PASSWORD}).raise_for_status()
+        yield app, clients
+
+
+def test_every_route_checks_the_role(served):
+    _, clients = served
+    found = [(method, path.removeprefix(f"{PREFIX}/")) for method, path in calls(routes())]
+    assert {path for _, path in found} == set(LEAST)
+    for method, path in found:
+        for role, client in clients.items():
+            if (path == "sign-out" and role) or (path == "patients/1/erase" and role is Role.ADMINISTRATOR):
+                continue  # these would succeed, and spoil the rest
+            answer, least = client.request(method, path), LEAST[path]
+            if least and role is None:
+                assert answer.status_code == 401, path
+            elif least and not role.covers(least):
+                assert answer.status_code == 403, (path, role)
+            else:
+                assert answer.status_code != 401 and answer.status_code < 500, (path, role)
+                assert "This is for" not in answer.text or path.endswith("pixels"), (path, role)
+
+
+def test_a_reader_reaches_nothing_that_is_not_theirs(served):
+    reader = served[1][Role.READER]
+    for path, body in OTHERS.items():
+        answer = reader.get(path) if body is None else reader.post(path, json=body, headers={"X-File-Name": "a"})
+        assert answer.status_code == (404 if path.startswith("imports") else 403), path
+    assert reader.get("news", params={"review": 1}).status_code == 403
+    assert reader.post("search", json={}).json()["cases"] == [] == reader.get("rating").json()
+
+
+def test_gradio_has_no_handler_and_only_its_pages_files_are_served(served):
+    from gradio.routes import App as Gradio
+
+    app, clients = served
+    page = build_page()
+    assert page.fns == {}
+    served_paths = {
+        path
+        for method, path in calls(Gradio.create_app(page).routes)
+        if clients[None].request(method, app.url + path[1:]).status_code != 403
+    }
+    assert "/" in served_paths
+    assert served_paths <= {
+        "/",
+        "/config",
+        "/theme.css",
+        "/favicon.ico",
+        "/assets/1",
+        "/static/1",
+        "/svelte/1",
+        "/gradio_api/startup-events",
+        "/gradio_api/app_id",
+    }
+
+
+def test_a_page_cannot_act_under_somebody_elses_login(served):
+    answer = served[1][Role.READER].post("preferences", json={}, headers={"X-Acting-As": "1"})
+    assert answer.status_code == 401 and "Somebody else" in answer.text
+
+
+def test_the_cookie_is_out_of_scripts_reach_and_signing_out_ends_it(served):
+    app, _ = served
+    client = app.client()
+    answer = client.post(
+        "sign-in", json={"name": "a reader", "password": PASSWORD}, headers={"X-Forwarded-Proto": "https"}
+    )
+    assert {"HttpOnly", "Secure", "SameSite=Lax"} <= set(answer.headers["set-cookie"].split("; "))
+    cookie = {"Cookie": answer.headers["set-cookie"].partition(";")[0]}
+    assert client.get("session", headers=cookie).status_code == 200
+    client.post("sign-out", headers=cookie)
+    assert logins.signed_in(Workspace(app.home), cookie["Cookie"].partition("=")[2]) is None
