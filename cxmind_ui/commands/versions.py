@@ -38,7 +38,8 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
             "served": version.name == serving(workspace),
             "used_erased_patient": used_erased_patient(workspace, version.name),
             "data": {
-                stage: to_plain(snapshots.describe(workspace, data)) for stage, data in runs[version.name].data.items()
+                stage: to_plain(snapshots.describe(workspace, data))
+                for stage, data in (runs[version.name].data if version.name in runs else {}).items()
             },
         }
         for version in trained_versions(workspace)

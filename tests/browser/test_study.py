@@ -70,7 +70,7 @@ def design(page, model):
     click(page, "+ Add cases")
     click(page, "Add")
     click(page, "+ Add arm")
-    fill(page, Name="Bilby", **{"Model version": model})
+    fill(page, Name="Bilby", **{"hub id or folder": model})
     click(page, "Save")
     click(page, "Generate outputs")
     click(page, "+ Add arm")

@@ -61,11 +61,12 @@ def add_case(workspace, user, row=None, **header):
 class Desk:
     """One reader at work. A checkpoint is named by its finding, its option's letter or its step's kind."""
 
-    def __init__(self, workspace, user, engine=None):
+    def __init__(self, workspace, user, engine=None, model=None):
         self.workspace, self.user, self.engine = workspace, user, engine or ScriptedEngine()
         self.wake = Event()
-        self.worker = Worker(workspace, scripted_model(self.engine), self.wake, lambda: None)
-        mark_served(workspace, "scripted")
+        model = model or scripted_model(self.engine)
+        self.worker = Worker(workspace, model, self.wake, lambda: None)
+        mark_served(workspace, model.version.name)
 
     def open(self, case_id=None, question=None, run=True):
         self.case_id = case_id or add_case(self.workspace, self.user)

@@ -27,7 +27,8 @@ def until(condition, seconds=120):
 
 
 class App:
-    def __init__(self, home, *arguments, environment=None):
+    def __init__(self, home, *arguments, environment=None, start=(sys.executable, ROOT / "app.py")):
+        self.command = start
         self.home, self.arguments, self.environment = home, [*map(str, arguments)], environment
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
@@ -37,9 +38,9 @@ class App:
         self.api = httpx.Client(base_url=f"{self.url}gradio_api/cxmind/", headers=headers, timeout=60, trust_env=False)
 
     def start(self):
-        command = [sys.executable, ROOT / "app.py", "--workspace", self.home, "--port", str(self.port), *self.arguments]
+        command = [*self.command, "--workspace", self.home, "--port", str(self.port), *self.arguments]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment, cwd=self.home.parent)
         until(self._is_up)
         return self
 

@@ -1,0 +1,100 @@
+"""Operating points, and the model that ships."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cxmind.assets import ASSETS
+from cxmind.cases.importing import SAMPLE, add_sample
+from cxmind.imaging.reading import read_file
+from cxmind.imaging.rendering import render
+from cxmind.models.calibration import Calibration, Curve
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.tracing import guide_for, read_free, read_guided
+from cxmind.models.versions import Scope
+from cxmind.reasoning.boxes import named_side
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Finding, load_vocabulary
+from cxmind.reasoning.questions import parse_question
+from evaluation.calibrating import fit_curves
+from evaluation.datasets.samples import Labels
+from tests.models.test_local import picture
+from tests.support.scripted import Desk, ScriptedEngine, scripted_model
+
+VOCABULARY = load_vocabulary()
+# The scripted engine gives an effusion 0.8, and all else 0.1.
+CURVES = {
+    "Effusion": Curve(operating_point=0.9),
+    "Mass": Curve(bias=1.5, operating_point=0.3),
+    "Edema": Curve(),
+    "Hernia": Curve(bias=-3),
+}
+
+
+def steered(question, patients=30):
+    model = scripted_model(ScriptedEngine())
+    version = replace(model.version, scope=Scope(tuple(CURVES)), calibration=Calibration(CURVES, patients, True))
+    return read_guided(
+        guide_for(replace(model, version=version), VOCABULARY, picture(1).load(), parse_question(question))
+    )
+
+
+def test_operating_points_choose_the_candidates_the_hedges_and_the_verdicts():
+    trace = steered("")
+    assert trace.checkpoints[0].answer.endswith("[Mass, Effusion, Edema]") and trace.final == "Mass"
+    mass, effusion = trace.checkpoints[1:3]
+    assert mass.think.startswith("Mass: Cannot be excluded.") and mass.probability == pytest.approx(0.332, abs=1e-3)
+    assert effusion.think.startswith("Effusion: Probably absent.") and mass.is_calibrated
+    assert not (mass.disagrees_with_probability or effusion.disagrees_with_probability)
+    assert not steered("", patients=0).checkpoints[1].is_calibrated
+
+
+def test_other_questions_about_a_finding_agree_with_the_diagnosis():
+    assert [steered(f"Is there a {name}?").final for name in ("lung mass", "pleural effusion")] == ["Yes", "No"]
+    assert steered("Which? A) Edema B) Effusion").final == "B) ✅"
+    assert steered("Select all. A) Edema B) Effusion").final == "None of the options"
+    assert "Flagged: questionable mass." in steered("Report").text
+
+
+def test_fitting_undoes_overconfidence():
+    chance = np.random.default_rng(0)
+    logits = chance.normal(-1, 1.5, 3000)
+    labels = [Labels(frozenset(["Mass"] * int(chance.random() < 1 / (1 + np.exp(-one)))), ("Mass",)) for one in logits]
+    curve = fit_curves([{"Mass": 1 / (1 + np.exp(-2 * one - 1))} for one in logits], labels)["Mass"]
+    assert (curve.slope, curve.bias) == pytest.approx((0.5, -0.5), abs=0.08) and 0.25 < curve.operating_point < 0.4
+
+
+@pytest.fixture(scope="module")
+def model(starter):
+    return open_model(ModelOptions(device="cpu"), None, print)
+
+
+def test_the_starter_is_the_default_is_small_and_says_what_it_is(model):
+    assert model.version.name == "starter" and "well below a radiologist" in model.notes[0]
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 45 * 10**6
+
+
+def test_it_outlines_each_lung_on_its_own_side_and_writes_the_format_unaided(model):
+    film = render(read_file(SAMPLE))
+    for side in ("left", "right"):
+        (box,) = (
+            read_guided(guide_for(model, VOCABULARY, film, parse_question(f"Locate the {side} lung")))
+            .checkpoints[0]
+            .boxes
+        )
+        assert named_side(box.label) == side and (box.x1 + box.x2 > 1) == (side == "left") and box.y2 - box.y1 > 0.3
+    trace = read_free(guide_for(model, VOCABULARY, film, parse_question(""))).checkpoints
+    assert len(trace) >= 4 and not any(one.flaw for one in trace) and all(one.boxes for one in trace[1:-1])
+
+
+def test_its_summary_follows_a_readers_corrections(model, workspace, user):
+    add_sample(workspace, user)
+    desk = Desk(workspace, user, model=model).open(1)
+    step, entry = [(step, entry) for step, entry in desk.review.entries.items() if step.has_verdict][-1]
+    assert entry.checkpoint.verdict is Verdict.ABSENT and entry.checkpoint.is_calibrated
+    desk.do("reject", step.subject)
+    desk.do("add", finding=Finding("Fracture"))
+    summary = desk.run().entry("summary").checkpoint
+    assert step.subject.lower() in summary.think and summary.answer.endswith(f"{step.subject}, Fracture")
