@@ -31,7 +31,7 @@ def follow(reader: Reader) -> None:
         while True:
             asked = {"review": reader.review, "revision": revision, "model": mark}
             news = reader.client.get("news", params=asked).raise_for_status().json()  # type: ignore[arg-type]
-            revision, mark = (news["review"] or asked)["revision"], news["model_mark"]
+            revision, mark = news["review"]["revision"] if news["review"] else revision, news["model_mark"]
             reader.seen.append(str(news["review"]))
 
 

@@ -61,7 +61,7 @@ def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
         ),
         ("format_valid",): ((film, free(film)) for film in films[:FREE_FILMS]),
     }
-    found = {}
+    found: dict[str, str] = {}
     for names, pairs in predictions.items():
         cases = [Judged(*pair, VOCABULARY) for pair in pairs]
         found |= {name: with_interval(estimate(measures(PANEL_FINDINGS)[name], cases)) for name in names}

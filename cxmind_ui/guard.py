@@ -32,11 +32,10 @@ class Guard:
         if scope["type"] != "http":
             await send({"type": "websocket.close"})
             return
-        # A proxy may or may not have taken the root path off.
-        root = self._services.hosting.root_path
-        if root and (scope["path"] == root or scope["path"].startswith(f"{root}/")):
-            scope = {**scope, "path": scope["path"].removeprefix(root) or "/"}
-        path = scope["path"]
+        # A proxy may or may not have taken the root path off. The routers expect it on.
+        root, path = self._services.hosting.root_path, scope["path"]
+        path = path.removeprefix(root) or "/" if f"{path}/".startswith(f"{root}/") else path
+        scope = {**scope, "path": f"{root}{path}", "root_path": root}
         if answer := self._intercept(HTTPConnection(scope), path):
             await answer(scope, receive, send)
             return

@@ -24,7 +24,7 @@ from cxmind_ui.guard import Guard
 from cxmind_ui.hosting.settings import Door, Hosting
 from cxmind_ui.routes import cases, entrance, importing, models, people, rating, reading, studies
 from cxmind_ui.routes.common import PREFIX
-from cxmind_ui.services import Services
+from cxmind_ui.services import ModelHost, Services
 
 STATIC = Path(__file__).with_name("static")
 _SWEEP_SECONDS = 20
@@ -58,7 +58,7 @@ def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
     add_sample(workspace, services.owner)
     url = _launch(services)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    helpers = [services.model, *filter(None, [mirror])]
+    helpers: list[ModelHost | Mirror] = [services.model, mirror] if mirror else [services.model]
     with suppress(KeyboardInterrupt):
         for helper in helpers:
             helper.start()

@@ -62,4 +62,4 @@ def distort(films: torch.Tensor, distortions: Sequence[Distortion]) -> torch.Ten
     back = torch.stack([turn.cos(), turn.sin(), -turn.sin(), turn.cos()], 1).view(-1, 2, 2) / scale
     grid = functional.affine_grid(torch.cat([back, -2 * back @ shift], 2), list(films.shape), align_corners=False)
     grey = functional.grid_sample(films / 255, grid, align_corners=False) ** gamma.view(-1, 1, 1, 1)
-    return ((grey - 0.5) * contrast.view(-1, 1, 1, 1) + 0.5).clamp(0, 1)
+    return torch.clamp((grey - 0.5) * contrast.view(-1, 1, 1, 1) + 0.5, 0, 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cxmind.accounts.logins import new_link
 from cxmind.accounts.users import LOCAL_NAME, Role, User, get_user, is_blinded, require_coordinator
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
+from cxmind.serial import from_plain
 from cxmind.workspace.workspace import Workspace
 
 MAX_NAME = 80
@@ -55,10 +56,7 @@ def people(workspace: Workspace, user: User) -> list[Person]:
         "SELECT id, name, role, centre, experience, is_active, coalesce(password, hub_id) NOTNULL AS has_joined, "
         "cases_listed, cases_finished FROM users ORDER BY is_active DESC, centre, name"
     )
-    return [
-        Person(**row | {"role": Role(row["role"])} | {flag: bool(row[flag]) for flag in ("is_active", "has_joined")})
-        for row in rows
-    ]
+    return from_plain(list[Person], rows)
 
 
 def named(workspace: Workspace, name: str) -> User:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 import transformers
-from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from cxmind.errors import ModelError
 from cxmind.models.versions import Tower

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
@@ -59,7 +59,8 @@ def cards(output: Output, parts: Parts) -> tuple[Card, ...]:
     """
     if not parts.reasoning:
         return (Card("", _plain(output.final)),)
-    return tuple(_card(checkpoint, parts) for checkpoint in output.checkpoints)
+    *steps, last = (_card(checkpoint, parts) for checkpoint in output.checkpoints)
+    return (*steps, replace(last, answer=f"Final answer: {last.answer}") if steps else last)
 
 
 def names_in(text: str, design: Design) -> list[str]:

@@ -7,7 +7,7 @@ from cxmind.accounts.users import User, require_coordinator
 from cxmind.errors import Conflict, NotFound
 from cxmind.processes import alive
 from cxmind.reasoning.context import Context
-from cxmind.serial import from_json
+from cxmind.serial import from_json, from_plain
 from cxmind.studies.blinding import Output, Parts
 from cxmind.studies.design import Design
 from cxmind.workspace.workspace import Workspace, now
@@ -144,10 +144,7 @@ def readers_of(workspace: Workspace, study_id: int) -> list[StudyReader]:
         "FROM study_readers own JOIN users ON users.id = user_id WHERE study_id = ? ORDER BY centre, own.id",
         study_id,
     )
-    return [
-        StudyReader(**row | {"standing": Standing(row["standing"]), "is_usable": bool(row["is_usable"])})
-        for row in rows
-    ]
+    return from_plain(list[StudyReader], rows)
 
 
 def log(workspace: Workspace, user: User, study_id: int, deed: str) -> None:

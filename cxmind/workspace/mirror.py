@@ -112,9 +112,9 @@ class Mirror:
                 states.state_path(self._folder, name).unlink()
         for partial in self._folder.glob("states/*.partial"):  # left by a kill, and perhaps holding an erased patient
             partial.unlink()
-        for name in self._present.difference(*{one.files for one in self._written}):
-            (self._folder / name).unlink(missing_ok=True)
-            self._present.discard(name)
+        for file in self._present.difference(*{one.files for one in self._written}):
+            (self._folder / file).unlink(missing_ok=True)
+            self._present.discard(file)
 
     def _run(self) -> None:
         is_last, erasures_then = False, self.workspace.value("SELECT max(id) FROM erasures")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
 from cxmind.assets import ASSETS
@@ -31,11 +31,16 @@ def space_files(name: str) -> dict[str, Path]:
 def deploy(name: str, *, is_public: bool, is_demo: bool, hardware: str | None) -> str:
     """The Space's address. One that exists keeps its visibility and its settings, and loses the code that has gone."""
     files, api = space_files(name), HfApi()
+    machine = next((one for one in SpaceHardware if one.value == hardware), None)
+    if hardware and not machine:
+        raise InvalidInput(
+            f"There is no hardware “{hardware}”. Choose from {', '.join(h.value for h in SpaceHardware)}."
+        )
     if not get_token():
         raise InvalidInput("Deploying needs a Hugging Face token that may write. Set HF_TOKEN, or run `hf auth login`.")
     try:
         address = api.create_repo(
-            name, repo_type="space", space_sdk="gradio", private=not is_public, exist_ok=True, space_hardware=hardware
+            name, repo_type="space", space_sdk="gradio", private=not is_public, exist_ok=True, space_hardware=machine
         )
         if is_demo:
             api.add_space_variable(name, "CXMIND_DEMO", "1")

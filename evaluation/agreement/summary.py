@@ -52,7 +52,8 @@ class Agreement:
 def agreement(ratings: Ratings, level: Level = Level.NOMINAL, weights: Weights = Weights.QUADRATIC) -> Agreement:
     given = ratings.codes != MISSING
     return Agreement(
-        *ratings.codes.shape,
+        items=len(ratings.codes),
+        readers=len(ratings.readers),
         ratings=int(given.sum()),
         missing=int((~given).sum()),
         items_rated_once=int((given.sum(axis=1) == 1).sum()),

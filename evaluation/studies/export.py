@@ -69,7 +69,7 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     found, figures = results(workspace, study, analysis), {name: draw(analysis, name) for name in FIGURES}
     ratings: Rows = [list(DICTIONARY), *map(_line, analysis.observations)]
     dictionary: Rows = [("column", "meaning"), *DICTIONARY.items()]
-    hashes = {one.site[:4]: one.cases_hash for one in (study, *returns_of(workspace, study_id))}
+    hashes = {study.site[:4]: study.cases_hash} | {r.site[:4]: r.cases_hash for r in returns_of(workspace, study_id)}
     events = [(event.time, event.deed) for event in log_of(workspace, study_id)]
     protocol = to_plain(protocol_of(workspace, user, study_id)) | {"cases_hashes": hashes, "log": events}
     pictures = {found.figures[name]: base64.b64encode(svg).decode() for name, svg in figures.items()}

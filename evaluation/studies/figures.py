@@ -23,7 +23,7 @@ _drawing = Lock()  # the style is global
 def _rating_bars(analysis: Analysis) -> Figure:
     rubric = analysis.design.rubric
     conditions = [analysis.conditions(criterion) for criterion in rubric.criteria]
-    figure = Figure((8.5, 0.7 + sum(0.42 + 0.26 * len(own) for own in conditions)), layout="constrained")
+    figure = Figure((7, 0.7 + sum(0.42 + 0.26 * len(own) for own in conditions)), layout="constrained")
     scores = max(map(rubric.scale, rubric.criteria), key=len)
     colours = [matplotlib.colormaps["RdYlBu"](0.12 + 0.76 * index / (len(scores) - 1)) for index in range(len(scores))]
     panels = figure.subplots(len(conditions), sharex=True, squeeze=False)[:, 0]
@@ -51,7 +51,7 @@ def _forest(analysis: Analysis) -> Figure:
     groups = [*analysis.centres.items(), ("All centres", analysis.main)]
     across = min(len(analysis.contrasts), 2 if len(analysis.contrasts) == 4 else 3)
     down = math.ceil(len(analysis.contrasts) / across)
-    figure = Figure((8.5, down * (0.9 + 0.26 * len(groups))), layout="constrained")
+    figure = Figure((7, down * (0.9 + 0.26 * len(groups))), layout="constrained")
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     for axes, contrast in zip(panels, analysis.contrasts, strict=False):
         axes.axvline(0, color="0.6", linewidth=0.8)

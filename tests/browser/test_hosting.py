@@ -97,7 +97,7 @@ def test_two_tabs_on_one_case_follow_each_other_and_a_stale_correction_is_handed
     for tab in (other, page):
         tab.locator(".card.whole").nth(1).click(position={"x": 8, "y": 8})
     page.keyboard.press("c")
-    page.get_by_label("Reasoning").fill("My own careful words")
+    page.get_by_role("textbox", name="Reasoning").fill("My own careful words")
     other.keyboard.press("x")
     expect(other.locator(".saved")).to_have_text("Saved ✓")
     page.locator(".editor").get_by_role("button", name="Save").click()

@@ -85,10 +85,13 @@ def test_hub_accounts_get_their_roles_and_without_a_bucket_no_study_is_launched(
                 asked = parse_qs(urlsplit(client.get("hub/sign-in").headers["location"]).query)
                 back = {"code": code, "state": state or asked["state"][0]}
                 return client, client.get(
-                    asked["redirect_uri"][0], params=back, headers={"Sec-Fetch-Site": "cross-site"}
+                    asked["redirect_uri"][0],
+                    params=back,
+                    headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"},
                 )
 
-            (boss, _), (member, _) = sign_in("boss"), sign_in("member")
+            (boss, back), (member, _) = sign_in("boss"), sign_in("member")
+            assert back.status_code == 303, back.text
             assert [one.get("session").json()["user"]["role"] for one in (boss, member)] == ["administrator", "reader"]
             refused = (sign_in(*one)[1].status_code for one in (["stranger"], ["made-up"], ["boss", "forged"]))
             assert list(refused) == [403, 401, 403] and "#join=" not in app.log.read_text()

@@ -28,6 +28,8 @@ class Hub(BaseHTTPRequestHandler):
             code = parse_qs(body.decode())["code"][0]
             is_right = self.headers["Authorization"] == f"Basic {base64.b64encode(b'client:secret').decode()}"
             return self.answer({"access_token": code}) if is_right and code in PROFILES else self.answer({}, 400)
+        if self.path.endswith("/variables"):
+            return self.answer({})
         if "/preupload/" in self.path:
             files = json.loads(body)["files"]
             return self.answer({"files": [{**file, "uploadMode": "regular", "shouldIgnore": False} for file in files]})
