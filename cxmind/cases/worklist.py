@@ -88,10 +88,11 @@ def get_worklist(workspace: Workspace, user: User, around: int | None) -> Workli
         else:
             before = workspace.column(near.format("case_id < ? ORDER BY case_id DESC"), user.id, around or 0, _BEFORE)
             after = workspace.column(near.format("case_id >= ? ORDER BY case_id"), user.id, around or 0, _AFTER)
-        items = tuple(_item(workspace, user, case_id) for case_id in (*reversed(before), *after))
-        return Worklist(
-            counts["cases_listed"], counts["cases_finished"], items, tuple(upcoming(workspace, user, around, 2))
-        )
+        sql = "SELECT case_id, finished FROM masked_cases JOIN worklist USING (user_id, case_id) WHERE user_id = ?"
+        masked = {row["case_id"]: row["finished"] for row in workspace.rows(sql, user.id)}
+        items = tuple(_item(workspace, user, one) for one in (*reversed(before), *after) if one not in masked)
+        total, finished = counts["cases_listed"] - len(masked), counts["cases_finished"] - sum(masked.values())
+        return Worklist(total, finished, items, tuple(upcoming(workspace, user, around, 2)))
 
 
 def case_status(workspace: Workspace, user: User, case_id: int) -> CaseStatus:

@@ -91,7 +91,8 @@ def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | 
     """How much the model has written is part of its output, so a hidden review counts only the reader's acts."""
     revision: int | None = workspace.value(
         "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
-        "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ? AND user_id = ?",
+        "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ?1 AND user_id = ?2 "
+        "AND case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?2)",
         review_id,
         user.id,
     )

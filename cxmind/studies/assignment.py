@@ -59,7 +59,8 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
         shuffled = chance.sample(own, len(own))
         items += shuffled[::-1] if items and items[-1].case_id == shuffled[0].case_id else shuffled
     early = items[: max(len(items) - _LEAST_GAP, len(items) // 2)]
-    for item in chance.sample(early, min(round(len(items) * design.repeats / 100), len(early))):
+    repeats = 0 if design.rubric.kind is Kind.AIDED else round(len(items) * design.repeats / 100)
+    for item in chance.sample(early, min(repeats, len(early))):
         place = chance.randint(min(items.index(item) + 1 + _LEAST_GAP, len(items)), len(items))
         items.insert(place, replace(_swapped(item), purpose=Purpose.REPEAT))
     trials = (_of_case(design, case, reader + place)[0] for place, case in enumerate(practice))

@@ -19,7 +19,7 @@ from cxmind.studies.rubrics import load_rubrics
 from cxmind.workspace.workspace import Workspace
 
 MAX_CASES = 5000
-GUIDELINES = "Look at the film first, then at the text. Rate each text on its own, and only for this film."
+GUIDELINES = "Look at the film first, and only then at what is written about it."
 
 
 def new_design(workspace: Workspace, title: str) -> Design:

@@ -22,8 +22,10 @@ def store_output(workspace: Workspace, study_id: int, case_id: int, arm: Arm, ou
     )
 
 
-def import_outputs(workspace: Workspace, user: User, study_id: int, arm_name: str, table: bytes) -> tuple[int, int]:
-    """The rows that were stored, and those left out because their case is not in the study. A bad row refuses all.
+def import_outputs(
+    workspace: Workspace, user: User, study_id: int, arm_name: str, table: bytes
+) -> tuple[int, list[int]]:
+    """How many were stored, and the rows whose case is not in the study. A bad row refuses them all.
 
     The column "case" has a case's label or number, and "output" its text.
     """
@@ -51,7 +53,7 @@ def import_outputs(workspace: Workspace, user: User, study_id: int, arm_name: st
             raise InvalidInput(
                 "No row's “case” is the label or the number of a case in this study. Add the cases first."
             )
-    return len(texts), sum(name.casefold() not in known for _, (name, _) in rows)
+    return len(texts), [number for number, (name, _) in rows if name.casefold() not in known]
 
 
 def _read(text: str, images: int) -> Output:

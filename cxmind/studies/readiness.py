@@ -14,7 +14,7 @@ from cxmind.studies.rubrics import Kind
 from cxmind.workspace.workspace import Workspace
 
 _REMEDIES = {
-    Source.MODEL: "Generate them.",
+    Source.MODEL: "They have to be generated.",
     Source.IMPORTED: "Import its table.",
     Source.REPORTS: "Import the cases with a “report” column and add them again, or remove them.",
 }
@@ -46,11 +46,13 @@ def parts_of(design: Design, outputs: Outputs) -> Parts:
 
 def _of_design(design: Design, cases: Sequence[StudyCase], readers: Sequence[StudyReader]) -> Iterator[str]:
     if len(design.arms) < (least := 1 if design.rubric.kind is Kind.AIDED else 2):
-        yield f"Add {least - len(design.arms)} more arm(s)."
+        yield "Add an arm." if least - len(design.arms) == 1 else "Add two arms."
     if all(case.is_practice for case in cases):
         yield "Add the cases to be rated."
     if len(readers) < (design.readers_per_case or 1):
-        yield f"Choose at least {design.readers_per_case or 1} reader(s)."
+        yield (
+            f"Choose at least {design.readers_per_case} readers." if design.readers_per_case else "Choose the readers."
+        )
     if names := [reader.name for reader in readers if not reader.is_usable]:
         yield f"Remove {_some(names)}: only an active reader's account can rate."
     if names := [reader.name for reader in readers if not reader.centre]:
@@ -104,6 +106,15 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
         study.id,
     ):
         yield f"{_some(names)} may have seen some of these cases in the reading room, with a model's reading."
+    has_text = any(not output.checkpoints for output in outputs.values())
+    if (
+        has_text
+        and any(arm.model for arm in study.design.arms)
+        and study.design.question.kind is QuestionKind.DIAGNOSIS
+    ):
+        yield "Beside plain text, a model's bare list of findings gives it away. Ask the arms for a report instead."
+    if study.design.rubric.kind is Kind.AIDED:
+        yield from _one_sided(workspace, study)
     if 0 < len(readers) < 3:
         yield "With fewer than three readers, the intervals will be very wide."
     parts, everything = (
@@ -113,6 +124,15 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
     some = Parts(bool(everything), any(c.boxes for c in everything), any(c.probability is not None for c in everything))
     if dropped := [name for name, is_shared in vars(parts).items() if getattr(some, name) and not is_shared]:
         yield f"Not every arm has {' or '.join(dropped)}, so readers will not be shown any."
+
+
+def _one_sided(workspace: Workspace, study: Study) -> Iterator[str]:
+    real = (case.case_id for case in cases_of(workspace, study.id) if not case.is_practice)
+    truths = [load_case(workspace, case_id).reference.findings or () for case_id in real]
+    for criterion in study.design.rubric.criteria:
+        seen = {load_vocabulary(workspace.folder).listed(criterion.name) in truth for truth in truths}
+        if len(seen) == 1:
+            yield f"“{criterion.name}” is in the reference of {'every' if True in seen else 'no'} case."
 
 
 def _numbers(case_ids: Iterable[int]) -> str:

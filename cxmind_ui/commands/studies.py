@@ -92,7 +92,9 @@ def outputs(
 ) -> None:
     """Import an arm's outputs from a table with the columns "case" and "output"."""
     stored, skipped = import_outputs(*_open(home), study, arm, table.read_bytes())
-    say(f"Stored {stored} output(s). {skipped} row(s) are for cases that are not in the study.")
+    say(f"Stored {stored} output(s).")
+    if skipped:
+        say(f"Left out {len(skipped)} row(s) whose case is not in the study, the first being row {skipped[0]}.")
 
 
 @app.command()

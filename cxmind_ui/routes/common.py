@@ -98,7 +98,8 @@ class Route(APIRoute):
                 return refusal(_STATUS.get(type(error), 400), str(error))
             except RequestValidationError as error:
                 problem = error.errors()[0]
-                return refusal(400, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
+                place = ".".join(map(str, problem["loc"][1:] or problem["loc"]))  # without "body" or "query"
+                return refusal(400, f"{place}: {problem['msg']}.")
             except (OSError, sqlite3.OperationalError) as error:
                 return refusal(507, storage_problem(error))
 

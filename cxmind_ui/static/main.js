@@ -9,7 +9,7 @@ import { enter, takeToken } from "./entrance.js";
 import { Header } from "./header.js";
 import { ModelsPage } from "./models/page.js";
 import { PeoplePage } from "./people/page.js";
-import { complain, messageOf, popups } from "./popups.js";
+import { complain, dismissProblems, messageOf, popups } from "./popups.js";
 import { RatingPage } from "./rating/page.js";
 import { Room } from "./room/room.js";
 import { StudiesPage } from "./studies/page.js";
@@ -40,6 +40,7 @@ export async function start(root) {
   /** @param {string} name */
   function show(name) {
     current = name;
+    dismissProblems();
     for (const [other, page] of Object.entries(pages)) page.element.hidden = other !== name;
     pages[name].enter?.();
     draw();

@@ -3,6 +3,7 @@
 An item with one rating says nothing of agreement. It still counts towards chance, except in Krippendorff's alpha.
 """
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -22,7 +23,7 @@ def raw_agreement(ratings: Ratings) -> Statistic:
         return _NO_PAIR
     shares = _agreeing(counts, np.eye(counts.shape[1])) / counts.sum(axis=1)
     found = _estimated(float(shares.mean()), shares)
-    return found if found.low is None else Statistic(found.value, max(found.low, 0), found.high, found.standard_error)
+    return found if found.low is None else replace(found, low=max(found.low, 0))
 
 
 def fleiss_kappa(ratings: Ratings) -> Statistic:

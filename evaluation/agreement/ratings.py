@@ -32,7 +32,9 @@ class Statistic:
             return cls(value, note="One item gives no interval.")
         error = float(np.sqrt(max(variance, 0)))
         margin = float(stats.t.ppf(0.975, freedom)) * error
-        return cls(value, max(value - margin, min(value, -1)), min(value + margin, 1), error)
+        note = "Too few items have two ratings for this to mean anything." * (value < -1)
+        note = note or "Every item agrees alike, so the interval says nothing of its precision." * (error < 1e-9)
+        return cls(value, max(value - margin, min(value, -1)), min(value + margin, 1), error, note)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Ratings from anybody's long-format table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from cxmind.cases.sheets import BLANKS, named_rows
@@ -22,6 +23,7 @@ def read_ratings(
     Ratings are compared without regard to capitals, and as numbers if they all are. `where` has "column=value".
     """
     given: dict[tuple[tuple[str, ...], str], tuple[int, Rating | None]] = {}
+    spellings: dict[str, str] = {}
     wanted = {column: value.strip().casefold() for column, _, value in (one.partition("=") for one in where)}
     for number, (who, text, *rest) in named_rows(table, reader, rating, *items, *wanted):
         item = rest[: len(items)]
@@ -31,6 +33,8 @@ def read_ratings(
             raise InvalidInput(
                 f"Row {number} has no {reader if any(item) else items[0]}. Fill it in, or delete the row."
             )
+        if (spelt := spellings.setdefault(_folded(who).rstrip("."), who)) != who:
+            raise InvalidInput(f"Row {number}: “{who}” and “{spelt}” look like one reader. Spell them alike.")
         first, earlier = given.setdefault((tuple(item), who), (number, _rating(text)))
         if earlier != _rating(text):
             raise InvalidInput(
@@ -57,5 +61,9 @@ def read_ratings(
 
 
 def _rating(text: str) -> Rating | None:
-    text = text.strip().casefold().replace("−", "-")
+    text = _folded(text).replace("−", "-")
     return None if text in _MISSING else float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()

@@ -11,7 +11,7 @@ from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
 from cxmind.studies.observations import BANDS, UNKNOWN_BAND, Observation, Status
 from cxmind.studies.rubrics import Criterion, Kind
-from evaluation.agreement.coefficients import cohen_kappa, raw_agreement
+from evaluation.agreement.coefficients import cohen_kappa
 from evaluation.agreement.ratings import Ratings
 from evaluation.agreement.scales import Level, Weights
 from evaluation.agreement.summary import agreement
@@ -22,7 +22,7 @@ from evaluation.studies.tables import Table, p_value, share, with_interval
 _DIFFERENCES = {
     Kind.SCALES: "The mean of each reader's difference on each case.",
     Kind.CHECKPOINTS: "The mean of each reader's difference on each case, an output scoring its checkpoints' mean.",
-    Kind.PREFERENCE: "The mean preference, in steps of the scale from a tie. Above 0 favours the first-named arm.",
+    Kind.PREFERENCE: "The mean preference, in steps of the scale from a tie. Above 0 favours the arm before the −.",
     Kind.AIDED: "The change in the share of right answers. Between two aids, the difference in that change.",
 }
 
@@ -77,7 +77,9 @@ class Analysis:
                 spread = (share(given[score], states[Status.RATED]) if score in scale else "" for score in scores)
                 rows.append((criterion.name, condition, mean, *spread, *(str(states[status]) for status in Status)))
         columns = ("Criterion", "Arm", "Mean (95% CI)", *map(str, scores), "Rated", "Cannot assess", "Not rated")
-        note = "A low score favours the first arm of the pair." * (rubric.kind is Kind.PREFERENCE)
+        note = "The scores follow the arms, whichever side they stood on. The middle one is a tie." * (
+            rubric.kind is Kind.PREFERENCE
+        )
         return Table("Ratings", columns, tuple(rows), note)
 
     def _comparisons(self) -> Table:
@@ -100,10 +102,8 @@ class Analysis:
             "Won / tied / lost",
             "Note",
         )
-        note = "A win is the first-named arm's, and a tie counts half. Holm's correction is over this whole table."
-        return Table(
-            "Differences between arms", columns, tuple(rows), f"{_DIFFERENCES[self.design.rubric.kind]} {note}"
-        )
+        note = "A win is for the arm before the −, and a tie counts half. Holm's correction is over this whole table."
+        return Table("Differences", columns, tuple(rows), f"{_DIFFERENCES[self.design.rubric.kind]} {note}")
 
     def _changes(self) -> Table:
         rows = []
@@ -125,7 +125,7 @@ class Analysis:
             "For the better",
             "For the worse",
         )
-        note = "A score above the middle of the scale calls the finding present."
+        note = "A score above the middle of the scale calls the finding present. The middle itself counts as absent."
         return Table("What the aid changed", columns, tuple(rows), note)
 
     def _by(self, what: str, groups: dict[str, list[Observation]]) -> Table:
@@ -161,7 +161,12 @@ class Analysis:
                 both = ((number, time, score) for number, pair in enumerate(pairs) for time, score in enumerate(pair))
                 ratings = Ratings.of(both, self.design.rubric.scale(criterion))
                 kappa, apart = cohen_kappa(ratings, 0, 1, Weights.QUADRATIC), fmean(abs(a - b) for a, b in pairs)
-                figures = with_interval(raw_agreement(ratings)), f"{apart:.2f}", with_interval(kappa), kappa.note
+                figures = (
+                    share(sum(a == b for a, b in pairs), len(pairs)),
+                    f"{apart:.2f}",
+                    with_interval(kappa),
+                    kappa.note,
+                )
                 rows.append((criterion.name, str(len(pairs)), *figures))
         columns = ("Criterion", "Repeats", "Same score", "Mean distance", "Cohen's kappa (quadratic)", "Note")
         return Table("Consistency on the hidden repeats", columns, tuple(rows))
@@ -204,7 +209,9 @@ def _unit(one: Observation) -> tuple[object, ...]:
 
 
 def _condition(one: Observation) -> str:
-    return f"{one.arm} or {one.other_arm}" if one.other_arm else ", ".join(filter(None, (one.arm, one.phase)))
+    if one.other_arm:
+        return f"low: {one.arm}; high: {one.other_arm}"
+    return {Phase.UNAIDED: f"before {one.arm}", Phase.AIDED: f"with {one.arm}"}.get(one.phase, one.arm)
 
 
 def _grouped(observations: Sequence[Observation], key: Callable[[Observation], str]) -> dict[str, list[Observation]]:

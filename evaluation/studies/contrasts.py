@@ -42,9 +42,12 @@ class Contrast:
         return f"{self.second} − {self.first or 'unaided'}"
 
     def difference(self, rated: Sequence[Observation]) -> Effect:
-        if self.design.rubric.kind is Kind.AIDED and self.first:  # no reader has one case with both aids
-            return gap_between(*(reads(self._gains(rated, arm)) for arm in (self.first, self.second)))
-        return mean_of(reads(self.paired(rated)))
+        kind, span = self.design.rubric.kind, 2 * (self._middle - self.design.rubric.lowest)
+        if kind is Kind.AIDED and self.first:  # no reader has one case with both aids
+            first, second = (reads(self._gains(rated, arm)) for arm in (self.first, self.second))
+            return gap_between(first, second, (-2, 2))
+        most = {Kind.AIDED: 1, Kind.PREFERENCE: span / 2}.get(kind, span)
+        return mean_of(reads(self.paired(rated)), within=(-most, most))
 
     def win_rate(self, rated: Sequence[Observation]) -> Effect:
         """How often `second` comes out ahead. A tie counts half."""

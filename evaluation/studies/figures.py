@@ -41,7 +41,9 @@ def _rating_bars(analysis: Analysis) -> Figure:
     anchors = {criterion.anchors for criterion in rubric.criteria}
     words = anchors.pop() if len(anchors) == 1 and rubric.kind is not Kind.PREFERENCE else [""] * len(scores)
     if rubric.kind is Kind.PREFERENCE:
-        words = ["first arm better", *[""] * (len(scores) - 2), "second arm better"]
+        arms = analysis.design.arms
+        low, high = (f"{arm.name} better" for arm in arms) if len(arms) == 2 else ("low", "high")
+        words = [low, *("tie" * (2 * step == len(scores) - 1) for step in range(1, len(scores) - 1)), high]
     keys = [Patch(color=c, label=f"{s} {_short(w)}") for c, s, w in zip(colours, scores, words, strict=True)]
     figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 6), frameon=False)
     return figure

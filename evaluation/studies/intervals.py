@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-Array = NDArray[np.float64]
+Range = tuple[float, float]
+
+_ANY = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,18 @@ class Effect:
     note: str = ""
 
 
-def mean_of(reads: Sequence[Read], null: float = 0, within: tuple[float, float] = (-np.inf, np.inf)) -> Effect:
+def mean_of(reads: Sequence[Read], null: float = 0, within: Range = _ANY) -> Effect:
     """`null` is what `p` tests against, and `within` the range that the values cannot leave.
 
     >>> round(mean_of([Read(reader, case, 1) for reader in "ab" for case in "xy"]).value, 3)
     1.0
     """
-    found = _estimated([reads], null)
-    if found.low is None or found.high is None:
-        return found
-    return replace(found, low=max(found.low, within[0]), high=min(found.high, within[1]))
+    return _bounded(_estimated([reads], null), within)
 
 
-def gap_between(first: Sequence[Read], second: Sequence[Read]) -> Effect:
+def gap_between(first: Sequence[Read], second: Sequence[Read], within: Range = _ANY) -> Effect:
     """The second mean less the first, for reads that do not pair up."""
-    return _estimated([second, first], 0)
+    return _bounded(_estimated([second, first], 0), within)
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
@@ -65,6 +64,12 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     for rank, (p, index) in enumerate(ranked):
         adjusted[index] = most = min(max(most, p * (len(ranked) - rank)), 1)
     return adjusted
+
+
+def _bounded(found: Effect, within: Range) -> Effect:
+    if found.low is None or found.high is None:
+        return found
+    return replace(found, low=max(found.low, within[0]), high=min(found.high, within[1]))
 
 
 def _estimated(groups: Sequence[Sequence[Read]], null: float) -> Effect:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cxmind.studies.assignment import Purpose
 from cxmind.studies.exchange import Return
 from cxmind.studies.observations import Status
-from cxmind.studies.records import Study
+from cxmind.studies.records import Standing, Study, StudyReader
 from cxmind.studies.rubrics import Kind
 from evaluation.studies.analysis import Analysis
 
@@ -17,12 +17,14 @@ _TASKS = {
 }
 
 
-def methods(study: Study, analysis: Analysis, returns: Sequence[Return]) -> str:
+def methods(study: Study, analysis: Analysis, returns: Sequence[Return], own_readers: Sequence[StudyReader]) -> str:
     design, main = study.design, analysis.main
     rated = [one for one in main if one.status is not Status.NOT_RATED]
     readers, centres, cases = (len({getattr(one, part) for one in rated}) for part in ("reader", "centre", "case"))
     unassessed, missing = (sum(one.status is s for one in main) for s in (Status.CANNOT_ASSESS, Status.NOT_RATED))
     practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
+    repeats = len({(one.reader, one.position) for one in analysis.observations if one.purpose is Purpose.REPEAT})
+    kept, dropped = (sum(one.standing is s for one in own_readers) for s in (Standing.WITHDRAWN, Standing.EXCLUDED))
     assert study.parts is not None
     shown = ["final answer", *(name for name, is_shown in vars(study.parts).items() if is_shown)]
     sentences = (
@@ -30,16 +32,18 @@ def methods(study: Study, analysis: Analysis, returns: Sequence[Return]) -> str:
         f"in a blinded study of {_count(len(design.arms), 'arm')} ({', '.join(arm.name for arm in design.arms)}).",
         returns and f"{_count(len(returns), 'further install')} ran the same design on its own cases.",
         f"Readers {_TASKS[design.rubric.kind]} ({', '.join(one.name for one in design.rubric.criteria)}).",
-        f"Each case was given to {_count(design.readers_per_case, 'reader')}, balanced over the centres."
+        f"The design gave each case to {_count(design.readers_per_case, 'reader')}, balanced over the centres."
         if design.readers_per_case
-        else f"Every reader was given every case{' of their install' * bool(returns)}.",
+        else f"The design was fully crossed{' within each install' * bool(returns)}.",
+        kept and f"The ratings of {_count(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
+        dropped and f"The ratings of {_count(dropped, 'withdrawn reader')} were left out.",
         f"Outputs were frozen before the launch, and reduced to the parts that all arms had ({', '.join(shown)}).",
         any(other.parts != study.parts for other in returns) and "Those parts differed between the installs.",
         f"Each reader had their own random order (seed {design.seed}).",
-        design.repeats and f"Of the items, {design.repeats}% were repeated without notice, to measure consistency.",
+        repeats and f"To measure consistency, readers were given {_count(repeats, 'hidden repeat')} in all.",
         practice and f"{_count(practice, 'practice case')} came first, and did not count.",
-        f"Of {_count(len(main), 'requested rating')}, {unassessed} were marked “cannot assess” and {missing} were not "
-        "given; neither was imputed, and a paired difference needed both of its ratings.",
+        f"Of {_count(len(main), 'requested rating')}, readers marked {unassessed} “cannot assess” and left {missing} "
+        "unrated; neither kind was imputed, and a paired difference needed both of its ratings.",
         study.used_erased_patient and "At least one patient was erased after the launch, with their ratings.",
         "The 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
         "and over cases, with Satterthwaite's degrees of freedom. P values are two-sided, and Holm's correction was "

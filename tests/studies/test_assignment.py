@@ -36,4 +36,4 @@ def test_repeats_come_well_after_their_originals():
 
 
 def test_an_aided_reader_sees_each_case_once():
-    assert sorted(item.case_id for item in items_for(design("aided"), 1, CASES, [])) == CASES
+    assert sorted(item.case_id for item in items_for(design("aided", repeats=20), 1, CASES, [])) == CASES

@@ -37,7 +37,7 @@ def test_the_better_arm_is_found_and_practice_and_repeats_do_not_count(workspace
     assert [(row["Arm"], row["Rated"], row["1"]) for row in found["Ratings"][:2]] == [
         (arm, "24", "0 (0%)") for arm in ARMS
     ]
-    difference = found["Differences between arms"][0]
+    difference = found["Differences"][0]
     assert difference["Arms"] == "Numbat − Quokka" and difference["Won / tied / lost"] == "0 / 0 / 24"
     assert difference["Difference (95% CI)"].startswith(("−1.", "−2.")) and difference["Holm's p"] >= difference[
         "p"
@@ -48,7 +48,7 @@ def test_the_better_arm_is_found_and_practice_and_repeats_do_not_count(workspace
 
 def test_a_preference_follows_the_arm_whichever_side_it_was_on(workspace, user):
     trial = Trial(workspace, user, design("preference")).launch().finish(lambda shown, _: 1 if is_fine(shown) else 3)
-    assert tables(trial)["Differences between arms"][0]["Won / tied / lost"] == "0 / 0 / 12"
+    assert tables(trial)["Differences"][0]["Won / tied / lost"] == "0 / 0 / 12"
     assert {one.left_arm for one in trial.do(analyse)[1].main} == set(ARMS)
 
 

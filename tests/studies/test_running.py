@@ -6,9 +6,10 @@ import pytest
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.search import Filters, search
 from cxmind.cases.triage import hand_out
+from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.models.options import ModelOptions
-from cxmind.review.opening import open_review
+from cxmind.review.opening import open_review, visible_revision
 from cxmind.serial import to_json
 from cxmind.studies import drafting, rating, running
 from cxmind.studies.design import Arm, Source
@@ -71,7 +72,9 @@ def test_a_reader_cannot_open_a_study_case_elsewhere_until_the_unblinding(worksp
     trial, other = Trial(workspace, user), add_case(workspace, user)
     reader, case = trial.readers[0], trial.cases[0]
     hand_out(workspace, user, [case, other], [reader.id])
+    review = open_review(workspace, reader, case)
     trial.launch()
+    assert visible_revision(workspace, reader, review) is None and get_worklist(workspace, reader, None).total == 1
     with pytest.raises(Forbidden, match="blinded study"):
         open_review(workspace, reader, case)
     assert [match.case.id for match in search(workspace, reader, Filters()).matches] == [other]

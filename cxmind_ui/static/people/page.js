@@ -105,7 +105,7 @@ export class PeoplePage {
       person.experience !== null && `${person.experience} y`,
       person.cases_listed > 0 && `${person.cases_finished}/${person.cases_listed}`,
       state && h("span", { class: `tag ${person.is_active ? "own" : "warning"}` }, state),
-      (user.role === "administrator" || person.role === "reader") && h("div", { class: "row end" }, actions),
+      (user.role === "administrator" || person.role === "reader") && h("div", { class: "row" }, actions),
     ];
   }
 

@@ -33,7 +33,11 @@ export class RatingPage {
       const go = () => (study.has_consented ? this.#rate(study).catch(complain) : this.#askConsent(study));
       return section(
         study.title,
-        [study.is_open ? button(label, go, { class: !isDone && "primary" }) : h("span", { class: "tag" }, "closed")],
+        [
+          study.is_open
+            ? button(label, go, { class: !isDone && "primary" })
+            : h("span", { class: "tag" }, "no longer open to you"),
+        ],
         h("progress", { value: study.finished, max: study.items || 1 }),
         h(
           "p",

@@ -77,10 +77,10 @@ function outputCard(room, { think, answer, probability }, side, index, isNumbere
  * @param {Shown} item
  */
 export function scoreRows(room, { slots, scores, lowest }) {
-  return slots.map(({ criterion, phase, checkpoint }, slot) => {
+  const rows = slots.map(({ criterion, phase, checkpoint }, slot) => {
     const isOpen = room.openSlots.includes(slot);
     if (phase === "aided" && !isOpen) return null;
-    const name = checkpoint ? `Checkpoint ${checkpoint}` : [criterion.name, phase].filter(Boolean).join(", ");
+    const name = checkpoint ? `Checkpoint ${checkpoint}` : criterion.name;
     const choice = (
       /** @type {string} */ label,
       /** @type {number | null} */ score,
@@ -93,7 +93,7 @@ export function scoreRows(room, { slots, scores, lowest }) {
       });
     if (slot !== room.slot) {
       const digits = criterion.anchors.map((title, index) => choice(String(lowest + index), lowest + index, { title }));
-      const label = button(name, () => room.select(slot), { class: "quiet", disabled: !isOpen });
+      const label = button(name, () => room.select(slot), { class: "quiet", disabled: !isOpen, title: name });
       return h(
         "div",
         { class: "slot", role: "group", "aria-label": name },
@@ -112,5 +112,10 @@ export function scoreRows(room, { slots, scores, lowest }) {
       words,
       h("div", {}, anchors, choice("Cannot assess", null, { key: "X" })),
     );
+  });
+  return rows.flatMap((row, slot) => {
+    const { phase } = slots[slot];
+    const opensPhase = row && phase && phase !== slots[slot - 1]?.phase;
+    return [opensPhase && h("h3", { class: "dim" }, phase === "aided" ? "With the aid" : "Unaided"), row];
   });
 }

@@ -292,7 +292,7 @@ export class RatingRoom {
       button("←", () => this.#step(-1).catch(complain), { title: "Previous item", disabled: !this.#neighbour(-1) }),
       button("→", () => this.#step(1).catch(complain), { title: "Skip for now", disabled: !this.#neighbour(1) }),
       !this.isPreview &&
-        button("Flag", () => flagUrgent(`rating/${this.study}/items/${item.position}/flag`), {
+        button("Urgent", () => flagUrgent(`rating/${this.study}/items/${item.position}/flag`), {
           title: "Flag as urgent",
         }),
       button(item.outputs.length ? "Next" : "Commit, and show the aid", () => this.#next().catch(complain), {

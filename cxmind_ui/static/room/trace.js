@@ -140,7 +140,7 @@ export class TracePanel {
           model.film_only && Object.values(open.notes).some(Boolean) && "This model does not read the notes.",
           "caution",
         ],
-        [review.model && review.model !== model.name && `This reading is by ${review.model}.`, "dim"],
+        [review.model && model.name && review.model !== model.name && `This reading is by ${review.model}.`, "dim"],
       );
     }
     return notes.flatMap(([text, kind]) => (text ? [[String(text), kind]] : []));

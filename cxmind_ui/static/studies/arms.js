@@ -107,9 +107,8 @@ function importTable(page, arm) {
     const [stored, skipped] = await page.change((path) =>
       upload(`${path}/outputs/files?arm=${encodeURIComponent(arm.key)}`, file),
     );
-    toast(
-      `Stored ${plural(stored, "output")}.${skipped ? ` Left out ${plural(skipped, "row")} whose case is not in the study.` : ""}`,
-    );
+    const left = ` Left out ${plural(skipped.length, "row")} whose case is not in the study, the first being row ${skipped[0]}.`;
+    toast(`Stored ${plural(stored, "output")}.${skipped.length ? left : ""}`);
   };
   pickFile(".csv,.tsv,.xlsx", send, complain);
 }

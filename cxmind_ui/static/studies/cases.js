@@ -15,7 +15,7 @@ export function casesOf(page, { cases }) {
     page.change((path) => post(`${path}/cases/remove`, { ids })).catch(complain);
   const practice = cases.filter((one) => one.is_practice).length;
   const chips = cases.map(({ id, number, label, is_practice }) =>
-    button(`${number}${is_practice ? " practice" : ""} ×`, () => remove([id]), {
+    button(`${number} ${label}${is_practice ? " practice" : ""} ×`, () => remove([id]), {
       title: `Remove ${label || number}`,
       "aria-pressed": String(is_practice),
     }),

@@ -3,7 +3,7 @@
 import { post } from "../api.js";
 import { button, field, fill, h, plural, redraw, section, select } from "../dom.js";
 import { activeReaders, readerList } from "../people/choosing.js";
-import { complain, dialog } from "../popups.js";
+import { complain, dialog, dismissProblems } from "../popups.js";
 import { armsOf } from "./arms.js";
 import { casesOf } from "./cases.js";
 import { rubricOf } from "./rubric.js";
@@ -54,7 +54,19 @@ export class DraftPanel {
    */
   #bound(view, control, change) {
     control.disabled = view.study.is_joined;
-    control.addEventListener("change", () => this.#edit(() => change(control.value)).catch(complain));
+    let saved = control.value;
+    control.addEventListener("change", async () => {
+      const { value } = control;
+      try {
+        if (!control.checkValidity()) throw new Error(control.validationMessage);
+        await this.#edit(() => change(value));
+        saved = value;
+        dismissProblems();
+      } catch (error) {
+        complain(error);
+        if (control.type === "number") control.value = saved;
+      }
+    });
     return control;
   }
 

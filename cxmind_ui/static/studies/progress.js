@@ -108,7 +108,13 @@ function progressRows(page, view) {
     ];
   };
   return [...Map.groupBy(view.progress, ({ reader }) => reader.centre)].flatMap(([centre, own]) => [
-    [h("b", {}, centre), ...figures(own.filter(({ reader }) => reader.standing === "active")), "", "", ""],
+    [
+      h("b", {}, centre),
+      ...figures(own.map((one) => (one.reader.standing === "active" ? one : { ...one, items: one.finished }))),
+      "",
+      "",
+      "",
+    ],
     ...own.map((one) => {
       const { reader } = one;
       const isActive = reader.standing === "active";
@@ -156,7 +162,7 @@ async function addReader(page, view, leaving) {
   dialog(
     leaving ? `Replace ${leaving.name}` : "Add a reader",
     [field("New reader", who), h("p", { class: "dim" }, text)],
-    { label: "Add", submit },
+    { label: leaving ? "Replace" : "Add", submit },
   );
 }
 

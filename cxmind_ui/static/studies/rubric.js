@@ -5,6 +5,13 @@ import { complain, dialog } from "../popups.js";
 
 /** @import { StudiesPage } from "./page.js" */
 
+/** @type {Record<string, string>} */
+const ORDERS = {
+  preference:
+    "The analysis takes the first anchor to favour A most, the last to favour B most, and a middle one as a tie.",
+  aided: "List the anchors from surely absent to surely present. Those above the middle count as present.",
+};
+
 /**
  * @param {StudiesPage} page
  * @param {StudyView} view
@@ -58,5 +65,11 @@ function edit(rubric, save) {
   rubric.criteria.forEach(add);
   const submit = () => save({ ...rubric, criteria: [...list.children].flatMap((row) => readers.get(row)?.() ?? []) });
   const more = button("+ Add criterion", () => add({ ...rubric.criteria[0], name: "", question: "" }));
-  dialog(rubric.title, [list], { label: "Save", submit, wide: true, others: [rubric.kind !== "checkpoints" && more] });
+  const order = ORDERS[rubric.kind] ?? "List the anchors from the worst to the best.";
+  dialog(rubric.title, [h("p", { class: "caution" }, order), list], {
+    label: "Save",
+    submit,
+    wide: true,
+    others: [rubric.kind !== "checkpoints" && more],
+  });
 }
