@@ -1,4 +1,4 @@
-"""SmolVLM's weights in llama.cpp's format, so that both engines run the very same model.
+"""SmolVLM's or SmolLM2's weights in llama.cpp's format, so that both engines run the very same model.
 
 llama.cpp's packaged builds leave out its converter.
 """
@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 
 def write_language_model(folder: Path, out: Path) -> Path:
     """At Q8_0."""
-    config = _json(folder / "config.json")["text_config"]
+    config = _json(folder / "config.json")
+    config = config.get("text_config", config)
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     writer = GGUFWriter(out, "llama")
     writer.add_block_count(config["num_hidden_layers"])
@@ -76,9 +77,10 @@ def _add_tokenizer(writer: GGUFWriter, folder: Path) -> None:
     writer.add_token_merges(
         [" ".join(pair) if isinstance(pair, list) else pair for pair in tokenizer["model"]["merges"]]
     )
-    writer.add_eos_token_id(ids["<end_of_utterance>"])
+    writer.add_eos_token_id(ids.get("<end_of_utterance>") or ids["<|im_end|>"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_json(folder / "chat_template.json")["chat_template"])
+    if (template := folder / "chat_template.json").exists():
+        writer.add_chat_template(_json(template)["chat_template"])
 
 
 def _finish(writer: GGUFWriter, out: Path) -> Path:

@@ -24,6 +24,8 @@ class Guard:
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
+        # The hub shows a Space in a frame. Elsewhere, another site could frame the page to steal a click.
+        self._policy = _POLICY if services.hosting.is_space else f"{_POLICY}; frame-ancestors 'self'"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -44,7 +46,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["X-Content-Type-Options"], headers["Referrer-Policy"] = "nosniff", "same-origin"
-                headers.setdefault("Content-Security-Policy", _POLICY)
+                headers.setdefault("Content-Security-Policy", self._policy)
                 if path.startswith(PREFIX):
                     headers["Cache-Control"] = "no-cache" if path.startswith(_FILES) else "no-store"
                     headers["X-Accel-Buffering"] = "no"  # or nginx would hold an import's progress back

@@ -20,6 +20,8 @@ export class ModelsPage {
   #versions = h("div", { class: "versions" });
   /** @type {Map<string, {card: HTMLElement, head: HTMLElement, body: HTMLElement}>} */
   #cards = new Map();
+  /** @type {Models | undefined} */
+  #models;
   #timer = 0;
 
   /**
@@ -37,15 +39,20 @@ export class ModelsPage {
     this.#refresh().catch(complain);
   }
 
-  /** It follows the training job, and not the stream. */
-  draw() {}
+  /** Only the served model's notes come from the stream. The rest follows the training job. */
+  draw() {
+    const models = this.#models;
+    if (!models) return;
+    redraw(this.#served, [models.serving, models.previous, this.#desk.model?.notes], () => this.#servedPart(models));
+  }
 
   async #refresh() {
     clearTimeout(this.#timer);
     /** @type {Models} */
     const models = await get("models");
     const isBusy = models.runs.some((run) => run.state === "running");
-    redraw(this.#served, [models.serving, models.previous], () => this.#servedPart(models));
+    this.#models = models;
+    this.draw();
     redraw(this.#backlog, models.backlog, () => backlogPart(models.backlog));
     redraw(this.#training, [models.recipes, isBusy, models.serving], () => this.#trainingPart(models, isBusy));
     redraw(this.#disputes, models.disputes, () => this.#disputesPart(models.disputes));
@@ -77,6 +84,7 @@ export class ModelsPage {
     return [
       h("h2", {}, "Served model"),
       h("p", { title: serving }, h("b", {}, shortName(serving))),
+      ...(this.#desk.model?.notes ?? []).map((note) => h("p", { class: "dim" }, note)),
       this.#desk.model?.is_remote &&
         h("p", { class: "caution" }, "Readings come from a server now. This is the model that runs without it."),
       previous && button(`Roll back to ${shortName(previous)}`, () => this.#do("models/rollback")),
