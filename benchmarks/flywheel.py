@@ -22,9 +22,9 @@ from cxmind.cases.records import Split
 from cxmind.cases.storing import store
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
-from cxmind.models.model import open_model
+from cxmind.models.model import local_model, open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import STARTER, resolve
+from cxmind.models.versions import STARTER, Scope, resolve
 from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
@@ -97,7 +97,8 @@ class Flywheel:
         self.ask(part, part, workspace, self.test)
 
     def ask(self, part: str, reference: str, workspace: Workspace | None, samples: list[Sample]) -> None:
-        model = open_model(ModelOptions(reference), workspace, print)
+        version = replace(resolve(reference, workspace), scope=Scope(PANEL_FINDINGS))  # no other finding is scored
+        model = local_model(version, ModelOptions(), None, print)
         raw = zip(samples, raw_probabilities(model, VOCABULARY, file_pictures, samples), strict=True)
         (self.out / f"{part}.json").write_text(json.dumps({sample.id: own for sample, own in raw}), encoding="utf-8")
 

@@ -16,6 +16,7 @@ from cxmind.models.status import download_progress
 from cxmind.models.versions import resolve, used_erased_patient
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import from_json, to_json
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace, now
 from evaluation.datasets.held_out import Basis, Referenced, held_out
 from evaluation.judging import Judged
@@ -85,7 +86,7 @@ def objections(workspace: Workspace, name: str) -> list[str]:
         found.append(f"It is worse on {rule.measure}: {change.after:.3f} against {change.before:.3f}.")
     if trial.independent < rule.patients:
         found.append(
-            f"It was tested on {trial.independent} patient(s) with an independent reference; "
+            f"It was tested on {plural(trial.independent, 'patient')} with an independent reference; "
             f"the recipe asks for {rule.patients}."
         )
     return found

@@ -13,6 +13,7 @@ from argon2.exceptions import VerificationError
 
 from cxmind.accounts.users import LOCAL_NAME, Role, User, get_user, is_blinded, local_user
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotSignedIn, TooManyTries
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 LINK_SECONDS = 7 * 86_400
@@ -141,7 +142,7 @@ def _count_try(workspace: Workspace, name: str, address: str) -> None:
             times = workspace.column(f"SELECT at FROM sign_in_tries WHERE {column} = ? ORDER BY at", key)
             if len(times) >= most:
                 minutes = math.ceil((times[-most] + _WINDOW_SECONDS - time.time()) / 60)
-                raise TooManyTries(f"Too many failed tries. Wait {minutes} minute(s), or ask for a reset link.")
+                raise TooManyTries(f"Too many failed tries. Wait {plural(minutes, 'minute')}, or ask for a reset link.")
         workspace.insert("sign_in_tries", name=name, address=address, at=time.time())
 
 

@@ -16,6 +16,7 @@ from cxmind.studies.design import Design, Source
 from cxmind.studies.outputs import store_output
 from cxmind.studies.records import State, Study, get_study, log
 from cxmind.studies.rubrics import load_rubrics
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 MAX_CASES = 5000
@@ -82,7 +83,7 @@ def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters
     free = [case_id for case_id in matching(workspace, user, filters) if case_id not in taken]
     if not free or not 0 < (count or len(free)) <= len(free):
         raise InvalidInput(
-            f"{len(free)} case(s) match and are not yet in the study. Widen the search, or ask for fewer."
+            f"The search finds {plural(len(free), 'case')} not yet in the study. Widen the search, or ask for fewer."
         )
     return sorted(random.Random(seed).sample(free, count)) if count else free
 

@@ -14,6 +14,7 @@ from cxmind.studies.marks import Deed, Mark, Phase, Sheet, Slot, sheet_of, slots
 from cxmind.studies.readiness import parts_of
 from cxmind.studies.records import Standing, State, Study, cases_of, get_study, load_study, outputs_of
 from cxmind.studies.rubrics import Kind
+from cxmind.words import plural
 from cxmind.workspace.workspace import Row, Workspace, now
 
 
@@ -161,7 +162,7 @@ def _check(study: Study, slots: list[Slot], sheet: Sheet, mark: Mark) -> None:
             raise Conflict("Answer every question unaided first.")
     elif mark.deed is Deed.SCORE:
         if not 0 <= mark.slot < len(slots):
-            raise InvalidInput(f"This item has {len(slots)} thing(s) to score, but got number {mark.slot + 1}.")
+            raise InvalidInput(f"This item has {plural(len(slots), 'thing')} to score, but got number {mark.slot + 1}.")
         slot = slots[mark.slot]
         if mark.score not in (None, *(scale := study.design.rubric.scale(slot.criterion))):
             raise InvalidInput(f"“{slot.criterion.name}” runs from {scale[0]} to {scale[-1]}, but got {mark.score}.")

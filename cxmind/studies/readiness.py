@@ -11,6 +11,7 @@ from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
 from cxmind.studies.design import Design, Source
 from cxmind.studies.records import Study, StudyCase, StudyReader, cases_of, outputs_of, readers_of
 from cxmind.studies.rubrics import Kind
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 _REMEDIES = {
@@ -73,7 +74,8 @@ def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) ->
     parts = parts_of(design, outputs)
     for arm in design.arms:
         if missing := [case.case_id for case in cases if (case.case_id, arm.key) not in outputs]:
-            yield f"“{arm.name}” has no output for {len(missing)} case(s): {_numbers(missing)}. {_REMEDIES[arm.source]}"
+            which = f"{plural(len(missing), 'case')}: {_numbers(missing)}"
+            yield f"“{arm.name}” has no output for {which}. {_REMEDIES[arm.source]}"
     notes = {case.case_id: " ".join(vars(case.context.notes).values()) for case in cases}
     for (case_id, _), output in outputs.items():
         shown = (text for card in cards(output, parts) for text in (card.think, card.answer, to_json(card.boxes)))
@@ -99,7 +101,7 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
             study.id,
             arm.model,
         ):
-            yield f"“{arm.name}” was trained on the patients of {len(seen)} case(s): {_numbers(seen)}."
+            yield f"“{arm.name}” was trained on the patients of {plural(len(seen), 'case')}: {_numbers(seen)}."
     if names := workspace.column(
         "SELECT DISTINCT name FROM study_readers JOIN study_cases USING (study_id) "
         "JOIN reviews USING (user_id, case_id) JOIN users ON users.id = user_id WHERE study_id = ?",

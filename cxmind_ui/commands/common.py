@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from cxmind.errors import NotFound
 from cxmind.models.files import Progress as Download
 from cxmind.models.status import download_progress
+from cxmind.words import plural
 from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import Workspace
 
@@ -109,6 +110,6 @@ def say_comparison(comparison: "Comparison") -> None:
 
 
 def say_trial(trial: "Trial") -> None:
-    used = ", ".join(f"{count} {basis}(s)" for basis, count in trial.references.items())
+    used = ", ".join(plural(count, basis) for basis, count in trial.references.items())
     say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
     say_comparison(trial.comparison)

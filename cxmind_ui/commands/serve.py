@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cxmind.models.options import ModelOptions
+from cxmind.words import plural
 from cxmind.workspace import backup as backups
 from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands import common
@@ -52,7 +53,7 @@ def backup(
     """Copy the whole workspace to one file. The app may be in use."""
     manifest = backups.back_up(common.require_existing(home), out, common.tracker("Copying"))
     say(
-        f"Wrote {len(manifest.files)} file(s) to {out}. It holds patient data; keep it as you keep the workspace.",
+        f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data; guard it like the workspace.",
         error=as_json,
     )
     if as_json:
@@ -67,7 +68,7 @@ def restore(
     """Verify a backup, and unpack it as a new workspace."""
     manifest = backups.restore(file, home.expanduser(), common.tracker("Verifying"))
     say(
-        f"Restored and verified {len(manifest.files)} file(s) in {home}, as of {manifest.made_at[:19]} UTC.",
+        f"Restored and verified {plural(len(manifest.files), 'file')} in {home}, as of {manifest.made_at[:19]} UTC.",
         error=as_json,
     )
     if as_json:

@@ -18,6 +18,7 @@ from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
 from cxmind.studies.records import State
 from cxmind.studies.rubrics import load_rubrics
+from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -83,7 +84,7 @@ def cases(
     else:
         chosen = numbers or drafting.draw_cases(workspace, user, study, Filters(search), sample)
         drafting.add_cases(workspace, user, study, chosen, is_practice=practice)
-    say(f"The study has {len(records.cases_of(workspace, study))} case(s).")
+    say(f"The study has {plural(len(records.cases_of(workspace, study)), 'case')}.")
 
 
 @app.command()
@@ -92,9 +93,9 @@ def outputs(
 ) -> None:
     """Import an arm's outputs from a table with the columns "case" and "output"."""
     stored, skipped = import_outputs(*_open(home), study, arm, table.read_bytes())
-    say(f"Stored {stored} output(s).")
+    say(f"Stored {plural(stored, 'output')}.")
     if skipped:
-        say(f"Left out {len(skipped)} row(s) whose case is not in the study, the first being row {skipped[0]}.")
+        say(f"Left out {plural(len(skipped), 'row')} whose case is not in the study, the first being row {skipped[0]}.")
 
 
 @app.command()
@@ -222,7 +223,7 @@ def send(
 def merge(study: Study, ratings: File, home: Home = DEFAULT_HOME) -> None:
     """Merge another centre's ratings. A later file from it takes the place of an earlier one."""
     sent = exchange.merge_return(*_open(home), study, ratings.read_bytes())
-    say(f"Install {sent.site[:4]} has {len(sent.observations)} line(s) of ratings in this study.")
+    say(f"Install {sent.site[:4]} has {plural(len(sent.observations), 'line')} of ratings in this study.")
 
 
 @app.command()

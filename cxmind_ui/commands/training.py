@@ -19,6 +19,7 @@ from cxmind.models.serving import serving
 from cxmind.models.versions import resolve
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import to_plain
+from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -46,7 +47,7 @@ def export(
         raise InvalidInput(f"There is no signed review to export. {left_out}")
     examples = common.tracker("Exporting")(gathered.examples, len(gathered.examples))
     file, count = exports.export(examples, partial(pictures_of, workspace, user), family, out, kind)
-    say(f"Wrote {count} trace(s) to {file}. {left_out}", error=as_json)
+    say(f"Wrote {plural(count, 'trace')} to {file}. {left_out}", error=as_json)
     if as_json:
         print_json({"file": str(file), "traces": count, "held_out": gathered.held_out, "undecided": gathered.undecided})
 
@@ -92,7 +93,7 @@ def traces(
 
     file, count = exports.export(built(), file_pictures, family, out, kind)
     common.report_problems(problems)
-    say(f"Wrote {count} trace(s) to {file}; {len(problems)} row(s) gave none.", error=as_json)
+    say(f"Wrote {plural(count, 'trace')} to {file}; {plural(len(problems), 'row')} gave none.", error=as_json)
     if as_json:
         print_json({"file": str(file), "traces": count, "problems": problems})
     if not count:

@@ -11,6 +11,7 @@ from cxmind.accounts.people import Details
 from cxmind.accounts.users import Role, local_user
 from cxmind.cases import triage
 from cxmind.serial import to_plain
+from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -102,7 +103,7 @@ def assign(
     """Put cases on a reader's worklist."""
     workspace = common.require_existing(home)
     triage.hand_out(workspace, local_user(workspace), cases, [people.named(workspace, name).id])
-    say(f"Assigned {len(cases)} case(s) to {name}.")
+    say(f"Assigned {plural(len(cases), 'case')} to {name}.")
 
 
 @app.command()

@@ -14,6 +14,7 @@ from cxmind.models.versions import resolve, trained_versions, used_erased_patien
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review import merging
 from cxmind.serial import to_plain
+from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -51,11 +52,12 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
         mark = "; trained on a patient who has since been erased" * row["used_erased_patient"]
         say(f"{row['name']}: from {row['parent']}, recipe {row['recipe']}{mark}")
         for stage, data in row["data"].items():
-            say(f"  {stage}: data set {data['hash']}, {data['examples']} example(s) of {data['patients']} patient(s)")
+            size = f"{plural(data['examples'], 'example')} of {plural(data['patients'], 'patient')}"
+            say(f"  {stage}: data set {data['hash']}, {size}")
     for run in (run for run in runs.values() if run.state is not RunState.DONE):
         say(f"{run.name}: {run.state}. {run.detail}")
     waiting = backlog(workspace, local_user(workspace))
-    say(f"Signed since the last run: {waiting.reviews} review(s)")
+    say(f"Signed since the last run: {plural(waiting.reviews, 'review')}")
     for corrected in waiting.corrections:
         say(f"  {corrected.finding}, {corrected.reason}: {corrected.count}")
     return None

@@ -68,7 +68,7 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
         page.reload()
         expect(page.get_by_text("Signed. Reopen")).to_be_visible()
         assert page.locator(".card header").all_inner_texts() == shown
-        expect(page.locator(".worklist header")).to_contain_text("1/1")
+        expect(page.locator(".room .worklist header")).to_contain_text("1/1")
         page.locator(".mark").first.wait_for(state="attached")
         assert any(abs(box.bounding_box()["x"] - outline["x"]) < 3 for box in page.locator(".outline").all())
 

@@ -37,7 +37,7 @@ def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
         expect(page.locator(".saved")).to_have_text("Saved ✓")
         expect(page.locator(".card.whole").last).to_contain_text("Final answer")
         accept_all_and_sign(page)
-        expect(page.locator(".worklist header")).to_contain_text("1/4")
+        expect(page.locator(".room .worklist header")).to_contain_text("1/4")
 
         page.get_by_role("button", name="Models").click()
         expect(page.locator(".corrections")).to_contain_text(corrected)

@@ -51,7 +51,7 @@ def test_bug_13_every_line_is_scored_and_by_its_final_answer_alone(cxmind, tmp_p
         {"role": "assistant", "content": "<think>Other words.</think><answer>A)</answer>"},
     ]
     rows = (json.dumps({"messages": turns, "images": ["a.png"], "split": "test", "patient": n}) for n in range(1, 61))
-    monkeypatch.setattr(model, "_local", lambda *_: scripted_model())
+    monkeypatch.setattr(model, "local_model", lambda *_: scripted_model())
     accuracy = cxmind("evaluate", write(tmp_path / "rows.jsonl", "\n".join(rows)), "--json").json["closed_accuracy"]
     assert (accuracy["value"], accuracy["cases"]) == (1, 60)
 

@@ -105,7 +105,7 @@ def test_the_best_precision_that_fits_is_chosen(gpu, free, precision):
 
 
 def test_the_default_is_cx_mind_where_it_fits_and_a_fallback_is_never_silent(gpu, monkeypatch):
-    monkeypatch.setattr(model, "_local", lambda version, options, home, progress, notes=(): (version.name, notes))
+    monkeypatch.setattr(model, "local_model", lambda version, options, home, progress, notes=(): (version.name, notes))
     gpu(40 * GB)
     assert model.open_model(ModelOptions(), None, print) == (LARGE_MODEL, ())
     gpu(4 * GB)

@@ -72,7 +72,9 @@ def test_a_reader_cannot_open_a_study_case_elsewhere_until_the_unblinding(worksp
     trial, other = Trial(workspace, user), add_case(workspace, user)
     reader, case = trial.readers[0], trial.cases[0]
     hand_out(workspace, user, [case, other], [reader.id])
+    trial.do(drafting.set_readers, [])
     review = open_review(workspace, reader, case)
+    trial.do(drafting.set_readers, [one.id for one in trial.readers])
     trial.launch()
     assert visible_revision(workspace, reader, review) is None and get_worklist(workspace, reader, None).total == 1
     with pytest.raises(Forbidden, match="blinded study"):
@@ -164,6 +166,6 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
     )
     workspace.execute("INSERT INTO model_versions VALUES (?, 0, '')", str(tiny()))
     workspace.execute("INSERT INTO model_patients VALUES (2, ?)", str(tiny()))
-    assert "“Bilby” was trained on the patients of 1 case(s): 0002." in ready(trial).warnings
+    assert "“Bilby” was trained on the patients of 1 case: 0002." in ready(trial).warnings
     trial.do(drafting.set_design, replace(plan, arms=plan.arms[:2]))
     assert len(outputs_of(workspace, trial.id)) == 4

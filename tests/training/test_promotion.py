@@ -24,14 +24,14 @@ def train(desk, workspace, user, cxmind, tiny, tmp_path):
 
 
 def test_a_version_that_is_no_worse_is_promoted_and_can_be_rolled_back(train, cxmind, workspace, tiny):
-    assert "2 imported reference(s)" in train(2).out and serving(workspace) == str(tiny())
+    assert "2 imported references" in train(2).out and serving(workspace) == str(tiny())
     assert not cxmind("model", "use", "v1").failed and chosen(workspace) == "v1"
     assert not cxmind("model", "rollback").failed and chosen(workspace) == str(tiny())
 
 
 def test_too_few_patients_need_an_override_which_is_recorded(train, cxmind, workspace):
     train(3)
-    assert "tested on 2 patient(s)" in cxmind("model", "use", "v1").err and chosen(workspace) != "v1"
+    assert "tested on 2 patients" in cxmind("model", "use", "v1").err and chosen(workspace) != "v1"
     assert not cxmind("model", "use", "v1", "--override").failed
     assert "asks for 3" in workspace.value("SELECT overridden FROM promotions WHERE model = 'v1'")
 

@@ -18,6 +18,8 @@ export class DraftPanel {
   #arms = h("section");
   #cases = h("section");
   #rubric = h("section");
+  /** @type {HTMLElement | undefined} */
+  #repeats;
   #readiness = h("aside", { class: "readiness" });
 
   /**
@@ -37,6 +39,8 @@ export class DraftPanel {
     redraw(this.#cases, view.cases, () => casesOf(this.#page, view));
     const outputs = [design.arms, view.outputs, view.cases.length, view.is_generating, job];
     redraw(this.#arms, outputs, () => armsOf(this.#page, view, (change) => this.#edit(change)));
+    // A reader who has seen the aid cannot read that case unaided again.
+    this.#repeats?.toggleAttribute("hidden", design.rubric.kind === "aided");
     redraw(this.#rubric, design.rubric, () => rubricOf(this.#page, view, (rubric) => this.#edit(() => ({ rubric }))));
     redraw(this.#readiness, view.readiness, () => this.#ready(view.readiness ?? { blockers: [], warnings: [] }));
   }
@@ -121,6 +125,11 @@ export class DraftPanel {
     }, complain);
     const number = (/** @type {Record<string, unknown>} */ attributes) => h("input", { type: "number", ...attributes });
     const perCase = number({ value: readers_per_case, min: 1, placeholder: "All: fully crossed" });
+    const percent = number({ value: repeats, min: 0, max: 50 });
+    this.#repeats = field(
+      "Hidden repeats, in percent",
+      this.#bound(view, percent, (text) => ({ repeats: Number(text) })),
+    );
     return section(
       "Readers",
       [],
@@ -132,10 +141,7 @@ export class DraftPanel {
           "Readers per case",
           this.#bound(view, perCase, (text) => ({ readers_per_case: text ? Number(text) : null })),
         ),
-        field(
-          "Hidden repeats, in percent",
-          this.#bound(view, number({ value: repeats, min: 0, max: 50 }), (text) => ({ repeats: Number(text) })),
-        ),
+        this.#repeats,
         field(
           "Seed of the order",
           this.#bound(view, number({ value: seed, min: 0 }), (text) => ({ seed: Number(text) })),
