@@ -4,7 +4,6 @@ Parts that are done are kept in OUT. They are "replay", then "start", "correctio
 which may run side by side, and "report". Nothing trained here may be shipped: the five readers' labels forbid it.
 """
 
-import csv
 import json
 import random
 import sqlite3
@@ -12,20 +11,25 @@ import sys
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from benchmarks.replay import Replay, published_reads
 from cxmind.accounts.users import local_user
+from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.cases.storing import store
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.model import local_model, open_model
 from cxmind.models.options import ModelOptions
+from cxmind.models.profiles import load_profiles
 from cxmind.models.versions import STARTER, Scope, resolve
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
+from cxmind.reasoning.steps import SUMMARY
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import difference, estimate
@@ -36,8 +40,11 @@ from evaluation.datasets.samples import NIH_FINDINGS, Labels, Sample, file_pictu
 from evaluation.judging import Judged
 from evaluation.measures import Measure, measures
 from training.calibration import raw_probabilities
+from training.examples import Example, Target, Weights
+from training.exports import Format, export
 from training.planning import plan_run
 from training.recipes import Source, find_recipe
+from training.reviews import gather
 from training.runs import carry_out
 
 SIZES = (60, 120, 237)
@@ -48,6 +55,21 @@ MEASURES = {
     "macro_auroc": replace(measures(PANEL_FINDINGS)["macro_auroc"], title="Macro AUROC"),
 }
 ARMS = {"corrections": "Replayed corrections", "labels": "Final labels alone", "thresholds": "Thresholds re-fitted"}
+
+
+def labels_alone(example: Example) -> Example:
+    """Its verdicts and final answer, with no reasoning, no boxes, and no more weight on a correction."""
+    verdicts = example.verdicts
+    answers = {step: step.answer(verdict) for step, verdict in verdicts.items() if verdict is Verdict.PRESENT}
+    answers[SUMMARY] = ", ".join(step.subject for step in answers) or NO_FINDING
+    targets = tuple(Target(step, Checkpoint("", answer), Weights(answer=1)) for step, answer in answers.items())
+    return replace(example, targets=targets, absent=tuple(step.subject for step in verdicts if step not in answers))
+
+
+def export_labels(reviewed: Workspace, out: Path) -> Path:
+    user, profile = local_user(reviewed), load_profiles(None)[STARTER]
+    examples = map(labels_alone, gather(reviewed, user).examples)
+    return export(examples, partial(pictures_of, reviewed, user), profile, out, Format.TRACES)[0]
 
 
 class Flywheel:
@@ -78,19 +100,13 @@ class Flywheel:
                     workspace.db.conn.backup(copy)
 
     def retrain(self, part: str) -> None:
-        """As the Models page does; for the control, on traces built from each film's majority labels instead."""
+        """As the Models page does. The control takes that recipe's SFT stage, on the same reviews' labels."""
         arm, _, size = part.partition("-")
         workspace = Workspace(self.out / part)
         user, (name, recipe) = local_user(workspace), find_recipe("corrections", None)
         if arm == "labels":
-            with (workspace.folder / "cases.csv").open("w", encoding="utf-8", newline="") as table:
-                rows = (
-                    (s.context.images[0].content, s.patient, "train", "|".join(self.majority(s).present) or NO_FINDING)
-                    for s in self.train[: int(size)]
-                )
-                csv.writer(table).writerows([("image", "patient", "split", "findings"), *rows])
-            stages = (replace(stage, data=(Source(str(workspace.folder)),)) for stage in recipe.stages)
-            recipe = replace(recipe, stages=tuple(stages))
+            file = export_labels(Workspace(self.out / f"corrections-{size}"), workspace.folder)
+            recipe = replace(recipe, stages=(replace(recipe.stages[0], data=(Source(str(file)),)),))
         if not workspace.value("SELECT 1 FROM runs"):
             plan_run(workspace, user, name, recipe, STARTER, part)
         carry_out(workspace, user, part, None, print)
