@@ -39,7 +39,9 @@ class Administrator:
             folder = Path(shutil.copytree(str(starter.adapter), workspace.folder / name))
             register(workspace, replace(starter, name=name), folder, set())
             run = {"recipe_name": "corrections", "recipe": recipe, "parent": STARTER, "state": "done"}
-            workspace.insert("runs", name=name, user_id=local_user(workspace).id, created_at=now(), **run)
+            workspace.insert(
+                "runs", name=name, user_id=local_user(workspace).id, created_at=now(), pid=0, started=0, **run
+            )
 
     def import_film(self) -> None:
         token, film = self.client.post("imports", json={}).json(), dicom(noise(next(self._count), (600, 600)))
