@@ -67,7 +67,7 @@ class Remembering:
 class Replay:
     def __init__(self, workspace: Workspace, model: Model) -> None:
         self._workspace = workspace
-        self._worker = Worker(workspace, replace(model, engine=Remembering(model.engine)), Event(), lambda: None)
+        self._worker = Worker(workspace, replace(model, engine=Remembering(model.engine)), Event(), lambda _: None)
         mark_served(workspace, model.version.name, model.version.reference(workspace))
 
     def review(self, case_id: int, reader: str, present: frozenset[str]) -> None:

@@ -9,20 +9,21 @@ class Changes:
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._next = asyncio.Event()
+        self._tickets: dict[int, asyncio.Event] = {}
 
-    def ticket(self) -> asyncio.Event:
+    def ticket(self, user_id: int) -> asyncio.Event:
         self._loop = asyncio.get_running_loop()
-        return self._next
+        return self._tickets.setdefault(user_id, asyncio.Event())
 
-    def announce(self) -> None:
+    def announce(self, user_id: int | None = None) -> None:
+        """To one user, or to all. Were each word of a draft announced to all, their looking would delay the saves."""
         if self._loop:
             with suppress(RuntimeError):  # the server has stopped
-                self._loop.call_soon_threadsafe(self._release)
+                self._loop.call_soon_threadsafe(self._release, user_id)
 
-    def _release(self) -> None:
-        released, self._next = self._next, asyncio.Event()
-        released.set()
+    def _release(self, user_id: int | None) -> None:
+        for waiting in [one for one in self._tickets if user_id in (one, None)]:
+            self._tickets.pop(waiting).set()
 
 
 async def wait(ticket: asyncio.Event, seconds: float) -> None:

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 class Crew:
     """Only the first workspace is read ahead in, and not even that one on a GPU that a `lender` has to ask for."""
 
-    def __init__(self, model: Model, wake: Event, changed: Callable[[], None], lender: Lender | None = None) -> None:
+    def __init__(self, model: Model, wake: Event, changed: Callable[[int], None], lender: Lender | None = None) -> None:
         self._model, self._wake, self._changed, self._lender = model, wake, changed, lender
         self._workers: dict[Path, Worker | None] = {}
 

@@ -24,9 +24,9 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """`changed` is called, on another thread, whenever a reading or the status has changed."""
+    """`changed` is called, on another thread, with the user whose reading has changed, or None for the status."""
 
-    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[], None]) -> None:
+    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int | None], None]) -> None:
         self._workspace, self.options, self._changed = workspace, options, changed
         self.status = ModelStatus()
         self._process: subprocess.Popen[bytes] | None = None
@@ -97,10 +97,10 @@ class Supervisor:
             if self._stopping.is_set():
                 process.kill()
             for line in process.stdout:
-                if line.strip():
-                    self._report(from_json(ModelStatus, line))
+                if line.strip().isdigit():
+                    self._changed(int(line))
                 else:
-                    self._changed()
+                    self._report(from_json(ModelStatus, line))
             return process.wait()
 
     def _report(self, status: ModelStatus) -> None:
@@ -109,4 +109,4 @@ class Supervisor:
         elif status != self.status and status.detail:
             logger.info("%s", status.detail)
         self.status = status
-        self._changed()
+        self._changed(None)

@@ -30,14 +30,14 @@ logger = logging.getLogger(__name__)
 
 
 class Worker:
-    """`wake` is set when a reader has acted; `changed` is called when there is something new to show."""
+    """`wake` is set when a reader has acted; `changed` is called with the user who has something new to see."""
 
     def __init__(
         self,
         workspace: Workspace,
         model: Model,
         wake: Event,
-        changed: Callable[[], None],
+        changed: Callable[[int], None],
         reads_ahead: bool = True,
         lender: Lender | None = None,
     ) -> None:
@@ -79,14 +79,14 @@ class Worker:
                     self._wake.clear()
                     if not queue.save_draft(self._workspace, job, draft):
                         return
-                    self._changed()
+                    self._changed(job.user.id)
                     due = time.monotonic() + _DRAFT_SECONDS
             queue.save_checkpoint(self._workspace, job, draft)
         except sqlite3.OperationalError:  # the reading is not at fault, and is taken up again
             raise
         except Exception as error:  # whatever one reading runs into, the others go on
             queue.fail_reading(self._workspace, job.reading.id, _cause(error))
-        self._changed()
+        self._changed(job.user.id)
 
     def _rank(self, user: User, case_id: int) -> None:
         """A case is as certain as its least certain finding."""

@@ -1,7 +1,7 @@
 """The worker as a process of its own, so that the model neither slows the page nor takes it down.
 
 Its first line of input is its options, and each further line wakes it, for the workspace that it names. It ends
-when its input does. A line of its output is a status, or else empty to say that a reading has changed.
+when its input does. A line of its output is a status, or the id of a user whose reading has changed.
 """
 
 import os
@@ -33,8 +33,8 @@ def main(folder: Path, output: TextIO) -> int:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
 
-    def tell(status: ModelStatus | None = None) -> None:
-        print(to_json(status) if status else "", file=output, flush=True)
+    def tell(news: ModelStatus | int) -> None:
+        print(to_json(news), file=output, flush=True)
 
     workspace = Workspace(folder)
     choices = choices_made(workspace)

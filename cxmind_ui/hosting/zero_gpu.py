@@ -56,7 +56,7 @@ def _write(
 class ZeroGpu:
     """In the place of a `Supervisor`."""
 
-    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[], None]) -> None:
+    def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int], None]) -> None:
         global _model
         self.options, self._wake = options, Event()
         self._tokens: dict[tuple[Path, int], str] = {}

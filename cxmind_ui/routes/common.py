@@ -32,9 +32,9 @@ class Caller:
     workspace: Workspace
     user: User
 
-    def changed(self) -> None:
+    def changed(self, *, only_own: bool = False) -> None:
         self.services.model.wake(self.workspace)
-        self.services.changes.announce()
+        self.services.changes.announce(self.user.id if only_own else None)
 
 
 async def _services(request: Request) -> Services:

@@ -102,7 +102,7 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
     workspace, user = call.workspace, call.user
     question = opening.question if opening.text is None else parse_question(opening.text, opening.kind)
     review_id = open_review(workspace, user, case_id, question)
-    call.changed()
+    call.changed(only_own=True)
     with workspace.snapshot():
         review = get_review(workspace, user, review_id)
         case = case_view(workspace, user, case_id, review.reading.context)
@@ -112,7 +112,7 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
 @router.post("/reviews/{review_id}/acts")
 def act(call: Call, review_id: Id, act: Act) -> Response:
     perform(call.workspace, call.user, review_id, act)
-    call.changed()
+    call.changed(only_own=True)
     return reply(_view(call, review_id))
 
 
@@ -125,7 +125,7 @@ async def news(
     if call.services.door is Door.DEMO:  # a restarted worker has to be told of the visitor again
         call.services.model.wake(workspace)
     while True:
-        ticket = call.services.changes.ticket()
+        ticket = call.services.changes.ticket(user.id)
         urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
         around = status_view(workspace, user, call.services.model.status), call.services.notice, urgent
         is_new = review and visible_revision(workspace, user, review) != revision

@@ -65,7 +65,7 @@ class Desk:
         self.workspace, self.user, self.engine = workspace, user, engine or ScriptedEngine()
         self.wake = Event()
         model = model or scripted_model(self.engine)
-        self.worker = Worker(workspace, model, self.wake, lambda: None)
+        self.worker = Worker(workspace, model, self.wake, lambda _: None)
         mark_served(workspace, model.version.name)
 
     def open(self, case_id=None, question=None, run=True):
