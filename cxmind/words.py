@@ -1,4 +1,6 @@
-"""Counts in messages."""
+"""Counts and lists in sentences."""
+
+from collections.abc import Sequence
 
 
 def plural(count: int, noun: str) -> str:
@@ -7,3 +9,11 @@ def plural(count: int, noun: str) -> str:
     ('1 case', '1,200 cases')
     """
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def in_series(names: Sequence[str]) -> str:
+    """
+    >>> in_series(["mass"]), in_series(["mass", "nodule", "edema"])
+    ('mass', 'mass, nodule and edema')
+    """
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

@@ -10,6 +10,7 @@ from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
+from cxmind.words import in_series
 from training.examples import Example, Labelled, Sighting, Target, Weights
 from training.prose import load_prose
 from training.regions import HEART, LUNGS, across_lungs, region_of
@@ -124,7 +125,7 @@ class Writer:
 
     def _summary(self, found: Sequence[str], unsure: Sequence[str]) -> str:
         parts = [(self.prose.abnormal, found)] * bool(found) + [(self.prose.undecided, unsure)] * bool(unsure)
-        said = (self.chance.choice(variants).replace("{findings}", _listed(names)) for variants, names in parts)
+        said = (self.chance.choice(variants).replace("{findings}", in_series(names)) for variants, names in parts)
         return " ".join(said) or self.chance.choice(self.prose.normal)
 
     def _sentence(self, name: str, stance: Stance) -> str:
@@ -149,10 +150,6 @@ def yes_no_question(finding: str) -> Question:
 
 def _in_a_sentence(name: str) -> str:
     return name if name.isupper() else name.lower()
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def _said(words: str, step: Step, verdict: Verdict, boxes: tuple[Box, ...]) -> Checkpoint:

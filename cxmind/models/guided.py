@@ -19,9 +19,19 @@ from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.parser import COORDINATES, read_checkpoint
-from cxmind.reasoning.questions import Question
+from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.stances import Stance, write_flagged
-from cxmind.reasoning.steps import DIFFERENTIAL_OPENING, Step, StepKind, Written, conclude, plan, write_candidates
+from cxmind.reasoning.steps import (
+    DIFFERENTIAL_OPENING,
+    SUMMARY,
+    Step,
+    StepKind,
+    Written,
+    conclude,
+    plan,
+    write_candidates,
+)
+from cxmind.reasoning.summaries import held_to_verdicts
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
 
 MAX_CANDIDATES = 5
@@ -93,7 +103,11 @@ class _Turn:
             self.think = f" {write_flagged(guide.estimates.stances())}"
 
     def run(self) -> Iterator[Checkpoint]:
-        yield from self._reason()
+        if self.step == SUMMARY and self.guide.estimates.steers and self.guide.question.kind is QuestionKind.DIAGNOSIS:
+            list(self._reason())  # nothing is shown until it has been checked
+            self.think = held_to_verdicts(self.think, self.written, self.guide.vocabulary)
+        else:
+            yield from self._reason()
         if self.step.is_local and self.is_inline and not self._draft().boxes:
             self._add_box()
             yield self._draft()

@@ -15,9 +15,11 @@ from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import guide_for, read_free, read_guided
 from cxmind.models.versions import Scope
 from cxmind.reasoning.boxes import named_side
-from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import Finding, load_vocabulary
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.summaries import held_to_verdicts
 from evaluation.calibrating import fit_curves
 from evaluation.datasets.samples import Labels
 from tests.models.test_local import picture
@@ -97,4 +99,22 @@ def test_its_summary_follows_a_readers_corrections(model, workspace, user):
     desk.do("reject", step.subject)
     desk.do("add", finding=Finding("Fracture"))
     summary = desk.run().entry("summary").checkpoint
-    assert step.subject.lower() in summary.think and summary.answer.endswith(f"{step.subject}, Fracture")
+    assert summary.answer.endswith(f"{step.subject}, Fracture")
+    assert step.subject.lower() in summary.think and "fracture" in summary.think
+    desk.do("reject", "Mass")
+    assert "mass" not in desk.run().entry("summary").checkpoint.think
+
+
+@pytest.mark.parametrize(
+    ("think", "verdicts", "held"),
+    [
+        (" Mass remains, and no nodule.", "✅❌", " Mass remains, and no nodule."),
+        (" What remains is mass and nodule.", "✅❌", " The checks leave mass."),
+        (" None holds.", "✅❓", " The checks leave mass. Still open: nodule."),
+        (" What remains is mass.", "❌❌", " No candidate holds."),
+    ],
+)
+def test_a_summary_is_the_models_own_only_if_it_agrees_with_the_verdicts(think, verdicts, held):
+    pairs = zip(("Mass", "Nodule"), verdicts, strict=True)
+    written = {Step(StepKind.FINDING, name): Checkpoint("", f"{name} {mark}") for name, mark in pairs}
+    assert held_to_verdicts(think, written, load_vocabulary()) == held
