@@ -33,7 +33,7 @@ from evaluation.predicting import Prediction
 from training.calibration import raw_probabilities
 
 VOCABULARY = load_vocabulary()
-FREE_FILMS, FREE_TOKENS, LUNGS = 12, 480, 12
+FREE_FILMS, FREE_TOKENS, LUNGS = 30, 480, 20
 
 
 def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
