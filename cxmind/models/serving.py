@@ -18,15 +18,20 @@ def choose(workspace: Workspace, user: User, reference: str | None, overridden: 
 
 
 def previous(workspace: Workspace) -> str | None:
-    """What a rollback would serve."""
-    reference: str | None = workspace.value("SELECT previous FROM promotions ORDER BY id DESC")
-    return None if reference == serving(workspace) else reference
+    """What a rollback would serve. Each one goes further back, and never to the model that was just given up."""
+    earlier: list[str] = []
+    for change in workspace.rows("SELECT model, previous FROM promotions ORDER BY id"):
+        if earlier[-1:] == [change["model"]]:
+            earlier.pop()
+        elif change["model"] != change["previous"]:
+            earlier.append(change["previous"])
+    return earlier[-1] if earlier and earlier[-1] != serving(workspace) else None
 
 
 def roll_back(workspace: Workspace, user: User) -> None:
     with workspace.writing():
         if (reference := previous(workspace)) is None:
-            raise Conflict("No other model has been served, so there is nothing to roll back to.")
+            raise Conflict("No earlier model is left, so there is nothing to roll back to.")
         choose(workspace, user, reference)
 
 

@@ -29,6 +29,14 @@ def test_a_version_that_is_no_worse_is_promoted_and_can_be_rolled_back(train, cx
     assert not cxmind("model", "rollback").failed and chosen(workspace) == str(tiny())
 
 
+def test_rolling_back_again_goes_further_back_and_not_to_the_rejected_version(train, cxmind, workspace):
+    train(3)
+    cxmind("model", "use", "v1", "--override")
+    cxmind("model", "rollback")
+    assert not cxmind("model", "rollback").failed and chosen(workspace) == "starter"
+    assert "nothing to roll back to" in cxmind("model", "rollback").err
+
+
 def test_too_few_patients_need_an_override_which_is_recorded(train, cxmind, workspace):
     train(3)
     assert "tested on 2 patients" in cxmind("model", "use", "v1").err and chosen(workspace) != "v1"
