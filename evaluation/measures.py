@@ -83,9 +83,14 @@ def finding_measures(name: str) -> dict[str, Measure]:
         is_assessed = case.labels and name in case.labels.assessed
         return _f1_counts(case.answered & {name}, case.expected & {name}) if is_assessed else None
 
+    def cleared(case: Judged) -> Numbers:
+        is_absent = case.labels and name in case.labels.assessed and name not in case.expected
+        return [name not in case.answered] if is_absent else None
+
     return {
         "auroc": Measure("AUROC", partial(truths_and_probabilities, [name]), macro_auroc),
         "f1": Measure("F1", counts, _ratio),
+        "specificity": Measure("Specificity", cleared),  # the only one that is defined where no case has the finding
     }
 
 

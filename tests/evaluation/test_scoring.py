@@ -83,6 +83,11 @@ def test_a_comparison_is_paired_and_names_every_finding_that_got_worse(noisy):
     assert vars(comparison.per_finding["Mass"]["f1"].difference).items() >= {"value": 0, "low": 0, "high": 0}.items()
 
 
+def test_false_calls_of_a_finding_that_no_case_has_make_it_worse():
+    truths, quiet = np.zeros((4, 3), bool), np.zeros((4, 3))
+    assert compare(diagnoses(truths, quiet), diagnoses(truths, quiet + np.eye(3)[2])).worse_findings == ["Mass"]
+
+
 def test_report_scores():
     pairs = [
         ("There is a small left effusion today.", "There is a small right effusion today."),
