@@ -71,6 +71,8 @@ def _write(workspace: Workspace, out: Path, track: Track) -> Manifest:
     database = out.with_name(DATABASE)
     with closing(sqlite3.connect(database)) as copy:
         workspace.db.conn.backup(copy)
+        # A restored workspace must not take this one's processes for its own, and cancel them.
+        copy.executescript("UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)")
         names = [DATABASE, *image_files(copy), *own_files(workspace.folder)]
     hashes = {}
     with out.open("wb") as file:

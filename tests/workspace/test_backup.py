@@ -11,6 +11,9 @@ from cxmind.errors import InvalidInput
 from cxmind.workspace.workspace import Workspace
 from tests.support.films import write
 from tests.support.scripted import add_case
+from training.planning import plan_run
+from training.recipes import find_recipe
+from training.records import get_run
 
 
 def make_newer(database):
@@ -39,6 +42,14 @@ def test_a_backup_made_during_imports_restores_whole(desk, workspace, user, cxmi
     assert (restored.adapters / "v1" / "adapter_model.safetensors").read_text() == "weights"
     for case_id in restored.column("SELECT id FROM cases"):
         assert load_radiograph(restored, get_case(restored, user, case_id).images[0]).pixels.any()
+
+
+def test_a_restored_workspace_does_not_take_the_originals_training_for_its_own(desk, workspace, user, cxmind, tmp_path):
+    desk.open().accept_rest().do("sign")
+    plan_run(workspace, user, *find_recipe("cold-start", None), "starter", "v1")
+    cxmind("backup", tmp_path / "b.zip")
+    cxmind("restore", tmp_path / "b.zip", "--workspace", tmp_path / "new")
+    assert get_run(workspace, "v1").process and get_run(Workspace(tmp_path / "new"), "v1").process is None
 
 
 @pytest.mark.parametrize("damage", ["cut", "changed", "missing", "outside", "newer"])
