@@ -17,7 +17,7 @@ def reindex(workspace: Workspace, case_id: int) -> None:
     """What signed reviews say is indexed once for each reader who has signed, and so is hidden from the others."""
     case = load_case(workspace, case_id)
     reference = case.reference.findings or ()
-    words = [case.number, case.id, f"P{case.patient_id}", case.label, case.centre, case.views, *reference]
+    words = [case.number, case.id, f"P{case.patient_id}", case.label, case.centre, case.split, case.views, *reference]
     facets = [facet("centre", case.centre), *(facet("finding", name) for name in reference)]
     for row in workspace.rows("SELECT user_id, status FROM worklist WHERE case_id = ?", case_id):
         facets += [facet("listed", row["user_id"]), facet("status", row["user_id"], row["status"])]

@@ -9,13 +9,14 @@ from pydantic import Field
 
 from cxmind.accounts.users import Role, User
 from cxmind.cases.index import facet
-from cxmind.cases.records import Case, load_case
+from cxmind.cases.records import Case, case_number, load_case
 from cxmind.cases.worklist import CaseStatus, case_status
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.workspace.workspace import Workspace
 
 PAGE = 50
 _MAX_WORDS = 12
+_NUMBERS = re.compile(r"\s*\d{1,9}(?:[\s,;]+\d{1,9})+[\s,;]*", re.ASCII)
 
 
 class Disagreement(StrEnum):
@@ -62,6 +63,9 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
     terms = [f'words: "{word}"*' for word in re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS]]
+    if _NUMBERS.fullmatch(filters.text):
+        listed = (case_number(int(number)) for number in re.findall(r"\d+", filters.text))
+        terms = [f"({' OR '.join(f'words: ^{number}' for number in listed)})"]  # a case's words begin with its number
     groups = [[facet("listed", user.id)]] if user.role is Role.READER else []
     if filters.status:
         groups.append([facet("status", user.id, filters.status)])

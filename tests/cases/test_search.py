@@ -1,7 +1,7 @@
 import pytest
 
 from cxmind.accounts.users import Preferences, Role, ensure_user, set_preferences
-from cxmind.cases.records import Reference
+from cxmind.cases.records import Reference, Split
 from cxmind.cases.search import PAGE, Filters, search
 from cxmind.cases.table import CaseRow
 from cxmind.cases.worklist import assign, get_worklist, resume_case
@@ -24,6 +24,15 @@ def test_words_and_filters_narrow_the_list(desk, workspace, user, found):
     assert found(reader=user.name) == found(disagreement="with the model") == [north]
     assert found(centre="South") == found(status="unread", finding="Nodule") == found(text="0002") == [south]
     assert found(text='" OR * NEAR( ; DROP TABLE cases') == []
+
+
+def test_cases_are_found_by_a_list_of_numbers_or_by_split(workspace, user, found):
+    add_case(workspace, user, CaseRow(label="0002", split=Split.VAL))
+    for _ in range(20):
+        add_case(workspace, user, CaseRow(split=Split.TRAIN))
+    assert found(text="2, 0020;99") == found(text="20 2") == [2, 20]
+    assert found(text=", ".join(map(str, range(2, 3000)))) == list(range(2, 22))
+    assert found(text="val") == [1]
 
 
 def test_a_colleagues_review_is_hidden_until_one_has_signed(desk, workspace, found):

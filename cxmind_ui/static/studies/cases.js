@@ -6,6 +6,8 @@ import { complain, dialog, toast } from "../popups.js";
 
 /** @import { StudiesPage } from "./page.js" */
 
+const NAMED = 6;
+
 /**
  * @param {StudiesPage} page
  * @param {StudyView} view
@@ -34,22 +36,37 @@ export function casesOf(page, { cases }) {
   ];
 }
 
+/** @param {Found} found */
+function describe({ cases, has_more }) {
+  if (!cases.length) return "No case matches.";
+  const numbers = cases.slice(0, NAMED).map(({ number }) => number);
+  return `${has_more ? "Over " : ""}${plural(cases.length, "case")}: ${numbers.join(", ")}${cases.length > NAMED ? ", …" : ""}`;
+}
+
 /** @param {StudiesPage} page */
 async function addCases(page) {
   /** @type {Found} */
-  const { centres } = await post("search");
-  const text = h("input", { placeholder: "Any", autofocus: true });
-  const finding = h("input", { placeholder: "Any", list: "findings", maxlength: 80 });
-  const centre = select([["", "Any"], ...centres], "");
+  const all = await post("search");
+  const matches = h("p", { class: "dim", role: "status" }, describe(all));
+  const wanted = () => ({ text: text.value, finding: finding.value, centre: centre.value });
+  const oninput = async () => {
+    const asked = wanted();
+    /** @type {Found | undefined} */
+    const found = await post("search", asked).catch(complain);
+    if (found && JSON.stringify(asked) === JSON.stringify(wanted())) matches.textContent = describe(found);
+  };
+  const text = h("input", { placeholder: "Such as “test”, or “7, 9, 11”", autofocus: true, oninput });
+  const finding = h("input", { placeholder: "Any", list: "findings", maxlength: 80, oninput });
+  const centre = select([["", "Any"], ...all.centres], "", { oninput });
   const [count, practice] = [h("input", { type: "number", min: 1, placeholder: "All that match" }), h("input")];
   const submit = async () => {
-    const filters = { text: text.value, finding: finding.value, centre: centre.value };
-    const draw = { filters, count: count.value ? Number(count.value) : null, is_practice: practice.checked };
+    const draw = { filters: wanted(), count: count.value ? Number(count.value) : null, is_practice: practice.checked };
     toast(`Added ${plural(await page.change((path) => post(`${path}/cases`, draw)), "case")}.`);
   };
   const body = [
-    field("Number, label or words", text),
+    field("Numbers, split, label or words", text),
     h("div", { class: "fields" }, field("Finding", finding), field("Centre", centre)),
+    matches,
     field("How many, drawn at random", count),
     check("As practice cases, which come first and do not count", practice),
   ];
