@@ -9,7 +9,7 @@ from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import to_json
 from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
 from cxmind.studies.design import Design, Source
-from cxmind.studies.records import Study, StudyCase, StudyReader, cases_of, outputs_of, readers_of
+from cxmind.studies.records import Study, StudyCase, StudyReader, cases_of, outputs_of, readers_of, seen_in_training
 from cxmind.studies.rubrics import Kind
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
@@ -94,14 +94,8 @@ def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) 
 
 
 def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader], outputs: Outputs) -> Iterator[str]:
-    for arm in study.design.arms:
-        if seen := workspace.column(
-            "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
-            "WHERE study_id = ? AND model_version = ?",
-            study.id,
-            arm.model,
-        ):
-            yield f"“{arm.name}” was trained on the patients of {plural(len(seen), 'case')}: {_numbers(seen)}."
+    for name, seen in seen_in_training(workspace, study).items():
+        yield f"“{name}” was trained on the patients of {plural(len(seen), 'case')}: {_numbers(seen)}."
     if names := workspace.column(
         "SELECT DISTINCT name FROM study_readers JOIN study_cases USING (study_id) "
         "JOIN reviews USING (user_id, case_id) JOIN users ON users.id = user_id WHERE study_id = ?",

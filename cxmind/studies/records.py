@@ -136,6 +136,15 @@ def outputs_of(workspace: Workspace, study_id: int, case_id: int | None = None) 
     return {(row["case_id"], row["arm"]): from_json(Output, row["output"]) for row in rows}
 
 
+def seen_in_training(workspace: Workspace, study: Study) -> dict[str, list[int]]:
+    """By arm's name, the cases whose patients its model was trained on in this workspace. Other arms are left out."""
+    sql = (
+        "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
+        "WHERE study_id = ? AND model_version = ?"
+    )
+    return {arm.name: seen for arm in study.design.arms if (seen := workspace.column(sql, study.id, arm.model))}
+
+
 def readers_of(workspace: Workspace, study_id: int) -> list[StudyReader]:
     rows = workspace.rows(
         "SELECT own.id, user_id, name, pseudonym, coalesce(own.centre, users.centre) AS centre, "

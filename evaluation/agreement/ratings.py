@@ -33,7 +33,7 @@ class Statistic:
         error = float(np.sqrt(max(variance, 0)))
         margin = float(stats.t.ppf(0.975, freedom)) * error
         note = "Too few items have two ratings for this to mean anything." * (value < -1)
-        note = note or "Every item agrees alike, so the interval says nothing of its precision." * (error < 1e-9)
+        note = note or "Agreement is equal on every item, so the interval is no guide." * (error < 1e-9)
         return cls(value, max(value - margin, min(value, -1)), min(value + margin, 1), error, note)
 
 

@@ -14,7 +14,7 @@ from cxmind.serial import to_plain
 from cxmind.studies.exchange import all_observations, protocol_of, returns_of
 from cxmind.studies.marks import Phase
 from cxmind.studies.observations import Observation
-from cxmind.studies.records import Study, log_of, readers_of
+from cxmind.studies.records import Study, log_of
 from cxmind.studies.rubrics import Criterion, Kind
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
@@ -61,11 +61,7 @@ def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Ana
 
 def results(workspace: Workspace, study: Study, analysis: Analysis) -> Results:
     captions = {name: caption for name, (caption, _) in FIGURES.items()}
-    return Results(
-        methods(study, analysis, returns_of(workspace, study.id), readers_of(workspace, study.id)),
-        analysis.tables(),
-        captions,
-    )
+    return Results(methods(workspace, study, analysis), analysis.tables(), captions)
 
 
 def export(workspace: Workspace, user: User, study_id: int) -> bytes:

@@ -1,12 +1,12 @@
 """The methods paragraph, written from what the study did."""
 
-from collections.abc import Sequence
-
 from cxmind.studies.assignment import Purpose
-from cxmind.studies.exchange import Return
+from cxmind.studies.exchange import returns_of
 from cxmind.studies.observations import Status
-from cxmind.studies.records import Standing, Study, StudyReader
+from cxmind.studies.records import Standing, Study, readers_of, seen_in_training
 from cxmind.studies.rubrics import Kind
+from cxmind.words import plural
+from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
 
 _TASKS = {
@@ -17,7 +17,8 @@ _TASKS = {
 }
 
 
-def methods(study: Study, analysis: Analysis, returns: Sequence[Return], own_readers: Sequence[StudyReader]) -> str:
+def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
+    returns, own_readers = returns_of(workspace, study.id), readers_of(workspace, study.id)
     design, main = study.design, analysis.main
     rated = [one for one in main if one.status is not Status.NOT_RATED]
     readers, centres, cases = (len({getattr(one, part) for one in rated}) for part in ("reader", "centre", "case"))
@@ -28,21 +29,26 @@ def methods(study: Study, analysis: Analysis, returns: Sequence[Return], own_rea
     assert study.parts is not None
     shown = ["final answer", *(name for name, is_shown in vars(study.parts).items() if is_shown)]
     sentences = (
-        f"{_count(readers, 'reader')} at {_count(centres, 'centre')} read {_count(cases, 'chest radiograph case')} "
-        f"in a blinded study of {_count(len(design.arms), 'arm')} ({', '.join(arm.name for arm in design.arms)}).",
-        returns and f"{_count(len(returns), 'further install')} ran the same design on its own cases.",
+        f"{plural(readers, 'reader')} at {plural(centres, 'centre')} read {plural(cases, 'chest radiograph case')} "
+        f"in a blinded study of {plural(len(design.arms), 'arm')} ({', '.join(arm.name for arm in design.arms)}).",
+        *(f"“{arm.name}” was the model {arm.model}." for arm in design.arms if arm.model),
+        *(
+            f"“{name}” had been trained on the patients of {plural(len(seen), 'case')}."
+            for name, seen in seen_in_training(workspace, study).items()
+        ),
+        returns and f"{plural(len(returns), 'further install')} ran the same design on its own cases.",
         f"Readers {_TASKS[design.rubric.kind]} ({', '.join(one.name for one in design.rubric.criteria)}).",
-        f"The design gave each case to {_count(design.readers_per_case, 'reader')}, balanced over the centres."
+        f"The design gave each case to {plural(design.readers_per_case, 'reader')}, balanced over the centres."
         if design.readers_per_case
         else f"The design was fully crossed{' within each install' * bool(returns)}.",
-        kept and f"The ratings of {_count(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
-        dropped and f"The ratings of {_count(dropped, 'withdrawn reader')} were left out.",
+        kept and f"The ratings of {plural(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
+        dropped and f"The ratings of {plural(dropped, 'withdrawn reader')} were left out.",
         f"Outputs were frozen before the launch, and reduced to the parts that all arms had ({', '.join(shown)}).",
         any(other.parts != study.parts for other in returns) and "Those parts differed between the installs.",
         f"Each reader had their own random order (seed {design.seed}).",
-        repeats and f"To measure consistency, readers were given {_count(repeats, 'hidden repeat')} in all.",
-        practice and f"{_count(practice, 'practice case')} came first, and did not count.",
-        f"Of {_count(len(main), 'requested rating')}, readers marked {unassessed} “cannot assess” and left {missing} "
+        repeats and f"To measure consistency, readers were given {plural(repeats, 'hidden repeat')} in all.",
+        practice and f"{plural(practice, 'practice case')} came first, and did not count.",
+        f"Of {plural(len(main), 'requested rating')}, readers marked {unassessed} “cannot assess” and left {missing} "
         "unrated; neither kind was imputed, and a paired difference needed both of its ratings.",
         study.used_erased_patient and "At least one patient was erased after the launch, with their ratings.",
         "The 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
@@ -52,7 +58,3 @@ def methods(study: Study, analysis: Analysis, returns: Sequence[Return], own_rea
         "AC1 and AC2 (quadratic weights), and the intraclass correlations of Shrout and Fleiss.",
     )
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

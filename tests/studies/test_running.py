@@ -12,6 +12,7 @@ from cxmind.models.options import ModelOptions
 from cxmind.review.opening import open_review, visible_revision
 from cxmind.serial import to_json
 from cxmind.studies import drafting, rating, running
+from cxmind.studies.blinding import Parts
 from cxmind.studies.design import Arm, Source
 from cxmind.studies.exchange import all_observations
 from cxmind.studies.generating import generate
@@ -19,6 +20,8 @@ from cxmind.studies.marks import Deed
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
 from cxmind.studies.records import get_study, log_of, outputs_of
+from evaluation.studies.analysis import Analysis
+from evaluation.studies.methods import methods
 from tests.support.scripted import add_case
 from tests.support.studies import ARMS, Trial, add_reader, design, table
 from training.reviews import gather
@@ -167,5 +170,7 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
     workspace.execute("INSERT INTO model_versions VALUES (?, 0, '')", str(tiny()))
     workspace.execute("INSERT INTO model_patients VALUES (2, ?)", str(tiny()))
     assert "“Bilby” was trained on the patients of 1 case: 0002." in ready(trial).warnings
+    study = replace(trial.do(get_study), parts=Parts(False, False, False))
+    assert "“Bilby” had been trained on the patients of 1 case." in methods(workspace, study, Analysis(plan, []))
     trial.do(drafting.set_design, replace(plan, arms=plan.arms[:2]))
     assert len(outputs_of(workspace, trial.id)) == 4
