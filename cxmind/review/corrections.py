@@ -63,6 +63,8 @@ def infer_reason(old: Entry | None, new: Entry) -> Reason | None:
     if new.step.kind is StepKind.FINDING and before.answer != after.answer:
         same_side = Finding.parse(before.subject).side == Finding.parse(after.subject).side
         return Reason.WRONG_SEVERITY if same_side else Reason.WRONG_PLACE
+    if after.verdict is Verdict.PRESENT and before.boxes and set(before.boxes) < set(after.boxes):
+        return Reason.MISSED_FINDING  # a second lesion
     return Reason.WRONG_PLACE if before.boxes != after.boxes else Reason.FAULTY_REASONING
 
 

@@ -145,6 +145,28 @@ def test_a_box_is_drawn_moved_resized_relabelled_and_deleted_exactly_at_any_zoom
     assert page.locator(".mark.own .outline").get_attribute("width").startswith(("25", "24.9"))
 
 
+def test_a_box_that_is_dragged_out_of_its_region_loses_that_name(app, page, read):
+    read()
+    press(page, "ArrowDown", "Backspace", "Backspace", "c")
+    x, y = centre(page.locator(".pane"))
+    page.get_by_role("button", name="Draw a box").click()
+    drag(page, (x - 200, y - 100), (x - 100, y))
+    page.get_by_label("Label of box 1").fill("right mid lung zone")
+    page.get_by_label("Present").check()
+    press(page, "Enter")
+
+    def labels():
+        settle(page)
+        return [box.label for box in list(stored(app).entries.values())[1].checkpoint.boxes]
+
+    assert labels() == ["right mid lung zone"]
+    page.locator(".card").nth(1).locator("h3").click()
+    drag(page, (x - 200, y - 70), (x - 190, y - 60))
+    assert labels() == ["right mid lung zone"]
+    drag(page, (x - 190, y - 60), (x - 190, y + 100))
+    assert labels() == [list(stored(app).entries)[1].subject.lower()]
+
+
 def test_a_reader_corrects_adds_undoes_signs_and_gets_a_report_in_which_text_stays_text(app, page, read):
     read()
     press(page, "Enter", "c")

@@ -82,6 +82,11 @@ def test_the_reason_is_inferred_and_can_be_changed(desk, action, name, edit, rea
     assert (decision.action, decision.reason, decision.matters) == (action, "faulty reasoning", True)
 
 
+def test_a_box_beside_the_models_own_is_a_missed_lesion(desk):
+    desk.open().do("correct", "Effusion", boxes=(*desk.entry("Effusion").checkpoint.boxes, BOX))
+    assert desk.review.decision_on(desk.entry("Effusion")).reason == "missed finding"
+
+
 def test_rewritten_reasoning_is_not_contradicted(desk):
     desk.open().do("correct", "Effusion", verdict=Verdict.ABSENT, think="Sharp angles.")
     assert not desk.entry("Effusion").contradicted

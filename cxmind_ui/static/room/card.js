@@ -64,7 +64,7 @@ function probability(value, { is_calibrated, operating_point }) {
     "span",
     { class: "probability", title },
     figure,
-    h("small", {}, is_calibrated ? point && ` called from ${operating_point.toFixed(2)}` : " uncalibrated"),
+    h("small", {}, is_calibrated ? point && ` threshold ${operating_point.toFixed(2)}` : " uncalibrated"),
   );
 }
 
@@ -87,7 +87,7 @@ function prose(card) {
   if (!regions.length && !hedges.length) return [card.think];
   return card.think.split(new RegExp(`(${[...regions, ...hedges].join("|")})`, "i")).map((part, index) => {
     if (index % 2 === 0) return part;
-    return part.startsWith("(") ? h("span", { class: "region" }, part.slice(1, -1)) : h("em", {}, part);
+    return part.startsWith("(") ? h("span", { class: "region" }, part) : h("em", {}, part);
   });
 }
 

@@ -16,7 +16,8 @@ export function marksOf({ editor, firstRead }, review) {
     ...cards.map((card) => {
       const isEdited = card.key === editor?.owner;
       const isDenied = card.kind === "finding" && card.verdict === "absent";
-      const name = card.kind === "yes_no" ? "Evidence" : `${isDenied ? "No " : ""}${card.title}`;
+      const title = card.kind === "yes_no" ? "Evidence" : `${isDenied ? "No " : ""}${card.title}`;
+      const name = card.kind === "findings" ? "" : title; // a report's boxes are of several things, so each keeps its label
       const locked = isClosed || card.id === null || (editor !== null && !isEdited);
       return {
         owner: card.key,
@@ -38,10 +39,31 @@ export function marksOf({ editor, firstRead }, review) {
   return owners.flatMap(({ boxes, name, ...rest }, position) =>
     boxes.map((box, index) => ({
       ...rest,
-      name: name.length > 30 ? `${name.slice(0, 29)}…` : name,
+      name: shortened(name || box.label),
       box,
       index,
       number: position + 1,
     })),
   );
+}
+
+/** @param {string} name */
+function shortened(name) {
+  return name.length > 30 ? `${name.slice(0, 29)}…` : name;
+}
+
+/**
+ * A box that is dragged off its place no longer lies in the region that named it, unless the name was right and the
+ * box was not. It takes the finding's name, as a new box does.
+ * @param {Box} before
+ * @param {Box} after
+ * @param {Card | undefined} card
+ * @param {string[]} regions
+ * @returns {Box}
+ */
+export function afterMove(before, after, card, regions) {
+  const [x, y] = [(after.x1 + after.x2) / 2, (after.y1 + after.y2) / 2];
+  const hasLeft = x < before.x1 || x > before.x2 || y < before.y1 || y > before.y2;
+  const isStale = hasLeft && regions.includes(after.label) && !card?.wrong_side;
+  return isStale && card?.finding ? { ...after, label: card.finding.name.toLowerCase() } : after;
 }

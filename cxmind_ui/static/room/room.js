@@ -9,7 +9,7 @@ import { askLabel, confirmBlackOut } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { FirstRead } from "./first-read.js";
 import { handleKey } from "./keys.js";
-import { marksOf } from "./marks.js";
+import { afterMove, marksOf } from "./marks.js";
 import { SigningBar } from "./signing.js";
 import { TracePanel } from "./trace.js";
 import { WorklistPanel } from "./worklist.js";
@@ -309,9 +309,10 @@ export class Room {
    */
   #changeBox(mark, box) {
     const boxes = this.#boxesOf(mark.owner);
-    if (JSON.stringify(box) !== JSON.stringify(boxes[mark.index])) {
-      this.setBoxes(mark.owner, box ? boxes.toSpliced(mark.index, 1, box) : boxes.toSpliced(mark.index, 1));
-    }
+    if (JSON.stringify(box) === JSON.stringify(boxes[mark.index])) return;
+    const card = this.desk.review?.cards.find(({ key }) => key === mark.owner);
+    const moved = box ? [afterMove(boxes[mark.index], box, card, this.desk.session.vocabulary.regions)] : [];
+    this.setBoxes(mark.owner, boxes.toSpliced(mark.index, 1, ...moved));
   }
 
   #relabel() {

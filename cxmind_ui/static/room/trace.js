@@ -140,9 +140,10 @@ export class TracePanel {
           model.film_only && Object.values(open.notes).some(Boolean) && "This model does not read the notes.",
           "caution",
         ],
-        [review.model && model.name && review.model !== model.name && `This reading is by ${review.model}.`, "dim"],
       );
     }
+    const isServed = model?.state === "ready" && review.model === model.name;
+    notes.push([review.model && review.cards[0]?.id && !isServed && `This reading is by ${review.model}.`, "dim"]);
     return notes.flatMap(([text, kind]) => (text ? [[String(text), kind]] : []));
   }
 
