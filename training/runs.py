@@ -84,6 +84,7 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
             with trainable(
                 version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
             ) as subject:
+                say(f"{stage.name}: working on the first step")
                 run_stage(subject, recipe, stage, lesson, folder / stage.name, report)
             del subject
             gc.collect()

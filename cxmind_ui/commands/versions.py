@@ -31,7 +31,7 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """List the versions that were trained here, the unfinished runs, and what has been corrected since."""
     workspace = common.existing(home)
     if workspace is None:
-        return print_json([]) if as_json else say("No version has been trained.")
+        return print_json([]) if as_json else say(f"No version has been trained: {home} holds no workspace yet.")
     runs = {run.name: run for run in all_runs(workspace)}
     rows = [
         to_plain(version)

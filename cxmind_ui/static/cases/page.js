@@ -154,7 +154,7 @@ export class CasesPage {
       line.centre,
       line.split,
       h("span", { class: `tag ${line.status}`, title: line.readers.join(", ") }, line.status),
-      line.findings.join(", "),
+      line.findings.join(", ") || (line.readers.length > 0 && "none"),
       reference,
       line.disagreements.join(", "),
       this.#desk.session.user.role === "administrator" &&

@@ -23,6 +23,7 @@ export class ModelsPage {
   /** @type {Models | undefined} */
   #models;
   #timer = 0;
+  #recipe = "corrections";
 
   /**
    * @param {Desk} desk
@@ -96,8 +97,11 @@ export class ModelsPage {
    * @param {boolean} isBusy
    */
   #trainingPart({ recipes }, isBusy) {
-    const onchange = () => description.replaceChildren(recipes[recipe.value]);
-    const recipe = select(Object.keys(recipes), "corrections", { onchange });
+    const onchange = () => {
+      this.#recipe = recipe.value;
+      description.replaceChildren(recipes[recipe.value]);
+    };
+    const recipe = select(Object.keys(recipes), this.#recipe, { onchange });
     const description = h("p", { class: "dim" }, recipes[recipe.value]);
     return [
       h("h2", {}, "Train a new version"),

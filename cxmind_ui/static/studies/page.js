@@ -2,7 +2,7 @@
 
 import { get, post, upload } from "../api.js";
 import { button, field, fill, h, pickFile, redraw } from "../dom.js";
-import { complain, dialog } from "../popups.js";
+import { complain, dialog, dismissProblems } from "../popups.js";
 import { RatingRoom } from "../rating/room.js";
 import { DraftPanel } from "./draft.js";
 import { progressPanel } from "./progress.js";
@@ -76,6 +76,7 @@ export class StudiesPage {
 
   /** @param {string} step */
   take(step) {
+    dismissProblems();
     return this.change((path) => post(`${path}/steps/${step}`));
   }
 
