@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 from playwright.sync_api import expect
 
 from cxmind.accounts.users import local_user
@@ -36,6 +37,7 @@ def belief(workspace, review, step, model):
     return math.log(max(probability, 1e-30) / max(1 - probability, 1e-30))
 
 
+@pytest.mark.slow
 def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind):
     with App(tmp_path / "loop", "--model", real_model) as app:
         page.set_default_timeout(300_000)

@@ -36,6 +36,7 @@ def running(command, log):
         process.wait()
 
 
+@pytest.mark.slow
 def test_transformers_serve_reads_a_film_and_its_losses_are_said(cxmind, tiny, tmp_path):
     command = [Path(sys.executable).with_name("transformers"), "serve", tiny(), "--device", "cpu", "--dtype", "float32"]
     (tmp_path / "workspace" / "profiles.toml").write_text("[smolvlm]\nthink_tokens = 2")

@@ -168,6 +168,7 @@ def launch(workspace, recipe, model, name, processes=1):
     return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
+@pytest.mark.slow
 def test_bug_11_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
     cxmind, workspace, guesser, questions, tmp_path, monkeypatch
 ):
@@ -189,6 +190,7 @@ def test_bug_11_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_on
     torch.testing.assert_close(weights(workspace, "broken"), weights(workspace, "whole"), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_weights_of_one_and_share_one_gate(cxmind, workspace, tiny, questions, tmp_path):
     recipe = stage("sft", data=questions, max_steps=4, learning_rate=1e-3)
     recipe = write(

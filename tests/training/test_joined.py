@@ -130,6 +130,7 @@ def test_drawn_traces_are_well_formed_of_every_kind_and_true_to_the_labels_and_t
     )
 
 
+@pytest.mark.slow
 def test_the_whole_recipe_gives_a_calibrated_model_that_looks_at_the_film(recipe, cxmind, workspace):
     write(recipe, recipe.read_text() + LANGUAGE_STAGES)
     ran = cxmind("train", recipe, "--name", "v1")
