@@ -1,7 +1,10 @@
 """Whether corrections improve the starter: python -m benchmarks.flywheel CXR OUT [PART...]
 
 Parts that are done are kept in OUT. They are "replay", then "start", "corrections-N" and "labels-N" for each size N,
-which may run side by side, and "report". Nothing trained here may be shipped: the five readers' labels forbid it.
+which may run side by side, and "report", which plots those that are done. `benchmarks/results/flywheel` has the
+model's probabilities behind the docs' plot: copy it to OUT to go on from them.
+
+Nothing trained here may be shipped: the five readers' labels forbid it.
 """
 
 import json
@@ -123,12 +126,14 @@ class Flywheel:
         votes = Counter(name for read in reads for name in read)
         return Labels(frozenset(name for name in votes if 2 * votes[name] > len(reads)), NIH_FINDINGS)
 
+    def probabilities(self, arm: str, size: int) -> Path:
+        return self.out / (f"{arm}-{size}.json" if size and arm != "thresholds" else "start.json")
+
     def judged(self, arm: str, size: int) -> list[Judged]:
         """Guided decoding's final answer is the findings that reach their operating points, so none is decoded."""
         calibration = resolve(STARTER).calibration
         assert calibration is not None
-        part = f"{arm}-{size}" if size and arm != "thresholds" else "start"
-        raw, curves = json.loads((self.out / f"{part}.json").read_bytes()), calibration.curves
+        raw, curves = json.loads(self.probabilities(arm, size).read_bytes()), calibration.curves
         if size and arm == "thresholds":
             curves = fit_curves([raw[s.id] for s in self.train[:size]], [self.majority(s) for s in self.train[:size]])
         return [Judged(sample, steered(raw[sample.id], curves), VOCABULARY) for sample in self.test]
@@ -137,11 +142,12 @@ class Flywheel:
         figure, start = Figure((10, 3.2), layout="constrained"), self.judged("", 0)
         for axes, (name, measure) in zip(figure.subplots(1, 3), MEASURES.items(), strict=True):
             for offset, (arm, label) in enumerate(ARMS.items(), -1):
-                found = [estimate(measure, self.judged(arm, size)) for size in (0, *SIZES)]
+                sizes = [size for size in (0, *SIZES) if self.probabilities(arm, size).exists()]
+                found = [estimate(measure, self.judged(arm, size)) for size in sizes]
                 values = [one.value or 0 for one in found]
                 bars = [[abs((getattr(one, end) or 0) - (one.value or 0)) for one in found] for end in ("low", "high")]
-                axes.errorbar([size + 4 * offset for size in (0, *SIZES)], values, bars, marker="o", label=label)
-                for size, value in zip((0, *SIZES), values, strict=True):
+                axes.errorbar([size + 4 * offset for size in sizes], values, bars, marker="o", label=label)
+                for size, value in zip(sizes, values, strict=True):
                     change = difference(measure, start, self.judged(arm, size))
                     print(f"{name}, {arm}, {size}: {value:.3f}, by {with_interval(change)}")
             axes.set(title=measure.title, xlabel="Cases reviewed", xticks=(0, *SIZES))
