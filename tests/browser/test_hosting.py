@@ -52,7 +52,9 @@ def open_new_case(page, app, seed):
     sign_in(page, app)
     drop(page, {"Lemming.dcm": dicom(noise(seed), PatientName="Zebedee")})
     page.keyboard.press("Escape")
-    page.locator(".worklist li button").last.click()
+    newest = page.locator(".worklist li button").last
+    newest.click()
+    expect(newest).to_have_attribute("aria-current", "true")  # until then, the cards are the last case's
     expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
 
 
