@@ -43,7 +43,7 @@ def _main(folder: str, user_id: str, name: str, device: str) -> None:
     give_way()
     from training.runs import carry_out
 
-    workspace = Workspace(Path(folder))
+    workspace = Workspace(Path(folder), create=False)
     carry_out(workspace, get_user(workspace, int(user_id)), name, device or None, lambda line: print(line, flush=True))
 
 

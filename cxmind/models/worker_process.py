@@ -20,7 +20,6 @@ from cxmind.models.options import ModelOptions
 from cxmind.models.serving import choices_made, chosen, mark_served
 from cxmind.models.status import ModelStatus, State, download_progress, ready_status
 from cxmind.serial import from_json, to_json
-from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import Workspace
 
 CHANGE_OVER = 75  # the exit status that asks to be started again, on the workspace's newly chosen model
@@ -37,10 +36,7 @@ def main(folder: Path, output: TextIO) -> int:
     def tell(news: ModelStatus | int) -> None:
         print(to_json(news), file=output, flush=True)
 
-    # The server may have been killed and its disk wiped by now, and a new database would keep it from being restored.
-    if not (folder / DATABASE).exists():
-        return 0
-    workspace = Workspace(folder)
+    workspace = Workspace(folder, create=False)
     choices = choices_made(workspace)
     loading = ModelStatus(name=options.model or chosen(workspace) or "")
     tell(loading)

@@ -77,7 +77,7 @@ def _record(workspace: Workspace, study_id: int, process: psutil.Process | None,
 
 def _main(folder: str, user_id: str, study: str) -> None:
     give_way()
-    workspace = Workspace(Path(folder))
+    workspace = Workspace(Path(folder), create=False)
     user, study_id = get_user(workspace, int(user_id)), load_study(workspace, int(study)).id
     try:
         generate(workspace, user, study_id, replace(ModelOptions.from_environment(), server=None, profile=None), print)

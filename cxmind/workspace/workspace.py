@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from cxmind.errors import InvalidInput
+from cxmind.errors import InvalidInput, NotFound
 from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.films import FilmStore
 from cxmind.workspace.migrations import is_from_newer_version, migrations
@@ -29,10 +29,18 @@ def now() -> str:
 
 
 class Workspace:
-    """Opens the folder, creating or upgrading it as needed. One object may be shared between threads."""
+    """Opens the folder, creating or upgrading it as needed. One object may be shared between threads.
 
-    def __init__(self, folder: Path) -> None:
+    `create=False` is for a path that may be mistyped, and for a process that may outlive its server: an empty
+    database on a wiped disk would keep the durable copy from being restored.
+    """
+
+    def __init__(self, folder: Path, *, create: bool = True) -> None:
         self.folder = folder.expanduser().resolve()
+        if not (create or (self.folder / DATABASE).exists()):
+            raise NotFound(
+                f"There is no workspace in {folder}. Name yours with --workspace, or import some cases first."
+            )
         self.adapters = self.folder / "adapters"
         self.films = FilmStore(self.folder / "images")
         self._local = threading.local()

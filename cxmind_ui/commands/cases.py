@@ -13,7 +13,7 @@ from cxmind.errors import InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands.common import Home, Json, print_json, progress_bar, require_existing, say
+from cxmind_ui.commands.common import Home, Json, print_json, progress_bar, say
 
 _LISTS = {
     Result.IMPORTED: "imported",
@@ -75,7 +75,7 @@ def erase(
     number = patient.upper().removeprefix("P")
     if not (number.isascii() and number.isdecimal() and len(number) < 16):
         raise InvalidInput(f"A patient's number looks like P12, but got “{patient}”.")
-    workspace = require_existing(home)
+    workspace = Workspace(home, create=False)
     if not yes:
         typer.confirm(f"Erase patient P{number} for good?", abort=True)
     erased = erase_patient(workspace, local_user(workspace), int(number))

@@ -11,7 +11,6 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from cxmind.errors import NotFound
 from cxmind.models.files import Progress as Download
 from cxmind.models.status import download_progress
 from cxmind.words import plural
@@ -40,13 +39,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def existing(home: Path) -> Workspace | None:
     return Workspace(home) if (home.expanduser() / DATABASE).exists() else None
-
-
-def require_existing(home: Path) -> Workspace:
-    """For commands that would only make an empty workspace out of a mistyped path."""
-    if workspace := existing(home):
-        return workspace
-    raise NotFound(f"There is no workspace in {home}. Name yours with --workspace, or import some cases first.")
 
 
 def say(text: str, *, error: bool = False) -> None:

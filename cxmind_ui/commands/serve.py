@@ -8,7 +8,7 @@ import typer
 from cxmind.models.options import ModelOptions
 from cxmind.words import plural
 from cxmind.workspace import backup as backups
-from cxmind.workspace.workspace import DEFAULT_HOME
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Device, Home, Json, Model, Precision, Profile, Server, print_json, say
 from cxmind_ui.hosting.settings import Hosting
@@ -51,7 +51,7 @@ def backup(
     out: Annotated[Path, typer.Argument(help="A new .zip file.")], as_json: Json = False, home: Home = DEFAULT_HOME
 ) -> None:
     """Copy the whole workspace to one file. The app may be in use."""
-    manifest = backups.back_up(common.require_existing(home), out, common.tracker("Copying"))
+    manifest = backups.back_up(Workspace(home, create=False), out, common.tracker("Copying"))
     say(
         f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data; guard it like the workspace.",
         error=as_json,

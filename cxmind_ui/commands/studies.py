@@ -31,7 +31,7 @@ Out = Annotated[Path, typer.Argument(help="The file to write.")]
 
 
 def _open(home: Path) -> tuple[Workspace, User]:
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     return workspace, local_user(workspace)
 
 

@@ -38,7 +38,7 @@ def export(
     out: Out, kind: Kind = Format.TRACES, profile: Family = "smolvlm", as_json: Json = False, home: Home = DEFAULT_HOME
 ) -> None:
     """Write the signed reviews of training patients as interleaved traces."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     user = local_user(workspace)
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
     gathered = gather(workspace, user)
@@ -123,7 +123,7 @@ def train(
             )
         plan = replace(plan, stages=chosen, curriculum=True)
     options = ModelOptions.from_environment(profile=profile or plan.profile, device=device)
-    workspace = Workspace(home) if plan.needs_files else common.require_existing(home)
+    workspace = Workspace(home, create=plan.needs_files)
     user = local_user(workspace)
 
     from accelerate.utils import broadcast_object_list

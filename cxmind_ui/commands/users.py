@@ -13,7 +13,6 @@ from cxmind.cases import triage
 from cxmind.serial import to_plain
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
 app = typer.Typer(help="Accounts: invite, reset, deactivate, and hand out cases.", no_args_is_help=True)
@@ -28,7 +27,7 @@ _LOCAL = f"http://127.0.0.1:{os.environ.get('GRADIO_SERVER_PORT', 7860)}/"
 @app.command("list")
 def list_users(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """List the accounts."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     everyone = people.people(workspace, local_user(workspace))
     if as_json:
         return print_json(list(map(to_plain, everyone)))
@@ -57,7 +56,7 @@ def invite(
 @app.command()
 def reset(name: Name, url: Address = _LOCAL, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """Print a one-time link for a new password."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     _print_link(url, people.reset(workspace, local_user(workspace), people.named(workspace, name).id), as_json)
 
 
@@ -70,7 +69,7 @@ def change(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Change an account's role, centre or experience."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     user, person_id = local_user(workspace), people.named(workspace, name).id
     old = next(one for one in people.people(workspace, user) if one.id == person_id)
     details = Details(old.name, role or old.role, old.centre if centre is None else centre, old.experience)
@@ -83,7 +82,7 @@ def change(
 @app.command()
 def deactivate(name: Name, home: Home = DEFAULT_HOME) -> None:
     """End an account's logins, and refuse new ones. Its work stays."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     people.set_active(workspace, local_user(workspace), people.named(workspace, name).id, is_active=False)
     say(f"Deactivated {name}.")
 
@@ -91,7 +90,7 @@ def deactivate(name: Name, home: Home = DEFAULT_HOME) -> None:
 @app.command()
 def activate(name: Name, home: Home = DEFAULT_HOME) -> None:
     """Let a deactivated account sign in again."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     people.set_active(workspace, local_user(workspace), people.named(workspace, name).id, is_active=True)
     say(f"Activated {name}.")
 
@@ -101,7 +100,7 @@ def assign(
     name: Name, cases: Annotated[list[int], typer.Argument(help="Case numbers.", max=2**53)], home: Home = DEFAULT_HOME
 ) -> None:
     """Put cases on a reader's worklist."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     triage.hand_out(workspace, local_user(workspace), cases, [people.named(workspace, name).id])
     say(f"Assigned {plural(len(cases), 'case')} to {name}.")
 
@@ -109,7 +108,7 @@ def assign(
 @app.command()
 def flags(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """List the cases that readers have flagged as urgent."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     found = triage.open_flags(workspace, local_user(workspace))
     if as_json:
         return print_json(list(map(to_plain, found)))

@@ -82,7 +82,7 @@ def use(
 @app.command()
 def rollback(home: Home = DEFAULT_HOME) -> None:
     """Serve the model that was served before the last change."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     roll_back(workspace, local_user(workspace))
     say(f"The workspace now serves {serving(workspace)}.")
 
@@ -92,7 +92,7 @@ def compare(name: Name, device: common.Device = None, as_json: Json = False, hom
     """Compare a version with the served model, on the workspace's held-out patients."""
     from training.promotion import compare_with_served
 
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     options = ModelOptions(device=ModelOptions.from_environment(device=device).device)
     trial = compare_with_served(workspace, local_user(workspace), name, options, partial(say, error=True))
     print_json(to_plain(trial)) if as_json else common.say_trial(trial)
@@ -101,7 +101,7 @@ def compare(name: Name, device: common.Device = None, as_json: Json = False, hom
 @app.command()
 def cancel(name: Name, home: Home = DEFAULT_HOME) -> None:
     """Stop a training run. `cxmind train --name` resumes it."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     jobs.cancel(workspace, local_user(workspace), name)
     say(f"Cancelled {name}.")
 
@@ -114,7 +114,7 @@ def adjudicate(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """List the verdicts on which readers are tied, or rule on one."""
-    workspace = common.require_existing(home)
+    workspace = Workspace(home, create=False)
     user = local_user(workspace)
     queue = merging.disputes(workspace, user)
     if case is None:
