@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from cxmind.assets import ASSETS
 from cxmind.workspace.workspace import Workspace
 from tests.browser.test_study import click, fill, shoot
-from tests.support.browsing import drop
+from tests.support.browsing import drop, open_case
 from tests.support.films import dicom, noise, write
 from tests.support.serving import App, free_port, until
 from tests.support.studies import PASSWORD
@@ -52,9 +52,7 @@ def open_new_case(page, app, seed):
     sign_in(page, app)
     drop(page, {"Lemming.dcm": dicom(noise(seed), PatientName="Zebedee")})
     page.keyboard.press("Escape")
-    newest = page.locator(".worklist li button").last
-    newest.click()
-    expect(newest).to_have_attribute("aria-current", "true")  # until then, the cards are the last case's
+    open_case(page.locator(".worklist li button").last)
     expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
 
 

@@ -12,7 +12,7 @@ from cxmind.imaging.rendering import render
 from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.imaging.test_dicom import lut
-from tests.support.browsing import centre, drag, drop
+from tests.support.browsing import centre, drag, drop, open_case
 from tests.support.films import dicom, noise, ramp, write
 from tests.support.serving import App
 
@@ -40,7 +40,7 @@ def read(app, page):
         )
         number = re.search(r"Case (\d+)", page.locator(".outcomes").inner_text())[1]
         page.keyboard.press("Escape")
-        page.locator(".worklist li button", has_text=number).click()
+        open_case(page.locator(".worklist li button", has_text=number))
         expect(page.locator(".facts h2")).to_contain_text(number)
         page.locator(".readout").first.wait_for()
         if finished:

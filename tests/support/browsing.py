@@ -4,7 +4,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 
 @contextmanager
@@ -39,3 +39,10 @@ def drop(page, files):
         page.get_by_role("button", name="+ Add images").first.click()
     chooser.value.set_files([{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()])
     page.get_by_text("Done:").wait_for()
+
+
+def open_case(item):
+    """Keys are ignored while a case opens, and nothing shows when the open one has opened again."""
+    if item.get_attribute("aria-current") != "true":
+        item.click()
+    expect(item).to_have_attribute("aria-current", "true")
