@@ -52,7 +52,8 @@ def open_new_case(page, app, seed):
     sign_in(page, app)
     drop(page, {"Lemming.dcm": dicom(noise(seed), PatientName="Zebedee")})
     page.keyboard.press("Escape")
-    open_case(page.locator(".worklist li button").last)
+    newest = Workspace(app.home).value("SELECT count(*) FROM cases") - 1
+    open_case(page.locator(".worklist li button").nth(newest))
     expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
 
 
