@@ -211,8 +211,8 @@ def test_a_reader_corrects_adds_undoes_signs_and_gets_a_report_in_which_text_sta
 
 
 def test_acts_outlast_a_lost_answer_a_dead_connection_and_a_reload_and_are_never_doubled(app, page, read):
+    page.route("**/acts", lambda route: (route.fetch(), route.abort()))  # first, since it takes hold a moment later
     read()
-    page.route("**/acts", lambda route: (route.fetch(), route.abort()))
     press(page, "Enter", "x")
     expect(page.locator(".saved")).to_contain_text("2 acts not saved yet")
     expect(page.locator(".card").nth(1)).to_contain_text("Rejected")
