@@ -1,4 +1,4 @@
-"""Fitting a version's calibration and operating points on validation patients."""
+"""Fitting a version's calibration and operating points."""
 
 from collections.abc import Mapping, Sequence
 

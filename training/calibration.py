@@ -1,4 +1,4 @@
-"""A new version's calibration: fitted where there are enough validation patients, and else its parent's."""
+"""A new version's calibration: fitted on validation patients, or else on training patients, or else its parent's."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,20 +36,27 @@ def calibrated(
 ) -> ModelVersion:
     """`version` still carries its parent's calibration. It is asked through the path that will serve it."""
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
-    if rule.path == REVIEWS:
-        samples = [one.sample for one in held_out(workspace, user, Split.VAL)]
+    steers = rule.operating_points or bool(inherited and inherited.steers)
+    # Training moves the probabilities under the operating points. Points that choose verdicts must follow them.
+    for split in (Split.VAL, Split.TRAIN) if steers else (Split.VAL,):
+        samples = some_patients(_labelled(workspace, user, rule.path, vocabulary, split), rule.limit)
+        if (patients := len({sample.patient for sample in samples})) >= rule.patients:
+            break
     else:
-        samples = [s for s in open_data(Path(rule.path), vocabulary).samples if s.split is Split.VAL and s.truth.labels]
-    samples = some_patients(samples, rule.limit)
-    patients = len({sample.patient for sample in samples})
-    if patients < rule.patients:
         return replace(version, calibration=inherited and replace(inherited, patients=0))
-    say(f"Calibrating {version.name} on {patients} validation patients")
+    say(f"Calibrating {version.name} on {patients} {'validation' if split is Split.VAL else 'training'} patients")
     model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
     raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
     curves = fit_curves(raw, [sample.truth.labels for sample in samples if sample.truth.labels])
-    steers = rule.operating_points or bool(inherited and inherited.steers)
+    if split is Split.TRAIN:  # it has seen these films, so its probabilities are not shown as calibrated
+        curves, patients = (inherited.curves if inherited else {}) | curves, 0
     return replace(version, calibration=Calibration(curves, patients, steers))
+
+
+def _labelled(workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split) -> list[Sample]:
+    if path == REVIEWS:
+        return [one.sample for one in held_out(workspace, user, split)]
+    return [s for s in open_data(Path(path), vocabulary).samples if s.split is split and s.truth.labels]
 
 
 def raw_probabilities(

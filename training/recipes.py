@@ -72,7 +72,7 @@ class Lora:
 @_strict
 @dataclass(frozen=True)
 class Calibrating:
-    """`path` is "reviews", or a data set; only validation patients are used, between `patients` and `limit` of them."""
+    """`path` is "reviews", or a data set; between `patients` and `limit` of its patients are used, never test ones."""
 
     path: str = REVIEWS
     patients: _Count = 20

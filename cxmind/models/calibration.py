@@ -29,7 +29,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`patients` is the number that it was fitted on; 0 where a version has only inherited it from its parent.
+    """`patients` is the number of validation patients behind it; 0 if it is inherited, or fitted on training ones.
 
     With `steers`, guided decoding follows the operating points. Without, the model writes its own verdicts.
     """

@@ -8,6 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
+from cxmind.accounts.users import local_user
+from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.engine import Prompt
 from cxmind.models.loading import load_base
 from cxmind.models.model import open_model
@@ -25,10 +27,11 @@ from tests.support.films import write
 from tests.support.tiny import save_parts
 from training import tower
 from training.batches import Collator
+from training.calibration import calibrated
 from training.conversations import Conversation, Span
 from training.distortion import Distortion
 from training.examples import Lesson
-from training.recipes import Stage, Use
+from training.recipes import Calibrating, Stage, Use
 from training.samples import films_of
 from training.sft import weighted_losses
 from training.varying import Draws
@@ -152,6 +155,24 @@ def test_the_whole_recipe_gives_a_calibrated_model_that_looks_at_the_film(recipe
     )
     assert cxmind(*scored).json["macro_auroc"]["value"] == 1 > cxmind(*scored, "--shuffle").json["macro_auroc"]["value"]
     assert open_model(ModelOptions("v1"), workspace, print).profile.name == "starter"
+
+
+def test_short_of_validation_patients_the_thresholds_follow_the_training_ones(recipe, cxmind, workspace):
+    table = recipe.with_name("cxr") / "cases.csv"
+    table.write_text(table.read_text().replace(",val,", ",test,"))
+    ran = cxmind("train", recipe, "--name", "v1")
+    assert "Calibrating v1 on 8 training patients" in ran.out + ran.err
+    version, stale = resolve("v1", workspace), dict.fromkeys(("Effusion", "Rib fracture"), Curve(bias=9))
+
+    def refitted(steers, patients):
+        child = replace(version, calibration=Calibration(stale, 99, steers))
+        rule = Calibrating(str(table.parent), patients)
+        return calibrated(workspace, local_user(workspace), child, rule, None, print).calibration
+
+    assert version.calibration.curves["Effusion"].bias < 9
+    assert refitted(True, 8) == Calibration(stale | version.calibration.curves, 0, True)
+    assert refitted(True, 9) == Calibration(stale, 0, True)
+    assert refitted(False, 8) == Calibration(stale, 0, False)
 
 
 def test_an_interrupted_tower_stage_resumes_to_the_same_weights(recipe, cxmind, workspace, monkeypatch):
