@@ -2,7 +2,7 @@
 
 Parts that are done are kept in OUT. They are "replay", then "start", "corrections-N" and "labels-N" for each size N,
 which may run side by side, and "report", which plots those that are done. `benchmarks/results/flywheel` has the
-model's probabilities behind the docs' plot: copy it to OUT to go on from them.
+probabilities and thresholds behind the docs' plot: copy it to OUT to plot them again.
 
 Nothing trained here may be shipped: the five readers' labels forbid it.
 """
@@ -26,13 +26,15 @@ from cxmind.cases.records import Split
 from cxmind.cases.storing import store
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
+from cxmind.models.calibration import Calibration
 from cxmind.models.model import local_model, open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import load_profiles
-from cxmind.models.versions import STARTER, Scope, resolve
+from cxmind.models.versions import STARTER, ModelVersion, Scope, resolve
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
 from cxmind.reasoning.steps import SUMMARY
+from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import difference, estimate
@@ -42,7 +44,7 @@ from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import NIH_FINDINGS, Labels, Sample, file_pictures
 from evaluation.judging import Judged
 from evaluation.measures import Measure, measures
-from training.calibration import raw_probabilities
+from training.calibration import calibrated, raw_probabilities
 from training.examples import Example, Target, Weights
 from training.exports import Format, export
 from training.planning import plan_run
@@ -105,18 +107,22 @@ class Flywheel:
     def retrain(self, part: str) -> None:
         """As the Models page does. The control takes that recipe's SFT stage, on the same reviews' labels."""
         arm, _, size = part.partition("-")
-        workspace = Workspace(self.out / part)
+        workspace, reviewed = Workspace(self.out / part), Workspace(self.out / f"corrections-{size}")
         user, (name, recipe) = local_user(workspace), find_recipe("corrections", None)
         if arm == "labels":
-            file = export_labels(Workspace(self.out / f"corrections-{size}"), workspace.folder)
+            file = export_labels(reviewed, workspace.folder)
             recipe = replace(recipe, stages=(replace(recipe.stages[0], data=(Source(str(file)),)),))
         if not workspace.value("SELECT 1 FROM runs"):
             plan_run(workspace, user, name, recipe, STARTER, part)
         carry_out(workspace, user, part, None, print)
-        self.ask(part, part, workspace, self.test)
+        version = resolve(part, workspace)
+        if arm == "labels":  # its own workspace has no cases to fit thresholds on
+            version = calibrated(reviewed, local_user(reviewed), version, recipe.calibration, None, print)
+        (self.out / f"{part}.calibration.json").write_text(to_json(version.calibration), encoding="utf-8")
+        self.ask(part, version, self.test)
 
-    def ask(self, part: str, reference: str, workspace: Workspace | None, samples: list[Sample]) -> None:
-        version = replace(resolve(reference, workspace), scope=Scope(PANEL_FINDINGS))  # no other finding is scored
+    def ask(self, part: str, version: ModelVersion, samples: list[Sample]) -> None:
+        version = replace(version, scope=Scope(PANEL_FINDINGS))  # no other finding is scored
         model = local_model(version, ModelOptions(), None, print)
         raw = zip(samples, raw_probabilities(model, VOCABULARY, file_pictures, samples), strict=True)
         (self.out / f"{part}.json").write_text(json.dumps({sample.id: own for sample, own in raw}), encoding="utf-8")
@@ -136,6 +142,8 @@ class Flywheel:
         raw, curves = json.loads(self.probabilities(arm, size).read_bytes()), calibration.curves
         if size and arm == "thresholds":
             curves = fit_curves([raw[s.id] for s in self.train[:size]], [self.majority(s) for s in self.train[:size]])
+        elif size:
+            curves = from_json(Calibration, (self.out / f"{arm}-{size}.calibration.json").read_bytes()).curves
         return [Judged(sample, steered(raw[sample.id], curves), VOCABULARY) for sample in self.test]
 
     def report(self) -> None:
@@ -165,7 +173,7 @@ def main(cxr: str, out: str, *parts: str) -> None:
         elif (wheel.out / f"{part}.json").exists():
             continue
         elif part == "start":
-            wheel.ask(part, STARTER, None, wheel.test + wheel.train)
+            wheel.ask(part, resolve(STARTER), wheel.test + wheel.train)
         else:
             wheel.retrain(part)
 
