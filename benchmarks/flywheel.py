@@ -158,6 +158,10 @@ class Flywheel:
                 for size, value in zip(sizes, values, strict=True):
                     change = difference(measure, start, self.judged(arm, size))
                     print(f"{name}, {arm}, {size}: {value:.3f}, by {with_interval(change)}")
+            for size in SIZES:
+                if all(self.probabilities(arm, size).exists() for arm in ARMS):
+                    lead = difference(measure, self.judged("corrections", size), self.judged("labels", size))
+                    print(f"{name}, labels over corrections, {size}: {with_interval(lead)}")
             axes.set(title=measure.title, xlabel="Cases reviewed", xticks=(0, *SIZES))
             axes.spines[["top", "right"]].set_visible(False)
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
