@@ -2,7 +2,7 @@
 
 Parts that are done are kept in OUT. They are "replay", then "start", "corrections-N" and "labels-N" for each size N,
 which may run side by side, and "report", which plots those that are done. `benchmarks/results/flywheel` has the
-probabilities and thresholds behind the docs' plot: copy it to OUT to plot them again.
+probabilities and thresholds behind the docs' plot: copy it to OUT, and "report" plots them again.
 
 Nothing trained here may be shipped: the five readers' labels forbid it.
 """
@@ -60,6 +60,8 @@ MEASURES = {
     "macro_auroc": replace(measures(PANEL_FINDINGS)["macro_auroc"], title="Macro AUROC"),
 }
 ARMS = {"corrections": "Replayed corrections", "labels": "Final labels alone", "thresholds": "Thresholds re-fitted"}
+
+Arms = dict[str, dict[int, list[Judged]]]  # the test films, by arm and then by cases reviewed
 
 
 def labels_alone(example: Example) -> Example:
@@ -147,25 +149,38 @@ class Flywheel:
         return [Judged(sample, steered(raw[sample.id], curves), VOCABULARY) for sample in self.test]
 
     def report(self) -> None:
-        figure, start = Figure((10, 3.2), layout="constrained"), self.judged("", 0)
-        for axes, (name, measure) in zip(figure.subplots(1, 3), MEASURES.items(), strict=True):
-            for offset, (arm, label) in enumerate(ARMS.items(), -1):
-                sizes = [size for size in (0, *SIZES) if self.probabilities(arm, size).exists()]
-                found = [estimate(measure, self.judged(arm, size)) for size in sizes]
-                values = [one.value or 0 for one in found]
-                bars = [[abs((getattr(one, end) or 0) - (one.value or 0)) for one in found] for end in ("low", "high")]
-                axes.errorbar([size + 4 * offset for size in sizes], values, bars, marker="o", label=label)
-                for size, value in zip(sizes, values, strict=True):
-                    change = difference(measure, start, self.judged(arm, size))
-                    print(f"{name}, {arm}, {size}: {value:.3f}, by {with_interval(change)}")
-            for size in SIZES:
-                if all(self.probabilities(arm, size).exists() for arm in ARMS):
-                    lead = difference(measure, self.judged("corrections", size), self.judged("labels", size))
-                    print(f"{name}, labels over corrections, {size}: {with_interval(lead)}")
-            axes.set(title=measure.title, xlabel="Cases reviewed", xticks=(0, *SIZES))
-            axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-        figure.savefig(self.out / "flywheel.svg", metadata={"Date": None})
+        arms = {
+            arm: {size: self.judged(arm, size) for size in (0, *SIZES) if self.probabilities(arm, size).exists()}
+            for arm in ARMS
+        }
+        print_changes(arms)
+        plot(arms).savefig(self.out / "flywheel.svg", metadata={"Date": None})
+
+
+def print_changes(arms: Arms) -> None:
+    for name, measure in MEASURES.items():
+        for arm, sizes in arms.items():
+            for size, cases in sizes.items():
+                change = with_interval(difference(measure, sizes[0], cases))
+                print(f"{name}, {arm}, {size}: {estimate(measure, cases).value:.3f}, by {change}")
+        for size in SIZES:
+            if size in arms["corrections"] and size in arms["labels"]:
+                lead = difference(measure, arms["corrections"][size], arms["labels"][size])
+                print(f"{name}, labels over corrections, {size}: {with_interval(lead)}")
+
+
+def plot(arms: Arms) -> Figure:
+    figure = Figure((10, 3.2), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 3), MEASURES.values(), strict=True):
+        for offset, (arm, sizes) in enumerate(arms.items(), -1):
+            found = [estimate(measure, cases) for cases in sizes.values()]
+            values = [one.value or 0 for one in found]
+            bars = [[abs((getattr(one, end) or 0) - (one.value or 0)) for one in found] for end in ("low", "high")]
+            axes.errorbar([size + 4 * offset for size in sizes], values, bars, marker="o", label=ARMS[arm])
+        axes.set(title=measure.title, xlabel="Cases reviewed", xticks=(0, *SIZES))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    return figure
 
 
 def main(cxr: str, out: str, *parts: str) -> None:

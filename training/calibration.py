@@ -17,8 +17,8 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.workspace.workspace import Workspace
 from evaluation.calibrating import fit_curves
-from evaluation.datasets.held_out import held_out
 from evaluation.datasets.opening import open_data
+from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample
 from evaluation.predicting import Pictures
 from evaluation.runs import some_patients
@@ -55,7 +55,7 @@ def calibrated(
 
 def _labelled(workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split) -> list[Sample]:
     if path == REVIEWS:
-        return [one.sample for one in held_out(workspace, user, split)]
+        return [one.sample for one in referenced_cases(workspace, user, split)]
     return [s for s in open_data(Path(path), vocabulary).samples if s.split is split and s.truth.labels]
 
 

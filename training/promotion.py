@@ -18,7 +18,7 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import from_json, to_json
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace, now
-from evaluation.datasets.held_out import Basis, Referenced, held_out
+from evaluation.datasets.referenced import Basis, Referenced, referenced_cases
 from evaluation.judging import Judged
 from evaluation.predicting import Prediction, Predictor
 from evaluation.runs import judge, some_patients
@@ -112,7 +112,7 @@ def _references(workspace: Workspace, user: User, rule: Promotion) -> tuple[Spli
     Ordinary reviews flatter the served model, so they are used only where the better references are too few.
     """
     for split in (Split.VAL, Split.TEST):
-        if found := held_out(workspace, user, split):
+        if found := referenced_cases(workspace, user, split):
             better = some_patients([one.sample for one in found if one.basis is not Basis.ACCEPTED], rule.limit)
             count = len({sample.patient for sample in better})
             rest = [one.sample for one in found if one.basis is Basis.ACCEPTED and count < rule.patients]

@@ -18,7 +18,7 @@ from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import parse_output
 from cxmind.review.merging import disputes
-from evaluation.datasets.held_out import held_out
+from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample, Truth, file_pictures, on_files
 from tests.models.test_guided import Saying
 from tests.support.data import film, write_cxr
@@ -229,7 +229,7 @@ def test_each_held_out_case_takes_its_most_independent_reference(desk, workspace
     set_preferences(workspace, user, Preferences(read_first=True))
     desk.open(add_case(workspace, user, row)).do("first_read", nothing_else=True)
     desk.accept_rest().do("sign")
-    found = [(one.basis, one.sample.truth.labels.present) for one in held_out(workspace, user, Split.VAL)]
+    found = [(one.basis, one.sample.truth.labels.present) for one in referenced_cases(workspace, user, Split.VAL)]
     assert found == [("imported reference", {"Mass"}), ("ordinary review", {"Effusion"}), ("read-first review", set())]
 
 

@@ -1,4 +1,4 @@
-"""A workspace's held-out cases as samples, each with the most independent reference that it has."""
+"""A workspace's cases as samples, each with the most independent reference that it has."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Referenced:
     basis: Basis
 
 
-def held_out(workspace: Workspace, user: User, split: Split) -> list[Referenced]:
+def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Referenced]:
     require_administrator(user, "evaluate on every reader's reviews")
     vocabulary = load_vocabulary(workspace.folder)
     with workspace.snapshot():
