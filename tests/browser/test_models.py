@@ -1,5 +1,6 @@
 """From corrections, through SFT and GRPO, to a promoted model that the next reading uses."""
 
+import pytest
 from playwright.sync_api import expect
 
 from cxmind.review.store import load_review
@@ -21,7 +22,9 @@ stages = [
 TABLE = b"image,split,findings\n1.png,train,\n2.png,val,Effusion\n3.png,val,No Finding\n"
 
 
-def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
+@pytest.fixture
+def corrected(page, tiny, tmp_path):
+    """Leaves the page in an app with one signed review, and gives the finding that was corrected in it."""
     home = tmp_path / "workspace"
     write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
     write(home / "recipes" / "quick.toml", RECIPE)
@@ -31,46 +34,60 @@ def test_the_loop_closes_without_a_terminal(page, tiny, tmp_path):
         page.keyboard.press("Escape")
         expect(page.locator(".facts h2")).to_contain_text("0002")
         expect(page.locator(".card.whole").last).to_contain_text("Final answer")
-        corrected = page.locator(".card h3").nth(1).inner_text()
+        finding = page.locator(".card h3").nth(1).inner_text()
         for key in ("Enter", "x"):
             page.keyboard.press(key)
         expect(page.locator(".saved")).to_have_text("Saved ✓")
         expect(page.locator(".card.whole").last).to_contain_text("Final answer")
         accept_all_and_sign(page)
         expect(page.locator(".room .worklist header")).to_contain_text("1/4")
+        yield finding
 
-        page.get_by_role("button", name="Models").click()
-        expect(page.locator(".corrections")).to_contain_text(corrected)
-        page.get_by_label("Recipe").select_option("quick")
-        page.get_by_role("button", name="Start training").click()
-        page.get_by_role("button", name="Cancel").click()
-        page.get_by_role("button", name="Resume").click()
 
-        page.get_by_role("button", name="Read", exact=True).click()
-        page.locator(".worklist li button").first.click()
-        expect(page.locator(".facts h2")).to_contain_text("0001")
-        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
-        page.get_by_role("button", name="Models").click()
-        expect(page.locator(".version header .tag")).not_to_have_text("running", timeout=400_000)
-        expect(page.locator(".curve figcaption")).to_contain_text(
-            ["cold-start loss", "grpo-closed reward", "grpo-open reward"]
-        )
-        expect(page.locator(".trial")).to_contain_text("2 imported references")
+def start_and_cancel(page):
+    page.get_by_label("Recipe").select_option("quick")
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Cancel").click()
 
-        name = page.locator(".version h2").inner_text()
-        page.get_by_role("button", name="Promote").click()
-        expect(page.get_by_role("dialog")).to_contain_text("the recipe asks for 20")
-        page.get_by_label("Override this").check()
-        page.get_by_role("button", name="Promote anyway").click()
-        expect(page.locator(".lamp.ready")).to_have_text(name, timeout=120_000)
-        page.get_by_role("button", name="Read", exact=True).click()
-        page.locator(".worklist li button").last.click()
-        expect(page.locator(".facts h2")).to_contain_text("0004")
-        expect(page.locator(".card.whole").last).to_contain_text("Final answer")
-        workspace = Workspace(home)
-        review = load_review(workspace, workspace.value("SELECT current_review FROM users"))
-        assert {entry.model_version for entry in review.entries.values()} == {name}
 
-        page.get_by_role("button", name="Models").click()
-        page.get_by_role("button", name="Roll back to tiny").click()
-        expect(page.locator(".lamp.ready")).to_have_text("tiny", timeout=120_000)
+def test_a_correction_is_listed_and_a_cancelled_training_can_be_resumed(page, corrected):
+    page.get_by_role("button", name="Models").click()
+    expect(page.locator(".corrections")).to_contain_text(corrected)
+    start_and_cancel(page)
+    expect(page.get_by_role("button", name="Resume")).to_be_enabled()
+
+
+@pytest.mark.slow
+def test_the_loop_closes_without_a_terminal(page, corrected, tmp_path):
+    page.get_by_role("button", name="Models").click()
+    start_and_cancel(page)
+    page.get_by_role("button", name="Resume").click()
+
+    page.get_by_role("button", name="Read", exact=True).click()
+    page.locator(".worklist li button").first.click()
+    expect(page.locator(".facts h2")).to_contain_text("0001")
+    expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+    page.get_by_role("button", name="Models").click()
+    expect(page.locator(".version header .tag")).not_to_have_text("running", timeout=400_000)
+    expect(page.locator(".curve figcaption")).to_contain_text(
+        ["cold-start loss", "grpo-closed reward", "grpo-open reward"]
+    )
+    expect(page.locator(".trial")).to_contain_text("2 imported references")
+
+    name = page.locator(".version h2").inner_text()
+    page.get_by_role("button", name="Promote").click()
+    expect(page.get_by_role("dialog")).to_contain_text("the recipe asks for 20")
+    page.get_by_label("Override this").check()
+    page.get_by_role("button", name="Promote anyway").click()
+    expect(page.locator(".lamp.ready")).to_have_text(name, timeout=120_000)
+    page.get_by_role("button", name="Read", exact=True).click()
+    page.locator(".worklist li button").last.click()
+    expect(page.locator(".facts h2")).to_contain_text("0004")
+    expect(page.locator(".card.whole").last).to_contain_text("Final answer")
+    workspace = Workspace(tmp_path / "workspace")
+    review = load_review(workspace, workspace.value("SELECT current_review FROM users"))
+    assert {entry.model_version for entry in review.entries.values()} == {name}
+
+    page.get_by_role("button", name="Models").click()
+    page.get_by_role("button", name="Roll back to tiny").click()
+    expect(page.locator(".lamp.ready")).to_have_text("tiny", timeout=120_000)
