@@ -1,0 +1,166 @@
+"""The two promises, held against what the first release stored and said. make.py recorded both."""
+
+import csv
+import io
+import json
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import typer
+
+from cxmind.accounts import logins
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import Role
+from cxmind.models.options import ModelOptions
+from cxmind.review.report import report_text
+from cxmind.review.store import load_review
+from cxmind.workspace.mirror import Mirror
+from cxmind.workspace.workspace import Workspace
+from cxmind_ui.cli import app
+from cxmind_ui.hosting.hub import Hub
+from tests.support.serving import App
+from tests.support.studies import PASSWORD
+
+LISTINGS = ("model list", "user list", "user flags", "study list", "study status 1")
+DERIVED = ("case_index", "signed_facts", "sqlite_", "_sqlite_")
+
+
+@pytest.fixture
+def release(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("0a19c71.zip"), tmp_path / "release")
+    return tmp_path / "release"
+
+
+@pytest.fixture
+def said(release):
+    return json.loads((release / "said.json").read_text())
+
+
+@pytest.fixture
+def run(cxmind):
+    def succeed(home, *arguments):
+        ran = cxmind(*arguments, "--workspace", home)
+        assert not ran.failed, ran.err
+        return ran
+
+    return succeed
+
+
+def known_to(old, new):
+    """What a program written for `old` would read of `new`, to which fields may have been added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: known_to(value, new[name]) for name, value in old.items() if name in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(known_to, old, new))
+    return new
+
+
+def tables_of(database):
+    with closing(sqlite3.connect(database)) as connection:
+        connection.row_factory = sqlite3.Row
+        names = [name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+        kept = (name for name in names if not name.startswith(DERIVED) and name != "settings")
+        return {name: list(map(dict, connection.execute(f"SELECT * FROM {name}"))) for name in kept}
+
+
+@pytest.mark.parametrize("source", ["workspace", "backup", "durable"])
+def test_what_it_stored_opens_whole(release, said, run, source):
+    before, home = tables_of(release / "workspace/cxmind.db"), release / "restored"
+    if source == "workspace":
+        shutil.copytree(release / "workspace", home)
+    elif source == "backup":
+        run(home, "restore", release / "backup.zip")
+    else:
+        Mirror(home, release / "durable")
+    workspace = Workspace(home)
+
+    for row in before["runs"]:
+        del row["started"]  # a backup disowns the processes
+    assert known_to(before, tables_of(home / "cxmind.db")) == before
+    for image in before["images"]:
+        assert workspace.films.read(image["content"])[0].shape == (image["height"], image["width"])
+    for review_id, report in said["reports"].items():
+        review = load_review(workspace, int(review_id))
+        now = report_text(workspace, get_user(workspace, review.user_id), review)
+        assert [line.partition(" [")[0] for line in now.split("\n")] == [
+            line.partition(" [")[0] for line in report.split("\n")
+        ]
+    for command in LISTINGS:
+        listed, then = run(home, *command.split(), "--json").json, said[command]
+        if command == "model list":
+            then[0]["adapter"] = str(home / "adapters/v1")
+        assert known_to(then, listed) == then
+    assert logins.sign_in(workspace, "Ada", PASSWORD, "")
+
+
+def test_its_reviews_export_as_they_did(release, run):
+    run(release / "workspace", "export", release / "again")
+    then, now = ((release / name / "traces.jsonl").read_text().splitlines() for name in ("export", "again"))
+    assert len(now) == len(then) == 2
+    for old, new in zip(map(json.loads, then), map(json.loads, now), strict=True):
+        assert known_to(old, new) == old
+
+
+def test_its_ratings_file_merges_into_its_study_and_gives_the_same_data(release, run):
+    for command in (("merge", 1, release / "ratings.json"), ("unblind", 1), ("export", 1, release / "again.zip")):
+        run(release / "workspace", "study", *command)
+    then, now = (
+        list(csv.DictReader(io.StringIO(zipfile.ZipFile(release / name).read("ratings.csv").decode("utf-8-sig"))))
+        for name in ("study.zip", "again.zip")
+    )
+    assert len(then) == 160 and known_to(then, now) == then
+
+
+def test_its_protocol_is_joined_under_the_same_hash(release, run, workspace):
+    study = run(workspace.folder, "study", "join", release / "protocol.json", "--json").json["study"]
+    status = run(workspace.folder, "study", "status", study, "--json").json
+    assert status["design_hash"] == json.loads((release / "protocol.json").read_text())["design_hash"]
+
+
+@pytest.mark.slow
+def test_its_adapter_reads_as_it_did(release, said, run, real_model):
+    (now,) = run(release / "workspace", "read", release / "film.png", "--question", "Is there a nodule?", "--json").json
+    (then,) = said["read"]
+    assert (now["model"], now["final"], set(now) >= set(then)) == ("v1", then["final"], True)
+    assert now["checkpoints"][0]["probability"] == pytest.approx(then["checkpoints"][0]["probability"], rel=0.05)
+
+
+def test_every_command_takes_what_it_took_and_asks_for_no_more(said):
+    for name, parameters in said["interface"].items():
+        command = typer.main.get_command(app)
+        for word in name.split()[1:]:
+            command = command.commands[word]
+        flags = {flag: one for one in command.params for flag in one.opts if flag.startswith("-")}
+        arguments = iter(one for one in command.params if not one.opts[0].startswith("-"))
+        matched = []
+        for old in parameters:
+            new = flags[old["names"][0]] if old["names"][0].startswith("-") else next(arguments)
+            assert new.envvar == old["variable"] and new.required <= old["required"], (name, old)
+            assert set(old["choices"] or ()) <= set(new.type_descriptor.choices or ()), (name, old)
+            matched.append(new)
+        assert not [one.opts for one in command.params if one.required and one not in matched], name
+
+
+def test_the_settings_that_have_no_flag_of_their_own_are_read(monkeypatch):
+    model = {"model": "a/b", "profile": "c", "device": "cpu", "precision": "4bit", "server": "d", "server_key": "e"}
+    people = {f"hub_{role}s": role for role in ("administrator", "coordinator", "reader")}
+    for name, value in (model | people).items():
+        monkeypatch.setenv(f"CXMIND_{name.upper()}", value)
+    for name in ("OAUTH_CLIENT_ID", "OAUTH_CLIENT_SECRET"):
+        monkeypatch.setenv(name, "made up")
+    assert known_to(model, vars(ModelOptions.from_environment())) == model
+    assert Hub.from_environment().allowed == {role: {role} for role in Role}
+
+
+def test_the_app_serves_its_workspace_and_the_health_route(release):
+    with App(release / "workspace", "--model", "/no/model") as served:
+        health = served.api.get("health")
+        assert (
+            health.status_code == 200 and {"storage": "ok"}.items() < health.json().items() and "model" in health.json()
+        )
+        served.api.post("sign-in", json={"name": "Ada", "password": PASSWORD}).raise_for_status()
+        assert served.api.post("cases/1/open", json={}).json()["review"]["asked"]["status"] == "signed"
