@@ -20,10 +20,10 @@ from benchmarks.common import seconds, show, split_rows
 from benchmarks.gguf_files import write_language_model
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.engine import Limits
-from cxmind.models.files import find_model
+from cxmind.models.engines.engine import Limits
 from cxmind.models.guided import Guide
-from cxmind.models.loading import Loaded, load_base
+from cxmind.models.loading.base import Loaded, load_base
+from cxmind.models.loading.files import find_model
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.tracing import guide_for, read_guided

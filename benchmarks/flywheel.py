@@ -20,10 +20,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.replay import Replay, published_reads
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
+from cxmind.cases.filing import file_image
 from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
-from cxmind.cases.storing import store
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.calibration import Calibration
@@ -44,13 +44,13 @@ from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import NIH_FINDINGS, Labels, Sample, file_pictures
 from evaluation.judging import Judged
 from evaluation.measures import Measure, measures
-from training.calibration import calibrated, raw_probabilities
-from training.examples import Example, Target, Weights
-from training.exports import Format, export
-from training.planning import plan_run
+from training.data.examples import Example, Target, Weights
+from training.data.exports import Format, export
+from training.data.reviews import gather
 from training.recipes import Source, find_recipe
-from training.reviews import gather
-from training.runs import carry_out
+from training.runs.planning import plan_run
+from training.runs.running import carry_out
+from training.stages.calibration import calibrated, raw_probabilities
 
 SIZES = (60, 120, 237)
 VOCABULARY = load_vocabulary()
@@ -95,7 +95,7 @@ class Flywheel:
         for count, sample in enumerate(self.train, 1):
             film, identity = read_radiograph(Path(sample.context.images[0].content).read_bytes())
             row = CaseRow(patient=sample.patient, split=Split.TRAIN)
-            case_id = store(workspace, local_user(workspace), film, identity, row).case_id
+            case_id = file_image(workspace, local_user(workspace), film, identity, row).case_id
             signed = workspace.value("SELECT count(*) FROM reviews WHERE case_id = ? AND status = 'signed'", case_id)
             for reader, present in list(self.reads[Path(sample.id).stem].items())[signed:]:
                 replay.review(case_id, reader, present)

@@ -16,12 +16,11 @@ from cxmind.models.versions import SMALL_MODEL, resolve
 from cxmind.reasoning.findings import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures
-from training.adapters import trainable
-from training.arguments import common_arguments
-from training.examples import Example
-from training.grpo import Paymaster, Prompts, grpo_trainer
+from training.data.examples import Example
+from training.data.samples import examples_of
 from training.recipes import Method, Recipe, Rollouts, Stage, Use
-from training.samples import examples_of
+from training.stages.grpo import Prompts, RewardFunction, grpo_trainer
+from training.stages.trainable import common_arguments, trainable
 
 STAGE = Stage("step", Method.GRPO, max_steps=1, batch=10, micro_batch=5)
 RECIPE = Recipe((STAGE,), rollouts=Rollouts(max_tokens=48))
@@ -35,9 +34,9 @@ def step_seconds(example: Example, *, is_stock: bool) -> float:
         trainable(resolve(SMALL_MODEL), RECIPE, STAGE, ModelOptions(device="cpu"), Path(scratch), print) as subject,
     ):
         prompts = Prompts([example], file_pictures, subject.chat.profile)
-        paymaster = Paymaster(prompts, subject.chat, load_vocabulary(), RECIPE.reward)
+        rewards = RewardFunction(prompts, subject.chat, load_vocabulary(), RECIPE.reward)
         arguments = common_arguments(RECIPE, STAGE, subject.placement, Path(scratch)) | {"save_strategy": "no"}
-        trainer = grpo_trainer(subject, paymaster, RECIPE.rollouts, arguments)
+        trainer = grpo_trainer(subject, rewards, RECIPE.rollouts, arguments)
         if is_stock:
             trainer.__class__ = GRPOTrainer
             del subject.model.get_base_model().model.vision_model.forward  # the cache, which shadows the class's own

@@ -22,7 +22,7 @@ import httpx
 
 from benchmarks.common import show
 from benchmarks.crowd import gather, lost, signed_in
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.models.versions import STARTER, register, resolve
 from cxmind.serial import to_json
 from cxmind.workspace.workspace import Workspace, now

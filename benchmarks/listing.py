@@ -12,13 +12,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import seconds, show
-from cxmind.accounts.users import Preferences, User, local_user, set_preferences
-from cxmind.cases.index import reindex
-from cxmind.cases.records import Reference
-from cxmind.cases.search import Filters, centres, search
-from cxmind.cases.storing import store
+from cxmind.accounts.store import local_user, set_preferences
+from cxmind.accounts.users import Preferences, User
+from cxmind.cases.filing import file_image
+from cxmind.cases.records import CaseStatus, Reference
+from cxmind.cases.search import Filters, search
+from cxmind.cases.store.cases import centres
+from cxmind.cases.store.index import reindex
 from cxmind.cases.table import CaseRow
-from cxmind.cases.worklist import CaseStatus, get_worklist, resume_case
+from cxmind.cases.worklist import get_worklist, resume_case
 from cxmind.imaging.radiograph import Display, Identity, Radiograph, full_range
 from cxmind.reasoning.context import Notes
 from cxmind.workspace.workspace import Workspace
@@ -37,7 +39,7 @@ def filled(folder: Path, count: int) -> tuple[Workspace, User]:
             row = CaseRow(
                 centre=f"Centre {number % 5}", notes=Notes(history=HISTORIES[number % 3]), reference=reference
             )
-            case_id = store(workspace, user, FILM, Identity(study=str(number)), row).case_id
+            case_id = file_image(workspace, user, FILM, Identity(study=str(number)), row).case_id
             if number < count // 2:
                 workspace.execute("UPDATE worklist SET status = 'signed' WHERE case_id = ?", case_id)
                 reindex(workspace, case_id)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.common import show, split_rows
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.importing import Import
 from cxmind.workspace.workspace import Workspace
 from tests.support.serving import App

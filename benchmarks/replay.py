@@ -13,20 +13,21 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
-from cxmind.accounts.users import Role, User, ensure_user
-from cxmind.cases.worklist import assign
-from cxmind.models.engine import Engine, Limits, Picture, Prompt
+from cxmind.accounts.store import ensure_user
+from cxmind.accounts.users import Role, User
+from cxmind.cases.store.worklist import assign
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Engine, Limits, Prompt
 from cxmind.models.model import Model
-from cxmind.models.serving import mark_served
-from cxmind.models.worker import Worker
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, StepKind
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import get_review, open_review
-from cxmind.review.queue import awaited_jobs
 from cxmind.review.state import Review
+from cxmind.worker.queue import awaited_jobs, mark_served
+from cxmind.worker.worker import Worker
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.samples import NIH_FINDINGS
 

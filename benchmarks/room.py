@@ -14,10 +14,10 @@ import numpy as np
 from playwright.sync_api import Page
 
 from benchmarks.common import percentile_95, show, split_rows
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.importing import SAMPLE, Import
 from cxmind.imaging.reading import read_file
-from cxmind.review.queue import awaited_jobs, spare_jobs
+from cxmind.worker.queue import awaited_jobs, spare_jobs
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import centre, chromium
 from tests.support.films import dicom
@@ -57,7 +57,7 @@ def saves(page: Page, bare: Page, workspace: Workspace) -> None:
         page.locator(".card").nth(1).click(position={"x": 8, "y": 8})
         is_writing = page.locator(".card:not(.whole)").count() > 0
         elapsed = page.evaluate("untilSaved('x')")
-        times += [elapsed] * is_writing
+        times += [elapsed] if is_writing else []
         page.wait_for_timeout(300)
     ours, theirs = percentile_95(times), percentile_95(events)
     show(

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from cxmind.cases.records import Split
-from cxmind.models.engine import Limits
+from cxmind.models.engines.engine import Limits
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model, local_model
 from cxmind.models.options import ModelOptions
@@ -30,7 +30,7 @@ from evaluation.datasets.samples import Labels, Sample, file_pictures
 from evaluation.judging import Judged
 from evaluation.measures import measures
 from evaluation.predicting import Prediction
-from training.calibration import raw_probabilities
+from training.stages.calibration import raw_probabilities
 
 VOCABULARY = load_vocabulary()
 FREE_FILMS, FREE_TOKENS, LUNGS = 30, 480, 20

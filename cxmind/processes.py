@@ -1,45 +1,45 @@
-"""Long work in a process of its own, which outlives a restart of the server."""
+"""Work in a process of its own: the worker, training, and generating a study's outputs."""
 
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Thread
 
 import psutil
 
 _PACKAGE_ROOT = str(Path(__file__).parents[1])
-_NICENESS = 19
 
 
-def python_environment() -> dict[str, str]:
-    """One in which a new interpreter finds this package, whether it is installed or only checked out."""
-    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, (_PACKAGE_ROOT, os.environ.get("PYTHONPATH"))))}
-
-
-def spawn(arguments: Sequence[str], log: Path) -> psutil.Process:
-    """Starts Python. -P keeps the working folder, which may hold packages of any name, off the path."""
-    log.parent.mkdir(exist_ok=True)
-    with log.open("ab") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-P", *arguments],
-            cwd=log.parent,
-            env=python_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=output,
+def start_python(module: str, *arguments: object, log: Path | None = None) -> psutil.Popen:
+    """Runs a module in a new interpreter, with pipes to and from it, or else with its output in `log`."""
+    # This package is found whether it is installed or only checked out.
+    path = os.pathsep.join(filter(None, (_PACKAGE_ROOT, os.environ.get("PYTHONPATH"))))
+    if log:
+        log.parent.mkdir(exist_ok=True)
+    with log.open("ab") if log else nullcontext() as output:
+        process = psutil.Popen(
+            # -P keeps the working folder, which may hold packages of any name, off the path.
+            [sys.executable, "-P", "-m", module, *map(str, arguments)],
+            cwd=log and log.parent,
+            env=os.environ | {"PYTHONPATH": path},
+            stdin=subprocess.DEVNULL if log else subprocess.PIPE,
+            stdout=output or subprocess.PIPE,
             stderr=output,
-            process_group=0,  # out of reach of the server's Ctrl+C
+            # Ctrl+C is for the server alone. A session of its own would do that too, but Linux shares the processor
+            # between sessions without regard to niceness.
+            process_group=0,
         )
-    started = psutil.Process(process.pid)
-    Thread(target=process.wait, daemon=True).start()
-    return started
+    if log:
+        Thread(target=process.wait, daemon=True).start()
+    return process
 
 
-def give_way() -> None:
-    """Readers, and the model that serves them, come before this process."""
+def lower_priority(niceness: int = 19) -> None:
+    """By default, readers and the model that serves them come before this process."""
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)
+        os.nice(niceness)
 
 
 def alive(pid: int, started: float) -> psutil.Process | None:

@@ -8,7 +8,7 @@ def plural(count: int, noun: str) -> str:
     >>> plural(1, "case"), plural(1200, "case")
     ('1 case', '1,200 cases')
     """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def in_series(names: Sequence[str]) -> str:

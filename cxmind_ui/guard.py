@@ -1,4 +1,4 @@
-"""The one door to the app. Gradio's own login does not cover added routes, so every request is checked here."""
+"""The one way into the app. Gradio's own login does not cover added routes, so every request is checked here."""
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -6,7 +6,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cxmind.accounts.logins import signed_in
-from cxmind_ui.hosting.settings import Door, is_loopback
+from cxmind_ui.hosting.settings import AuthMode, is_loopback
 from cxmind_ui.routes.common import PREFIX, refusal
 from cxmind_ui.services import Services
 
@@ -66,7 +66,7 @@ class Guard:
         is_relayed = any(
             name in request.headers for name in ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
         )
-        if services.door is Door.LOCAL and (is_relayed or not is_loopback(request.url.hostname or "")):
+        if services.auth_mode is AuthMode.LOCAL and (is_relayed or not is_loopback(request.url.hostname or "")):
             return refusal(
                 403, "This server is for its own machine. Open it as localhost, or start it with --accounts."
             )
@@ -78,9 +78,9 @@ class Guard:
 
         state, token = request.state, request.cookies.get(services.cookie, "")
         state.services, state.workspace, state.user, state.visit = services, services.workspace, None, None
-        if services.door is Door.LOCAL:
+        if services.auth_mode is AuthMode.LOCAL:
             state.user = services.owner
-        elif services.door is Door.ACCOUNTS:
+        elif services.auth_mode is AuthMode.ACCOUNTS:
             state.user = signed_in(services.workspace, token)
         elif visit := services.visitors.find(token):
             state.workspace, state.user, state.visit = visit.workspace, visit.user, visit

@@ -21,7 +21,7 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.guard import Guard
-from cxmind_ui.hosting.settings import Door, Hosting
+from cxmind_ui.hosting.settings import AuthMode, Hosting
 from cxmind_ui.routes import cases, entrance, importing, models, people, rating, reading, studies
 from cxmind_ui.routes.common import PREFIX
 from cxmind_ui.services import ModelHost, Services
@@ -104,5 +104,5 @@ def _announce(services: Services, url: str) -> None:
     if services.notice:
         logger.warning("%s", services.notice)
     is_settled = services.hub and services.hub.allowed[Role.ADMINISTRATOR]
-    if services.door is Door.ACCOUNTS and not is_settled and (token := first_link(services.workspace)):
+    if services.auth_mode is AuthMode.ACCOUNTS and not is_settled and (token := first_link(services.workspace)):
         logger.info("Nobody can sign in as an administrator yet. To become the first, open %s#join=%s", url, token)

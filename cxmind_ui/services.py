@@ -2,20 +2,19 @@
 
 from typing import Protocol
 
-from cxmind.accounts.logins import has_accounts
-from cxmind.accounts.users import User, local_user
+from cxmind.accounts.store import has_accounts, local_user
+from cxmind.accounts.users import User
 from cxmind.models.options import ModelOptions
-from cxmind.models.status import ModelStatus
-from cxmind.models.supervisor import Supervisor
+from cxmind.worker.status import ModelStatus
+from cxmind.worker.supervisor import Supervisor
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.changes import Changes
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.hub import Hub
-from cxmind_ui.hosting.settings import Door, Hosting
+from cxmind_ui.hosting.settings import AuthMode, Hosting
 from cxmind_ui.uploads import Uploads
 
-QUOTA_HEADER = "x-ip-token"  # a Space's proxy marks each request with its visitor's GPU quota
 _EPHEMERAL = "This server has no durable storage: everything is lost when it restarts, and no study can be launched."
 
 
@@ -37,7 +36,7 @@ class Services:
         self.workspace, self.hosting, self.mirror = workspace, hosting, mirror
         self.owner: User = local_user(workspace)
         self.hub = None if hosting.demo else Hub.from_environment()
-        self.door = hosting.door(has_accounts=bool(self.hub) or has_accounts(workspace))
+        self.auth_mode = hosting.auth_mode(has_accounts=bool(self.hub) or has_accounts(workspace))
         # A browser sends a host's cookies to all its ports, so each workspace has its own.
         self.cookie = f"cxmind_{workspace.keyed_hash('cookie')[:8]}"
         self.changes, self.uploads = Changes(), Uploads()
@@ -54,6 +53,8 @@ class Services:
     @property
     def notice(self) -> str:
         """What everybody should know about where their work goes."""
-        if self.door is Door.DEMO:
+        if self.auth_mode is AuthMode.DEMO:
             return visitors.NOTICE
-        return self.mirror.problem if self.mirror else _EPHEMERAL * self.is_ephemeral
+        if self.mirror:
+            return self.mirror.problem
+        return _EPHEMERAL if self.is_ephemeral else ""

@@ -1,12 +1,13 @@
-"""What the reading room is sent. static/types.d.ts mirrors these."""
+"""What the reading room is sent."""
 
 from dataclasses import dataclass, replace
 
-from cxmind.accounts.users import User, is_blinded
+from cxmind.accounts.store import is_blinded
+from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.records import get_case, get_image, load_display, load_image
+from cxmind.cases.store.cases import get_case, get_image, load_display, load_image
+from cxmind.cases.store.worklist import is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
-from cxmind.models.status import ModelStatus
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes
@@ -16,10 +17,11 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
 from cxmind.review.acts import Action, Reason
 from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
-from cxmind.review.opening import is_revealed, own_reviews, visible_revision
+from cxmind.review.opening import is_paused
 from cxmind.review.progress import affirms_nothing_else
-from cxmind.review.queue import is_paused
 from cxmind.review.state import Review, ReviewStatus
+from cxmind.review.store import own_reviews, visible_revision
+from cxmind.worker.status import ModelStatus
 from cxmind.workspace.workspace import Workspace
 
 
@@ -140,7 +142,7 @@ def status_view(workspace: Workspace, user: User, status: ModelStatus) -> ModelS
     if not is_blinded(workspace, user):
         return status
     notes = ("The model is not named while you rate in a blinded study. Treat it as well below a radiologist.",)
-    return replace(status, name="", detail="", runs_on="another server" * status.is_remote, notes=notes)
+    return replace(status, name="", detail="", runs_on="another server" if status.is_remote else "", notes=notes)
 
 
 def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
@@ -154,7 +156,7 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         tuple(done.act.key for done in review.history),
         skip.act.note if (skip := review.last(Action.SKIP)) else "",
     )
-    if not is_revealed(workspace, review):
+    if not is_revealed(workspace, review.user_id, review.case_id):
         return view
     facts = [get_image(workspace, user, shown.image_id).facts for shown in reading.context.images]
     vocabulary, first_read = load_vocabulary(workspace.folder), review.last(Action.FIRST_READ)

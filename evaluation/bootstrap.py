@@ -3,26 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluation.estimates import Estimate
 from evaluation.judging import Judged
 from evaluation.measures import Measure
 
 RESAMPLES = 1000
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """With its 95% interval, which one patient cannot give. `value` is None where the measure is undefined."""
-
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    cases: int = 0
-    patients: int = 0
 
 
 def estimate(measure: Measure, cases: Sequence[Judged], resamples: int = RESAMPLES) -> Estimate:

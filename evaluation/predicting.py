@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cxmind.errors import InvalidInput, RefusedFile
-from cxmind.models.engine import Picture
+from cxmind.imaging.rendering import Picture
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
 from cxmind.models.tracing import read_free, read_guided

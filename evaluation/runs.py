@@ -11,9 +11,10 @@ from cxmind.errors import InvalidInput
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import to_plain
 from evaluation.datasets.samples import DataSet, Sample
+from evaluation.estimates import Comparison
 from evaluation.judging import Judged
 from evaluation.predicting import Prediction, Predictor
-from evaluation.scoring import Comparison, Scores
+from evaluation.scoring import Scores
 
 Track = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 

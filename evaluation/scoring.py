@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evaluation import baselines
-from evaluation.bootstrap import Estimate, difference, estimate
+from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.samples import Sample
+from evaluation.estimates import Change, Comparison, Estimate
 from evaluation.judging import Judged
 from evaluation.measures import Measure, finding_measures, measures, reliability, truths_and_probabilities
 
@@ -41,27 +42,6 @@ class Scores:
     per_finding: dict[str, dict[str, Estimate]]
     breakdown: dict[str, dict[str, dict[str, Estimate]]]
     reliability: list[tuple[float, float, int]]
-
-
-@dataclass(frozen=True)
-class Change:
-    """`difference` is after less before."""
-
-    title: str
-    before: float
-    after: float
-    difference: Estimate
-    is_worse: bool
-
-
-@dataclass(frozen=True)
-class Comparison:
-    overall: dict[str, Change]
-    per_finding: dict[str, dict[str, Change]]
-
-    @property
-    def worse_findings(self) -> list[str]:
-        return [name for name, changes in self.per_finding.items() if any(c.is_worse for c in changes.values())]
 
 
 def _age_band(sample: Sample) -> str:

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from functools import cache
@@ -6,9 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.errors import ModelError
-from cxmind.models.files import find_model
+from cxmind.models.loading.files import find_model
 from cxmind.models.versions import SMALL_MODEL, STARTER, resolve
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.cli import main
@@ -16,6 +17,9 @@ from tests.support.scripted import Desk
 
 # The app, its worker and a browser share the cores, and torch's threads would spin while they wait for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# With torch, transformers and Gradio loaded, each full collection walks millions of objects.
+gc.set_threshold(50_000)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -76,7 +80,7 @@ def starter():
     version = resolve(STARTER)
     try:
         find_model(version.base).fetch(lambda *_: None)
-        find_model(version.tower.encoder, needs_words=False).fetch(lambda *_: None)
+        find_model(version.tower.encoder).fetch(lambda *_: None)
     except ModelError as error:
         pytest.skip(str(error))
     return STARTER

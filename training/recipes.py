@@ -12,7 +12,6 @@ from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.options import Precision
 from cxmind.models.versions import Tower
 from cxmind.serial import from_toml
-from training.rewards.settings import RewardSettings
 
 REVIEWS = "reviews"
 MEASURES = ("micro_f1", "macro_auroc", "jaccard", "recall_at_1", "step_accuracy", "calibration_error")
@@ -20,6 +19,7 @@ MEASURES = ("micro_f1", "macro_auroc", "jaccard", "recall_at_1", "step_accuracy"
 _Count = Annotated[int, Field(gt=0)]
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Share = Annotated[float, Field(ge=0, le=1)]
 _strict = with_config(ConfigDict(extra="forbid"))
 
 
@@ -67,6 +67,24 @@ class Lora:
     rank: _Count = 16
     alpha: _Count = 32
     half: bool = False
+
+
+@_strict
+@dataclass(frozen=True)
+class RewardSettings:
+    # CX-Mind
+    format_weight: _Share = 0.2  # λ; the released code has 0.1
+    bleu_weight: _Share = 0.3  # α
+    steps_weight: _Weight = 0.2  # γ
+    gate: bool = True
+    decay: _Share = 0.8
+    right_from: _Share = 1.0  # the F1 from which an open answer counts as right; the paper gives none
+    adaptive: bool = False
+    # GEMeX-ThinkVG; the threshold is not confirmed
+    grounding_weight: _Weight = 0.2
+    iou_threshold: _Share = 0.75
+    # CURV: format, accuracy and coherence, as in its repository
+    report_weights: tuple[_Weight, _Weight, _Weight] = (0.33, 0.33, 0.34)
 
 
 @_strict

@@ -1,13 +1,14 @@
-"""Who is acting, and what they may see."""
+"""Users, their roles and their details."""
 
+import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxmind.errors import Forbidden, NotFound
-from cxmind.serial import from_json, to_json
-from cxmind.workspace.workspace import Workspace
+from cxmind.errors import InvalidInput
 
 LOCAL_NAME = "Local reader"
+MAX_NAME = 80
+MAX_YEARS = 70
 
 
 class Role(StrEnum):
@@ -40,59 +41,38 @@ class Preferences:
         return self.uncertain_first and not self.read_first
 
 
-def ensure_user(workspace: Workspace, name: str, role: Role) -> User:
-    with workspace.writing():
-        user_id = workspace.value("SELECT id FROM users WHERE name = ?", name)
-        return get_user(workspace, user_id or workspace.insert("users", name=name, role=role))
+@dataclass(frozen=True)
+class Details:
+    """`name` is also what the person signs in with. `experience` is in years."""
+
+    name: str
+    role: Role = Role.READER
+    centre: str = ""
+    experience: int | None = None
+
+    def __post_init__(self) -> None:
+        for part in ("name", "centre"):
+            object.__setattr__(self, part, text := tidy(getattr(self, part)))
+            if len(text) > MAX_NAME or not text.isprintable():
+                raise InvalidInput(f"The {part} may have {MAX_NAME} printable characters. Shorten or retype it.")
+        if not self.name:
+            raise InvalidInput("Give the person a name.")
+        if self.experience is not None and not 0 <= self.experience <= MAX_YEARS:
+            raise InvalidInput(f"Experience is 0 to {MAX_YEARS} years, but got {self.experience}.")
 
 
-def local_user(workspace: Workspace) -> User:
-    """Whoever has the workspace's folder: the user of the command, and of an app that runs without accounts."""
-    with workspace.writing():
-        if not workspace.setting("local_user"):
-            workspace.store_setting("local_user", ensure_user(workspace, LOCAL_NAME, Role.ADMINISTRATOR).id)
-        user = get_user(workspace, workspace.setting("local_user"))
-    return User(user.id, user.name, Role.ADMINISTRATOR)
+@dataclass(frozen=True)
+class Person:
+    id: int
+    name: str
+    role: Role
+    centre: str
+    experience: int | None
+    is_active: bool
+    has_joined: bool
+    cases_listed: int
+    cases_finished: int
 
 
-def get_user(workspace: Workspace, user_id: int) -> User:
-    row = workspace.row("SELECT name, role FROM users WHERE id = ?", user_id)
-    if row is None:
-        raise NotFound(f"There is no user {user_id}.")
-    return User(user_id, row["name"], Role(row["role"]))
-
-
-def get_preferences(workspace: Workspace, user: User) -> Preferences:
-    return from_json(Preferences, workspace.value("SELECT preferences FROM users WHERE id = ?", user.id))
-
-
-def set_preferences(workspace: Workspace, user: User, preferences: Preferences) -> None:
-    with workspace.writing():
-        workspace.execute("UPDATE users SET preferences = ? WHERE id = ?", to_json(preferences), user.id)
-
-
-def require_administrator(user: User, deed: str) -> None:
-    if user.role is not Role.ADMINISTRATOR:
-        raise Forbidden(f"Only an administrator may {deed}.")
-
-
-def require_coordinator(user: User, deed: str) -> None:
-    if not user.role.covers(Role.COORDINATOR):
-        raise Forbidden(f"Only a coordinator or an administrator may {deed}.")
-
-
-def require_case(workspace: Workspace, user: User, case_id: int) -> None:
-    """A reader sees the cases on their worklist, except those of a study that they rate. The others see every case."""
-    if not workspace.value("SELECT 1 FROM cases WHERE id = ?", case_id):
-        raise NotFound(f"There is no case {case_id}. It may have been erased.")
-    if user.role is not Role.READER:
-        return
-    if not workspace.value("SELECT 1 FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id):
-        raise Forbidden(f"Case {case_id} is not on your worklist.")
-    if workspace.value("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id):
-        raise Forbidden(f"Case {case_id} is part of a blinded study. It opens again when that study is unblinded.")
-
-
-def is_blinded(workspace: Workspace, user: User) -> bool:
-    """Whether the user rates in a study that is not yet unblinded, and so may be told no model's name."""
-    return bool(workspace.value("SELECT 1 FROM blinded_readers WHERE user_id = ?", user.id))
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -1,16 +1,17 @@
 """Changing a case after its import: its notes, blacking out part of an image, and erasing its patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from cxmind.accounts.users import User, require_administrator, require_case
-from cxmind.cases.index import reindex
-from cxmind.cases.records import get_image, load_radiograph
+from cxmind.accounts.access import require_administrator, require_case
+from cxmind.accounts.users import User
+from cxmind.cases.store.cases import get_image, load_case, load_radiograph, replace_pixels, update_case
+from cxmind.cases.store.index import reindex
+from cxmind.cases.store.patients import cases_of_patient, delete_patient, log_erasure, models_trained_on
 from cxmind.errors import NotFound
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
-from cxmind.serial import to_json
 from cxmind.workspace.films import content_hash, pack
-from cxmind.workspace.workspace import Workspace, now
+from cxmind.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Erased:
 def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> None:
     with workspace.writing():
         require_case(workspace, user, case_id)
-        workspace.execute("UPDATE cases SET notes = ? WHERE id = ?", to_json(notes), case_id)
+        update_case(workspace, replace(load_case(workspace, case_id), notes=notes))
         reindex(workspace, case_id)
 
 
@@ -34,10 +35,7 @@ def black_out(workspace: Workspace, user: User, image_id: int, region: Box) -> N
         film = load_radiograph(workspace, image).blacked_out(region.x1, region.y1, region.x2, region.y2)
         content = content_hash(film)
         workspace.films.write(content, pack(film))
-        copies = workspace.value("SELECT count(*) FROM images WHERE content = ?", image.content)
-        workspace.execute("UPDATE images SET content = ? WHERE content = ?", content, image.content)
-        workspace.insert("erasures", user_id=user.id, kind="black-out", images=copies, created_at=now())
-        workspace.owe_scrub()
+        log_erasure(workspace, user, "black-out", replace_pixels(workspace, image.content, content))
     workspace.scrub()
 
 
@@ -45,19 +43,12 @@ def erase_patient(workspace: Workspace, user: User, patient_id: int) -> Erased:
     """Removes the patient's cases, images, readings and decisions, and marks the models that were trained on them."""
     require_administrator(user, "erase a patient")
     with workspace.writing():
-        cases = workspace.column("SELECT id FROM cases WHERE patient_id = ?", patient_id)
+        cases = cases_of_patient(workspace, patient_id)
         if not cases:
             raise NotFound(f"There is no patient P{patient_id}. They may already have been erased.")
-        images = workspace.value(
-            "SELECT count(*) FROM images JOIN cases ON cases.id = case_id WHERE patient_id = ?", patient_id
-        )
-        models = workspace.column("SELECT model_version FROM model_patients WHERE patient_id = ?", patient_id)
-        for model in models:
-            workspace.execute("UPDATE model_versions SET used_erased_patient = 1 WHERE name = ?", model)
-        for case_id in cases:
-            workspace.execute("DELETE FROM case_index WHERE rowid = ?", case_id)
-        workspace.execute("DELETE FROM patients WHERE id = ?", patient_id)
-        workspace.insert("erasures", user_id=user.id, kind="patient", images=images, created_at=now())
-        workspace.owe_scrub()
+        images = sum(len(load_case(workspace, case_id).images) for case_id in cases)
+        models = models_trained_on(workspace, patient_id)
+        delete_patient(workspace, patient_id)
+        log_erasure(workspace, user, "patient", images)
     workspace.scrub()
     return Erased(len(cases), images, tuple(models))

@@ -5,16 +5,13 @@ from functools import partial
 from PIL.Image import Image
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import Case, Prior, earlier_studies, get_image, load_radiograph
-from cxmind.imaging.radiograph import Facts, View
-from cxmind.imaging.rendering import render
-from cxmind.models.engine import Picture
+from cxmind.cases.records import Case, Prior
+from cxmind.cases.store.cases import earlier_studies, get_image, load_radiograph
+from cxmind.imaging.radiograph import View
+from cxmind.imaging.rendering import Picture, render
 from cxmind.reasoning.context import Context, Shown
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
-
-
-def caption(facts: Facts) -> str:
-    return {View.LATERAL: "lateral", View.UNKNOWN: "film"}.get(facts.view, facts.view.value)
 
 
 def case_context(workspace: Workspace, case: Case, earlier: Context | None = None) -> Context:
@@ -25,7 +22,7 @@ def case_context(workspace: Workspace, case: Case, earlier: Context | None = Non
     frontal = case.images[0]
     lateral = [image for image in case.images[1:] if image.facts.view is View.LATERAL][:1]
     priors = earlier_studies(workspace, case.id)
-    shown = {image.id: Shown(image.id, image.content, caption(image.facts)) for image in case.images}
+    shown = {image.id: Shown(image.id, image.content, image.facts.caption) for image in case.images}
     shown |= {prior.image.id: _shown_prior(prior) for prior in priors}
     kept = {image.image_id: image for image in earlier.images} if earlier else {}
     hung = (frontal, *lateral, *(prior.image for prior in priors[:1]), *case.images)
@@ -45,5 +42,5 @@ def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Pict
 
 def _shown_prior(prior: Prior) -> Shown:
     days = prior.days_before
-    when = "" if days is None else ", same day" if days == 0 else f", {days} day{'s' * (days != 1)} earlier"
-    return Shown(prior.image.id, prior.image.content, f"prior {caption(prior.image.facts)}{when}", prior=True)
+    when = "" if days is None else ", same day" if days == 0 else f", {plural(days, 'day').replace(',', '')} earlier"
+    return Shown(prior.image.id, prior.image.content, f"prior {prior.image.facts.caption}{when}", prior=True)

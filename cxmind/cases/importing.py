@@ -6,11 +6,12 @@ from enum import StrEnum
 from importlib.metadata import distribution
 from pathlib import Path
 
+from cxmind import tables
 from cxmind.accounts.users import User
-from cxmind.cases import sheets
+from cxmind.cases.filing import file_image
 from cxmind.cases.records import Split, case_number
 from cxmind.cases.sources import Source, ZipBudget, file_source, find_files, open_zip
-from cxmind.cases.storing import store
+from cxmind.cases.store.cases import count_images, has_held_a_case
 from cxmind.cases.table import CaseRow, CaseTable
 from cxmind.errors import InvalidInput, RefusedFile
 from cxmind.imaging.dicom.kinds import DirectoryFile
@@ -18,6 +19,7 @@ from cxmind.imaging.formats import SNIFF_BYTES, Format, refusal, sniff
 from cxmind.imaging.limits import check_file_size
 from cxmind.imaging.reading import read_radiograph
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 SAMPLE = Path(str(distribution("pydicom-data").locate_file("data_store/data/RG1_UNCR.dcm")))
@@ -95,7 +97,7 @@ class Import:
                     yield Outcome(name, Result.REFUSED, reason)
 
     def _add(self, source: Source, budget: ZipBudget | None, depth: int) -> Iterator[Outcome]:
-        if self._most_images and self._workspace.value("SELECT count(*) FROM images") >= self._most_images:
+        if self._most_images and count_images(self._workspace) >= self._most_images:
             raise InvalidInput(f"This workspace may hold {self._most_images} images. Install the app to read more.")
         if source.inside and (source.path.name.startswith("._") or "__MACOSX" in source.path.parts):
             yield Outcome(source.name, Result.IGNORED, "A system file.")
@@ -104,7 +106,7 @@ class Import:
             yield self._add_table(source)
             return
         suffix = source.path.suffix.lower()
-        found = Format.UNKNOWN if suffix in (".docx", ".jar", *sheets.SUFFIXES) else sniff(source.read(SNIFF_BYTES))
+        found = Format.UNKNOWN if suffix in (".docx", ".jar", *tables.SUFFIXES) else sniff(source.read(SNIFF_BYTES))
         if found is Format.ZIP:
             budget = budget or ZipBudget(source.size)
             with open_zip(source, budget, depth + 1) as entries:
@@ -115,7 +117,11 @@ class Import:
         elif found in (Format.DICOM, Format.PICTURE):
             yield self._add_image(source)
         elif source.inside and found in (Format.UNKNOWN, Format.EMPTY) and suffix not in _IMAGE_SUFFIXES:
-            hint = " To use it as the case table, name it “cases”, or add it by itself." * (suffix in sheets.SUFFIXES)
+            hint = (
+                " To use it as the case table, name it “cases”, or add it by itself."
+                if suffix in tables.SUFFIXES
+                else ""
+            )
             yield Outcome(source.name, Result.IGNORED, f"Not an image.{hint}")
         else:
             self._row_for(source)
@@ -123,13 +129,13 @@ class Import:
 
     def _add_table(self, source: Source) -> Outcome:
         try:
-            table = CaseTable(source.read(sheets.MAX_TABLE_BYTES + 1), load_vocabulary(self._workspace.folder))
+            table = CaseTable(source.read(tables.MAX_TABLE_BYTES + 1), load_vocabulary(self._workspace.folder))
         except InvalidInput:
             self._bad_table = source.path.name
             raise
         self._tables.append((source.name, table, set()))
-        unused = [f"These columns are not used: {', '.join(table.unused_headings)}."] * bool(table.unused_headings)
-        reason = f"A case table with {len(table.rows)} row{'s' * (len(table.rows) != 1)}."
+        unused = [f"These columns are not used: {', '.join(table.unused_headings)}."] if table.unused_headings else []
+        reason = f"A case table with {plural(len(table.rows), 'row')}."
         return Outcome(source.name, Result.TABLE, reason, warnings=(_TABLE_WARNING, *unused))
 
     def _add_image(self, source: Source) -> Outcome:
@@ -139,7 +145,9 @@ class Import:
         check_file_size(source.size)
         film, identity = read_radiograph(source.read(source.size))
         known = row or CaseRow()
-        stored = store(self._workspace, self.user, film, identity, replace(known, centre=known.centre or self._centre))
+        stored = file_image(
+            self._workspace, self.user, film, identity, replace(known, centre=known.centre or self._centre)
+        )
         unlisted = ("The case table has no row for this file.",) if self._tables and row is None else ()
         return Outcome(
             source.name,
@@ -159,10 +167,10 @@ class Import:
 
 def add_sample(workspace: Workspace, user: User) -> None:
     """Gives a workspace that has never held a case a real film to start on."""
-    if not workspace.value("SELECT seq FROM sqlite_sequence WHERE name = 'cases'"):
-        store(workspace, user, *read_radiograph(SAMPLE.read_bytes()), CaseRow(split=Split.TRAIN, label="Sample"))
+    if not has_held_a_case(workspace):
+        file_image(workspace, user, *read_radiograph(SAMPLE.read_bytes()), CaseRow(split=Split.TRAIN, label="Sample"))
 
 
 def _is_table(source: Source) -> bool:
     """Folders hold all sorts of tables, so one that was not named by the user counts only if it is called "cases"."""
-    return source.path.suffix.lower() in sheets.SUFFIXES and (not source.inside or source.path.stem.lower() == "cases")
+    return source.path.suffix.lower() in tables.SUFFIXES and (not source.inside or source.path.stem.lower() == "cases")

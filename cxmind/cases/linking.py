@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from cxmind.cases.records import Split
+from cxmind.cases.store.cases import case_of_study, insert_case
+from cxmind.cases.store.patients import has_other_birth, insert_patient, learn_birth, patient_linked, patients_so_far
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.radiograph import Facts, Identity
 from cxmind.workspace.workspace import Workspace
@@ -38,7 +40,7 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
     if not is_placeholder(identity.patient_id):
         link = workspace.keyed_hash("patient", *source)
         birth = workspace.keyed_hash("birth", *source, identity.birth_date) if identity.birth_date else None
-        if workspace.value("SELECT birth != ? FROM patients WHERE link = ?", birth, link):
+        if has_other_birth(workspace, link, birth):
             warnings.append("Another patient has this ID but a different birth date, so the two are kept apart.")
             link = birth
     elif identity.patient_id:
@@ -47,29 +49,19 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
     # Anonymisers also reuse study UIDs, so without a link everything else that is known has to match as well.
     owner = (link,) if link else (*source, identity.name, identity.birth_date, str(identity.seconds))
     study = workspace.keyed_hash("study", *owner, row.study or identity.study) if row.study or identity.study else None
-    if case_id := workspace.value("SELECT id FROM cases WHERE study = ?", study):
+    if case_id := case_of_study(workspace, study):
         return case_id, warnings
 
     # The shift comes from the ID, which is not stored, so the workspace alone cannot undo it.
     shift = int(workspace.keyed_hash("shift", *source), 16) % _SHIFT_SECONDS
-    case_id = workspace.insert(
-        "cases",
-        patient_id=_patient(workspace, link, birth, row.split),
-        study=study,
-        seconds=identity.seconds + shift if link and identity.seconds is not None else None,
-        centre=row.centre,
-        age=facts.age,
-        sex=facts.sex,
-    )
-    return case_id, warnings
+    seconds = identity.seconds + shift if link and identity.seconds is not None else None
+    patient_id = _patient(workspace, link, birth, row.split)
+    return insert_case(workspace, patient_id, study, seconds, row.centre, facts), warnings
 
 
 def _patient(workspace: Workspace, link: str | None, birth: str | None, split: Split | None) -> int:
-    known: int | None = workspace.value("SELECT id FROM patients WHERE link = ?", link)
-    if known:
-        workspace.execute("UPDATE patients SET birth = coalesce(birth, ?) WHERE id = ?", birth, known)
+    if known := patient_linked(workspace, link):
+        learn_birth(workspace, known, birth)
         return known
-    count = workspace.value("SELECT seq FROM sqlite_sequence WHERE name = 'patients'") or 0
-    return workspace.insert(
-        "patients", link=link, birth=birth, split=split or _HELD_OUT.get((count + 1) % 10, Split.TRAIN)
-    )
+    usual = _HELD_OUT.get((patients_so_far(workspace) + 1) % 10, Split.TRAIN)
+    return insert_patient(workspace, link, birth, split or usual)

@@ -7,10 +7,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cxmind.accounts.store import all_users
 from cxmind.accounts.users import Role, User
-from cxmind.cases.index import facet
-from cxmind.cases.records import Case, case_number, load_case
-from cxmind.cases.worklist import CaseStatus, case_status
+from cxmind.cases.records import Case, CaseStatus, case_number
+from cxmind.cases.store.cases import cases_after, load_case
+from cxmind.cases.store.index import cases_matching, facet, signed_facts
+from cxmind.cases.store.worklist import case_status
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.workspace.workspace import Workspace
 
@@ -81,29 +83,16 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
     terms += [f"facets: ({' OR '.join(group)})" for group in groups]
 
     if not terms:
-        return workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", filters.after, most)
-    sql = (
-        "SELECT rowid FROM case_index WHERE case_index MATCH ? AND rowid > ? "
-        "AND rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?) ORDER BY rowid LIMIT ?"
-    )
-    return workspace.column(sql, " AND ".join(terms), filters.after, user.id, most)
-
-
-def centres(workspace: Workspace) -> list[str]:
-    """Steps through the index from one name to the next; DISTINCT would read an entry for every case."""
-    names = [""]
-    while name := workspace.value("SELECT min(centre) FROM cases WHERE centre > ?", names[-1]):
-        names.append(name)
-    return names[1:]
+        return cases_after(workspace, filters.after, most)
+    return cases_matching(workspace, user, " AND ".join(terms), filters.after, most)
 
 
 def readers(workspace: Workspace) -> list[str]:
-    return workspace.column("SELECT name FROM users ORDER BY name")
+    return [user.name for user in all_users(workspace)]
 
 
 def _match(workspace: Workspace, user: User, case_id: int) -> Match:
-    facts = workspace.rows("SELECT kind, value FROM signed_facts WHERE case_id = ? AND user_id = ?", case_id, user.id)
     findings, readers, disagreements = (
-        tuple(fact["value"] for fact in facts if fact["kind"] == kind) for kind in ("finding", "reader", "disagreement")
+        signed_facts(workspace, user, case_id, kind) for kind in ("finding", "reader", "disagreement")
     )
     return Match(load_case(workspace, case_id), case_status(workspace, user, case_id), findings, readers, disagreements)

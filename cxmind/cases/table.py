@@ -5,21 +5,20 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import PurePosixPath
 from typing import TypeVar
 
 from cxmind.cases.records import Reference, Split
-from cxmind.cases.sheets import BLANKS, TITLE_ROWS, Rows, readings_of
 from cxmind.errors import InvalidInput
 from cxmind.imaging.dicom.header import OLDEST, parse_view
 from cxmind.imaging.radiograph import View
 from cxmind.reasoning.context import MAX_NOTE, Notes
 from cxmind.reasoning.findings import NO_FINDING, Vocabulary
+from cxmind.tables import BLANKS, read_table
 
 T = TypeVar("T")
 
-# Each column with its other headings, which are compared in lower case without spaces or punctuation.
+# Each column with its other headings.
 COLUMNS = {
     "image": "images file filename filepath path imagepath imagefile imagename imageindex",
     "patient": "patientid subject subjectid",
@@ -37,7 +36,6 @@ COLUMNS = {
     "findings": "referencefindings findinglabels labels reference",
     "report": "referencereport",
 }
-_HEADINGS = {heading: column for column, others in COLUMNS.items() for heading in (column, *others.split())}
 _MAX_NAME = 200
 _SPLITS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
@@ -68,20 +66,13 @@ class CaseTable:
     """Rows that can be looked up by a file's path. A table with any bad row is refused whole."""
 
     def __init__(self, data: bytes, vocabulary: Vocabulary) -> None:
-        header, columns, numbered = _find_header(data)
-        self.unused_headings = [text for index, text in enumerate(header) if text.strip() and index not in columns]
+        table = read_table(data, ["image"], {column: others.split() for column, others in COLUMNS.items()})
+        used = table.columns.values()
+        self.unused_headings = [text for place, text in enumerate(table.headings) if text and place not in used]
         rows, problems = [], []
-        for number, cells in numbered:
-            if not any(cell.strip() for cell in cells) or cells == header:
-                continue
+        for number, cells in table.rows:
+            named = {column: (table.headings[place], cells[place]) for column, place in table.columns.items()}
             try:
-                if any(cell.strip() for cell in cells[len(header) :]):
-                    raise InvalidInput(f"Row {number} has more cells than the header. Put its text in quotation marks.")
-                named = {
-                    column: (header[index].strip(), cells[index])
-                    for index, column in columns.items()
-                    if index < len(cells)
-                }
                 rows.append(_Cells(number, named).row(vocabulary))
             except InvalidInput as problem:
                 problems.append(str(problem))
@@ -146,7 +137,6 @@ class _Cells:
 
     def _text(self, column: str, limit: int = MAX_NOTE) -> str:
         heading, text = self.cells.get(column, ("", ""))
-        text = unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\xa0", " ")).strip()
         if len(text) > limit:
             raise InvalidInput(
                 f"Row {self.number}, column “{heading}”: it has {len(text)} characters; the limit is {limit}."
@@ -160,53 +150,6 @@ class _Cells:
         except (KeyError, ValueError, InvalidInput):
             heading = self.cells[column][0]
             raise InvalidInput(f"Row {self.number}, column “{heading}”: “{text[:40]}” is not {expected}.") from None
-
-
-def _find_header(data: bytes) -> tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]]:
-    """The heading row, the known columns by index, and the numbered rows below it."""
-    best: tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]] | None = None
-    for rows in readings_of(data):
-        if (found := _header_in(rows)) and (best is None or len(found[1]) > len(best[1])):
-            best = found
-    if best is None:
-        raise InvalidInput("The table has no column headed “image”. Add one that names each row's file.")
-    header, columns, _ = best
-    for column in set(columns.values()):
-        first, *others = (header[index].strip() for index in columns if columns[index] == column)
-        if others:
-            raise InvalidInput(f"The columns “{first}” and “{others[0]}” both give the {column}. Remove or rename one.")
-    return best
-
-
-def _header_in(rows: Rows) -> tuple[list[str], dict[int, str], Iterator[tuple[int, list[str]]]] | None:
-    """The first row with the most known headings: a title above it may be a lone "Images"."""
-    numbered = enumerate(rows, 1)
-    top: list[tuple[int, list[str]]] = []
-    failure = None
-    try:
-        top.extend(islice(numbered, TITLE_ROWS))
-    except InvalidInput as error:  # to be expected under the wrong delimiter, so it counts only below a header
-        failure = error
-    headings = [
-        {
-            index: _HEADINGS[key]
-            for index, cell in enumerate(cells)
-            if (key := re.sub(r"[\W_]", "", cell.lower())) in _HEADINGS
-        }
-        for _, cells in top
-    ]
-    candidates = [index for index, columns in enumerate(headings) if "image" in columns.values()]
-    if not candidates:
-        return None
-    index = max(candidates, key=lambda index: len(headings[index]))
-
-    def below() -> Iterator[tuple[int, list[str]]]:
-        yield from top[index + 1 :]
-        if failure:
-            raise failure
-        yield from numbered
-
-    return top[index][1], headings[index], below()
 
 
 def _contradictions(rows: Iterable[CaseRow]) -> Iterator[str]:

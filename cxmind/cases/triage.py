@@ -1,25 +1,17 @@
 """What a coordinator does with ordinary cases: handing them to readers, and seeing those flagged as urgent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from cxmind.accounts.users import User, get_user, require_case, require_coordinator
-from cxmind.cases.index import reindex
-from cxmind.cases.records import case_number
-from cxmind.cases.worklist import assign
+from cxmind.accounts.access import require_case, require_coordinator
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import User
+from cxmind.cases.records import Flag
+from cxmind.cases.store.flags import insert_flag, mark_flag_closed, unclosed_flags
+from cxmind.cases.store.index import reindex
+from cxmind.cases.store.worklist import assign
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.context import MAX_NOTE
-from cxmind.workspace.workspace import Workspace, now
-
-
-@dataclass(frozen=True)
-class Flag:
-    id: int
-    case_id: int
-    number: str
-    reader: str
-    note: str
-    created_at: str
+from cxmind.workspace.workspace import Workspace
 
 
 def hand_out(
@@ -49,21 +41,15 @@ def record_flag(workspace: Workspace, user: User, case_id: int, note: str) -> No
     if not 0 < len(note.strip()) <= MAX_NOTE:
         raise InvalidInput(f"Say what is urgent, in at most {MAX_NOTE} characters.")
     with workspace.writing():
-        workspace.insert("flags", case_id=case_id, user_id=user.id, note=note.strip(), created_at=now())
+        insert_flag(workspace, user, case_id, note.strip())
 
 
 def open_flags(workspace: Workspace, user: User) -> list[Flag]:
     require_coordinator(user, "see urgent cases")
-    rows = workspace.rows(
-        "SELECT flags.id, case_id, name AS reader, note, created_at FROM flags JOIN users ON users.id = user_id "
-        "WHERE closed_by ISNULL ORDER BY flags.id"
-    )
-    return [Flag(**row, number=case_number(row["case_id"])) for row in rows]
+    return unclosed_flags(workspace)
 
 
 def close_flag(workspace: Workspace, user: User, flag_id: int) -> None:
     require_coordinator(user, "close a flag")
     with workspace.writing():
-        workspace.execute(
-            "UPDATE flags SET closed_by = ?, closed_at = ? WHERE id = ? AND closed_by ISNULL", user.id, now(), flag_id
-        )
+        mark_flag_closed(workspace, user, flag_id)

@@ -13,7 +13,7 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, TiffI
 from cxmind.errors import RefusedFile
 from cxmind.imaging.formats import incomplete
 from cxmind.imaging.limits import MAX_PIXELS, MB, check_dimensions
-from cxmind.imaging.radiograph import Display, Mask, Radiograph, Window, full_range
+from cxmind.imaging.radiograph import Display, Mask, Radiograph, VoiWindow, full_range
 
 _WHITE_IS_ZERO = 0
 _PNG_BIT_DEPTH = 24  # the byte's offset in the file
@@ -48,10 +48,10 @@ def read_picture(data: bytes) -> Radiograph:
     if alpha is not None and alpha.any():  # an alpha channel that hides everything is an exporter's mistake
         mask[alpha == 0] = Mask.BLACK
     seen = grey[mask == Mask.NONE] if mask.any() else grey
-    windows: tuple[Window, ...] = (full_range(float(seen.min()), float(seen.max())),)
+    windows: tuple[VoiWindow, ...] = (full_range(float(seen.min()), float(seen.max())),)
     pixels[mask == Mask.BLACK] = 0
     if not deep:  # eight bits are already a picture for the screen, while deeper files seldom fill their range
-        windows = (Window("As saved", 127.5, 255), *windows)
+        windows = (VoiWindow("As saved", 127.5, 255), *windows)
     # Pillow itself inverts a WhiteIsZero TIFF of up to eight bits, but not a deeper one.
     inverted = deep and tags is not None and tags.get(PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO
     return Radiograph(pixels, mask, Display(windows, slope, intercept, inverted))

@@ -25,7 +25,7 @@ class Curve(StrEnum):
 
 
 @dataclass(frozen=True)
-class Window:
+class VoiWindow:
     """A map from pixel values to brightness, over `center ± width / 2`.
 
     The linear curve is DICOM's LINEAR_EXACT; a LINEAR window is converted to it on reading. A table (a VOI LUT) has
@@ -43,7 +43,7 @@ class Window:
 class Display:
     """A pixel's value is `slope × pixel + intercept`. The first window is the default; inversion comes last."""
 
-    windows: tuple[Window, ...]
+    windows: tuple[VoiWindow, ...]
     slope: float = 1
     intercept: float = 0
     inverted: bool = False
@@ -77,6 +77,11 @@ class Facts:
     spacing: Spacing | None = None
     left_edge: str | None = None
     warnings: tuple[str, ...] = ()
+
+    @property
+    def caption(self) -> str:
+        """What a model is told that the image is."""
+        return {View.LATERAL: "lateral", View.UNKNOWN: "film"}.get(self.view, self.view.value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,5 +117,5 @@ class Radiograph:
         return replace(self, pixels=pixels, mask=mask)
 
 
-def full_range(low: float, high: float) -> Window:
-    return Window("Full range", (low + high) / 2, high - low or 1)
+def full_range(low: float, high: float) -> VoiWindow:
+    return VoiWindow("Full range", (low + high) / 2, high - low or 1)

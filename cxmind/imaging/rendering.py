@@ -1,6 +1,7 @@
 """A radiograph as grey levels. The viewer's greyscale.js applies the same formulas in the browser."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -22,6 +23,16 @@ def brightness(display: Display) -> NDArray[np.float64]:
     elif window.curve is Curve.TABLE:
         level = np.asarray(window.table)[np.rint(level * (len(window.table) - 1)).astype(int)] / WHITE
     return 1 - level if display.inverted else level
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image that is loaded only if no cache holds it. Pictures with equal keys have equal pixels."""
+
+    key: str
+    width: int
+    height: int
+    load: Callable[[], Image.Image] = field(compare=False, repr=False)
 
 
 def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:

@@ -1,1 +1,1 @@
-"""Engines, one profile per model family, guided decoding, and the worker that runs them."""
+"""Model versions, one profile per family, guided decoding and calibration."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from cxmind.imaging.rendering import Picture
 from cxmind.models.calibration import Curve
-from cxmind.models.engine import Picture
 from cxmind.models.model import Model
 from cxmind.models.prompts import direct_question
 from cxmind.reasoning.context import Context

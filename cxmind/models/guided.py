@@ -8,7 +8,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from cxmind.models.engine import Limits, Picture, Prompt
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.estimates import Estimates
 from cxmind.models.model import Model
 from cxmind.models.native import is_native, write_native
@@ -20,7 +21,7 @@ from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.parser import COORDINATES, read_checkpoint
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.stances import Stance, write_flagged
+from cxmind.reasoning.stances import Stance, held_to_verdicts, write_flagged
 from cxmind.reasoning.steps import (
     DIFFERENTIAL_OPENING,
     SUMMARY,
@@ -31,7 +32,6 @@ from cxmind.reasoning.steps import (
     plan,
     write_candidates,
 )
-from cxmind.reasoning.summaries import held_to_verdicts
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
 
 MAX_CANDIDATES = 5
@@ -68,7 +68,7 @@ class Guide:
             findings = as_text(before[-1].answer) if before else ""
             drafts = write_native(self.model.engine, self.model.profile, self.prompt, self.frames, step, findings)
         else:
-            drafts = _Turn(self, step, before, written).run()
+            drafts = _CheckpointWriter(self, step, before, written).run()
         for checkpoint in drafts:
             yield checkpoint
         if step.has_verdict:
@@ -82,7 +82,7 @@ class Guide:
             )
 
 
-class _Turn:
+class _CheckpointWriter:
     """One checkpoint being written. `think` and `answer` are its raw text so far."""
 
     def __init__(self, guide: Guide, step: Step, before: Sequence[Checkpoint], written: Written) -> None:
@@ -90,7 +90,7 @@ class _Turn:
         self.engine, self.profile = guide.model.engine, guide.model.profile
         self.is_inline = self.profile.boxes is Grounding.INLINE
         earlier = write_trace(before, guide.frames if self.is_inline else ())
-        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS * bool(earlier)}<think>{step.lead(guide.question)}"
+        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{step.lead(guide.question)}"
         # Once one option of a single choice is affirmed, the others are denied.
         self.is_denied = guide.question.has_one_answer and any(
             other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
@@ -155,7 +155,8 @@ class _Turn:
                 yield text
                 if budget.is_half_spent and _SENTENCE_END.search(text):
                     break
-        yield text.rstrip().removesuffix("<") + "…" * (budget.left <= 0 and not _SENTENCE_END.search(text))
+        is_cut = budget.left <= 0 and not _SENTENCE_END.search(text)
+        yield text.rstrip().removesuffix("<") + ("…" if is_cut else "")
 
     def _add_box(self) -> None:
         images = ["", *(f", image {number}" for number in range(2, len(self.guide.frames) + 1))]
@@ -172,7 +173,7 @@ class _Turn:
         numbers: list[int] = []
         for index, span in enumerate((first, second, first, second)):
             allowed = span[:-1] if index < 2 else range(numbers[index - 2] + 1, span.stop)
-            options = {f"{' ' * bool(index)}{number}{']' if index == 3 else ','}": number for number in allowed}
+            options = {f"{' ' if index else ''}{number}{']' if index == 3 else ','}": number for number in allowed}
             chosen = self._choose(self.opening + self.think, list(options)) if options else None
             if chosen is None:
                 return False
@@ -203,7 +204,7 @@ class _Turn:
         names: list[str] = []
         while remaining := [name for name in self.guide.estimates.findings if name not in names]:
             ends = "]" if len(names) + 1 == MAX_CANDIDATES else ",]"
-            options = {f"{' ' * bool(names)}{name}{end}": name for name in remaining for end in ends}
+            options = {f"{' ' if names else ''}{name}{end}": name for name in remaining for end in ends}
             chosen = self._choose(prefix, list(options))
             names += [options[chosen]] if chosen else []
             self.answer = write_candidates(names)

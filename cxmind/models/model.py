@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cxmind.errors import ModelError
-from cxmind.models.engine import Engine
-from cxmind.models.files import Progress
+from cxmind.models.engines.engine import Engine
+from cxmind.models.loading.files import Progress
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import Profile, find_profile, load_profiles
-from cxmind.models.serving import chosen
+from cxmind.models.store import chosen
 from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, STARTER, ModelVersion, resolve
 from cxmind.workspace.workspace import Workspace
 
@@ -36,7 +36,7 @@ def open_model(options: ModelOptions, workspace: Workspace | None, progress: Pro
     if reference := options.model or (workspace and chosen(workspace)):
         return local_model(resolve(reference, workspace), options, home, progress)
 
-    from cxmind.models.hardware import LARGE_MODEL_BYTES, pick_device, place
+    from cxmind.models.loading.hardware import LARGE_MODEL_BYTES, pick_device, place
 
     notes: tuple[str, ...] = ()
     if pick_device(options.device).type == "cuda":
@@ -51,9 +51,9 @@ def open_model(options: ModelOptions, workspace: Workspace | None, progress: Pro
 def local_model(
     version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, notes: tuple[str, ...] = ()
 ) -> Model:
-    from cxmind.models import cpu
-    from cxmind.models.loading import load_base, with_adapter
-    from cxmind.models.local import LocalEngine
+    from cxmind.models.engines import cpu
+    from cxmind.models.engines.local import LocalEngine
+    from cxmind.models.loading.base import load_base, with_adapter
 
     loaded = load_base(version, options, home, progress)
     model, placement = loaded.model, loaded.placement
@@ -73,8 +73,8 @@ def local_model(
 
 
 def _remote(options: ModelOptions, home: Path | None) -> Model:
-    from cxmind.models.remote import RemoteEngine
-    from cxmind.models.server import Server
+    from cxmind.models.engines.remote import RemoteEngine
+    from cxmind.models.engines.server import Server
 
     server = Server(options.server or "", options.server_key, options.model)
     profile = find_profile(load_profiles(home), options.profile, server.base_model, None)

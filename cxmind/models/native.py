@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from cxmind.models.engine import Engine, Limits, Prompt
+from cxmind.models.engines.engine import Engine, Limits, Prompt
 from cxmind.models.profiles import Profile
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw

@@ -37,7 +37,8 @@ def locating_question(profile: Profile, context: Context, question: Question, st
     else:
         subject = f"the region that answers “{question.text}”" if question.text else "the main finding"
     context = profile.given(context, question)
-    subject += " in image 1" * (len(context.images) > 1)
+    if len(context.images) > 1:
+        subject += " in image 1"
     return _lines(_captions(context), profile.locate.replace("{subject}", as_text(subject)))
 
 
@@ -49,7 +50,7 @@ def _captions(context: Context) -> str:
 
 def wording(question: Question) -> str:
     options = " ".join(f"{letter} {option}" for letter, option in question.lettered.items())
-    select = " Select all that apply." * (question.kind is QuestionKind.MULTIPLE_CHOICE)
+    select = " Select all that apply." if question.kind is QuestionKind.MULTIPLE_CHOICE else ""
     return f"{_stem(question)}{select} Options: {options}" if options else _stem(question)
 
 

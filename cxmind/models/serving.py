@@ -1,10 +1,11 @@
 """Which model a workspace serves, and the record of every change."""
 
-from cxmind.accounts.users import User, require_administrator
-from cxmind.cases.worklist import UNKNOWN_CERTAINTY
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
 from cxmind.errors import Conflict
+from cxmind.models import store
 from cxmind.models.versions import STARTER, resolve
-from cxmind.workspace.workspace import Workspace, now
+from cxmind.workspace.workspace import Workspace
 
 
 def choose(workspace: Workspace, user: User, reference: str | None, overridden: str = "") -> None:
@@ -12,19 +13,18 @@ def choose(workspace: Workspace, user: User, reference: str | None, overridden: 
     require_administrator(user, "change the served model")
     reference = reference and resolve(reference, workspace).reference(workspace)
     with workspace.writing():
-        change = {"model": reference, "previous": serving(workspace), "overridden": overridden}
-        workspace.insert("promotions", user_id=user.id, created_at=now(), **change)
+        store.insert_choice(workspace, user, reference, serving(workspace), overridden)
         workspace.store_setting("serving", reference or "")
 
 
 def previous(workspace: Workspace) -> str | None:
     """What a rollback would serve. Each one goes further back, and never to the model that was just given up."""
     earlier: list[str] = []
-    for change in workspace.rows("SELECT model, previous FROM promotions ORDER BY id"):
-        if earlier[-1:] == [change["model"]]:
+    for model, replaced in store.choices(workspace):
+        if earlier[-1:] == [model]:
             earlier.pop()
-        elif change["model"] != change["previous"]:
-            earlier.append(change["previous"])
+        elif model != replaced:
+            earlier.append(replaced)
     return earlier[-1] if earlier and earlier[-1] != serving(workspace) else None
 
 
@@ -35,16 +35,6 @@ def roll_back(workspace: Workspace, user: User) -> None:
         choose(workspace, user, reference)
 
 
-def chosen(workspace: Workspace) -> str | None:
-    reference: str | None = workspace.value("SELECT model FROM promotions ORDER BY id DESC LIMIT 1")
-    return reference
-
-
-def choices_made(workspace: Workspace) -> int:
-    count: int = workspace.value("SELECT count(*) FROM promotions")
-    return count
-
-
 def serving(workspace: Workspace) -> str:
     """The reference of the local model that was last chosen or run, which --model can make another than the chosen."""
     return workspace.setting("serving") or STARTER
@@ -53,13 +43,3 @@ def serving(workspace: Workspace) -> str:
 def served_name(workspace: Workspace) -> str:
     """The version that the worker runs, or last ran."""
     return workspace.setting("served_model") or ""
-
-
-def mark_served(workspace: Workspace, name: str, reference: str | None = None) -> None:
-    """`reference` is None for a model on a server."""
-    with workspace.writing():
-        if reference:
-            workspace.store_setting("serving", reference)
-        if name != served_name(workspace):
-            workspace.store_setting("served_model", name)
-            workspace.execute("UPDATE worklist SET certainty = ?1 WHERE certainty != ?1", UNKNOWN_CERTAINTY)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from PIL.Image import Image
 
-from cxmind.cases.hanging import caption
 from cxmind.imaging.radiograph import Facts
-from cxmind.models.engine import Limits, Picture
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Limits
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
 from cxmind.reasoning.checkpoints import Checkpoint
@@ -41,7 +41,7 @@ def guide_for(
     facts: Facts = Facts(),  # noqa: B008 (frozen)
     prior: Image | None = None,
 ) -> Guide:
-    images = {caption(facts): image} | ({"prior film": prior} if prior else {})
+    images = {facts.caption: image} | ({"prior film": prior} if prior else {})
     pictures = [Picture(hashlib.sha256(one.tobytes()).hexdigest(), *one.size, one.copy) for one in images.values()]
     shown = tuple(Shown(0, picture.key, name) for name, picture in zip(images, pictures, strict=True))
     return Guide(model, vocabulary, Context(shown, facts.age, facts.sex), pictures, question)

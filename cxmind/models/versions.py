@@ -9,10 +9,11 @@ from pydantic import ConfigDict, Field, with_config
 
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
+from cxmind.models import store
 from cxmind.models.calibration import Calibration
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import from_json, to_json
-from cxmind.workspace.workspace import Workspace, now
+from cxmind.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -110,29 +111,18 @@ def check_new_name(workspace: Workspace, name: str) -> None:
 
 
 def register(workspace: Workspace, version: ModelVersion, folder: Path, patients: set[int]) -> ModelVersion:
-    """Moves a trained adapter's folder into the workspace. It inherits its parent's patients, for erasure to find."""
+    """Moves a trained adapter's folder into the workspace."""
     (folder / CARD).write_text(to_json(replace(version, adapter=None)), encoding="utf-8")
     workspace.adapters.mkdir(exist_ok=True)
     with workspace.writing():
         check_new_name(workspace, version.name)
-        inherited = workspace.column("SELECT patient_id FROM model_patients WHERE model_version = ?", version.parent)
-        present = [p for p in {*patients, *inherited} if workspace.value("SELECT 1 FROM patients WHERE id = ?", p)]
-        marked = workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", version.parent)
-        erased = bool(marked) or not patients.issubset(present)
-        workspace.execute("INSERT OR REPLACE INTO model_versions VALUES (?, ?, ?)", version.name, erased, now())
-        for patient_id in present:
-            workspace.execute("INSERT OR IGNORE INTO model_patients VALUES (?, ?)", patient_id, version.name)
+        store.insert_version(workspace, version.name, version.parent, patients)
         return replace(version, adapter=folder.rename(workspace.adapters / version.name))
 
 
 def trained_versions(workspace: Workspace) -> list[ModelVersion]:
     """The workspace's own versions, oldest first."""
-    names = workspace.column("SELECT name FROM model_versions ORDER BY created_at")
-    return [resolve(name, workspace) for name in names if (workspace.adapters / name).is_dir()]
-
-
-def used_erased_patient(workspace: Workspace, name: str) -> bool:
-    return bool(workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", name))
+    return [resolve(name, workspace) for name in store.version_names(workspace) if (workspace.adapters / name).is_dir()]
 
 
 def _read(kind: type[T], path: Path) -> T:

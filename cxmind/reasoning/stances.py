@@ -1,9 +1,14 @@
-"""How a step opens when its verdict follows an operating point: a hedge in step with the finding's probability."""
+"""The words that rules write when verdicts follow operating points: each step's opening hedge, and the summary."""
 
 from collections.abc import Mapping
 from enum import StrEnum
 
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.mentions import find_mentions
+from cxmind.reasoning.steps import StepKind, Written
+from cxmind.reasoning.writer import as_text
+from cxmind.words import in_series
 
 
 class Stance(StrEnum):
@@ -32,6 +37,9 @@ _PRESENT = {Stance.CERTAIN: 0.9, Stance.PROBABLE: 0.65, Stance.POSSIBLE: 0.4, St
 _ABSENT = {Stance.PROBABLY_ABSENT: 0.15, Stance.NOT_DEFINITE: 0.07, Stance.NOT_SEEN: 0}
 
 
+_OPENINGS = {Verdict.PRESENT: "The checks leave", Verdict.UNSURE: "Still open:"}
+
+
 def stance_for(probability: float, *, is_present: bool) -> Stance:
     """
     >>> stance_for(0.3, is_present=True).value, stance_for(0.3, is_present=False).value
@@ -48,3 +56,21 @@ def write_flagged(stances: Mapping[str, Stance]) -> str:
     """
     flagged = [f"{ADJECTIVES[stance]}{name.lower()}" for name, stance in stances.items() if stance in ADJECTIVES]
     return f"Flagged: {', '.join(flagged) or 'nothing'}."
+
+
+def held_to_verdicts(think: str, written: Written, vocabulary: Vocabulary) -> str:
+    """`think` if it names every finding that stands and affirms no other, and else a plain statement of them.
+
+    A small model may sum up what it expected, and not what stands.
+    """
+    standing = {
+        step.subject: checkpoint.verdict
+        for step, checkpoint in written.items()
+        if step.kind is StepKind.FINDING and checkpoint.verdict in _OPENINGS
+    }
+    affirmed = {name for name, mention in find_mentions(think, vocabulary).items() if mention.is_present}
+    if affirmed <= set(standing) and all(name.lower() in think.lower() for name in standing):
+        return think
+    groups = {words: [n.lower() for n in standing if standing[n] is verdict] for verdict, words in _OPENINGS.items()}
+    said = "".join(f" {words} {in_series(names)}." for words, names in groups.items() if names)
+    return as_text(said) or " No candidate holds."

@@ -1,17 +1,17 @@
 """Carrying out a reader's act: once, whole, and on disk before it is acknowledged."""
 
 from cxmind.accounts.users import User
+from cxmind.cases.store.worklist import is_revealed, reveal
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review import store
 from cxmind.review.acts import Act, Action, Decision
-from cxmind.review.opening import get_review, is_revealed, read_again, refresh, reveal
+from cxmind.review.opening import get_review, read_again, refresh
 from cxmind.review.progress import update_progress
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.review.steering import decide
-from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 
 _NEW_STATUS = {Action.SIGN: ReviewStatus.SIGNED, Action.SKIP: ReviewStatus.SKIPPED, Action.REOPEN: ReviewStatus.OPEN}
@@ -21,11 +21,11 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
     """Does the act, unless its key shows that it has been done."""
     with workspace.writing():
         review = get_review(workspace, user, review_id)
-        if earlier := workspace.row("SELECT review_id, act FROM acts WHERE key = ?", act.key):
-            if earlier["review_id"] != review_id or from_json(Act, earlier["act"]) != act:
+        if earlier := store.act_under(workspace, act.key):
+            if earlier != (review_id, act):
                 raise Conflict("This act's key has been used for a different act.")
             return
-        if workspace.value("SELECT 1 FROM checkpoints WHERE id = ?", act.key):
+        if store.is_checkpoint(workspace, act.key):
             raise Conflict("This act's key is already the id of a checkpoint.")
         _check_allowed(workspace, review, act)
         store.record(workspace, review, act, _carry_out(workspace, user, review, act))
@@ -39,7 +39,7 @@ def _check_allowed(workspace: Workspace, review: Review, act: Act) -> None:
         raise Conflict("This review is already open.")
     if review.status is not ReviewStatus.OPEN and act.action is not Action.REOPEN:
         raise Conflict(f"This review is {review.status}. Reopen it to change it.")
-    revealed = is_revealed(workspace, review)
+    revealed = is_revealed(workspace, review.user_id, review.case_id)
     if revealed and act.action is Action.FIRST_READ:
         raise Conflict("The model's reading of this case has already been shown, so this is not a first read.")
     if not revealed and act.action not in (Action.FIRST_READ, Action.SKIP, Action.REOPEN):
@@ -50,7 +50,7 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
     reading = review.reading
     match act.action:
         case Action.SIGN | Action.SKIP | Action.REOPEN:
-            workspace.execute("UPDATE reviews SET status = ? WHERE id = ?", _NEW_STATUS[act.action], review.id)
+            store.set_status(workspace, review.id, _NEW_STATUS[act.action])
         case Action.STOP | Action.RESUME:
             if reading.trace.pending:
                 status = ReadingStatus.STOPPED if act.action is Action.STOP else ReadingStatus.ACTIVE

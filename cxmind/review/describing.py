@@ -41,7 +41,7 @@ def answer_in_words(step: Step, question: Question, checkpoint: Checkpoint) -> s
     items = []
     for item in (Checkpoint("", text) for text in checkpoint.answer.split(", ")):
         words = f"{item.subject} {question.lettered.get(item.subject, '')}".strip()
-        items.append(words + " (unsure)" * item.answer.endswith(MARKS[Verdict.UNSURE]))
+        items.append(f"{words} (unsure)" if item.answer.endswith(MARKS[Verdict.UNSURE]) else words)
     return ", ".join(items)
 
 

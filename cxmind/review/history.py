@@ -11,13 +11,13 @@ from cxmind.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Event:
+class PastAct:
     time: str
     action: Action
     details: tuple[str, ...]
 
 
-def history(workspace: Workspace, review: Review) -> list[Event]:
+def history(workspace: Workspace, review: Review) -> list[PastAct]:
     entries = every_entry(workspace, review.id)
 
     def said(entry: Entry) -> str:
@@ -26,11 +26,11 @@ def history(workspace: Workspace, review: Review) -> list[Event]:
 
     def described(decision: Decision) -> str:
         states = dict.fromkeys(said(entries[one]) for one in (decision.checkpoint_id, decision.result_id) if one)
-        return " → ".join(states) + f" ({decision.reason})" * bool(decision.reason)
+        return " → ".join(states) + (f" ({decision.reason})" if decision.reason else "")
 
     events = []
     for done in review.history:
         own = (described(decision) for decision in review.decisions if decision.key == done.act.key)
         findings = (str(edit.finding) for edit in done.act.findings)
-        events.append(Event(done.time, done.act.action, tuple(filter(None, (*own, *findings, done.act.note)))))
+        events.append(PastAct(done.time, done.act.action, tuple(filter(None, (*own, *findings, done.act.note)))))
     return events

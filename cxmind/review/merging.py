@@ -1,22 +1,23 @@
 """Several readers' signed reviews of one question as one: by majority, or else by adjudication."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from cxmind.accounts.users import User, get_user, require_administrator
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import User
 from cxmind.cases.records import Split, case_number
 from cxmind.errors import Conflict
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.review import store
 from cxmind.review.describing import not_assessed, title
 from cxmind.review.progress import affirms_nothing_else
 from cxmind.review.state import Review
-from cxmind.review.store import load_review
-from cxmind.serial import from_json, to_json
-from cxmind.workspace.workspace import Workspace, now
+from cxmind.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -71,25 +72,11 @@ class Dispute:
 
 def merged_reviews(workspace: Workspace, split: Split | None = None, *, only_shared: bool = False) -> list[Merged]:
     """One for each question of each case that has been signed; with `only_shared`, signed by several readers."""
-    rows = workspace.rows(
-        "SELECT case_id, question, patient_id, group_concat(reviews.id) AS ids FROM reviews "
-        "JOIN cases ON cases.id = case_id JOIN patients ON patients.id = patient_id "
-        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id, question HAVING count(*) > ? "
-        "ORDER BY min(reviews.id)",
-        split,
-        int(only_shared),
-    )
-    rulings: dict[tuple[int, str], dict[Step, Verdict]] = defaultdict(dict)
-    for ruling in workspace.rows("SELECT * FROM adjudications ORDER BY id"):
-        rulings[ruling["case_id"], ruling["question"]][from_json(Step, ruling["step"])] = Verdict(ruling["verdict"])
-    return [
-        Merged(
-            row["patient_id"],
-            tuple(load_review(workspace, review_id) for review_id in sorted(map(int, row["ids"].split(",")))),
-            rulings[row["case_id"], row["question"]],
-        )
-        for row in rows
-    ]
+    merged = []
+    for patient_id, ids in store.signed_groups(workspace, split, 2 if only_shared else 1):
+        reviews = tuple(store.load_review(workspace, review_id) for review_id in ids)
+        merged.append(Merged(patient_id, reviews, store.rulings(workspace, reviews[0].case_id, reviews[0].question)))
+    return merged
 
 
 def disputes(workspace: Workspace, user: User) -> list[Dispute]:
@@ -116,8 +103,7 @@ def adjudicate(
     with workspace.writing():
         if not any((d.case_id, d.question, d.step) == (case_id, question, step) for d in disputes(workspace, user)):
             raise Conflict(f"The readers of case {case_number(case_id)} are not in dispute over that.")
-        ruling = {"question": to_json(question), "step": to_json(step), "verdict": verdict}
-        workspace.insert("adjudications", case_id=case_id, user_id=user.id, created_at=now(), **ruling)
+        store.insert_ruling(workspace, user, case_id, question, step, verdict)
 
 
 def _vote(review: Review, step: Step) -> Verdict | None:

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from cxmind.accounts.users import User, get_preferences, require_case
+from cxmind.accounts.access import require_case
+from cxmind.accounts.store import get_preferences, get_user, update_user
+from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.index import reindex
-from cxmind.cases.records import load_case
-from cxmind.cases.worklist import assign
+from cxmind.cases.store.cases import load_case
+from cxmind.cases.store.index import reindex
+from cxmind.cases.store.worklist import assign, reveal
 from cxmind.errors import Forbidden, InvalidInput
 from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
@@ -14,7 +16,6 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.review import store
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.review.steering import decided_entries
-from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 
 
@@ -28,7 +29,7 @@ def open_review(workspace: Workspace, user: User, case_id: int, question: Questi
         assign(workspace, user, case_id)
         reindex(workspace, case_id)
         review_id = ensure_review(workspace, user, case_id, question or _usual_question(workspace, user, case_id))
-        workspace.execute("UPDATE users SET current_review = ? WHERE id = ?", review_id, user.id)
+        update_user(workspace, user.id, current_review=review_id)
         if not get_preferences(workspace, user).read_first:
             reveal(workspace, user, case_id)
         store.touch(workspace, review_id)
@@ -38,16 +39,13 @@ def open_review(workspace: Workspace, user: User, case_id: int, question: Questi
 def ensure_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int:
     if question.kind is QuestionKind.LOCATE:
         question = replace(question, text=load_vocabulary(workspace.folder).canonical(question.text))
-    review_id: int | None = workspace.value(
-        "SELECT id FROM reviews WHERE case_id = ? AND user_id = ? AND question = ?", case_id, user.id, to_json(question)
-    )
-    if review_id:
+    if review_id := store.find_review(workspace, user, case_id, question):
         refresh(workspace, store.load_review(workspace, review_id))
         return review_id
     context = case_context(workspace, load_case(workspace, case_id))
     if question.kind is QuestionKind.COMPARE and not any(image.prior for image in context.images):
         raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
-    review_id = workspace.insert("reviews", user_id=user.id, case_id=case_id, question=to_json(question))
+    review_id = store.insert_review(workspace, user, case_id, question)
     store.start_reading(workspace, review_id, served_name(workspace), context, Trace(question, ()))
     return review_id
 
@@ -81,36 +79,14 @@ def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
     return review
 
 
-def own_reviews(workspace: Workspace, user: User, case_id: int) -> list[tuple[Question, ReviewStatus]]:
-    """Each question that the reader has asked of the case."""
-    rows = workspace.rows("SELECT * FROM reviews WHERE case_id = ? AND user_id = ? ORDER BY id", case_id, user.id)
-    return [(from_json(Question, row["question"]), ReviewStatus(row["status"])) for row in rows]
-
-
-def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | None:
-    """How much the model has written is part of its output, so a hidden review counts only the reader's acts."""
-    revision: int | None = workspace.value(
-        "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
-        "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ?1 AND user_id = ?2 "
-        "AND case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?2)",
-        review_id,
-        user.id,
-    )
-    return revision
-
-
-def is_revealed(workspace: Workspace, review: Review) -> bool:
-    """Whether the model's output on the case may reach this reader."""
-    sql = "SELECT revealed FROM worklist WHERE user_id = ? AND case_id = ?"
-    return bool(workspace.value(sql, review.user_id, review.case_id))
-
-
-def reveal(workspace: Workspace, user: User, case_id: int) -> None:
-    workspace.execute("UPDATE worklist SET revealed = 1 WHERE user_id = ? AND case_id = ?", user.id, case_id)
+def is_paused(workspace: Workspace, review: Review) -> bool:
+    """Whether the model is waiting for the reader to decide."""
+    user = get_user(workspace, review.user_id)
+    return get_preferences(workspace, user).pause_at_each and bool(review.undecided)
 
 
 def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
-    current = workspace.value("SELECT current_review FROM users WHERE id = ?", user.id)
+    current = store.current_review(workspace, user)
     own = [review for review in store.reviews_of_case(workspace, case_id) if review.user_id == user.id]
     preferred = (
         [review for review in own if review.id == current and review.status is ReviewStatus.OPEN]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from cxmind.accounts.users import User, get_user
-from cxmind.cases.index import reindex
-from cxmind.cases.records import load_case
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import User
+from cxmind.cases.records import CaseStatus
 from cxmind.cases.search import Disagreement
-from cxmind.cases.worklist import CaseStatus
+from cxmind.cases.store.cases import load_case
+from cxmind.cases.store.index import reindex, set_signed_facts
+from cxmind.cases.store.worklist import set_case_status
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Action
@@ -19,14 +21,11 @@ from cxmind.workspace.workspace import Workspace
 def update_progress(workspace: Workspace, user: User, case_id: int) -> None:
     reviews = reviews_of_case(workspace, case_id)
     status = _status([review for review in reviews if review.user_id == user.id])
-    workspace.execute("UPDATE worklist SET status = ? WHERE user_id = ? AND case_id = ?", status, user.id, case_id)
+    set_case_status(workspace, user, case_id, status)
 
     signed = [review for review in reviews if review.status is ReviewStatus.SIGNED]
-    workspace.execute("DELETE FROM signed_facts WHERE case_id = ?", case_id)
     facts = set(_facts(workspace, signed, load_case(workspace, case_id).reference.findings))
-    for signer in {review.user_id for review in signed}:
-        for kind, value in facts:
-            workspace.insert("signed_facts", case_id=case_id, user_id=signer, kind=kind, value=value)
+    set_signed_facts(workspace, case_id, {review.user_id for review in signed}, facts)
     reindex(workspace, case_id)
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from cxmind.accounts.users import User, is_blinded
-from cxmind.cases.records import get_case, get_image, load_radiograph
+from cxmind.accounts.store import is_blinded
+from cxmind.accounts.users import User
+from cxmind.cases.store.cases import get_case, get_image, load_radiograph
 from cxmind.errors import Conflict
 from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
@@ -52,7 +53,8 @@ class Report:
 def report_text(workspace: Workspace, user: User, review: Review) -> str:
     report = _report(workspace, user, review)
     lines = [
-        f"{line.number}. {line.title}: {line.answer} [{line.outcome}]" + f"\n   {line.reasoning}" * bool(line.reasoning)
+        f"{line.number}. {line.title}: {line.answer} [{line.outcome}]"
+        + (f"\n   {line.reasoning}" if line.reasoning else "")
         for line in report.lines
     ]
     head = [report.heading, *(f"{name}: {text}" for name, text in report.facts.items())]
@@ -109,7 +111,8 @@ def _line(review: Review, number: int, step: Step) -> Line:
     if entry.spoken(review.question) is None:
         return Line(number, name, "struck", "rejected")
     outcome = ", ".join(filter(None, (_OUTCOMES[decision.action], decision.reason)))
-    outcome += ", matters clinically" * bool(decision.matters)
+    if decision.matters:
+        outcome += ", matters clinically"
     reasoning = checkpoint.think if entry.reasoning_stands else ""
     return Line(number, name, answer, outcome, reasoning, checkpoint.boxes, checkpoint.verdict is Verdict.ABSENT)
 
@@ -130,5 +133,5 @@ def _conclusion(review: Review) -> str:
     answer = answer_in_words(SUMMARY, review.question, Checkpoint("", conclude(review.question, decided)))
     if has_positive and not review.question.options:  # with each finding's side and severity
         stated = (c for step, c in decided.items() if step.has_verdict and c.verdict is not Verdict.ABSENT)
-        answer = "; ".join(c.subject + ", unsure" * (c.verdict is Verdict.UNSURE) for c in stated)
+        answer = "; ".join(f"{c.subject}, unsure" if c.verdict is Verdict.UNSURE else c.subject for c in stated)
     return f"{answer}. {NOT_REVIEWED.capitalize()}: {names}." if open_steps else f"{answer}."

@@ -75,7 +75,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Done:
+class RecordedAct:
     """An act as it was recorded."""
 
     act: Act
@@ -94,7 +94,7 @@ class Review:
     reading: Reading
     first: Reading
     decisions: tuple[Decision, ...]
-    history: tuple[Done, ...]
+    history: tuple[RecordedAct, ...]
 
     @property
     def question(self) -> Question:
@@ -122,7 +122,7 @@ class Review:
                 return entry
         raise Conflict("That checkpoint has been replaced since it was shown. Decide on the one now on screen.")
 
-    def last(self, action: Action) -> Done | None:
+    def last(self, action: Action) -> RecordedAct | None:
         return next((done for done in reversed(self.history) if done.act.action is action), None)
 
     @cached_property

@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from cxmind.accounts.users import User
+from cxmind.cases.records import Split
 from cxmind.errors import NotFound
+from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step
 from cxmind.review.acts import Act, Action, Decision, Reason
 from cxmind.review.entries import Draft, Entry
-from cxmind.review.state import Done, Reading, ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.review.state import Reading, ReadingStatus, RecordedAct, Review, ReviewStatus, Trace
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Row, Workspace, now
 
@@ -31,7 +35,7 @@ def load_review(workspace: Workspace, review_id: int) -> Review:
             reading=reading,
             first=reading if reading.first_id == reading.id else load_reading(workspace, reading.first_id, question),
             decisions=tuple(map(_decision, decisions)),
-            history=tuple(Done(from_json(Act, act["act"]), act["created_at"]) for act in acts),
+            history=tuple(RecordedAct(from_json(Act, act["act"]), act["created_at"]) for act in acts),
         )
 
 
@@ -63,6 +67,90 @@ def every_entry(workspace: Workspace, review_id: int) -> dict[str, Entry]:
 def reviews_of_case(workspace: Workspace, case_id: int) -> list[Review]:
     ids = workspace.column("SELECT id FROM reviews WHERE case_id = ? ORDER BY id", case_id)
     return [load_review(workspace, review_id) for review_id in ids]
+
+
+def find_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int | None:
+    sql = "SELECT id FROM reviews WHERE case_id = ? AND user_id = ? AND question = ?"
+    review_id: int | None = workspace.value(sql, case_id, user.id, to_json(question))
+    return review_id
+
+
+def own_reviews(workspace: Workspace, user: User, case_id: int) -> list[tuple[Question, ReviewStatus]]:
+    """Each question that the reader has asked of the case."""
+    rows = workspace.rows("SELECT * FROM reviews WHERE case_id = ? AND user_id = ? ORDER BY id", case_id, user.id)
+    return [(from_json(Question, row["question"]), ReviewStatus(row["status"])) for row in rows]
+
+
+def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | None:
+    """How much the model has written is part of its output, so a hidden review counts only the reader's acts."""
+    revision: int | None = workspace.value(
+        "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
+        "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ?1 AND user_id = ?2 "
+        "AND case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?2)",
+        review_id,
+        user.id,
+    )
+    return revision
+
+
+def current_review(workspace: Workspace, user: User) -> int | None:
+    review_id: int | None = workspace.value("SELECT current_review FROM users WHERE id = ?", user.id)
+    return review_id
+
+
+def signed_groups(workspace: Workspace, split: Split | None, least: int) -> list[tuple[int, list[int]]]:
+    """For each question of each case that has `least` signed reviews or more, its patient and those reviews."""
+    rows = workspace.rows(
+        "SELECT patient_id, group_concat(reviews.id) AS ids FROM reviews "
+        "JOIN cases ON cases.id = case_id JOIN patients ON patients.id = patient_id "
+        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id, question HAVING count(*) >= ? "
+        "ORDER BY min(reviews.id)",
+        split,
+        least,
+    )
+    return [(row["patient_id"], sorted(map(int, row["ids"].split(",")))) for row in rows]
+
+
+def signed_since(workspace: Workspace, time: str = "") -> dict[int, Split]:
+    """The signed reviews whose last act came after `time`, each with its patient's split."""
+    rows = workspace.rows(
+        "SELECT reviews.id, split FROM reviews JOIN cases ON cases.id = case_id "
+        "JOIN patients ON patients.id = patient_id "
+        "WHERE status = 'signed' AND (SELECT max(created_at) FROM acts WHERE review_id = reviews.id) > ?",
+        time,
+    )
+    return {row["id"]: Split(row["split"]) for row in rows}
+
+
+def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step, Verdict]:
+    sql = "SELECT step, verdict FROM adjudications WHERE case_id = ? AND question = ? ORDER BY id"
+    rows = workspace.rows(sql, case_id, to_json(question))
+    return {from_json(Step, row["step"]): Verdict(row["verdict"]) for row in rows}
+
+
+def insert_ruling(
+    workspace: Workspace, user: User, case_id: int, question: Question, step: Step, verdict: Verdict
+) -> None:
+    ruling = {"question": to_json(question), "step": to_json(step), "verdict": verdict}
+    workspace.insert("adjudications", case_id=case_id, user_id=user.id, created_at=now(), **ruling)
+
+
+def act_under(workspace: Workspace, key: str) -> tuple[int, Act] | None:
+    """The act that has this key, with its review."""
+    row = workspace.row("SELECT review_id, act FROM acts WHERE key = ?", key)
+    return (row["review_id"], from_json(Act, row["act"])) if row else None
+
+
+def is_checkpoint(workspace: Workspace, checkpoint_id: str) -> bool:
+    return workspace.exists("SELECT 1 FROM checkpoints WHERE id = ?", checkpoint_id)
+
+
+def insert_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int:
+    return workspace.insert("reviews", user_id=user.id, case_id=case_id, question=to_json(question))
+
+
+def set_status(workspace: Workspace, review_id: int, status: ReviewStatus) -> None:
+    workspace.update("reviews", review_id, status=status)
 
 
 def start_reading(

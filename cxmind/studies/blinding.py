@@ -31,7 +31,7 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Card:
+class BlindCard:
     think: str
     answer: str
     boxes: tuple[Box, ...] = ()
@@ -51,14 +51,14 @@ def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
     )
 
 
-def cards(output: Output, parts: Parts) -> tuple[Card, ...]:
+def cards(output: Output, parts: Parts) -> tuple[BlindCard, ...]:
     """
     >>> traced = Output("Mass", (Checkpoint("Mass: **Dense** (apex).", "Mass ✅", (Box(0, 0, 1, 1, "apex"),), 0.7),))
     >>> cards(traced, Parts(reasoning=True, boxes=False, probabilities=False))
-    (Card(think='Dense.', answer='Mass: present', boxes=(), probability=None, is_absent=False),)
+    (BlindCard(think='Dense.', answer='Mass: present', boxes=(), probability=None, is_absent=False),)
     """
     if not parts.reasoning:
-        return (Card("", _plain(output.final)),)
+        return (BlindCard("", _plain(output.final)),)
     *steps, last = (_card(checkpoint, parts) for checkpoint in output.checkpoints)
     return (*steps, replace(last, answer=f"Final answer: {last.answer}") if steps else last)
 
@@ -70,14 +70,14 @@ def names_in(text: str, design: Design) -> list[str]:
     return [name for name in long if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE)]
 
 
-def _card(checkpoint: Checkpoint, parts: Parts) -> Card:
+def _card(checkpoint: Checkpoint, parts: Parts) -> BlindCard:
     think = _LEAD.sub("", checkpoint.think)
     for box in () if parts.boxes else checkpoint.boxes:
         think = think.replace(f" ({box.label})", "")
     answer = checkpoint.answer
     if answer.startswith(DIFFERENTIAL_OPENING):
         answer = f"Differential: {answer.removeprefix(DIFFERENTIAL_OPENING).removesuffix(']')}"
-    return Card(
+    return BlindCard(
         _plain(think),
         _plain(answer),
         tuple(_rounded(box) for box in checkpoint.boxes) if parts.boxes else (),

@@ -17,7 +17,7 @@ MAX_TEXT = 20_000
 MAX_REPEATS = 50
 
 
-class Source(StrEnum):
+class ArmSource(StrEnum):
     MODEL = "model"
     IMPORTED = "imported"
     REPORTS = "reports"  # the reports that came with the cases' table
@@ -29,7 +29,7 @@ class Arm:
     """`key` stays when the arm is renamed; it defaults to the name."""
 
     name: str
-    source: Source
+    source: ArmSource
     model: str = ""
     key: str = ""
 
@@ -37,7 +37,7 @@ class Arm:
         check_line("An arm's name", self.name)
         object.__setattr__(self, "name", self.name.strip())
         object.__setattr__(self, "key", self.key or self.name)
-        if (self.source is Source.MODEL) != bool(self.model):
+        if (self.source is ArmSource.MODEL) != bool(self.model):
             raise InvalidInput(f"The arm “{self.name}” names a model if, and only if, its source is a model.")
 
 

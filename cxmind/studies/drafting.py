@@ -5,17 +5,19 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cxmind.accounts.users import Role, User, get_user, require_coordinator
+from cxmind.accounts.access import require_coordinator
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import Role, User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.records import get_case, load_case
 from cxmind.cases.search import Filters, matching
+from cxmind.cases.store.cases import get_case, load_case
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.serial import to_json
+from cxmind.studies import store
 from cxmind.studies.blinding import Output
-from cxmind.studies.design import Design, Source
-from cxmind.studies.outputs import store_output
-from cxmind.studies.records import State, Study, get_study, log
+from cxmind.studies.design import ArmSource, Design
+from cxmind.studies.records import Study, StudyState
 from cxmind.studies.rubrics import load_rubrics
+from cxmind.studies.store import get_study, log
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
@@ -31,29 +33,29 @@ def new_design(workspace: Workspace, title: str) -> Design:
 def create_study(workspace: Workspace, user: User, design: Design, *, is_joined: bool = False) -> int:
     require_coordinator(user, "make a study")
     with workspace.writing():
-        study_id = workspace.insert("studies", design=to_json(design), is_joined=is_joined, site=secrets.token_hex(8))
+        study_id = store.insert_study(workspace, design, is_joined=is_joined)
         log(workspace, user, study_id, "Joined another install's study" if is_joined else "Created")
     return study_id
 
 
 def delete_draft(workspace: Workspace, user: User, study_id: int) -> None:
     with workspace.writing():
-        get_study(workspace, user, study_id, State.DRAFT)
-        workspace.execute("DELETE FROM studies WHERE id = ?", study_id)
+        get_study(workspace, user, study_id, StudyState.DRAFT)
+        store.delete_study(workspace, study_id)
 
 
 def set_design(workspace: Workspace, user: User, study_id: int, design: Design) -> None:
     """An arm keeps its outputs unless its source changes; a model's also go when the question does."""
     with workspace.writing():
-        study = get_study(workspace, user, study_id, State.DRAFT)
+        study = get_study(workspace, user, study_id, StudyState.DRAFT)
         if study.is_joined:
             raise Conflict("This design is the lead centre's, and every centre must run it unchanged.")
         for old in study.design.arms:
             is_kept = any(replace(new, name=old.name) == old for new in design.arms)
-            if not is_kept or (old.source is Source.MODEL and design.question != study.design.question):
-                workspace.execute("DELETE FROM study_outputs WHERE study_id = ? AND arm = ?", study_id, old.key)
-        workspace.execute("UPDATE studies SET design = ? WHERE id = ?", to_json(design), study_id)
-        _copy_reports(workspace, replace(study, design=design))
+            if not is_kept or (old.source is ArmSource.MODEL and design.question != study.design.question):
+                store.delete_outputs(workspace, study_id, old)
+        store.update_study(workspace, study := replace(study, design=design))
+        _copy_reports(workspace, study)
 
 
 def add_cases(
@@ -61,17 +63,11 @@ def add_cases(
 ) -> None:
     """A case that is already there only changes between practice and real."""
     with workspace.writing():
-        study = get_study(workspace, user, study_id, State.DRAFT)
+        study = get_study(workspace, user, study_id, StudyState.DRAFT)
         for case_id in case_ids:
-            workspace.execute(
-                "INSERT INTO study_cases (study_id, case_id, is_practice, context) VALUES (?1, ?2, ?3, ?4) "
-                "ON CONFLICT DO UPDATE SET is_practice = ?3",
-                study_id,
-                case_id,
-                is_practice,
-                to_json(case_context(workspace, get_case(workspace, user, case_id))),
-            )
-        if workspace.value("SELECT count(*) FROM study_cases WHERE study_id = ?", study_id) > MAX_CASES:
+            context = case_context(workspace, get_case(workspace, user, case_id))
+            store.put_case(workspace, study_id, case_id, context, is_practice=is_practice)
+        if len(store.case_ids(workspace, study_id)) > MAX_CASES:
             raise InvalidInput(f"A study may have {MAX_CASES:,} cases. Narrow the choice, or draw a sample.")
         _copy_reports(workspace, study)
 
@@ -79,7 +75,7 @@ def add_cases(
 def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters, count: int | None) -> list[int]:
     """The matching cases that the study does not have yet; with `count`, that many of them, drawn by its seed."""
     seed = get_study(workspace, user, study_id).design.seed
-    taken = set(workspace.column("SELECT case_id FROM study_cases WHERE study_id = ?", study_id))
+    taken = set(store.case_ids(workspace, study_id))
     free = [case_id for case_id in matching(workspace, user, filters) if case_id not in taken]
     if not free or not 0 < (count or len(free)) <= len(free):
         raise InvalidInput(
@@ -90,30 +86,30 @@ def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters
 
 def remove_cases(workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int]) -> None:
     with workspace.writing():
-        get_study(workspace, user, study_id, State.DRAFT)
+        get_study(workspace, user, study_id, StudyState.DRAFT)
         for case_id in case_ids:
-            workspace.execute("DELETE FROM study_cases WHERE study_id = ? AND case_id = ?", study_id, case_id)
+            store.delete_case(workspace, study_id, case_id)
 
 
 def set_readers(workspace: Workspace, user: User, study_id: int, user_ids: Sequence[int]) -> None:
     with workspace.writing():
-        get_study(workspace, user, study_id, State.DRAFT)
-        workspace.execute("DELETE FROM study_readers WHERE study_id = ?", study_id)
+        get_study(workspace, user, study_id, StudyState.DRAFT)
+        store.delete_readers(workspace, study_id)
         for user_id in dict.fromkeys(user_ids):
             enlist(workspace, study_id, user_id)
 
 
-def enlist(workspace: Workspace, study_id: int, user_id: int) -> int:
+def enlist(workspace: Workspace, study_id: int, user_id: int) -> None:
     reader = get_user(workspace, user_id)
     if reader.role is not Role.READER:
         raise InvalidInput(f"{reader.name} is a {reader.role}, and can see the arms. Only a reader's account can rate.")
-    if workspace.value("SELECT 1 FROM study_readers WHERE study_id = ? AND user_id = ?", study_id, user_id):
+    if any(one.user_id == user_id for one in store.readers_of(workspace, study_id)):
         raise Conflict(f"{reader.name} is already in this study.")
-    return workspace.insert("study_readers", study_id=study_id, user_id=user_id)
+    store.insert_reader(workspace, study_id, user_id)
 
 
 def _copy_reports(workspace: Workspace, study: Study) -> None:
-    for arm in (arm for arm in study.design.arms if arm.source is Source.REPORTS):
-        for case_id in workspace.column("SELECT case_id FROM study_cases WHERE study_id = ?", study.id):
+    for arm in (arm for arm in study.design.arms if arm.source is ArmSource.REPORTS):
+        for case_id in store.case_ids(workspace, study.id):
             if report := load_case(workspace, case_id).reference.report.strip():
-                store_output(workspace, study.id, case_id, arm, Output(report))
+                store.put_output(workspace, study.id, case_id, arm, Output(report))

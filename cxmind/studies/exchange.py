@@ -1,23 +1,22 @@
 """Running one design on several installs. The protocol goes out and ratings come back; no image or output moves."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.serial import from_json, to_json
-from cxmind.studies.blinding import Parts
+from cxmind.serial import from_json
+from cxmind.studies import store
 from cxmind.studies.design import Design
 from cxmind.studies.drafting import create_study
 from cxmind.studies.marks import slots_of
-from cxmind.studies.observations import Observation, Status, own_observations
-from cxmind.studies.records import State, Study, all_studies, get_study, log
+from cxmind.studies.observations import own_observations
+from cxmind.studies.records import CentreRatings, Observation, Status, Study, StudyState
 from cxmind.studies.rubrics import Kind
+from cxmind.studies.store import all_studies, get_study, log, returns_of
 from cxmind.workspace.workspace import Workspace, now
 
-LAUNCHED = (State.RUNNING, State.CLOSED, State.UNBLINDED)
+LAUNCHED = (StudyState.RUNNING, StudyState.CLOSED, StudyState.UNBLINDED)
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,6 @@ class Protocol:
     format: Literal["cxmind-protocol-1"]
     design_hash: str
     design: Design
-
-
-@dataclass(frozen=True)
-class Return:
-    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one."""
-
-    format: Literal["cxmind-ratings-1"]
-    design_hash: str
-    site: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
-    cases_hash: str
-    parts: Parts
-    made_at: str
-    observations: tuple[Observation, ...]
 
 
 def protocol_of(workspace: Workspace, user: User, study_id: int) -> Protocol:
@@ -60,10 +46,10 @@ def join_study(workspace: Workspace, user: User, file: bytes) -> int:
         return create_study(workspace, user, protocol.design, is_joined=True)
 
 
-def make_return(workspace: Workspace, user: User, study_id: int, *, with_comments: bool = False) -> Return:
+def make_return(workspace: Workspace, user: User, study_id: int, *, with_comments: bool = False) -> CentreRatings:
     """It names the arms, so the study must be closed, and making it is logged. Case numbers stay here."""
     with workspace.writing():
-        study = get_study(workspace, user, study_id, State.CLOSED, State.UNBLINDED)
+        study = get_study(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED)
         log(
             workspace,
             user,
@@ -74,15 +60,17 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
     assert study.cases_hash and study.parts
     cases = {name: f"{code}-C{number:03}" for number, name in enumerate(sorted({one.case for one in own}), 1)}
     observations = tuple(
-        replace(one, reader=f"{code}-{one.reader}", case=cases[one.case], comment=one.comment * with_comments)
+        replace(one, reader=f"{code}-{one.reader}", case=cases[one.case], comment=one.comment if with_comments else "")
         for one in own
     )
-    return Return("cxmind-ratings-1", study.design.hash, study.site, study.cases_hash, study.parts, now(), observations)
+    return CentreRatings(
+        "cxmind-ratings-1", study.design.hash, study.site, study.cases_hash, study.parts, now(), observations
+    )
 
 
-def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> Return:
+def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> CentreRatings:
     try:
-        sent = from_json(Return, file)
+        sent = from_json(CentreRatings, file)
     except InvalidInput as error:
         raise InvalidInput(f"This is not a centre's ratings file ({error})") from None
     with workspace.writing():
@@ -98,9 +86,7 @@ def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -
         if earlier and earlier.made_at > sent.made_at:
             raise Conflict(f"This centre's later file, of {earlier.made_at[:16]}, has been merged already.")
         if sent != earlier:
-            workspace.execute(
-                "INSERT OR REPLACE INTO study_returns VALUES (?, ?, ?)", study_id, sent.site, to_json(sent)
-            )
+            store.put_return(workspace, study_id, sent)
             log(
                 workspace,
                 user,
@@ -110,20 +96,15 @@ def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -
     return sent
 
 
-def returns_of(workspace: Workspace, study_id: int) -> list[Return]:
-    sql = "SELECT ratings FROM study_returns WHERE study_id = ? ORDER BY site"
-    return [from_json(Return, text) for text in workspace.column(sql, study_id)]
-
-
 def all_observations(workspace: Workspace, user: User, study_id: int) -> tuple[Study, list[Observation]]:
     """The only way to a study's results."""
     with workspace.snapshot():
-        study = get_study(workspace, user, study_id, State.UNBLINDED)
+        study = get_study(workspace, user, study_id, StudyState.UNBLINDED)
         sent = (one for other in returns_of(workspace, study_id) for one in other.observations)
         return study, [*own_observations(workspace, study), *sent]
 
 
-def _check(design: Design, sent: Return) -> None:
+def _check(design: Design, sent: CentreRatings) -> None:
     scales = {
         (slot.criterion.name, slot.phase): design.rubric.scale(slot.criterion) for slot in slots_of(design.rubric, 1)
     }

@@ -7,41 +7,45 @@ from pathlib import Path
 
 import psutil
 
-from cxmind.accounts.users import User, get_user
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import User
 from cxmind.cases.hanging import pictures_of
 from cxmind.errors import Conflict, CxMindError
 from cxmind.models.guided import Guide
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import read_guided
-from cxmind.processes import give_way, spawn
+from cxmind.processes import lower_priority, start_python
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import SUMMARY
 from cxmind.review.describing import answer_in_words
-from cxmind.serial import to_json
+from cxmind.studies import store
 from cxmind.studies.blinding import Output
-from cxmind.studies.design import Source
-from cxmind.studies.outputs import store_output
-from cxmind.studies.records import Job, State, cases_of, get_study, load_study, outputs_of
+from cxmind.studies.design import ArmSource
+from cxmind.studies.records import Job, StudyState
+from cxmind.studies.store import cases_of, get_study, load_study, outputs_of
 from cxmind.workspace.workspace import Workspace
 
 
 def start_generating(workspace: Workspace, user: User, study_id: int) -> None:
     with workspace.writing():
-        if get_study(workspace, user, study_id, State.DRAFT).job.is_running:
+        if get_study(workspace, user, study_id, StudyState.DRAFT).job.is_running:
             raise Conflict("The outputs are already being generated.")
-        arguments = ["-m", __name__, str(workspace.folder), str(user.id), str(study_id)]
-        _record(workspace, study_id, spawn(arguments, workspace.folder / "logs" / f"study-{study_id}.log"))
+        log = workspace.folder / "logs" / f"study-{study_id}.log"
+        _record(workspace, study_id, start_python(__name__, workspace.folder, user.id, study_id, log=log))
 
 
 def generate(
     workspace: Workspace, user: User, study_id: int, options: ModelOptions, say: Callable[[str], None]
 ) -> None:
     """Only what is missing, so an interrupted run goes on. `options` say how to run each arm's own model."""
-    design, vocabulary = get_study(workspace, user, study_id, State.DRAFT).design, load_vocabulary(workspace.folder)
-    for arm in (arm for arm in design.arms if arm.source is Source.MODEL):
+    design, vocabulary = (
+        get_study(workspace, user, study_id, StudyState.DRAFT).design,
+        load_vocabulary(workspace.folder),
+    )
+    for arm in (arm for arm in design.arms if arm.source is ArmSource.MODEL):
         done = outputs_of(workspace, study_id)
         missing = [case for case in cases_of(workspace, study_id) if (case.case_id, arm.key) not in done]
         if not missing:
@@ -51,12 +55,12 @@ def generate(
             pictures = pictures_of(workspace, user, case.context)
             checkpoints = read_guided(Guide(model, vocabulary, case.context, pictures, design.question)).checkpoints
             with workspace.writing():
-                now = get_study(workspace, user, study_id, State.DRAFT).design
+                now = get_study(workspace, user, study_id, StudyState.DRAFT).design
                 if now.question != design.question or all(replace(new, name=arm.name) != arm for new in now.arms):
                     raise Conflict("The design was changed while its outputs were being generated. Generate again.")
                 if cases_of(workspace, study_id, case.case_id):
                     output = Output(_final(checkpoints, design.question), checkpoints)
-                    store_output(workspace, study_id, case.case_id, arm, output)
+                    store.put_output(workspace, study_id, case.case_id, arm, output)
             say(f"{arm.name}: {count} of {len(missing)}")
 
 
@@ -72,11 +76,11 @@ def _record(workspace: Workspace, study_id: int, process: psutil.Process | None,
         Job(process.pid, process.create_time(), "Its process ended unexpectedly.") if process else Job(problem=problem)
     )
     with workspace.writing():
-        workspace.execute("UPDATE studies SET job = ? WHERE id = ?", to_json(job), study_id)
+        store.update_study(workspace, replace(load_study(workspace, study_id), job=job))
 
 
 def _main(folder: str, user_id: str, study: str) -> None:
-    give_way()
+    lower_priority()
     workspace = Workspace(Path(folder), create=False)
     user, study_id = get_user(workspace, int(user_id)), load_study(workspace, int(study)).id
     try:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.context import MAX_NOTE
@@ -12,7 +15,7 @@ from cxmind.studies.rubrics import Criterion, Kind, Rubric
 MAX_SECONDS = 3600
 
 
-class Deed(StrEnum):
+class MarkAction(StrEnum):
     SCORE = "score"
     COMMENT = "comment"
     REVEAL = "reveal"  # commits an unaided read, and asks for the aid
@@ -30,7 +33,8 @@ class Mark:
     """A score of None is "cannot assess". `seconds` is the active time since the mark before."""
 
     key: str
-    deed: Deed
+    # The first release stored it, and its pages sent it, as "deed".
+    action: Annotated[MarkAction, Field(validation_alias=AliasChoices("action", "deed"))]
     slot: int = 0
     score: int | None = None
     comment: str = ""
@@ -55,7 +59,7 @@ class Slot:
 
 
 @dataclass
-class Sheet:
+class Scoresheet:
     """`history` has every score that each slot was given, in order."""
 
     history: dict[int, list[int | None]] = field(default_factory=dict)
@@ -75,13 +79,13 @@ def slots_of(rubric: Rubric, cards: int) -> list[Slot]:
     return [Slot(criterion, phase) for phase in phases for criterion in rubric.criteria]
 
 
-def sheet_of(marks: Iterable[Mark]) -> Sheet:
-    sheet = Sheet()
+def sheet_of(marks: Iterable[Mark]) -> Scoresheet:
+    sheet = Scoresheet()
     for mark in marks:
         sheet.seconds += mark.seconds
-        sheet.is_revealed |= mark.deed is Deed.REVEAL
-        if mark.deed is Deed.SCORE:
+        sheet.is_revealed |= mark.action is MarkAction.REVEAL
+        if mark.action is MarkAction.SCORE:
             sheet.history.setdefault(mark.slot, []).append(mark.score)
-        elif mark.deed is Deed.COMMENT:
+        elif mark.action is MarkAction.COMMENT:
             sheet.comment = mark.comment
     return sheet

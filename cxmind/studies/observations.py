@@ -1,58 +1,20 @@
 """A study's ratings in long format, one line for each thing that a reader was asked to score."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Annotated
-
-from pydantic import Field
 
 from cxmind.cases.records import case_number
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.serial import from_json
-from cxmind.studies.assignment import Purpose
+from cxmind.studies import store
 from cxmind.studies.blinding import cards
-from cxmind.studies.marks import Mark, Phase, sheet_of, slots_of
-from cxmind.studies.rating import as_item
-from cxmind.studies.records import Standing, Study, cases_of, outputs_of, readers_of
+from cxmind.studies.marks import sheet_of, slots_of
+from cxmind.studies.records import Observation, Standing, Status, Study, pseudonym
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.running import pseudonym
+from cxmind.studies.store import cases_of, outputs_of, readers_of
 from cxmind.workspace.workspace import Workspace
 
 # Exact years, beside a centre, would name most readers.
 BANDS = {"under 5 years": 0, "5 to 9 years": 5, "10 years or more": 10}
 UNKNOWN_BAND = "not given"
-
-
-class Status(StrEnum):
-    RATED = "rated"
-    CANNOT_ASSESS = "cannot assess"
-    NOT_RATED = "not rated"
-
-
-@dataclass(frozen=True)
-class Observation:
-    """The export's data dictionary explains each field."""
-
-    reader: str
-    centre: str
-    experience: str
-    case: str
-    arm: str
-    other_arm: str
-    left_arm: str
-    criterion: str
-    checkpoint: int | None
-    phase: Phase
-    purpose: Purpose
-    status: Status
-    score: int | None
-    earlier_scores: tuple[int | None, ...]
-    truth: bool | None
-    position: int
-    item_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
-    comment: str
 
 
 def band(years: int | None) -> str:
@@ -71,12 +33,8 @@ def own_observations(workspace: Workspace, study: Study) -> Iterator[Observation
     sizes = {key: len(cards(output, study.parts)) for key, output in outputs_of(workspace, study.id).items()}
     readers = [reader for reader in readers_of(workspace, study.id) if reader.standing is not Standing.EXCLUDED]
     for reader in sorted(readers, key=lambda reader: reader.pseudonym or 0):
-        marks = defaultdict(list)
-        sql = "SELECT item_id, mark FROM marks JOIN study_items own ON own.id = item_id WHERE reader_id = ?"
-        for row in workspace.rows(f"{sql} ORDER BY marks.id", reader.id):
-            marks[row["item_id"]].append(from_json(Mark, row["mark"]))
-        for row in workspace.rows("SELECT * FROM study_items WHERE reader_id = ? ORDER BY position", reader.id):
-            item, sheet = as_item(row), sheet_of(marks[row["id"]])
+        for listed in store.items_of(workspace, reader):
+            item, sheet = listed.item, sheet_of(store.marks_on(workspace, listed))
             arms = [arm for arm in design.arms if arm.key in (item.arm, item.other_arm)]
             for index, slot in enumerate(slots_of(rubric, sizes[item.case_id, item.arm])):
                 scores = sheet.history.get(index, [])
@@ -100,7 +58,7 @@ def own_observations(workspace: Workspace, study: Study) -> Iterator[Observation
                     scores[-1] if scores else None,
                     tuple(scores[:-1]),
                     None if truth is None else vocabulary.listed(slot.criterion.name) in truth,
-                    row["position"],
+                    listed.position,
                     round(sheet.seconds, 1),
                     sheet.comment if index == 0 else "",
                 )

@@ -4,22 +4,20 @@ from collections import defaultdict
 from dataclasses import replace
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import case_number, load_case
-from cxmind.cases.sheets import named_rows
+from cxmind.cases.records import case_number
+from cxmind.cases.store.cases import load_case
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import PERCENT
 from cxmind.reasoning.parser import parse_trace
-from cxmind.serial import to_json
+from cxmind.studies import store
 from cxmind.studies.blinding import Output
-from cxmind.studies.design import MAX_TEXT, Arm, Source
-from cxmind.studies.records import State, cases_of, get_study
+from cxmind.studies.design import MAX_TEXT, ArmSource
+from cxmind.studies.records import StudyState
+from cxmind.studies.store import cases_of, get_study
+from cxmind.tables import read_table
 from cxmind.workspace.workspace import Workspace
 
-
-def store_output(workspace: Workspace, study_id: int, case_id: int, arm: Arm, output: Output) -> None:
-    workspace.execute(
-        "INSERT OR REPLACE INTO study_outputs VALUES (?, ?, ?, ?)", study_id, case_id, arm.key, to_json(output)
-    )
+_COLUMNS = ("case", "output")
 
 
 def import_outputs(
@@ -29,10 +27,10 @@ def import_outputs(
 
     The column "case" has a case's label or number, and "output" its text.
     """
-    rows = named_rows(table, "case", "output")
+    rows = list(read_table(table, _COLUMNS).cells(*_COLUMNS))
     with workspace.writing():
-        arm = get_study(workspace, user, study_id, State.DRAFT).design.arm(arm_name)
-        if arm.source is not Source.IMPORTED:
+        arm = get_study(workspace, user, study_id, StudyState.DRAFT).design.arm(arm_name)
+        if arm.source is not ArmSource.IMPORTED:
             raise InvalidInput(f"The outputs of “{arm.name}” do not come from a table.")
         cases = {one.case_id: one for one in cases_of(workspace, study_id)}
         known: dict[str, set[int]] = defaultdict(set)
@@ -48,7 +46,7 @@ def import_outputs(
             for case_id in found:
                 if not 0 < len(text) <= MAX_TEXT or texts.setdefault(case_id, text) != text:
                     raise InvalidInput(f"Row {number}: a case needs one output, of 1 to {MAX_TEXT:,} characters.")
-                store_output(workspace, study_id, case_id, arm, _read(text, len(cases[case_id].context.images)))
+                store.put_output(workspace, study_id, case_id, arm, _read(text, len(cases[case_id].context.images)))
         if not texts:
             raise InvalidInput(
                 "No row's “case” is the label or the number of a case in this study. Add the cases first."

@@ -3,21 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cxmind.cases.records import case_number, load_case
+from cxmind.cases.records import case_number
+from cxmind.cases.store.cases import load_case
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import to_json
+from cxmind.studies import store
 from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
-from cxmind.studies.design import Design, Source
-from cxmind.studies.records import Study, StudyCase, StudyReader, cases_of, outputs_of, readers_of, seen_in_training
+from cxmind.studies.design import ArmSource, Design
+from cxmind.studies.records import Study, StudyCase, StudyReader
 from cxmind.studies.rubrics import Kind
+from cxmind.studies.store import cases_of, outputs_of, readers_of, seen_in_training
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 _REMEDIES = {
-    Source.MODEL: "They have to be generated.",
-    Source.IMPORTED: "Import its table.",
-    Source.REPORTS: "Import the cases with a “report” column and add them again, or remove them.",
+    ArmSource.MODEL: "They have to be generated.",
+    ArmSource.IMPORTED: "Import its table.",
+    ArmSource.REPORTS: "Import the cases with a “report” column and add them again, or remove them.",
 }
 
 Outputs = dict[tuple[int, str], Output]
@@ -96,11 +99,7 @@ def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) 
 def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader], outputs: Outputs) -> Iterator[str]:
     for name, seen in seen_in_training(workspace, study).items():
         yield f"“{name}” was trained on the patients of {plural(len(seen), 'case')}: {_numbers(seen)}."
-    if names := workspace.column(
-        "SELECT DISTINCT name FROM study_readers JOIN study_cases USING (study_id) "
-        "JOIN reviews USING (user_id, case_id) JOIN users ON users.id = user_id WHERE study_id = ?",
-        study.id,
-    ):
+    if names := store.readers_who_reviewed(workspace, study.id):
         yield f"{_some(names)} may have seen some of these cases in the reading room, with a model's reading."
     has_text = any(not output.checkpoints for output in outputs.values())
     if (
@@ -136,4 +135,4 @@ def _numbers(case_ids: Iterable[int]) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

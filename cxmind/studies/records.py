@@ -1,19 +1,20 @@
-"""Studies as the workspace records them."""
+"""A study, its cases, its readers and their ratings, as they are recorded."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated, Literal
 
-from cxmind.accounts.users import User, require_coordinator
-from cxmind.errors import Conflict, NotFound
+from pydantic import Field
+
 from cxmind.processes import alive
 from cxmind.reasoning.context import Context
-from cxmind.serial import from_json, from_plain
-from cxmind.studies.blinding import Output, Parts
+from cxmind.studies.assignment import Item, Purpose
+from cxmind.studies.blinding import Parts
 from cxmind.studies.design import Design
-from cxmind.workspace.workspace import Workspace, now
+from cxmind.studies.marks import Phase
 
 
-class State(StrEnum):
+class StudyState(StrEnum):
     DRAFT = "draft"
     RUNNING = "running"
     CLOSED = "closed"
@@ -42,7 +43,7 @@ class Job:
 @dataclass(frozen=True)
 class Study:
     id: int
-    state: State
+    state: StudyState
     design: Design
     is_joined: bool
     site: str
@@ -76,94 +77,75 @@ class StudyReader:
 
 
 @dataclass(frozen=True)
-class Event:
+class ListedItem:
+    """An item in its place in one reader's list."""
+
+    id: int
+    position: int
+    item: Item
+    is_finished: bool
+
+
+@dataclass(frozen=True)
+class ReaderProgress:
+    """It says nothing of any arm."""
+
+    reader: StudyReader
+    items: int
+    finished: int
+    active_seconds: float
+    last_active: str | None
+
+
+class Status(StrEnum):
+    RATED = "rated"
+    CANNOT_ASSESS = "cannot assess"
+    NOT_RATED = "not rated"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The export's data dictionary explains each field."""
+
+    reader: str
+    centre: str
+    experience: str
+    case: str
+    arm: str
+    other_arm: str
+    left_arm: str
+    criterion: str
+    checkpoint: int | None
+    phase: Phase
+    purpose: Purpose
+    status: Status
+    score: int | None
+    earlier_scores: tuple[int | None, ...]
+    truth: bool | None
+    position: int
+    item_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    comment: str
+
+
+@dataclass(frozen=True)
+class CentreRatings:
+    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one."""
+
+    format: Literal["cxmind-ratings-1"]
+    design_hash: str
+    site: Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+    cases_hash: str
+    parts: Parts
+    made_at: str
+    observations: tuple[Observation, ...]
+
+
+@dataclass(frozen=True)
+class LogEntry:
     time: str
     user: str
-    deed: str
+    action: str
 
 
-def get_study(workspace: Workspace, user: User, study_id: int, *states: State) -> Study:
-    """For a coordinator. With `states`, it must be in one of them."""
-    require_coordinator(user, "manage a study")
-    study = load_study(workspace, study_id)
-    if states and study.state not in states:
-        raise Conflict(f"This study is {study.state}. That can be done only while it is {' or '.join(states)}.")
-    return study
-
-
-def load_study(workspace: Workspace, study_id: int) -> Study:
-    """For callers that have already checked access."""
-    row = workspace.row("SELECT * FROM studies WHERE id = ?", study_id)
-    if row is None:
-        raise NotFound(f"There is no study {study_id}.")
-    return Study(
-        study_id,
-        State(row["state"]),
-        from_json(Design, row["design"]),
-        bool(row["is_joined"]),
-        row["site"],
-        row["cases_hash"],
-        row["parts"] and from_json(Parts, row["parts"]),
-        bool(row["used_erased_patient"]),
-        from_json(Job, row["job"]),
-    )
-
-
-def all_studies(workspace: Workspace, user: User) -> list[Study]:
-    require_coordinator(user, "see every study")
-    return [load_study(workspace, study_id) for study_id in workspace.column("SELECT id FROM studies ORDER BY id DESC")]
-
-
-def cases_of(workspace: Workspace, study_id: int, case_id: int | None = None) -> list[StudyCase]:
-    sql = (
-        f"SELECT * FROM study_cases WHERE study_id = ? AND {'case_id = ?' if case_id else '? ISNULL'} ORDER BY case_id"
-    )
-    return [
-        StudyCase(
-            row["case_id"],
-            bool(row["is_practice"]),
-            from_json(Context, row["context"]),
-            from_json(tuple[str, ...], row["truth"]) if row["truth"] else None,
-        )
-        for row in workspace.rows(sql, study_id, case_id)
-    ]
-
-
-def outputs_of(workspace: Workspace, study_id: int, case_id: int | None = None) -> dict[tuple[int, str], Output]:
-    """By case and arm's key."""
-    sql = f"SELECT * FROM study_outputs WHERE study_id = ? AND {'case_id = ?' if case_id else '? ISNULL'} ORDER BY 2, 3"
-    rows = workspace.rows(sql, study_id, case_id)
-    return {(row["case_id"], row["arm"]): from_json(Output, row["output"]) for row in rows}
-
-
-def seen_in_training(workspace: Workspace, study: Study) -> dict[str, list[int]]:
-    """By arm's name, the cases whose patients its model was trained on in this workspace. Other arms are left out."""
-    sql = (
-        "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
-        "WHERE study_id = ? AND model_version = ?"
-    )
-    return {arm.name: seen for arm in study.design.arms if (seen := workspace.column(sql, study.id, arm.model))}
-
-
-def readers_of(workspace: Workspace, study_id: int) -> list[StudyReader]:
-    rows = workspace.rows(
-        "SELECT own.id, user_id, name, pseudonym, coalesce(own.centre, users.centre) AS centre, "
-        "iif(pseudonym, own.experience, users.experience) AS experience, standing, consented_at, "
-        "is_active AND role = 'reader' AS is_usable "
-        "FROM study_readers own JOIN users ON users.id = user_id WHERE study_id = ? ORDER BY centre, own.id",
-        study_id,
-    )
-    return from_plain(list[StudyReader], rows)
-
-
-def log(workspace: Workspace, user: User, study_id: int, deed: str) -> None:
-    """A deed names a reader only by pseudonym, since the log is exported."""
-    workspace.insert("study_log", study_id=study_id, user_id=user.id, deed=deed, created_at=now())
-
-
-def log_of(workspace: Workspace, study_id: int) -> list[Event]:
-    sql = (
-        "SELECT created_at AS time, name AS user, deed FROM study_log JOIN users ON users.id = user_id "
-        "WHERE study_id = ? ORDER BY study_log.id"
-    )
-    return [Event(**row) for row in workspace.rows(sql, study_id)]
+def pseudonym(number: int | None) -> str:
+    return f"R{number or 0:02}"

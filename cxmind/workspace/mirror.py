@@ -77,7 +77,7 @@ class Mirror:
             raise Conflict("Another server has taken over the durable storage. Reload the page to reach it.")
         version = workspace.value("PRAGMA data_version"), workspace.db.conn.total_changes
         with workspace.snapshot():
-            erasures = workspace.value("SELECT max(id) FROM erasures"), workspace.setting("owes_scrub")
+            erasures = workspace.last_erasure(), workspace.setting("owes_scrub")
             stats = {name: (home / name).stat() for name in own_files(home)}
             files = {name: self._hash(home / name, one.st_size, one.st_mtime_ns) for name, one in stats.items()}
             if (version, files) == self._seen:
@@ -117,13 +117,13 @@ class Mirror:
             self._present.discard(file)
 
     def _run(self) -> None:
-        is_last, erasures_then = False, self.workspace.value("SELECT max(id) FROM erasures")
+        is_last, erasures_then = False, self.workspace.last_erasure()
         while not (is_last or self.is_superseded):
             is_last, began = self._stopping.is_set(), time.monotonic()
             try:
                 self.copy()
                 # The server may stay off for long, and an erasure is not to wait for it.
-                has_erased = is_last and self.workspace.value("SELECT max(id) FROM erasures") != erasures_then
+                has_erased = is_last and self.workspace.last_erasure() != erasures_then
                 self.prune(0 if has_erased else GRACE_SECONDS)
                 self.problem = ""
             except (Conflict, OSError, sqlite3.Error) as error:
@@ -153,7 +153,9 @@ def _restore(folder: Path, home: Path) -> None:
     for name in reversed(names):
         if (state := states.read_state(folder, name)) and _unpack(folder, home, *state, names[-1]):
             logger.info(
-                "The workspace was restored from %s%s.", folder, ", without its newest changes" * (name != names[-1])
+                "The workspace was restored from %s%s.",
+                folder,
+                "" if name == names[-1] else ", without its newest changes",
             )
             return
     raise InvalidInput(f"{folder} holds no whole copy of a workspace. Restore a backup, or name another folder.")

@@ -101,6 +101,9 @@ class Workspace:
         """The first column of the first row, or None."""
         return next(iter(self.column(sql, *parameters)), None)
 
+    def exists(self, sql: str, *parameters: object) -> bool:
+        return bool(self.value(f"SELECT EXISTS ({sql})", *parameters))
+
     def execute(self, sql: str, *parameters: object) -> None:
         self.db.execute(sql, parameters)
 
@@ -108,6 +111,10 @@ class Workspace:
         """The new row's id. sqlite-utils' own insert reads the schema each time, which costs more than the row."""
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         return self.db.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def update(self, table: str, row_id: int, **values: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self.execute(f"UPDATE {table} SET {assignments} WHERE id = ?", *values.values(), row_id)
 
     def setting(self, name: str) -> Any:
         return self.value("SELECT value FROM settings WHERE name = ?", name)
@@ -118,6 +125,11 @@ class Workspace:
     def keyed_hash(self, *parts: str) -> str:
         """Stable within this workspace, and useless for matching against any other."""
         return hmac.new(self._key, json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+
+    def last_erasure(self) -> int | None:
+        """It changes whenever a patient is erased or an image blacked out, so that caches and copies can follow."""
+        erasure: int | None = self.value("SELECT max(id) FROM erasures")
+        return erasure
 
     def owe_scrub(self) -> None:
         """Commits with a deletion, so that a scrub that a crash interrupts is done when the workspace next opens."""

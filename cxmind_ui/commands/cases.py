@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.importing import Import, Outcome, Result
 from cxmind.errors import InvalidInput

@@ -5,22 +5,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from cxmind.models.files import Progress as Download
-from cxmind.models.status import download_progress
+from cxmind.models.loading.files import Progress as Download
+from cxmind.models.loading.files import download_progress
 from cxmind.words import plural
 from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from evaluation.bootstrap import Estimate
-    from evaluation.scoring import Comparison
-    from training.promotion import Trial
+from evaluation.estimates import Comparison, Estimate
+from training.runs.store import Trial
 
 Home = Annotated[Path, typer.Option("--workspace", envvar="CXMIND_HOME", help="The workspace's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -90,18 +87,18 @@ def report_problems(problems: Iterable[object]) -> None:
         say(f"Not used: {problem}", error=True)
 
 
-def with_interval(estimate: "Estimate") -> str:
+def with_interval(estimate: Estimate) -> str:
     interval = "" if estimate.low is None else f" ({estimate.low:.3f} to {estimate.high:.3f})"
     return "undefined" if estimate.value is None else f"{estimate.value:.3f}{interval}"
 
 
-def say_comparison(comparison: "Comparison") -> None:
+def say_comparison(comparison: Comparison) -> None:
     for change in comparison.overall.values():
         say(f"{change.title:46}{change.before:.3f} to {change.after:.3f}, by {with_interval(change.difference)}")
     say(f"Findings that got worse: {', '.join(comparison.worse_findings) or 'none'}")
 
 
-def say_trial(trial: "Trial") -> None:
+def say_trial(trial: Trial) -> None:
     used = ", ".join(plural(count, basis) for basis, count in trial.references.items())
     say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
     say_comparison(trial.comparison)

@@ -7,16 +7,18 @@ from typing import Annotated
 import typer
 
 from cxmind.accounts.people import named
-from cxmind.accounts.users import User, local_user
+from cxmind.accounts.store import local_user
+from cxmind.accounts.users import User
 from cxmind.cases.search import Filters
 from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.serial import from_plain, from_toml, to_json, to_plain
-from cxmind.studies import drafting, exchange, generating, records, running
+from cxmind.studies import drafting, exchange, generating, running
+from cxmind.studies import store as study_store
 from cxmind.studies.design import Design
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
-from cxmind.studies.records import State
+from cxmind.studies.records import StudyState
 from cxmind.studies.rubrics import load_rubrics
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
@@ -39,7 +41,7 @@ def _open(home: Path) -> tuple[Workspace, User]:
 def list_studies(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """List the studies."""
     workspace = common.existing(home)
-    found = records.all_studies(workspace, local_user(workspace)) if workspace else []
+    found = study_store.all_studies(workspace, local_user(workspace)) if workspace else []
     if as_json:
         return print_json([{"study": one.id, "title": one.design.title, "state": one.state} for one in found])
     return say("\n".join(f"{one.id}: {one.design.title} ({one.state})" for one in found) or "There is no study.")
@@ -84,7 +86,7 @@ def cases(
     else:
         chosen = numbers or drafting.draw_cases(workspace, user, study, Filters(search), sample)
         drafting.add_cases(workspace, user, study, chosen, is_practice=practice)
-    say(f"The study has {plural(len(records.cases_of(workspace, study)), 'case')}.")
+    say(f"The study has {plural(len(study_store.cases_of(workspace, study)), 'case')}.")
 
 
 @app.command()
@@ -123,9 +125,9 @@ def add(
     """Add a reader, before the launch or after it."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
-    if records.get_study(workspace, user, study).state is State.DRAFT and not replaces:
+    if study_store.get_study(workspace, user, study).state is StudyState.DRAFT and not replaces:
         drafting.set_readers(
-            workspace, user, study, [*(r.user_id for r in records.readers_of(workspace, study)), reader_id]
+            workspace, user, study, [*(r.user_id for r in study_store.readers_of(workspace, study)), reader_id]
         )
     else:
         running.add_reader(workspace, user, study, reader_id, named(workspace, replaces).id if replaces else None)
@@ -142,9 +144,12 @@ def withdraw(
     """Take a reader out."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
-    if records.get_study(workspace, user, study).state is State.DRAFT:
+    if study_store.get_study(workspace, user, study).state is StudyState.DRAFT:
         drafting.set_readers(
-            workspace, user, study, [r.user_id for r in records.readers_of(workspace, study) if r.user_id != reader_id]
+            workspace,
+            user,
+            study,
+            [r.user_id for r in study_store.readers_of(workspace, study) if r.user_id != reader_id],
         )
     else:
         running.withdraw(workspace, user, study, reader_id, keep_ratings=not discard)
@@ -155,8 +160,8 @@ def withdraw(
 def status(study: Study, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """Show what blocks a draft's launch, or a study's progress."""
     workspace, user = _open(home)
-    found, progress = records.get_study(workspace, user, study), running.progress_of(workspace, study)
-    ready = readiness(workspace, found) if found.state is State.DRAFT else None
+    found, progress = study_store.get_study(workspace, user, study), study_store.progress_of(workspace, study)
+    ready = readiness(workspace, found) if found.state is StudyState.DRAFT else None
     if as_json:
         hashes = {"design_hash": found.design.hash, "cases_hash": found.cases_hash}
         return print_json(
@@ -175,7 +180,7 @@ def status(study: Study, as_json: Json = False, home: Home = DEFAULT_HOME) -> No
 def launch(study: Study, home: Home = DEFAULT_HOME) -> None:
     """Freeze the protocol, and open the study to its readers."""
     workspace, user = _open(home)
-    for warning in readiness(workspace, records.get_study(workspace, user, study, State.DRAFT)).warnings:
+    for warning in readiness(workspace, study_store.get_study(workspace, user, study, StudyState.DRAFT)).warnings:
         say(f"Warning: {warning}", error=True)
     running.launch(workspace, user, study)
     say("Launched.")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
@@ -23,11 +23,12 @@ from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
-from training import exports
-from training.examples import Example
-from training.exports import Format
+from training.data import exports
+from training.data.examples import Example
+from training.data.exports import Format
+from training.data.reviews import gather
 from training.recipes import Use, find_recipe
-from training.reviews import gather
+from training.runs.store import is_run, last_trial
 
 Out = Annotated[Path, typer.Argument(help="A folder, or a .jsonl file. The images are written beside it.")]
 Kind = Annotated[Format, typer.Option("--format", help="Only traces keeps the weights.")]
@@ -68,8 +69,8 @@ def traces(
     from evaluation.datasets.opening import open_data
     from evaluation.datasets.samples import file_pictures
     from evaluation.runs import some_patients
-    from training.samples import examples_of
-    from training.teaching import Teacher
+    from training.data.samples import examples_of
+    from training.data.teaching import Teacher
 
     vocabulary, family = (
         load_vocabulary(home.expanduser()),
@@ -128,11 +129,10 @@ def train(
 
     from accelerate.utils import broadcast_object_list
 
-    from training import planning, runs
-    from training.promotion import last_trial
+    from training.runs import planning, running
 
-    is_main = runs.join_processes(options.device).is_main_process
-    if is_main and name and workspace.value("SELECT 1 FROM runs WHERE name = ?", name):
+    is_main = running.join_processes(options.device).is_main_process
+    if is_main and name and is_run(workspace, name):
         planning.resume_run(workspace, user, name)
         say(f"Resuming {name}, with the recipe and the data that it began with.", error=True)
     elif is_main:
@@ -142,7 +142,7 @@ def train(
         common.report_problems(planned.remarks)
         say(f"Training {name}. If it is interrupted, run this again with --name {name}.", error=True)
     (name,) = broadcast_object_list([name])
-    runs.carry_out(workspace, user, name, options.device, partial(say, error=True))
+    running.carry_out(workspace, user, name, options.device, partial(say, error=True))
     if is_main:
         if (trial := last_trial(workspace, name)) and not as_json:
             common.say_trial(trial)

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from cxmind.accounts import people
-from cxmind.accounts.people import Details
-from cxmind.accounts.users import Role, local_user
+from cxmind.accounts.store import local_user
+from cxmind.accounts.users import Details, Role
 from cxmind.cases import triage
 from cxmind.serial import to_plain
 from cxmind.words import plural

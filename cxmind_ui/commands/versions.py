@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.errors import InvalidInput
-from cxmind.models.files import find_model
+from cxmind.models.loading.files import find_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.serving import chosen, roll_back, serving
-from cxmind.models.versions import resolve, trained_versions, used_erased_patient
+from cxmind.models.serving import roll_back, serving
+from cxmind.models.store import chosen, used_erased_patient
+from cxmind.models.versions import resolve, trained_versions
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review import merging
 from cxmind.serial import to_plain
@@ -18,9 +19,11 @@ from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
-from training import jobs, snapshots
-from training.overview import backlog
-from training.records import RunState, all_runs
+from training.data.store import describe_snapshot
+from training.runs import jobs
+from training.runs.overview import backlog
+from training.runs.promotion import promote
+from training.runs.store import RunState, all_runs
 
 app = typer.Typer(help="Model versions: list, compare, promote and roll back.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A version that was trained in this workspace.")]
@@ -39,7 +42,7 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
             "served": version.name == serving(workspace),
             "used_erased_patient": used_erased_patient(workspace, version.name),
             "data": {
-                stage: to_plain(snapshots.describe(workspace, data))
+                stage: to_plain(describe_snapshot(workspace, data))
                 for stage, data in (runs[version.name].data if version.name in runs else {}).items()
             },
         }
@@ -49,7 +52,7 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
         return print_json(rows)
     say(f"Served: {serving(workspace)}")
     for row in rows:
-        mark = "; trained on a patient who has since been erased" * row["used_erased_patient"]
+        mark = "; trained on a patient who has since been erased" if row["used_erased_patient"] else ""
         say(f"{row['name']}: from {row['parent']}, recipe {row['recipe']}{mark}")
         for stage, data in row["data"].items():
             size = f"{plural(data['examples'], 'example')} of {plural(data['patients'], 'patient')}"
@@ -70,8 +73,6 @@ def use(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Choose the model that the workspace serves. A running app changes over to it."""
-    from training.promotion import promote
-
     workspace = Workspace(home)
     if model != "default":
         find_model(resolve(model, workspace).base)
@@ -90,7 +91,7 @@ def rollback(home: Home = DEFAULT_HOME) -> None:
 @app.command()
 def compare(name: Name, device: common.Device = None, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """Compare a version with the served model, on the workspace's held-out patients."""
-    from training.promotion import compare_with_served
+    from training.runs.comparing import compare_with_served
 
     workspace = Workspace(home, create=False)
     options = ModelOptions(device=ModelOptions.from_environment(device=device).device)

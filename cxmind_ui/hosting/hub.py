@@ -1,11 +1,13 @@
 """Signing in with Hugging Face, by OpenID's code flow. A Space with `hf_oauth` is given the client's settings."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
-from urllib.parse import urlencode
 
-import httpx
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.httpx_client import OAuth2Client
 
 from cxmind.accounts.users import Role
 from cxmind.errors import Forbidden, InvalidInput, NotSignedIn
@@ -40,9 +42,11 @@ class Hub:
             raise InvalidInput("Signing in with Hugging Face needs OAUTH_CLIENT_ID and OAUTH_CLIENT_SECRET.")
         return cls(os.environ.get("OPENID_PROVIDER_URL", "https://huggingface.co").rstrip("/"), client, secret, allowed)
 
-    def address(self, callback: str, state: str) -> str:
-        query = {"client_id": self.client, "redirect_uri": callback, "response_type": "code", "state": state}
-        return f"{self.provider}/oauth/authorize?{urlencode(query | {'scope': 'openid profile'})}"
+    def begin(self, callback: str) -> tuple[str, str]:
+        """The address to send the browser to, and the state that it must bring back."""
+        with self._session(callback) as hub:
+            address, state = hub.create_authorization_url(f"{self.provider}/oauth/authorize")
+        return address, state
 
     def identify(self, code: str, callback: str) -> HubUser:
         """The highest role that the person's name or one of their organisations is given."""
@@ -58,14 +62,16 @@ class Hub:
         return HubUser(str(profile["sub"]), name, role)
 
     def _profile(self, code: str, callback: str) -> dict[str, Any]:
-        form = {"grant_type": "authorization_code", "code": code, "redirect_uri": callback, "client_id": self.client}
-        try:
-            with httpx.Client(base_url=self.provider, timeout=_SECONDS) as hub:
-                token = hub.post("/oauth/token", data=form, auth=(self.client, self.secret)).raise_for_status().json()
-                answer = hub.get("/oauth/userinfo", headers={"Authorization": f"Bearer {token['access_token']}"})
-                profile: dict[str, Any] = answer.raise_for_status().json()
+        # The provider's own words are not passed on, since they may hold the code.
+        with (
+            suppress(AuthlibBaseError, httpx2.HTTPError, KeyError, TypeError, ValueError),
+            self._session(callback) as hub,
+        ):
+            hub.fetch_token(f"{self.provider}/oauth/token", code=code)
+            profile: dict[str, Any] = hub.get(f"{self.provider}/oauth/userinfo").raise_for_status().json()
             if profile["sub"] and profile["preferred_username"]:
                 return profile
-        except (httpx.HTTPError, KeyError, TypeError, ValueError):
-            pass  # told below, without the provider's words, which may hold the code
         raise NotSignedIn("Hugging Face did not confirm the sign-in. Try again.")
+
+    def _session(self, callback: str) -> OAuth2Client:
+        return OAuth2Client(self.client, self.secret, scope="openid profile", redirect_uri=callback, timeout=_SECONDS)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from cxmind.errors import InvalidInput
 
+QUOTA_HEADER = "x-ip-token"  # a Space's proxy marks each request with its visitor's GPU quota
+
 _BUCKET = Path("/data")  # where a Space's bucket is usually mounted
 
 
-class Door(StrEnum):
+class AuthMode(StrEnum):
     """How a request's user is known."""
 
     LOCAL = "local"
@@ -53,9 +55,9 @@ class Hosting:
         if self.is_space and not (self.durable or self.demo) and _BUCKET.is_mount():
             object.__setattr__(self, "durable", _BUCKET / "cxmind")
 
-    def door(self, *, has_accounts: bool) -> Door:
+    def auth_mode(self, *, has_accounts: bool) -> AuthMode:
         """A root path means a proxy, through which anybody may reach a server that listens on localhost."""
         if self.demo:
-            return Door.DEMO
+            return AuthMode.DEMO
         is_shared = self.accounts or has_accounts or self.is_space or self.root_path or not is_loopback(self.host)
-        return Door.ACCOUNTS if is_shared else Door.LOCAL
+        return AuthMode.ACCOUNTS if is_shared else AuthMode.LOCAL

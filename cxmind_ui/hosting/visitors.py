@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
-from cxmind.accounts.users import Role, User, ensure_user
+from cxmind.accounts.store import ensure_user
+from cxmind.accounts.users import Role, User
 from cxmind.cases.importing import add_sample
 from cxmind.errors import Forbidden, TooManyTries
 from cxmind.imaging.limits import MB
@@ -82,7 +83,7 @@ def _visit(folder: Path) -> Visit:
 
 
 def _name(token: str) -> str:
-    return f"{token[:10]}-{hashlib.sha256(token.encode(errors='replace')).hexdigest()[:32]}"
+    return f"{token[:10]}-{hashlib.sha256(token.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
 def _has_expired(name: str) -> bool:

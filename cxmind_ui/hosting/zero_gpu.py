@@ -18,19 +18,19 @@ from PIL.Image import Image
 
 from cxmind.accounts.users import User
 from cxmind.errors import CxMindError, ModelError
-from cxmind.models.crew import Crew
-from cxmind.models.engine import Picture
+from cxmind.imaging.rendering import Picture
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model, open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.status import ModelStatus, State, ready_status
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
-from cxmind.review.queue import Job
 from cxmind.review.state import Trace
+from cxmind.worker.queue import Job
+from cxmind.worker.scheduler import Scheduler
+from cxmind.worker.status import ModelState, ModelStatus, ready_status
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.services import QUOTA_HEADER
+from cxmind_ui.hosting.settings import QUOTA_HEADER
 
 _CALL_SECONDS = 40
 
@@ -60,25 +60,25 @@ class ZeroGpu:
         global _model
         self.options, self._wake = options, Event()
         self._tokens: dict[tuple[Path, int], str] = {}
-        self._crew: Crew | None = None
+        self._scheduler: Scheduler | None = None
         try:
             _model = open_model(options, workspace, lambda *_: None)
         except CxMindError as error:
-            self.status = ModelStatus(State.FAILED, detail=f"{error} Restart the Space to try again.")
+            self.status = ModelStatus(ModelState.FAILED, detail=f"{error} Restart the Space to try again.")
             return
         self.status = replace(ready_status(workspace, _model, is_remote=False), runs_on="ZeroGPU")
-        self._crew = Crew(_model, self._wake, changed, self._lent)
-        self._crew.add(workspace.folder)
+        self._scheduler = Scheduler(_model, self._wake, changed, self._run_on_gpu)
+        self._scheduler.add(workspace.folder)
 
     def start(self) -> None:
         Thread(target=self._work, name="model", daemon=True).start()
 
     def stop(self) -> None:
-        self._crew = None
+        self._scheduler = None
 
     def wake(self, workspace: Workspace) -> None:
-        if self._crew:
-            self._crew.add(workspace.folder)
+        if self._scheduler:
+            self._scheduler.add(workspace.folder)
         self._wake.set()
 
     def retry(self) -> None:
@@ -88,10 +88,10 @@ class ZeroGpu:
         self._tokens[workspace.folder, user.id] = token
 
     def _work(self) -> None:
-        while crew := self._crew:
-            crew.work()
+        while scheduler := self._scheduler:
+            scheduler.work()
 
-    def _lent(self, workspace: Workspace, job: Job, guide: Guide) -> Iterator[Checkpoint]:
+    def _run_on_gpu(self, workspace: Workspace, job: Job, guide: Guide) -> Iterator[Checkpoint]:
         token = self._tokens.get((workspace.folder, job.user.id))
         LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token}) if token else None)
         images = [picture.load() for picture in guide.pictures]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.cases.editing import black_out, erase_patient, set_notes
-from cxmind.cases.records import Split, load_radiograph
-from cxmind.cases.search import Filters, Match, centres, readers, search
+from cxmind.cases.records import CaseStatus, Split
+from cxmind.cases.search import Filters, Match, readers, search
+from cxmind.cases.store.cases import centres, load_radiograph
 from cxmind.cases.triage import flag_case
-from cxmind.cases.worklist import CaseStatus
 from cxmind.imaging.rendering import equalised
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes

@@ -16,7 +16,8 @@ from cxmind.accounts.users import Role, User
 from cxmind.errors import Conflict, CxMindError, Forbidden, NotFound, NotSignedIn, TooManyTries
 from cxmind.serial import to_json
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.services import QUOTA_HEADER, Services
+from cxmind_ui.hosting.settings import QUOTA_HEADER
+from cxmind_ui.services import Services
 
 PREFIX = "/gradio_api/cxmind"
 MAX_ID = 2**53

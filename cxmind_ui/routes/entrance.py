@@ -9,12 +9,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from cxmind.accounts import logins
-from cxmind.accounts.people import Details, tidy
-from cxmind.accounts.users import LOCAL_NAME
+from cxmind.accounts.users import LOCAL_NAME, Details, tidy
 from cxmind.errors import Forbidden, NotFound
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.hub import Hub
-from cxmind_ui.hosting.settings import Door
+from cxmind_ui.hosting.settings import AuthMode
 from cxmind_ui.routes.common import PREFIX, Open, Route, reply
 from cxmind_ui.services import Services
 
@@ -25,7 +24,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class Entrance:
-    door: Door
+    auth_mode: AuthMode
     has_hub: bool
     notice: str
 
@@ -59,12 +58,12 @@ def health(services: Open) -> Response:
 
 @router.get("/entrance")
 def entrance(services: Open) -> Response:
-    return reply(Entrance(services.door, services.hub is not None, services.notice))
+    return reply(Entrance(services.auth_mode, services.hub is not None, services.notice))
 
 
 @router.post("/sign-in")
 def sign_in(services: Open, request: Request, credentials: Credentials) -> Response:
-    _require(services, Door.ACCOUNTS)
+    _require(services, AuthMode.ACCOUNTS)
     address = request.client.host if request.client else ""
     token = logins.sign_in(services.workspace, tidy(credentials.name), credentials.password, address)
     return _with_cookie(reply(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
@@ -73,7 +72,7 @@ def sign_in(services: Open, request: Request, credentials: Credentials) -> Respo
 @router.post("/sign-out")
 def sign_out(services: Open, request: Request) -> Response:
     token = request.cookies.get(services.cookie, "")
-    if services.door is Door.DEMO:
+    if services.auth_mode is AuthMode.DEMO:
         services.visitors.end(token)
     else:
         logins.sign_out(services.workspace, token)
@@ -83,28 +82,28 @@ def sign_out(services: Open, request: Request) -> Response:
 @router.post("/link")  # the token comes in the body, and before that in the address's fragment, so no log has it
 def look_at_link(services: Open, link: Link) -> Response:
     """Whose link it is; nobody's yet if it is the first administrator's."""
-    _require(services, Door.ACCOUNTS)
+    _require(services, AuthMode.ACCOUNTS)
     name = logins.link_holder(services.workspace, link.token).name
     return reply("" if name == LOCAL_NAME else name)
 
 
 @router.post("/join")
 def join(services: Open, request: Request, link: Link) -> Response:
-    _require(services, Door.ACCOUNTS)
+    _require(services, AuthMode.ACCOUNTS)
     token = logins.join(services.workspace, link.token, link.password, Details(link.name).name if link.name else None)
     return _with_cookie(reply(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
 
 
 @router.post("/visit")
 def visit(services: Open, request: Request) -> Response:
-    _require(services, Door.DEMO)
+    _require(services, AuthMode.DEMO)
     return _with_cookie(reply(None), services, request, services.cookie, services.visitors.begin(), visitors.SECONDS)
 
 
 @router.get("/hub/sign-in")
 def go_to_hub(services: Open, request: Request) -> Response:
-    state = secrets.token_urlsafe()
-    away = RedirectResponse(_hub(services).address(_callback(services, request), state), 303)
+    address, state = _hub(services).begin(_callback(services, request))
+    away = RedirectResponse(address, 303)
     return _with_cookie(away, services, request, f"{services.cookie}_state", state, _STATE_SECONDS)
 
 
@@ -120,8 +119,8 @@ def back_from_hub(services: Open, request: Request, state: str = "", code: str =
     return _with_cookie(home, services, request, services.cookie, token, logins.LOGIN_SECONDS)
 
 
-def _require(services: Services, door: Door) -> None:
-    if services.door is not door:
+def _require(services: Services, auth_mode: AuthMode) -> None:
+    if services.auth_mode is not auth_mode:
         raise NotFound("This server is not set up for that. For accounts, start it with --accounts.")
 
 
@@ -133,7 +132,7 @@ def _hub(services: Services) -> Hub:
 
 def _callback(services: Services, request: Request) -> str:
     space = os.environ.get("SPACE_HOST", "").partition(",")[0]
-    origin = f"https://{space}" if space else f"http{'s' * _is_https(request)}://{request.url.netloc}"
+    origin = f"https://{space}" if space else f"{'https' if _is_https(request) else 'http'}://{request.url.netloc}"
     return f"{origin}{services.hosting.root_path}{PREFIX}/hub/callback"
 
 
@@ -147,7 +146,7 @@ def _with_cookie(
     """A Space is shown in a frame on another site, where only a partitioned cookie is kept."""
     is_framed = services.hosting.is_space and _is_https(request)
     where = "SameSite=None; Partitioned" if is_framed else "SameSite=Lax"
-    secure = "; Secure" * _is_https(request)
+    secure = "; Secure" if _is_https(request) else ""
     path = services.hosting.root_path or "/"
     response.headers.append("Set-Cookie", f"{name}={value}; Max-Age={seconds}; Path={path}; HttpOnly; {where}{secure}")
     return response

@@ -19,7 +19,7 @@ from cxmind.errors import RefusedFile
 from cxmind.imaging.limits import MB
 from cxmind.serial import to_json
 from cxmind_ui.hosting import visitors
-from cxmind_ui.hosting.settings import Door
+from cxmind_ui.hosting.settings import AuthMode
 from cxmind_ui.routes.common import PREFIX, Call, Caller, Route, reply, storage_problem
 from cxmind_ui.uploads import MAX_UPLOAD_BYTES, uploaded
 
@@ -40,12 +40,12 @@ class Line:
 
 
 def upload_limit(call: Caller) -> int:
-    return visitors.MAX_UPLOAD_BYTES if call.services.door is Door.DEMO else MAX_UPLOAD_BYTES
+    return visitors.MAX_UPLOAD_BYTES if call.services.auth_mode is AuthMode.DEMO else MAX_UPLOAD_BYTES
 
 
 @router.post("/imports")
 def begin(call: Call, beginning: Beginning) -> Response:
-    most = visitors.MAX_IMAGES if call.services.door is Door.DEMO else None
+    most = visitors.MAX_IMAGES if call.services.auth_mode is AuthMode.DEMO else None
     return reply(call.services.uploads.begin(Import(call.workspace, call.user, beginning.centre, most)))
 
 

@@ -12,11 +12,13 @@ from cxmind.reasoning.steps import Step
 from cxmind.review.merging import Dispute, adjudicate, disputes
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import PREFIX, Administering, Caller, Id, Route, reply
-from training import jobs, planning, snapshots
-from training.overview import Backlog, backlog
-from training.promotion import Trial, last_trial, objections, promote
+from training.data.store import Snapshot, describe_snapshot
 from training.recipes import Recipe, find_recipe, known_recipes
-from training.records import Run, RunState, StepRecord, all_runs, steps_of
+from training.runs import jobs, planning
+from training.runs.overview import Backlog, backlog
+from training.runs.promotion import objections, promote
+from training.runs.store import Run, RunState, Trial, all_runs, last_trial, steps_of
+from training.stages.progress import StepRecord
 
 _POINTS = 200
 
@@ -27,7 +29,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 class StageView:
     name: str
     method: str
-    data: snapshots.Snapshot | None
+    data: Snapshot | None
     steps: list[StepRecord]
 
 
@@ -157,7 +159,7 @@ def _run_view(workspace: Workspace, run: Run) -> RunView:
     records, is_trained, stages = steps_of(workspace, run.name), (workspace.adapters / run.name).is_dir(), []
     for stage in run.recipe.schedule:
         steps = [record for record in records if record.stage == stage.name]
-        data = snapshots.describe(workspace, run.data[stage.name]) if stage.name in run.data else None
+        data = describe_snapshot(workspace, run.data[stage.name]) if stage.name in run.data else None
         stages.append(StageView(stage.name, stage.method, data, steps[:: -(len(steps) // _POINTS + 1)][::-1]))
     return RunView(
         run.name,

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.accounts import people
-from cxmind.accounts.people import Details, Person
+from cxmind.accounts.users import Details, Person
 from cxmind.cases import triage
+from cxmind.cases.records import Flag
 from cxmind.cases.search import Filters, matching
 from cxmind.errors import Conflict
-from cxmind_ui.hosting.settings import Door
+from cxmind_ui.hosting.settings import AuthMode
 from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Number, Route, reply
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -18,7 +19,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 @dataclass(frozen=True)
 class People:
     people: list[Person]
-    flags: list[triage.Flag]
+    flags: list[Flag]
 
 
 @dataclass(frozen=True)
@@ -81,5 +82,5 @@ def close_flag(call: Coordinating, flag_id: Id) -> Response:
 
 
 def _require_accounts(call: Caller) -> None:
-    if call.services.door is not Door.ACCOUNTS:
+    if call.services.auth_mode is not AuthMode.ACCOUNTS:
         raise Conflict("This server runs without sign-in, for one person. Start it with --accounts to invite others.")

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from cxmind.reasoning.context import Notes
 from cxmind.studies import rating
 from cxmind.studies.marks import Mark
-from cxmind.studies.rating import Shown
+from cxmind.studies.rating import ShownItem
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.cases import Urgent
 from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Id, Route, reply
@@ -19,13 +19,13 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class ItemView:
-    item: Shown
+    item: ShownItem
     images: tuple[ImageView, ...]
     patient: str
     notes: Notes
 
 
-def item_view(workspace: Workspace, shown: Shown) -> ItemView:
+def item_view(workspace: Workspace, shown: ShownItem) -> ItemView:
     context = shown.context
     return ItemView(
         replace(shown, context=replace(context, images=())),

@@ -8,20 +8,22 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from cxmind.accounts.users import Preferences, Role, User, get_preferences, set_preferences
+from cxmind.accounts.store import get_preferences, set_preferences
+from cxmind.accounts.users import Preferences, Role, User
 from cxmind.cases.triage import open_flags
 from cxmind.cases.worklist import Worklist, get_worklist, resume_case
 from cxmind.imaging.limits import MAX_FILE_BYTES
-from cxmind.models.status import ModelStatus
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Reason
 from cxmind.review.history import history
-from cxmind.review.opening import get_review, open_review, visible_revision
+from cxmind.review.opening import get_review, open_review
 from cxmind.review.report import report_html, report_text
+from cxmind.review.store import visible_revision
+from cxmind.worker.status import ModelStatus
 from cxmind_ui.changes import wait
-from cxmind_ui.hosting.settings import Door
+from cxmind_ui.hosting.settings import AuthMode
 from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Caller, Id, Route, reply
 from cxmind_ui.routes.importing import upload_limit
 from cxmind_ui.views import CaseView, ReviewView, case_view, review_view, status_view
@@ -41,7 +43,7 @@ class Session:
     vocabulary: Vocabulary
     reasons: tuple[Reason, ...]
     resume: int | None
-    door: Door
+    auth_mode: AuthMode
     storage_key: str
     max_file_bytes: int
     max_zip_bytes: int
@@ -78,10 +80,10 @@ class News:
 def session(call: Call) -> Response:
     workspace, user = call.workspace, call.user
     vocabulary = load_vocabulary(workspace.folder)
-    preferences, door, limit = get_preferences(workspace, user), call.services.door, upload_limit(call)
+    preferences, auth_mode, limit = get_preferences(workspace, user), call.services.auth_mode, upload_limit(call)
     resume, key = resume_case(workspace, user), workspace.keyed_hash("outbox", str(user.id))
     return reply(
-        Session(user, preferences, vocabulary, (*Reason,), resume, door, key, min(MAX_FILE_BYTES, limit), limit)
+        Session(user, preferences, vocabulary, (*Reason,), resume, auth_mode, key, min(MAX_FILE_BYTES, limit), limit)
     )
 
 
@@ -122,7 +124,7 @@ async def news(
 ) -> Response:
     """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
     deadline, workspace, user = time.monotonic() + _WATCH_SECONDS, call.workspace, call.user
-    if call.services.door is Door.DEMO:  # a restarted worker has to be told of the visitor again
+    if call.services.auth_mode is AuthMode.DEMO:  # a restarted worker has to be told of the visitor again
         call.services.model.wake(workspace)
     while True:
         ticket = call.services.changes.ticket(user.id)

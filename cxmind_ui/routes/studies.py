@@ -1,27 +1,27 @@
 """A coordinator's side of a study: designing it, running it, and its results."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from cxmind.accounts.users import Role
-from cxmind.cases.records import load_case
 from cxmind.cases.search import Filters
-from cxmind.cases.sheets import MAX_TABLE_BYTES
+from cxmind.cases.store.cases import load_case
 from cxmind.errors import Forbidden, InvalidInput, NotFound
 from cxmind.imaging.limits import MB
 from cxmind.models.serving import serving
 from cxmind.models.versions import STARTER, trained_versions
 from cxmind.serial import to_json
-from cxmind.studies import drafting, exchange, generating, records, running
+from cxmind.studies import drafting, exchange, generating, running
+from cxmind.studies import store as study_store
 from cxmind.studies.design import Design
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.rating import preview
 from cxmind.studies.readiness import Readiness, readiness
-from cxmind.studies.records import Event, State, Study
+from cxmind.studies.records import LogEntry, ReaderProgress, Study, StudyState
 from cxmind.studies.rubrics import Rubric, load_rubrics
+from cxmind.tables import MAX_TABLE_BYTES
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import MAX_ID, PREFIX, Coordinating, Id, Number, Route, reply
 from cxmind_ui.routes.rating import item_view
@@ -33,7 +33,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 class StudyLine:
     id: int
     title: str
-    state: State
+    state: StudyState
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ class StudyView:
     is_generating: bool
     cases: list[StudyCaseLine]
     outputs: dict[str, int]
-    progress: list[running.Progress]
+    progress: list[ReaderProgress]
     readiness: Readiness | None
     returns: list[ReturnLine]
-    log: list[Event]
+    log: list[LogEntry]
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,9 @@ File = Annotated[bytes, Depends(_body)]
 
 @router.get("/studies")
 def studies(call: Coordinating) -> Response:
-    lines = [StudyLine(one.id, one.design.title, one.state) for one in records.all_studies(call.workspace, call.user)]
+    lines = [
+        StudyLine(one.id, one.design.title, one.state) for one in study_store.all_studies(call.workspace, call.user)
+    ]
     return reply(Studies(lines, load_rubrics(call.workspace.folder), _models(call.workspace)))
 
 
@@ -140,8 +142,10 @@ def join(call: Coordinating, file: File) -> Response:
 def study(call: Coordinating, study_id: Id) -> Response:
     workspace = call.workspace
     with workspace.snapshot():
-        found = records.get_study(workspace, call.user, study_id)
-        cases = ((load_case(workspace, one.case_id), one.is_practice) for one in records.cases_of(workspace, study_id))
+        found = study_store.get_study(workspace, call.user, study_id)
+        cases = (
+            (load_case(workspace, one.case_id), one.is_practice) for one in study_store.cases_of(workspace, study_id)
+        )
         returns = [
             ReturnLine(
                 one.site[:4],
@@ -149,25 +153,25 @@ def study(call: Coordinating, study_id: Id) -> Response:
                 len({o.reader for o in one.observations}),
                 one.made_at,
             )
-            for one in exchange.returns_of(workspace, study_id)
+            for one in study_store.returns_of(workspace, study_id)
         ]
         view = StudyView(
             found,
             found.design.hash,
             found.job.is_running,
             [StudyCaseLine(case.id, case.number, case.label, is_practice) for case, is_practice in cases],
-            Counter(workspace.column("SELECT arm FROM study_outputs WHERE study_id = ?", study_id)),
-            running.progress_of(workspace, study_id),
-            readiness(workspace, found) if found.state is State.DRAFT else None,
+            study_store.count_outputs(workspace, study_id),
+            study_store.progress_of(workspace, study_id),
+            readiness(workspace, found) if found.state is StudyState.DRAFT else None,
             returns,
-            records.log_of(workspace, study_id),
+            study_store.log_of(workspace, study_id),
         )
     return reply(view)
 
 
 @router.post("/studies/{study_id}/design")
 def set_design(call: Coordinating, study_id: Id, design: Design) -> Response:
-    before = records.get_study(call.workspace, call.user, study_id).design
+    before = study_store.get_study(call.workspace, call.user, study_id).design
     added = {arm.model for arm in design.arms} - {"", *(arm.model for arm in before.arms), *_models(call.workspace)}
     if added and call.user.role is not Role.ADMINISTRATOR:  # it would be downloaded, or read from the server's disk
         raise Forbidden(f"Only an administrator may bring in the model “{added.pop()}”. Choose one from the list.")
@@ -226,8 +230,8 @@ def take_step(
 ) -> Response:
     if step == "generate" and call.services.hosting.is_zero_gpu:
         raise InvalidInput("ZeroGPU has no time for a batch. Generate the outputs on another machine, and import them.")
-    deeds = {"generate": generating.start_generating, "delete": drafting.delete_draft}
-    (deeds.get(step) or getattr(running, step))(call.workspace, call.user, study_id)
+    steps = {"generate": generating.start_generating, "delete": drafting.delete_draft}
+    (steps.get(step) or getattr(running, step))(call.workspace, call.user, study_id)
     call.changed()
     return reply(None)
 

@@ -7,7 +7,7 @@ import { complain, toast } from "./popups.js";
 import { anticipate } from "./room/anticipate.js";
 import { prefetch } from "./viewer/film.js";
 
-/** @import { Letter } from "./outbox.js" */
+/** @import { Pending } from "./outbox.js" */
 
 const RECONNECT_MILLISECONDS = 1000;
 const CHANGES_PROGRESS = ["sign", "skip", "reopen", "undo", "first_read"];
@@ -37,8 +37,8 @@ export class Desk extends EventTarget {
     this.session = session;
     /** @type {Outbox} */
     this.outbox = new Outbox(session, {
-      saved: (letter, review) => this.#saved(letter, review),
-      refused: (letter, why) => this.#refused(letter, why),
+      saved: (sending, review) => this.#saved(sending, review),
+      refused: (sending, why) => this.#refused(sending, why),
       changed: () => {
         if (this.outbox.problem) this.#watch.abort(); // asking for news again finds out at once if the login has expired
         this.#announce();
@@ -50,7 +50,7 @@ export class Desk extends EventTarget {
   get review() {
     const sent = this.#review;
     if (!sent) return null;
-    const waiting = this.outbox.letters.filter(({ review, act }) => review === sent.id && !sent.done.includes(act.key));
+    const waiting = this.outbox.pending.filter(({ review, act }) => review === sent.id && !sent.done.includes(act.key));
     return waiting.reduce((review, { act }) => anticipate(review, act), sent);
   }
 
@@ -69,11 +69,11 @@ export class Desk extends EventTarget {
 
   /**
    * @param {number} caseId
-   * @param {Opening} [opening]
+   * @param {Partial<Opening>} [opening]
    */
   async open(caseId, opening = {}) {
     const mine = ++this.#openings;
-    const wasSaving = this.outbox.letters.length > 0;
+    const wasSaving = this.outbox.pending.length > 0;
     this.isOpening = true;
     try {
       /** @type {Opened} */
@@ -96,19 +96,19 @@ export class Desk extends EventTarget {
     else await this.resume((await get("session")).resume);
   }
 
-  /** @param {Deed} deed */
-  act(deed) {
+  /** @param {NewAct} action */
+  act(action) {
     if (!this.#review || this.isOpening) return;
-    this.outbox.add(`reviews/${this.#review.id}/acts`, this.#review.id, deed);
+    this.outbox.add(`reviews/${this.#review.id}/acts`, this.#review.id, action);
     this.#announce();
   }
 
   /**
    * @param {string} path
-   * @param {MarkDeed} deed
+   * @param {NewMark} action
    */
-  mark(path, deed) {
-    this.outbox.add(path, 0, deed);
+  mark(path, action) {
+    this.outbox.add(path, 0, action);
     this.#announce();
   }
 
@@ -181,13 +181,13 @@ export class Desk extends EventTarget {
   }
 
   /**
-   * @param {Letter} letter
+   * @param {Pending} sending
    * @param {ReviewView} review
    */
-  #saved(letter, review) {
-    if (!letter.review) return;
+  #saved(sending, review) {
+    if (!sending.review) return;
     this.#receive(review);
-    if (review.done.length === 1 || CHANGES_PROGRESS.includes(letter.act.action)) this.#refreshQuietly();
+    if (review.done.length === 1 || CHANGES_PROGRESS.includes(sending.act.action)) this.#refreshQuietly();
   }
 
   /** If it fails, the next act or case refreshes the list, and the header shows the outage. */
@@ -196,13 +196,13 @@ export class Desk extends EventTarget {
   }
 
   /**
-   * @param {Letter} letter
+   * @param {Pending} sending
    * @param {string} why
    */
-  #refused(letter, why) {
-    if (!letter.review) this.dispatchEvent(new Event("mark-refused"));
-    const hasWords = letter.act.edit?.think || letter.act.edit?.answer || letter.act.edit?.finding;
-    const edit = () => this.dispatchEvent(new CustomEvent("refused", { detail: letter.act }));
+  #refused(sending, why) {
+    if (!sending.review) this.dispatchEvent(new Event("mark-refused"));
+    const hasWords = sending.act.edit?.think || sending.act.edit?.answer || sending.act.edit?.finding;
+    const edit = () => this.dispatchEvent(new CustomEvent("refused", { detail: sending.act }));
     toast(`Not saved. ${why}`, { problem: true, action: hasWords ? ["Edit again", edit] : undefined });
   }
 

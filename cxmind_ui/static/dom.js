@@ -64,14 +64,15 @@ export function button(label, action, { key, ...attributes } = {}) {
 }
 
 /**
- * @param {(string | [string, string])[]} choices Values, or values with their labels.
+ * @template {string} Value
+ * @param {(Value | [Value, string])[]} choices Values, or values with their labels.
  * @param {string | null} value
  * @param {Attributes} [attributes]
  */
 export function select(choices, value, attributes = {}) {
   const pairs = choices.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
   const options = pairs.map(([own, label]) => h("option", { value: own, selected: own === (value ?? "") }, label));
-  return h("select", attributes, options);
+  return /** @type {HTMLSelectElement & {value: Value}} */ (h("select", attributes, options));
 }
 
 /**

@@ -22,9 +22,9 @@ export function takeToken() {
  */
 export async function enter({ token, name } = {}) {
   /** @type {Entrance} */
-  const { door, has_hub, notice } = await get("entrance");
+  const { auth_mode, has_hub, notice } = await get("entrance");
   const warning = h("p", { class: "caution" }, notice);
-  if (door === "demo") {
+  if (auth_mode === "demo") {
     const expired = name && h("p", {}, "Your visit has ended, and its workspace has been deleted.");
     return form("Try CX-Mind Review", [expired, warning], "I will not upload patient data", () => post("visit"));
   }

@@ -39,7 +39,7 @@ export class Header {
       this.#saved,
       button("Settings", () => this.#settings(), { class: "quiet" }),
       button("Help", showHelp, { class: "quiet", key: "?" }),
-      desk.session.door !== "local" &&
+      desk.session.auth_mode !== "local" &&
         button("Sign out", () => this.#signOut().catch(complain), { class: "quiet", title: desk.session.user.name }),
     );
   }
@@ -56,7 +56,7 @@ export class Header {
     );
     redraw(this.banner, notice, () => notice || []);
     redraw(this.#model, model, () => model && this.#modelButton(model));
-    const waiting = outbox.letters.length;
+    const waiting = outbox.pending.length;
     let [state, text] = ["good", outbox.hasSaved ? "Saved ✓" : ""];
     if (waiting) [state, text] = ["busy", "Saving…"];
     if (isOffline) [state, text] = ["bad", "Reconnecting…"];
@@ -99,7 +99,7 @@ export class Header {
   }
 
   async #signOut() {
-    if (this.desk.outbox.letters.length) throw new Error("Some of your work is not saved yet. Sign out once it is.");
+    if (this.desk.outbox.pending.length) throw new Error("Some of your work is not saved yet. Sign out once it is.");
     await post("sign-out");
     location.reload();
   }

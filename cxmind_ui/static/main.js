@@ -19,7 +19,7 @@ const RETRY_MILLISECONDS = 2000;
 /** @param {HTMLElement} root */
 export async function start(root) {
   const desk = new Desk(await loadSession(root));
-  const { user, door } = desk.session;
+  const { user, auth_mode } = desk.session;
   actAs(user.id);
   let current = "Read";
 
@@ -28,7 +28,7 @@ export async function start(root) {
   if (user.role !== "reader") {
     pages.Studies = new StudiesPage(desk);
     pages.People = new PeoplePage(desk, () => show("Read"));
-  } else if (door !== "demo") {
+  } else if (auth_mode !== "demo") {
     pages.Studies = new RatingPage(desk);
     /** @type {Invitation[]} */
     const studies = await get("rating").catch(() => []);

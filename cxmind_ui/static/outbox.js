@@ -10,12 +10,12 @@ import { Sealed } from "./sealed.js";
 const ANSWER_MILLISECONDS = 15_000;
 const RETRY_MILLISECONDS = [250, 500, 1000, 2000];
 
-/** @typedef {{path: string, review: number, act: Act}} Letter A rating has no review, and a mark for its act. */
+/** @typedef {{path: string, review: number, act: SentAct}} Pending A rating has no review, and a mark for its act. */
 
 export class Outbox {
-  /** @type {Letter[]} */
-  letters = [];
-  /** Why the first letter has not got through, while it is being retried. */
+  /** @type {Pending[]} */
+  pending = [];
+  /** Why the first has not got through, while it is being retried. */
   problem = "";
   hasSaved = false;
   #kept;
@@ -25,18 +25,18 @@ export class Outbox {
 
   /**
    * @param {Session} session
-   * @param {{saved(letter: Letter, review: ReviewView): void, refused(letter: Letter, why: string): void, changed(): void}} events
+   * @param {{saved(sending: Pending, review: ReviewView): void, refused(sending: Pending, why: string): void, changed(): void}} events
    */
   constructor({ user, storage_key }, events) {
     this.#events = events;
     this.#kept = new Sealed(`cxmind-outbox:${location.pathname}:${user.id}`, storage_key);
-    addEventListener("beforeunload", (event) => this.letters.length > 0 && event.preventDefault());
+    addEventListener("beforeunload", (event) => this.pending.length > 0 && event.preventDefault());
   }
 
   /** Sends what was waiting when the page was last closed, and says whether anything was. */
   async resume() {
     const waiting = await this.#kept.restore();
-    this.letters.unshift(...waiting);
+    this.pending.unshift(...waiting);
     await this.emptied();
     return waiting.length > 0;
   }
@@ -44,33 +44,33 @@ export class Outbox {
   /**
    * @param {string} path
    * @param {number} review
-   * @param {Deed | MarkDeed} deed
+   * @param {NewAct | NewMark} action
    */
-  add(path, review, deed) {
-    this.letters.push({ path, review, act: /** @type {Act} */ ({ ...deed, key: newKey() }) });
-    this.#kept.store(this.letters);
+  add(path, review, action) {
+    this.pending.push({ path, review, act: /** @type {SentAct} */ ({ ...action, key: newKey() }) });
+    this.#kept.store(this.pending);
     this.emptied();
   }
 
-  /** Resolves once every letter has been answered. */
+  /** Resolves once everything has been answered. */
   async emptied() {
-    if (this.letters.length) this.#sending ??= this.#send();
+    if (this.pending.length) this.#sending ??= this.#send();
     await this.#sending;
   }
 
   async #send() {
-    for (let failures = 0; this.letters.length; ) {
-      const [letter] = this.letters;
+    for (let failures = 0; this.pending.length; ) {
+      const [sending] = this.pending;
       try {
-        const review = await post(letter.path, letter.act, AbortSignal.timeout(ANSWER_MILLISECONDS));
+        const review = await post(sending.path, sending.act, AbortSignal.timeout(ANSWER_MILLISECONDS));
         this.hasSaved = true;
         this.#settle();
-        this.#events.saved(letter, review);
+        this.#events.saved(sending, review);
         failures = 0;
       } catch (error) {
         if (isRefusal(error)) {
           this.#settle();
-          this.#events.refused(letter, messageOf(error));
+          this.#events.refused(sending, messageOf(error));
         } else {
           this.problem = messageOf(error);
           this.#events.changed();
@@ -83,8 +83,8 @@ export class Outbox {
   }
 
   #settle() {
-    this.letters.shift();
+    this.pending.shift();
     this.problem = "";
-    this.#kept.store(this.letters);
+    this.#kept.store(this.pending);
   }
 }

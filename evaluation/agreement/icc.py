@@ -58,7 +58,7 @@ def _two_way(table: Array, left_out: int) -> dict[str, Statistic]:
     n, k = table.shape
     if n < 2 or k < 2:
         return _undefined("23", "Fewer than two items were rated by every reader, of at least two.")
-    note = f"Left out: {plural(left_out, 'item')} that not every reader rated." * bool(left_out)
+    note = f"Left out: {plural(left_out, 'item')} that not every reader rated." if left_out else ""
     items, readers, error = mean_squares(table)
     found = _from_ratio("3", items, error, k, (n - 1, (n - 1) * (k - 1)), note)
     if items < _TINY:

@@ -32,8 +32,11 @@ class Statistic:
             return cls(value, note="One item gives no interval.")
         error = float(np.sqrt(max(variance, 0)))
         margin = float(stats.t.ppf(0.975, freedom)) * error
-        note = "Too few items have two ratings for this to mean anything." * (value < -1)
-        note = note or "Agreement is equal on every item, so the interval is no guide." * (error < 1e-9)
+        note = ""
+        if value < -1:
+            note = "Too few items have two ratings for this to mean anything."
+        elif error < 1e-9:
+            note = "Agreement is equal on every item, so the interval is no guide."
         return cls(value, max(value - margin, min(value, -1)), min(value + margin, 1), error, note)
 
 

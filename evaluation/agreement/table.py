@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from cxmind.cases.sheets import BLANKS, named_rows
 from cxmind.errors import InvalidInput
+from cxmind.tables import BLANKS, read_table
 from evaluation.agreement.ratings import Rating, Ratings
 
 MAX_CATEGORIES = 1000
@@ -25,7 +25,8 @@ def read_ratings(
     given: dict[tuple[tuple[str, ...], str], tuple[int, Rating | None]] = {}
     spellings: dict[str, str] = {}
     wanted = {column: value.strip().casefold() for column, _, value in (one.partition("=") for one in where)}
-    for number, (who, text, *rest) in named_rows(table, reader, rating, *items, *wanted):
+    columns = (reader, rating, *items, *wanted)
+    for number, (who, text, *rest) in read_table(table, columns).cells(*columns):
         item = rest[: len(items)]
         if [cell.casefold() for cell in rest[len(items) :]] != list(wanted.values()):
             continue

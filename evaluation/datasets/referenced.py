@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxmind.accounts.users import User, require_administrator
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.records import Case, Split, load_case
+from cxmind.cases.records import Case, Split
+from cxmind.cases.store.cases import cases_in_split
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question
@@ -38,8 +40,7 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
     require_administrator(user, "evaluate on every reader's reviews")
     vocabulary = load_vocabulary(workspace.folder)
     with workspace.snapshot():
-        sql = "SELECT cases.id FROM cases JOIN patients ON patients.id = patient_id WHERE split = ? ORDER BY cases.id"
-        cases = [load_case(workspace, case_id) for case_id in workspace.column(sql, split)]
+        cases = cases_in_split(workspace, split)
         diagnoses = {m.reviews[0].case_id: m for m in merged_reviews(workspace, split) if m.question == Question()}
         # A table says nothing of a finding that it never names.
         tabled = tuple(sorted({name for case in cases for name in case.reference.findings or ()}))

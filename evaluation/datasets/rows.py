@@ -1,16 +1,14 @@
 """The rows of CSV, JSON and JSONL files, each with its line number."""
 
-import csv
 import gzip
-import io
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cxmind.cases.sheets import readings_of
 from cxmind.errors import InvalidInput
+from cxmind.tables import read_table
 
 Row = dict[str, Any]
 
@@ -18,26 +16,16 @@ _NEXT = re.compile(r"[^\s,]")
 
 
 def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
-    """Keyed by heading, in lower case and trimmed. The header is the first row that has the `needed` headings."""
+    """Keyed by heading, in lower case. A publisher's own file may be past the limits that are set for a user's."""
     data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
-    # A publisher's own file is plain, and may be past the limits that are set for a case table.
-    is_plain = set(needed) <= set(data[:2000].partition(b"\n")[0].decode(errors="replace").strip().lower().split(","))
-    plain = csv.reader(io.StringIO(data.decode(errors="replace"), newline=""))
-    for rows in [plain] if is_plain else readings_of(data):
-        numbered = enumerate(rows, 1)
-        try:
-            for _, cells in numbered:
-                if set(needed) <= set(header := [cell.strip().lower() for cell in cells]):
-                    break
-            else:
-                continue
-        except InvalidInput:  # the wrong delimiter
-            continue
-        for line, cells in numbered:
-            if any(cell.strip() for cell in cells):
-                yield line, dict(zip(header, (cell.strip() for cell in cells), strict=False))
-        return
-    raise InvalidInput(f"{file} needs the columns {', '.join(needed)}.")
+    try:
+        table = read_table(data, needed, is_limited=False)
+    except InvalidInput as error:
+        raise InvalidInput(f"{file}: {error}") from None
+    headings = [heading.lower() for heading in table.headings]
+    for column, place in table.columns.items():
+        headings[place] = column
+    return ((line, dict(zip(headings, cells, strict=True))) for line, cells in table.rows)
 
 
 def json_rows(file: Path) -> Iterator[tuple[int, str]]:

@@ -12,8 +12,7 @@ from PIL import Image
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.imaging.reading import read_file
-from cxmind.imaging.rendering import render
-from cxmind.models.engine import Picture
+from cxmind.imaging.rendering import Picture, render
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context, Shown

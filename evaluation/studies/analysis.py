@@ -9,7 +9,8 @@ from statistics import fmean, median
 from cxmind.studies.assignment import Purpose
 from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
-from cxmind.studies.observations import BANDS, UNKNOWN_BAND, Observation, Status
+from cxmind.studies.observations import BANDS, UNKNOWN_BAND
+from cxmind.studies.records import Observation, Status
 from cxmind.studies.rubrics import Criterion, Kind
 from evaluation.agreement.coefficients import cohen_kappa
 from evaluation.agreement.ratings import Ratings
@@ -77,10 +78,8 @@ class Analysis:
                 spread = (share(given[score], states[Status.RATED]) if score in scale else "" for score in scores)
                 rows.append((criterion.name, condition, mean, *spread, *(str(states[status]) for status in Status)))
         columns = ("Criterion", "Arm", "Mean (95% CI)", *map(str, scores), "Rated", "Cannot assess", "Not rated")
-        note = "The scores follow the arms, whichever side they stood on. The middle one is a tie." * (
-            rubric.kind is Kind.PREFERENCE
-        )
-        return Table("Ratings", columns, tuple(rows), note)
+        note = "The scores follow the arms, whichever side they stood on. The middle one is a tie."
+        return Table("Ratings", columns, tuple(rows), note if rubric.kind is Kind.PREFERENCE else "")
 
     def _comparisons(self) -> Table:
         effects, rows = [contrast.difference(self.main) for contrast in self.contrasts], []
@@ -176,7 +175,7 @@ class Analysis:
         for reader, own in sorted(_grouped(self.main, lambda one: one.reader).items()):
             states, pairs = Counter(one.status for one in own), list(self._repeated(lambda one: one.reader == reader))  # noqa: B023
             times = {one.position: one.item_seconds for one in own if one.status is not Status.NOT_RATED}.values()
-            same = f"{sum(a == b for a, b in pairs)} of {len(pairs)}" * bool(pairs)
+            same = f"{sum(a == b for a, b in pairs)} of {len(pairs)}" if pairs else ""
             counts = (str(states[status]) for status in Status)
             rows.append(
                 (reader, own[0].centre, own[0].experience, *counts, f"{median(times):.0f}" if times else "", same)

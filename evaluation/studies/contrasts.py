@@ -8,7 +8,7 @@ from statistics import fmean
 
 from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
-from cxmind.studies.observations import Observation
+from cxmind.studies.records import Observation
 from cxmind.studies.rubrics import Kind
 from evaluation.studies.intervals import Effect, Read, gap_between, mean_of
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from cxmind.accounts.users import User
 from cxmind.review.pages import NOTICE, render_page
 from cxmind.serial import to_plain
-from cxmind.studies.exchange import all_observations, protocol_of, returns_of
+from cxmind.studies.exchange import all_observations, protocol_of
 from cxmind.studies.marks import Phase
-from cxmind.studies.observations import Observation
-from cxmind.studies.records import Study, log_of
+from cxmind.studies.records import Observation, Study
 from cxmind.studies.rubrics import Criterion, Kind
+from cxmind.studies.store import log_of, returns_of
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
 from evaluation.studies.figures import FIGURES, draw
@@ -70,7 +70,7 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     ratings: Rows = [list(DICTIONARY), *map(_line, analysis.observations)]
     dictionary: Rows = [("column", "meaning"), *DICTIONARY.items()]
     hashes = {study.site[:4]: study.cases_hash} | {r.site[:4]: r.cases_hash for r in returns_of(workspace, study_id)}
-    events = [(event.time, event.deed) for event in log_of(workspace, study_id)]
+    events = [(event.time, event.action) for event in log_of(workspace, study_id)]
     protocol = to_plain(protocol_of(workspace, user, study_id)) | {"cases_hashes": hashes, "log": events}
     pictures = {found.figures[name]: base64.b64encode(svg).decode() for name, svg in figures.items()}
     report = render_page(

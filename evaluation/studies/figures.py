@@ -33,7 +33,9 @@ def _rating_bars(analysis: Analysis) -> Figure:
             for score, colour in zip(scores, colours, strict=True):
                 if width := 100 * counts[score] / max(counts.total(), 1):
                     axes.barh(row, width, 0.75, left, color=colour, edgecolor="white")
-                    axes.text(left + width / 2, row, f"{width:.0f}" * (width >= 4), ha="center", va="center", size=8)
+                    axes.text(
+                        left + width / 2, row, f"{width:.0f}" if width >= 4 else "", ha="center", va="center", size=8
+                    )
                     left += width
         _label(axes, criterion.name, list(own))
         axes.set_xlim(0, 100)
@@ -43,7 +45,7 @@ def _rating_bars(analysis: Analysis) -> Figure:
     if rubric.kind is Kind.PREFERENCE:
         arms = analysis.design.arms
         low, high = (f"{arm.name} better" for arm in arms) if len(arms) == 2 else ("low", "high")
-        words = [low, *("tie" * (2 * step == len(scores) - 1) for step in range(1, len(scores) - 1)), high]
+        words = [low, *("tie" if 2 * step == len(scores) - 1 else "" for step in range(1, len(scores) - 1)), high]
     keys = [Patch(color=c, label=f"{s} {_short(w)}") for c, s, w in zip(colours, scores, words, strict=True)]
     figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 6), frameon=False)
     return figure

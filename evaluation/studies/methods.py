@@ -1,10 +1,9 @@
 """The methods paragraph, written from what the study did."""
 
 from cxmind.studies.assignment import Purpose
-from cxmind.studies.exchange import returns_of
-from cxmind.studies.observations import Status
-from cxmind.studies.records import Standing, Study, readers_of, seen_in_training
+from cxmind.studies.records import Standing, Status, Study
 from cxmind.studies.rubrics import Kind
+from cxmind.studies.store import readers_of, returns_of, seen_in_training
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
@@ -40,7 +39,7 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         f"Readers {_TASKS[design.rubric.kind]} ({', '.join(one.name for one in design.rubric.criteria)}).",
         f"The design gave each case to {plural(design.readers_per_case, 'reader')}, balanced over the centres."
         if design.readers_per_case
-        else f"The design was fully crossed{' within each install' * bool(returns)}.",
+        else f"The design was fully crossed{' within each install' if returns else ''}.",
         kept and f"The ratings of {plural(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
         dropped and f"The ratings of {plural(dropped, 'withdrawn reader')} were left out.",
         f"Outputs were frozen before the launch, and reduced to the parts that all arms had ({', '.join(shown)}).",

@@ -22,7 +22,7 @@ def with_interval(found: Effect | Statistic, *, signed: bool = False) -> str:
     if found.value is None:
         return "undefined"
     value, low, high = (
-        f"{one or 0:{'+' * signed}.2f}".replace("-", "−") for one in (found.value, found.low, found.high)
+        f"{one or 0:{'+' if signed else ''}.2f}".replace("-", "−") for one in (found.value, found.low, found.high)
     )
     return value if found.low is None or found.high is None else f"{value} ({low} to {high})"
 

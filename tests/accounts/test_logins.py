@@ -3,10 +3,10 @@ import time
 import pytest
 
 from cxmind.accounts import logins, people
-from cxmind.accounts.people import Details
-from cxmind.accounts.users import Role, local_user
+from cxmind.accounts.store import has_accounts, local_user
+from cxmind.accounts.users import Details, Role
 from cxmind.cases import triage
-from cxmind.cases.records import get_case
+from cxmind.cases.store.cases import get_case
 from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotSignedIn, TooManyTries
 from cxmind.workspace.workspace import Workspace
@@ -25,7 +25,7 @@ def later(monkeypatch, seconds):
 
 
 def test_a_link_works_once_and_neither_it_nor_the_password_is_stored(workspace, user):
-    assert not logins.has_accounts(workspace)
+    assert not has_accounts(workspace)
     link = people.invite(workspace, user, Details("Ada"))
     with pytest.raises(InvalidInput, match="10 to 256"):
         logins.join(workspace, link, "short")
@@ -34,7 +34,7 @@ def test_a_link_works_once_and_neither_it_nor_the_password_is_stored(workspace, 
         logins.join(workspace, link, PASSWORD)
     stored = b"".join(path.read_bytes() for path in workspace.folder.glob("cxmind.db*"))
     assert b"$argon2id$" in stored and not any(secret.encode() in stored for secret in (link, login, PASSWORD))
-    assert logins.has_accounts(workspace)
+    assert has_accounts(workspace)
 
 
 def test_logins_outlast_a_restart_and_logins_and_links_expire(workspace, user, monkeypatch):

@@ -13,7 +13,7 @@ from cxmind.workspace.workspace import Workspace
 from tests.browser.test_study import click, fill, shoot
 from tests.support.browsing import drop, open_case
 from tests.support.films import dicom, noise, write
-from tests.support.serving import App, free_port, until
+from tests.support.serving import free_port, tiny_app, until
 from tests.support.studies import PASSWORD
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -25,7 +25,7 @@ def hosted(tiny, tmp_path_factory):
     if not NGINX:
         pytest.skip("nginx is not installed.")
     folder, port = tmp_path_factory.mktemp("hosted"), free_port()
-    with App(folder / "workspace", "--root-path", "/cxmind", "--model", tiny()) as app:
+    with tiny_app(folder / "workspace", tiny(), "--root-path", "/cxmind") as app:
         location = (ASSETS / "nginx.conf").read_text().replace("7860", str(app.port))
         paths = "".join(f"{name}_temp_path {folder};" for name in TEMPORARY)
         server = f"server {{ listen 127.0.0.1:{port}; {location} location / {{ return 404; }} }}"

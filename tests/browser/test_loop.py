@@ -5,7 +5,7 @@ import math
 import pytest
 from playwright.sync_api import expect
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.hanging import pictures_of
 from cxmind.models.guided import Guide
 from cxmind.models.model import open_model

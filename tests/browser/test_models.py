@@ -8,7 +8,7 @@ from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import accept_all_and_sign, drop
 from tests.support.data import film
 from tests.support.films import write
-from tests.support.serving import App
+from tests.support.serving import tiny_app
 
 RECIPE = """
 description = "A quick one"
@@ -26,9 +26,8 @@ TABLE = b"image,split,findings\n1.png,train,\n2.png,val,Effusion\n3.png,val,No F
 def corrected(page, tiny, tmp_path):
     """Leaves the page in an app with one signed review, and gives the finding that was corrected in it."""
     home = tmp_path / "workspace"
-    write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
     write(home / "recipes" / "quick.toml", RECIPE)
-    with App(home, "--model", tiny()) as app:
+    with tiny_app(home, tiny()) as app:
         page.goto(app.ready().url)
         drop(page, {"cases.csv": TABLE} | {f"{number}.png": film(number, number % 2) for number in (1, 2, 3)})
         page.keyboard.press("Escape")
@@ -44,23 +43,12 @@ def corrected(page, tiny, tmp_path):
         yield finding
 
 
-def start_and_cancel(page):
-    page.get_by_label("Recipe").select_option("quick")
-    page.get_by_role("button", name="Start training").click()
-    page.get_by_role("button", name="Cancel").click()
-
-
-def test_a_correction_is_listed_and_a_cancelled_training_can_be_resumed(page, corrected):
-    page.get_by_role("button", name="Models").click()
-    expect(page.locator(".corrections")).to_contain_text(corrected)
-    start_and_cancel(page)
-    expect(page.get_by_role("button", name="Resume")).to_be_enabled()
-
-
 @pytest.mark.slow
 def test_the_loop_closes_without_a_terminal(page, corrected, tmp_path):
     page.get_by_role("button", name="Models").click()
-    start_and_cancel(page)
+    page.get_by_label("Recipe").select_option("quick")
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Resume").click()
 
     page.get_by_role("button", name="Read", exact=True).click()

@@ -12,9 +12,9 @@ from cxmind.imaging.rendering import render
 from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.imaging.test_dicom import lut
-from tests.support.browsing import centre, drag, drop, open_case
-from tests.support.films import dicom, noise, ramp, write
-from tests.support.serving import App
+from tests.support.browsing import accept_all_and_sign, centre, drag, drop, open_case
+from tests.support.films import dicom, noise, ramp
+from tests.support.serving import App, tiny_app
 
 HOSTILE = '<img src=x onerror="throw 1"> ${alert(1)} {{7*7}}'
 seeds = itertools.count(100)
@@ -23,8 +23,7 @@ seeds = itertools.count(100)
 @pytest.fixture(scope="module")
 def app(tiny, tmp_path_factory):
     home = tmp_path_factory.mktemp("room") / "workspace"
-    write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
-    with App(home, "--model", tiny()) as running:
+    with tiny_app(home, tiny()) as running:
         yield running.ready()
 
 
@@ -33,8 +32,9 @@ def read(app, page):
     """Imports films through the page and opens the first one's case."""
 
     def bring(*films, finished=True, **preferences):
-        app.api.post("preferences", json=preferences)
-        page.goto(app.url)
+        if page.url == "about:blank":
+            app.api.post("preferences", json=preferences)
+            page.goto(app.url)
         drop(
             page, {f"{index}.dcm": data for index, data in enumerate(films or [dicom(noise(next(seeds), (400, 400)))])}
         )
@@ -76,27 +76,17 @@ def greys(page):
     )
 
 
-@pytest.mark.parametrize(
-    "header",
-    [
+def test_the_browser_shows_what_the_model_is_given(page, read):
+    sigmoid = {"VOILUTFunction": "SIGMOID", "RescaleSlope": -1, "RescaleIntercept": 3000}
+    for header in (
         {"WindowCenter": 1500, "WindowWidth": 2000, "PhotometricInterpretation": "MONOCHROME1"},
-        {
-            "WindowCenter": 900,
-            "WindowWidth": 1500,
-            "VOILUTFunction": "SIGMOID",
-            "RescaleSlope": -1,
-            "RescaleIntercept": 3000,
-        },
+        {"WindowCenter": 900, "WindowWidth": 1500, **sigmoid},
         {"VOILUTSequence": lut(np.arange(4096) ** 2 // 4096, 0, 12)},
-    ],
-    ids=["inverted", "sigmoid", "lut"],
-)
-def test_the_browser_shows_what_the_model_is_given(page, read, header):
-    film = dicom(ramp(shape=(900, 2000)), **header)
-    read(film)
-    shown = greys(page)
-    expected = np.asarray(render(read_radiograph(film)[0]).resize((len(shown), 1)))[0]
-    assert np.abs(shown - expected)[2:-2].max() <= 2
+    ):
+        read(film := dicom(ramp(shape=(900, 2000)), **header), finished=False)
+        shown = greys(page)
+        expected = np.asarray(render(read_radiograph(film)[0]).resize((len(shown), 1)))[0]
+        assert np.abs(shown - expected)[2:-2].max() <= 2, header
 
 
 def test_windowing_has_the_full_depth_and_asks_nothing_of_the_server(page, read):
@@ -243,22 +233,20 @@ def test_read_first_and_pausing(app, page, read):
     expect(undecided.locator(".verdict")).to_have_count(1)
 
 
-@pytest.mark.parametrize(
-    ("text", "last"),
-    [
-        ("Is there a drain?", "Is there a drain?"),
-        ("Locate mass", "Mass"),
-        ("Which? A) PA B) AP", "Final answer"),
-        ("What is it?", "Answer"),
-        ("report", "Impression"),
-    ],
-)
-def test_a_typed_question_gets_its_own_reading(page, read, text, last):
+def test_a_typed_question_gets_its_own_reading(page, read):
     read()
-    page.get_by_label("Question", exact=True).fill(text)
-    press(page, "Enter")
-    expect(page.locator(".asked button")).to_have_count(2)
-    expect(page.locator(".card.whole h3").last).to_have_text(last)
+    lasts = {
+        "Is there a drain?": "Is there a drain?",
+        "Locate mass": "Mass",
+        "Which? A) PA B) AP": "Final answer",
+        "What is it?": "Answer",
+        "report": "Impression",
+    }
+    for count, (text, last) in enumerate(lasts.items(), 2):
+        page.get_by_label("Question", exact=True).fill(text)
+        press(page, "Enter")
+        expect(page.locator(".asked button")).to_have_count(count)
+        expect(page.locator(".card.whole h3").last).to_have_text(last)
 
 
 def test_sign_and_next_then_skip_with_a_reason(page, read):
@@ -322,14 +310,29 @@ def test_a_region_is_blacked_out_and_a_patient_found_and_erased(page, read):
     page.get_by_role("button", name="Erase", exact=True).click()
     expect(page.get_by_text("No case matches.")).to_be_visible()
     page.get_by_role("button", name="Read", exact=True).click()
-    expect(page.locator(".facts h2")).not_to_contain_text(number)
+    expect(page.locator(".facts h2")).not_to_contain_text(f"Case {number}")
+
+
+def test_a_correction_is_listed_and_a_cancelled_training_can_be_resumed(app, page, read):
+    read()
+    Workspace(app.home).execute("UPDATE patients SET split = 'train'")
+    finding = page.locator(".card h3").nth(1).inner_text()
+    press(page, "Enter", "x")
+    expect(page.locator(".saved")).to_have_text("Saved ✓")
+    settle(page)
+    accept_all_and_sign(page)
+    expect(page.locator(".worklist [aria-current] i")).to_have_class("signed")
+    page.get_by_role("button", name="Models").click()
+    expect(page.locator(".corrections")).to_contain_text(finding)
+    page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_enabled()
 
 
 def test_a_model_that_cannot_load_says_why_and_leaves_the_case_usable(page, tmp_path):
-    (tmp_path / "hollow").mkdir()
-    with App(tmp_path / "workspace", "--model", tmp_path / "hollow") as app:
+    with App(tmp_path / "workspace", "--model", "/no/model") as app:
         page.goto(app.url)
-        expect(page.locator(".card").first).to_contain_text("has no config.json")
+        expect(page.locator(".card").first).to_contain_text("There is no model “/no/model”")
         press(page, "a")
         page.keyboard.type("Mass")
         press(page, "Enter")

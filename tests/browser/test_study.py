@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.table import CaseRow
 from cxmind.workspace.workspace import Workspace
 from tests.support.scripted import add_case
-from tests.support.serving import App
+from tests.support.serving import tiny_app
 from tests.support.studies import ARMS, PASSWORD, READERS, table
 
 
@@ -44,7 +44,7 @@ def app(tiny, tmp_path):
     workspace = Workspace(tmp_path / "workspace")
     for number in range(3):
         add_case(workspace, local_user(workspace), CaseRow(label=f"film-{number}"))
-    with App(workspace.folder, "--accounts", "--model", tiny()) as running:
+    with tiny_app(workspace.folder, tiny(), "--accounts") as running:
         yield running
 
 

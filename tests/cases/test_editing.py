@@ -1,12 +1,14 @@
 import pytest
 
-from cxmind.accounts.users import Role, ensure_user
+from cxmind.accounts.store import ensure_user
+from cxmind.accounts.users import Role
 from cxmind.cases.editing import black_out, erase_patient, set_notes
 from cxmind.cases.hanging import pictures_of
-from cxmind.cases.records import load_case
+from cxmind.cases.store.cases import load_case
 from cxmind.cases.table import CaseRow
 from cxmind.errors import Forbidden
-from cxmind.models.versions import ModelVersion, register, used_erased_patient
+from cxmind.models.store import used_erased_patient
+from cxmind.models.versions import ModelVersion, register
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
 from tests.support.scripted import add_case

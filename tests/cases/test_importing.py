@@ -5,7 +5,7 @@ import pytest
 from cxmind.cases import sources
 from cxmind.cases.hanging import case_context
 from cxmind.cases.importing import Import
-from cxmind.cases.records import load_case
+from cxmind.cases.store.cases import load_case
 from tests.support.films import dicom, noise, picture, write
 
 

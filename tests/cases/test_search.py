@@ -1,10 +1,12 @@
 import pytest
 
-from cxmind.accounts.users import Preferences, Role, ensure_user, set_preferences
+from cxmind.accounts.store import ensure_user, set_preferences
+from cxmind.accounts.users import Preferences, Role
 from cxmind.cases.records import Reference, Split
 from cxmind.cases.search import PAGE, Filters, search
+from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
-from cxmind.cases.worklist import assign, get_worklist, resume_case
+from cxmind.cases.worklist import get_worklist, resume_case
 from cxmind.reasoning.context import Notes
 from tests.support.scripted import Desk, add_case
 

@@ -129,7 +129,7 @@ def test_missing_ratings_are_counted_and_words_can_be_put_in_order(cxmind, tmp_p
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("film,who\n1,a", "no column “grade”"),
+        ("film,who\n1,a", "no column headed “grade”"),
         ("film,who,grade\n1,a,1\n1,a,2", "Rows 2 and 3"),
         ("film,who,grade\n1,a,1\n1,b,l", "word among numbers"),
         ("film,who,grade\n1,Ann,1\n2,ann.,1", "look like one reader"),

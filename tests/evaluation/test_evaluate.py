@@ -44,7 +44,7 @@ def test_two_models_are_compared_and_an_unreadable_film_is_reported(cxmind, tiny
     assert "Against twin" in (tmp_path / "out" / "report.html").read_text()
 
 
-def test_bug_13_every_line_is_scored_and_by_its_final_answer_alone(cxmind, tmp_path, monkeypatch):
+def test_every_line_is_scored_and_by_its_final_answer_alone(cxmind, tmp_path, monkeypatch):
     write(tmp_path / "a.png", picture())
     turns = [
         {"role": "user", "content": "<image>Which? A) x B) y"},

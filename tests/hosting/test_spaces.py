@@ -12,14 +12,14 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import yaml
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.workspace import states
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting import visitors
 from tests.support.films import noise, picture
 from tests.support.hub import mock_hub
-from tests.support.serving import ROOT, App, until
+from tests.support.serving import ROOT, App, tiny_app, until
 from tests.support.studies import PASSWORD, Trial
 from tests.ui.test_routes import new_review, upload, view
 
@@ -37,7 +37,7 @@ def test_the_readme_describes_a_space_with_the_gradio_that_is_required():
 
 def test_deploying_sends_the_app_and_nothing_else(cxmind, tmp_path):
     listed = cxmind("deploy", "owner/name", "--dry-run", "--json").json["files"]
-    assert {"app.py", "assets/starter/adapter_model.safetensors", "cxmind/models/chatml.jinja"} <= set(listed)
+    assert {"app.py", "assets/starter/adapter_model.safetensors", "cxmind/models/loading/chatml.jinja"} <= set(listed)
     assert not any(name.startswith(("tests", ".")) for name in listed) and cxmind("deploy", "name").failed
     with mock_hub() as hub:
         settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "hf_made_up", "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
@@ -102,7 +102,7 @@ def test_hub_accounts_get_their_roles_and_without_a_bucket_no_study_is_launched(
 def test_a_demo_on_zero_gpu_keeps_visitors_apart_and_charges_each_their_own_quota(tiny, tmp_path):
     zero = {"SPACES_ZERO_GPU": "true", "PYTHONPATH": str(ROOT / "tests/support/zero_gpu"), "OMP_NUM_THREADS": "1"}
     environment = os.environ | SPACE | zero | {"GPU_CALLS": str(tmp_path / "calls")}
-    with App(tmp_path / "workspace", "--demo", "--model", tiny(), environment=environment) as app:
+    with tiny_app(tmp_path / "workspace", tiny(), "--demo", environment=environment) as app:
         assert app.api.get("session").status_code == 401 and "patient data" in app.api.get("entrance").text
         other = app.client()
         for client, token in ((app.api, "first"), (other, "spent")):

@@ -1,15 +1,19 @@
 """Finding a model, its profile and its device, and what is said when that fails."""
 
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import pytest
 import torch
+from huggingface_hub import constants
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.utils import filter_repo_objects
 
 from cxmind.errors import CxMindError, InvalidInput, ModelError
-from cxmind.models import files, hardware, model
+from cxmind.models import model
+from cxmind.models.loading import files, hardware
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.versions import LARGE_MODEL, STARTER
@@ -35,13 +39,18 @@ def test_only_the_models_own_folder_is_downloaded_from_a_hub_repository(monkeypa
         "open/config.json",
         "open/m.safetensors",
         "open/optimizer.pt",
+        "open/onnx/options.json",
         "closed/config.json",
         "closed/m.safetensors",
     ]
     asked = []
 
-    def hub(repo, dry_run=False, allow_patterns=None, **_):
-        asked.append((repo, allow_patterns))
+    def hub(repo, dry_run=False, local_files_only=False, allow_patterns=None, ignore_patterns=None, **_):
+        if local_files_only:
+            raise LocalEntryNotFoundError("not cached")
+        asked.append(
+            (repo, [*filter_repo_objects(names, allow_patterns=allow_patterns, ignore_patterns=ignore_patterns)])
+        )
         return [SimpleNamespace(filename=name, file_size=5) for name in names] if dry_run else "/cache"
 
     monkeypatch.setattr(files, "snapshot_download", hub)
@@ -71,9 +80,16 @@ def test_a_model_that_cannot_be_had_says_the_remedy(monkeypatch, error, remedy):
         opened("owner/repo")
 
 
-def test_a_cached_model_needs_no_request(real_model, monkeypatch):
-    monkeypatch.setattr(files, "snapshot_download", None)
-    assert (files.find_model(real_model).fetch(print) / "config.json").exists()
+def test_a_cached_model_needs_no_request_unless_its_download_was_interrupted(real_model, monkeypatch, tmp_path):
+    cached = files.find_model(real_model).fetch(print).parents[1]
+    copy = shutil.copytree(cached, tmp_path / cached.name, copy_function=lambda old, new: Path(new).symlink_to(old))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    folder = files.find_model(real_model).fetch(print)
+    assert folder.is_relative_to(copy) and (folder / "config.json").exists()
+    (folder / "tokenizer.json").unlink()
+    with pytest.raises(ModelError, match="could not be downloaded"):
+        files.find_model(real_model)
 
 
 def test_bad_names_folders_and_settings_are_named(tiny, tmp_path):

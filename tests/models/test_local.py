@@ -9,14 +9,15 @@ from peft import LoraConfig, get_peft_model
 from PIL import Image
 
 from cxmind.errors import ModelError
-from cxmind.models import cpu
-from cxmind.models.drafting import Drafter
-from cxmind.models.engine import Limits, Picture, Prompt
-from cxmind.models.loading import load_base
-from cxmind.models.local import LocalEngine
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines import cpu
+from cxmind.models.engines.drafting import Drafter
+from cxmind.models.engines.engine import Limits, Prompt
+from cxmind.models.engines.local import LocalEngine
+from cxmind.models.engines.prefix import Prefix
+from cxmind.models.loading.base import load_base
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.prefix import Prefix
 from cxmind.models.tracing import guide_for, read_free, read_guided
 from cxmind.models.versions import resolve
 from cxmind.reasoning.findings import load_vocabulary

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.gguf_files import write_language_model, write_projector
 from cxmind.cases.importing import SAMPLE
-from cxmind.models.files import find_model
+from cxmind.models.loading.files import find_model
 from tests.support.serving import free_port, until
 
 

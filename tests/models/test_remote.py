@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 from cxmind.errors import ModelError
-from cxmind.models import server
-from cxmind.models.engine import Limits, Picture, Prompt
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines import server
+from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from tests.support.serving import free_port

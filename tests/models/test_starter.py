@@ -17,9 +17,10 @@ from cxmind.models.versions import Scope
 from cxmind.reasoning.boxes import named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import Finding, load_vocabulary
+from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
-from cxmind.reasoning.summaries import held_to_verdicts
 from evaluation.calibrating import fit_curves
 from evaluation.datasets.samples import Labels
 from tests.models.test_local import picture
@@ -94,15 +95,15 @@ def test_it_outlines_each_lung_on_its_own_side_and_writes_the_format_unaided(mod
 def test_its_summary_follows_a_readers_corrections(model, workspace, user):
     add_sample(workspace, user)
     desk = Desk(workspace, user, model=model).open(1)
-    step, entry = [(step, entry) for step, entry in desk.review.entries.items() if step.has_verdict][-1]
-    assert entry.checkpoint.verdict is Verdict.ABSENT and entry.checkpoint.is_calibrated
-    desk.do("reject", step.subject)
+    tested = {step.subject: entry.checkpoint for step, entry in desk.review.entries.items() if step.has_verdict}
+    present = [name for name, one in tested.items() if one.verdict is Verdict.PRESENT]
+    (absent,) = set(tested) - set(present)
+    assert present[0].lower() in desk.entry("summary").checkpoint.think and tested[absent].is_calibrated
+    for name in (absent, present[0]):
+        desk.do("reject", name)
     desk.do("add", finding=Finding("Fracture"))
-    summary = desk.run().entry("summary").checkpoint
-    assert summary.answer.endswith(f"{step.subject}, Fracture")
-    assert step.subject.lower() in summary.think and "fracture" in summary.think
-    desk.do("reject", "Mass")
-    assert "mass" not in desk.run().entry("summary").checkpoint.think
+    summary, standing = desk.run().entry("summary").checkpoint, [*present[1:], absent, "Fracture"]
+    assert summary.answer == ", ".join(standing) and affirmed(summary.think, VOCABULARY) == set(standing)
 
 
 @pytest.mark.parametrize(

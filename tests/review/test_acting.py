@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from cxmind.accounts.users import Preferences, Role, ensure_user, set_preferences
+from cxmind.accounts.store import ensure_user, set_preferences
+from cxmind.accounts.users import Preferences, Role
+from cxmind.cases.store.worklist import is_revealed
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import parse_question
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit
-from cxmind.review.opening import get_review, is_revealed
+from cxmind.review.opening import get_review
 from cxmind.review.report import report_html, report_text
 from cxmind.workspace.workspace import Workspace
 
@@ -58,11 +60,11 @@ def test_the_model_can_pause_at_each_checkpoint(desk, workspace, user):
 
 def test_a_read_first_reader_must_commit_before_anything_is_revealed(desk, workspace, user):
     set_preferences(workspace, user, Preferences(read_first=True))
-    assert not is_revealed(workspace, desk.open().review)
+    assert not is_revealed(workspace, user.id, desk.open().case_id)
     with pytest.raises(Conflict, match="own read first"):
         desk.do("accept", "Effusion")
     desk.do("first_read", findings=(Edit(finding=Finding("Mass")),))
-    assert is_revealed(workspace, desk.review)
+    assert is_revealed(workspace, desk.review.user_id, desk.review.case_id)
     with pytest.raises(Conflict, match="not a first read"):
         desk.do("first_read", nothing_else=True)
 

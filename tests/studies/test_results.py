@@ -7,11 +7,11 @@ import zipfile
 import openpyxl
 import pytest
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.serial import to_json
 from cxmind.studies import drafting, exchange, running
-from cxmind.studies.marks import Deed
+from cxmind.studies.marks import MarkAction
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.export import analyse, export
 from tests.support.films import write
@@ -72,7 +72,7 @@ def test_an_aided_read_counts_changes_for_better_and_worse_and_gives_an_imrmc_fi
 
 def test_the_export_is_pseudonymous_and_nobodys_text_becomes_a_formula_or_markup(workspace, user, cxmind, tmp_path):
     trial = Trial(workspace, user, readers=READERS | {"Reader Four": (FORMULA, None)}).launch()
-    trial.mark(trial.readers[0], 1, Deed.COMMENT, comment=f"{FORMULA}\x07")
+    trial.mark(trial.readers[0], 1, MarkAction.COMMENT, comment=f"{FORMULA}\x07")
     trial.finish(lambda shown, _: 2 + is_fine(shown))
     files = zipfile.ZipFile(io.BytesIO(trial.do(export)))
     assert set(files.namelist()) == {
@@ -125,7 +125,7 @@ def test_another_install_runs_the_design_on_its_own_cases_and_merging_can_be_rep
     other = Trial(far, local_user(far), cases=3, study=joined, readers={"Reader Far": ("East", 20)})
     with pytest.raises(Conflict, match="lead centre's"):
         other.do(drafting.set_design, design(seed=1))
-    other.launch().mark(other.readers[0], 1, Deed.COMMENT, comment="okapi")
+    other.launch().mark(other.readers[0], 1, MarkAction.COMMENT, comment="okapi")
     other.do(running.close)
     early = to_json(other.do(exchange.make_return)).encode()
     other.do(running.reopen)

@@ -9,22 +9,24 @@ from cxmind.cases.triage import hand_out
 from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.models.options import ModelOptions
-from cxmind.review.opening import open_review, visible_revision
+from cxmind.review.opening import open_review
+from cxmind.review.store import visible_revision
 from cxmind.serial import to_json
 from cxmind.studies import drafting, rating, running
+from cxmind.studies import store as study_store
 from cxmind.studies.blinding import Parts
-from cxmind.studies.design import Arm, Source
+from cxmind.studies.design import Arm, ArmSource
 from cxmind.studies.exchange import all_observations
 from cxmind.studies.generating import generate
-from cxmind.studies.marks import Deed
+from cxmind.studies.marks import MarkAction
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
-from cxmind.studies.records import get_study, log_of, outputs_of
+from cxmind.studies.store import get_study, log_of, outputs_of
 from evaluation.studies.analysis import Analysis
 from evaluation.studies.methods import methods
 from tests.support.scripted import add_case
 from tests.support.studies import ARMS, Trial, add_reader, design, table
-from training.reviews import gather
+from training.data.reviews import gather
 
 
 def ready(trial):
@@ -90,7 +92,7 @@ def test_a_reader_cannot_open_a_study_case_elsewhere_until_the_unblinding(worksp
     with pytest.raises(Conflict, match="is closed"):
         trial.do(all_observations)
     trial.do(running.unblind)
-    assert open_review(workspace, reader, case) and log_of(workspace, trial.id)[-1].deed == "Unblinded"
+    assert open_review(workspace, reader, case) and log_of(workspace, trial.id)[-1].action == "Unblinded"
 
 
 def test_a_changed_rating_keeps_its_history_and_a_retry_is_stored_once(workspace, user):
@@ -116,12 +118,12 @@ def test_the_aid_is_withheld_until_the_unaided_read_is_committed_and_that_is_the
     trial = Trial(workspace, user, design("aided")).launch()
     reader = trial.readers[0]
     trial.mark(reader, 1, slot=0, score=1)
-    for early in ({"deed": Deed.REVEAL}, {"slot": 2, "score": 1}):
+    for early in ({"action": MarkAction.REVEAL}, {"slot": 2, "score": 1}):
         with pytest.raises(Conflict, match="unaided"):
             trial.mark(reader, 1, **early)
     trial.mark(reader, 1, slot=1, score=None)
     assert trial.show(reader).outputs == ()
-    trial.mark(reader, 1, Deed.REVEAL)
+    trial.mark(reader, 1, MarkAction.REVEAL)
     assert trial.show(reader).outputs
     with pytest.raises(Conflict, match="no longer be changed"):
         trial.mark(reader, 1, slot=0, score=5)
@@ -136,7 +138,7 @@ def test_readers_are_added_replaced_and_withdrawn(workspace, user):
     trial.do(running.add_reader, substitute.id, one.id)
     trial.do(running.add_reader, extra.id)
     trial.do(running.withdraw, two.id, keep_ratings=False)
-    loads = {p.reader.name: (p.items, p.reader.standing) for p in running.progress_of(workspace, trial.id)}
+    loads = {p.reader.name: (p.items, p.reader.standing) for p in study_store.progress_of(workspace, trial.id)}
     assert (loads["Substitute"], loads["Extra"], loads[one.name]) == ((3, "active"), (4, "active"), (4, "withdrawn"))
     with pytest.raises(Conflict, match="consent"):
         trial.show(extra)
@@ -152,7 +154,7 @@ def test_a_study_patient_never_enters_training_and_erasing_one_marks_the_study(d
     desk.open(trial.cases[0]).accept_rest().do("sign")
     assert (gather(workspace, user).examples, gather(workspace, user).held_out) == ((), 1)
     for position in trial.show(trial.readers[0]).positions:
-        trial.mark(trial.readers[0], position, Deed.COMMENT, comment=f"note {position}")
+        trial.mark(trial.readers[0], position, MarkAction.COMMENT, comment=f"note {position}")
     erase_patient(workspace, user, 1)
     assert trial.do(get_study).used_erased_patient and len(trial.show(trial.readers[0]).positions) == 6
     assert workspace.value("SELECT count(*) FROM marks") == 6
@@ -160,7 +162,7 @@ def test_a_study_patient_never_enters_training_and_erasing_one_marks_the_study(d
 
 def test_a_models_outputs_are_generated_once_and_its_training_patients_are_pointed_out(workspace, user, tiny):
     trial, said = Trial(workspace, user, cases=2), []
-    plan = design(arms=(*design().arms, Arm("Bilby", Source.MODEL, str(tiny()))))
+    plan = design(arms=(*design().arms, Arm("Bilby", ArmSource.MODEL, str(tiny()))))
     trial.do(drafting.set_design, plan)
     for _ in range(2):
         trial.do(generate, ModelOptions(), said.append)

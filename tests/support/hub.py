@@ -27,7 +27,11 @@ class Hub(BaseHTTPRequestHandler):
         if self.path == "/oauth/token":
             code = parse_qs(body.decode())["code"][0]
             is_right = self.headers["Authorization"] == f"Basic {base64.b64encode(b'client:secret').decode()}"
-            return self.answer({"access_token": code}) if is_right and code in PROFILES else self.answer({}, 400)
+            return (
+                self.answer({"access_token": code, "token_type": "bearer"})
+                if is_right and code in PROFILES
+                else self.answer({"error": "invalid_grant"}, 400)
+            )
         if self.path.endswith("/variables"):
             return self.answer({})
         if "/preupload/" in self.path:

@@ -4,17 +4,17 @@ import itertools
 import re
 from threading import Event
 
-from cxmind.cases.storing import store
+from cxmind.cases.filing import file_image
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.model import Model
 from cxmind.models.profiles import load_profiles
-from cxmind.models.serving import mark_served
 from cxmind.models.versions import ModelVersion
-from cxmind.models.worker import Worker
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import get_review, open_review
+from cxmind.worker.queue import mark_served
+from cxmind.worker.worker import Worker
 from tests.support.films import dicom, noise
 
 _numbers = itertools.count(1)
@@ -55,7 +55,7 @@ def scripted_model(engine=None, profile="smolvlm", name="scripted"):
 
 def add_case(workspace, user, row=None, **header):
     film, identity = read_radiograph(dicom(noise(next(_numbers)), **header))
-    return store(workspace, user, film, identity, row or CaseRow()).case_id
+    return file_image(workspace, user, film, identity, row or CaseRow()).case_id
 
 
 class Desk:

@@ -1,15 +1,24 @@
 """The real app in a process of its own."""
 
+import multiprocessing
+import os
 import re
+import runpy
 import socket
-import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
+
+from tests.support.films import write
 
 ROOT = Path(__file__).parents[2]
+# Importing Gradio is most of a start, so an app that needs no environment of its own is forked after that.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["cxmind_ui.cli", "cxmind_ui.server"])
 
 
 def free_port():
@@ -27,7 +36,7 @@ def until(condition, seconds=120):
 
 
 class App:
-    def __init__(self, home, *arguments, environment=None, start=(sys.executable, ROOT / "app.py")):
+    def __init__(self, home, *arguments, environment=None, start=None):
         self.command = start
         self.home, self.arguments, self.environment = home, [*map(str, arguments)], environment
         self.port = free_port()
@@ -38,15 +47,21 @@ class App:
         self.api = httpx.Client(base_url=f"{self.url}gradio_api/cxmind/", headers=headers, timeout=60, trust_env=False)
 
     def start(self):
-        command = [*self.command, "--workspace", self.home, "--port", str(self.port), *self.arguments]
+        arguments = ["--workspace", str(self.home), "--port", str(self.port), *self.arguments]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment, cwd=self.home.parent)
+            if self.command or self.environment:
+                command = [*(self.command or (sys.executable, ROOT / "app.py")), *arguments]
+                self.process = psutil.Popen(command, stdout=log, stderr=log, env=self.environment, cwd=self.home.parent)
+            else:
+                (fork := FORKS.Process(target=_run_app, args=(arguments, self.log, dict(os.environ)))).start()
+                self.process = psutil.Process(fork.pid)
         until(self._is_up)
         return self
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        with suppress(psutil.NoSuchProcess):
+            self.process.kill()
+            self.process.wait()
 
     def client(self):
         """One with cookies of its own."""
@@ -70,8 +85,23 @@ class App:
         self.kill()
 
     def _is_up(self):
-        assert self.process.poll() is None, self.log.read_text()
+        assert self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE, self.log.read_text()
         try:
             return self.api.get("health")
         except httpx.TransportError:
             return None
+
+
+def tiny_app(home, model, *arguments, **options):
+    """A random model never ends a sentence, so its texts are kept short."""
+    write(home / "profiles.toml", "[smolvlm]\nthink_tokens = 6")
+    return App(home, "--model", model, *arguments, **options)
+
+
+def _run_app(arguments, log, environment):
+    os.environ.update(environment)
+    os.chdir(log.parent)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    sys.argv[1:] = arguments
+    runpy.run_path(str(ROOT / "app.py"), run_name="__main__")

@@ -6,12 +6,12 @@ import itertools
 from dataclasses import replace
 
 from cxmind.accounts import people
-from cxmind.accounts.people import Details
+from cxmind.accounts.users import Details
 from cxmind.cases.records import Reference, Split
 from cxmind.cases.table import CaseRow
 from cxmind.studies import drafting, rating, running
-from cxmind.studies.design import Arm, Design, Source
-from cxmind.studies.marks import Deed, Mark
+from cxmind.studies.design import Arm, ArmSource, Design
+from cxmind.studies.marks import Mark, MarkAction
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.rubrics import load_rubrics
 from tests.support.scripted import add_case
@@ -29,7 +29,7 @@ _keys = itertools.count()
 
 
 def design(rubric="reasoning", **changes):
-    arms = tuple(Arm(name, Source.IMPORTED) for name in ARMS)
+    arms = tuple(Arm(name, ArmSource.IMPORTED) for name in ARMS)
     return replace(Design("A trial", load_rubrics()[rubric], arms, repeats=0, consent="I agree."), **changes)
 
 
@@ -72,8 +72,8 @@ class Trial:
     def show(self, reader, position=None):
         return rating.show_item(self.workspace, reader, self.id, position)
 
-    def mark(self, reader, position, deed=Deed.SCORE, **details):
-        mark = Mark(f"mark-{next(_keys):08}", deed, **details)
+    def mark(self, reader, position, action=MarkAction.SCORE, **details):
+        mark = Mark(f"mark-{next(_keys):08}", action, **details)
         rating.save_mark(self.workspace, reader, self.id, position, mark)
         return mark
 
@@ -81,7 +81,7 @@ class Trial:
         for position in self.show(reader).positions[:most]:
             for index, slot in enumerate(self.show(reader, position).slots):
                 if slot.phase == "aided" and not self.show(reader, position).outputs:
-                    self.mark(reader, position, Deed.REVEAL)
+                    self.mark(reader, position, MarkAction.REVEAL)
                 self.mark(reader, position, slot=index, score=rule(self.show(reader, position), slot), seconds=2)
 
     def finish(self, rule):

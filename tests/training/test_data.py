@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from cxmind.accounts.users import Preferences, Role, ensure_user, set_preferences
+from cxmind.accounts.store import ensure_user, set_preferences
+from cxmind.accounts.users import Preferences, Role
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.records import Reference, Split
+from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
-from cxmind.cases.worklist import assign
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.profiles import load_profiles
 from cxmind.reasoning.boxes import Box, named_side
@@ -24,14 +25,14 @@ from tests.models.test_guided import Saying
 from tests.support.data import film, write_cxr
 from tests.support.films import write
 from tests.support.scripted import Desk, add_case
-from training import snapshots
-from training.conversations import conversations
-from training.prose import load_prose
+from training.data.conversations import conversations
+from training.data.prose import load_prose
+from training.data.reviews import gather
+from training.data.samples import examples_of
+from training.data.sources import Sources
+from training.data.store import describe_snapshot, freeze, thaw
+from training.data.teaching import Teacher
 from training.recipes import Disagreement, Method, Questions, Recipe, Source, Stage, Use, find_recipe, known_recipes
-from training.reviews import gather
-from training.samples import examples_of
-from training.sources import Sources
-from training.teaching import Teacher
 
 VOCABULARY = load_vocabulary()
 
@@ -103,14 +104,14 @@ def test_a_snapshot_is_frozen_hashed_and_marked_when_a_patient_is_erased(desk, w
     desk.open().do("correct", "Effusion", think="okapi")
     desk.do("sign")
     frozen = examples(workspace, user)
-    name = snapshots.freeze(workspace, frozen)
+    name = freeze(workspace, frozen)
     desk.do("reopen")
-    assert snapshots.thaw(workspace, name) == frozen and snapshots.freeze(workspace, frozen[:1]) != name
+    assert thaw(workspace, name) == frozen and freeze(workspace, frozen[:1]) != name
     erase_patient(workspace, user, 1)
-    assert snapshots.describe(workspace, name).used_erased_patient
+    assert describe_snapshot(workspace, name).used_erased_patient
     assert b"okapi" not in (workspace.folder / "cxmind.db").read_bytes()
     with pytest.raises(Conflict, match="has changed"):
-        snapshots.thaw(workspace, name)
+        thaw(workspace, name)
 
 
 def test_a_patient_with_a_film_in_a_held_out_split_is_refused(workspace, user, tmp_path):

@@ -11,8 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from cxmind.models.engine import Prompt
-from cxmind.models.loading import load_base
+from cxmind.models.engines.engine import Prompt
+from cxmind.models.loading.base import load_base
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import resolve
 from evaluation.datasets.samples import file_pictures, on_files
@@ -21,11 +21,13 @@ from tests.support.films import write
 from tests.support.serving import ROOT, free_port, until
 from tests.support.tiny import FAMILIES
 from tests.training.test_rewards import CHOICE, CHOICE_STEPS, SETTINGS, VOCABULARY, rewards, trace
-from training import grpo, records, stages
-from training.batches import Collator
-from training.conversations import Conversation, Span
+from training.data.conversations import Conversation, Span
 from training.rewards.gate import Gate
-from training.sft import weighted_losses
+from training.runs import checkpointing
+from training.runs import store as run_store
+from training.stages import grpo
+from training.stages.batches import Collator
+from training.stages.sft import weighted_losses
 
 SHORT = "[rollouts]\ngroup = 2\nmax_tokens = 6\n"
 
@@ -109,7 +111,7 @@ def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, work
     recipe += stage("closed", method="grpo", data=questions, max_steps=24, learning_rate=1e-3, batch=32, micro_batch=32)
     ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", guesser, "--name", "v1")
     assert not ran.failed, ran.err
-    steps = [step for step in records.steps_of(workspace, "v1") if step.stage == "closed"]
+    steps = [step for step in run_store.steps_of(workspace, "v1") if step.stage == "closed"]
     first, last = (
         [fmean(getattr(step, name) for step in part) for name in ("reward", "accuracy")]
         for part in (steps[:2], steps[-6:])
@@ -126,7 +128,7 @@ def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, w
     recipe += stage("cold-start", data='path = "cxr"', max_steps=1)
     recipe += stage("closed", method="grpo", questions="closed", data='path = "cxr"', max_steps=50, patience=2)
     recipe += stage("open", method="grpo", questions="open", data='path = "cxr"', max_steps=1)
-    seen, run = [], stages.run_stage
+    seen, run = [], checkpointing.run_stage
 
     def spy(subject, *rest):
         run(subject, *rest)
@@ -138,11 +140,11 @@ def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, w
             )
         )
 
-    monkeypatch.setattr("training.runs.run_stage", spy)
+    monkeypatch.setattr("training.runs.running.run_stage", spy)
     ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", tiny(), "--name", "v1")
     assert not ran.failed, ran.err
     assert seen[0] == 0 < seen[1] and len(set(seen[1:])) == 1
-    closed = [step for step in records.steps_of(workspace, "v1") if step.stage == "closed"]
+    closed = [step for step in run_store.steps_of(workspace, "v1") if step.stage == "closed"]
     assert len(closed) == 3, "accuracy levelled off, so the open stage began early"
 
 
@@ -169,18 +171,20 @@ def launch(workspace, recipe, model, name, processes=1):
 
 
 @pytest.mark.slow
-def test_bug_11_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
+def test_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
     cxmind, workspace, guesser, questions, tmp_path, monkeypatch
 ):
     recipe = "[rollouts]\ngroup = 4\nmax_tokens = 24\n" + stage("sft", data=questions, max_steps=2)
     recipe = write(tmp_path / "r.toml", recipe + stage("rl", method="grpo", data=questions, max_steps=20))
-    gates, pay = [], grpo.pay
-    monkeypatch.setattr(grpo, "pay", lambda batch, gate, settings: gates.append(gate) or pay(batch, gate, settings))
+    gates, batch_totals = [], grpo.batch_totals
+    monkeypatch.setattr(
+        grpo, "batch_totals", lambda batch, gate, settings: gates.append(gate) or batch_totals(batch, gate, settings)
+    )
     assert not cxmind("train", recipe, "--model", guesser, "--name", "whole").failed
     unbroken, gates[:] = list(gates), []
 
     process = launch(workspace, recipe, guesser, "broken")
-    until(lambda: process.poll() or [*records.run_folder(workspace, "broken").glob("rl/*/gate.json")], 300)
+    until(lambda: process.poll() or [*run_store.run_folder(workspace, "broken").glob("rl/*/gate.json")], 300)
     assert not cxmind("model", "cancel", "broken").failed  # kill -9
     process.communicate()
     assert not (workspace.adapters / "broken").exists()
@@ -202,7 +206,7 @@ def test_two_processes_give_the_weights_of_one_and_share_one_gate(cxmind, worksp
     output = process.communicate()[0]
     assert process.returncode == 0, output[-3000:]
     one, two = (
-        [step.loss for step in records.steps_of(workspace, name) if step.stage == "sft"] for name in ("one", "two")
+        [step.loss for step in run_store.steps_of(workspace, name) if step.stage == "sft"] for name in ("one", "two")
     )
     assert two == pytest.approx(one, rel=1e-3) and output.count("rl: step") == 2
     torch.testing.assert_close(weights(workspace, "two"), weights(workspace, "one"), atol=2e-4, rtol=0)
@@ -218,9 +222,9 @@ def test_the_gate_is_worked_on_every_processs_rollouts(monkeypatch):
     )
     monkeypatch.setattr(grpo, "gather_object", lambda own: [rewards(trace("B)"), CHOICE), *own])
     monkeypatch.setattr(grpo, "PartialState", lambda: SimpleNamespace(process_index=1))
-    paymaster = grpo.Paymaster(prompts, chat, VOCABULARY, SETTINGS, Gate(0.75))
-    assert paymaster.reward([[1]], [0], lambda *_: None) == [1.0], "alone, this process would have opened the gate"
-    assert paymaster.gate.average == 0.7
+    function = grpo.RewardFunction(prompts, chat, VOCABULARY, SETTINGS, Gate(0.75))
+    assert function.reward([[1]], [0], lambda *_: None) == [1.0], "alone, this process would have opened the gate"
+    assert function.gate.average == 0.7
 
 
 @pytest.mark.parametrize("method", ["sft", "grpo"])

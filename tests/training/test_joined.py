@@ -8,10 +8,10 @@ import pytest
 import torch
 from PIL import Image
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.models.calibration import Calibration, Curve
-from cxmind.models.engine import Prompt
-from cxmind.models.loading import load_base
+from cxmind.models.engines.engine import Prompt
+from cxmind.models.loading.base import load_base
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import load_profiles
@@ -25,16 +25,16 @@ from tests.models.test_local import picture
 from tests.support.data import write_cxr
 from tests.support.films import write
 from tests.support.tiny import save_parts
-from training import tower
-from training.batches import Collator
-from training.calibration import calibrated
-from training.conversations import Conversation, Span
-from training.distortion import Distortion
-from training.examples import Lesson
+from training.data.conversations import Conversation, Span
+from training.data.examples import StageData
+from training.data.samples import films_of
 from training.recipes import Calibrating, Stage, Use
-from training.samples import films_of
-from training.sft import weighted_losses
-from training.varying import Draws
+from training.stages.batches import Collator
+from training.stages.calibration import calibrated
+from training.stages.sft import weighted_losses
+from training.starter import tower
+from training.starter.distortion import Distortion
+from training.starter.varying import Draws
 
 VOCABULARY = load_vocabulary()
 RECIPE = """
@@ -114,7 +114,7 @@ def test_a_box_moves_with_what_it_encloses():
 def test_drawn_traces_are_well_formed_of_every_kind_and_true_to_the_labels_and_the_sides(tmp_path):
     samples = open_data(write_cxr(tmp_path), VOCABULARY).samples
     films = [replace(film, patient="one") for sample in samples for film in films_of(sample, Use.TRACES, VOCABULARY)]
-    draws = Draws(Lesson(films, file_pictures, VOCABULARY), load_profiles()["starter"], Stage("a", epochs=20), 0)
+    draws = Draws(StageData(films, file_pictures, VOCABULARY), load_profiles()["starter"], Stage("a", epochs=20), 0)
     asked, corrected = set(), 0
     for index, talks in enumerate(draws[index] for index in range(len(draws))):
         for talk in (talk for talk in talks if talk.answer.startswith("<think>")):

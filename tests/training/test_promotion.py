@@ -4,11 +4,13 @@ import pytest
 
 from cxmind.cases.records import Reference, Split
 from cxmind.cases.table import CaseRow
-from cxmind.models.serving import chosen, serving
+from cxmind.models.serving import serving
+from cxmind.models.store import chosen
 from cxmind.serial import to_json
 from tests.support.films import write
 from tests.support.scripted import add_case
-from training import promotion, records
+from training.runs import promotion
+from training.runs import store as run_store
 
 RECIPE = '[promotion]\npatients = {}\n[[stages]]\nname = "a"\nmax_steps = 1'
 
@@ -55,7 +57,7 @@ def test_a_worse_version_or_a_stale_comparison_needs_an_override(train, cxmind, 
 
 
 def test_a_failed_run_says_why_and_leaves_the_served_model_alone(train, workspace, tiny, monkeypatch):
-    monkeypatch.setattr("training.runs.run_stage", lambda *_: 1 / 0)
+    monkeypatch.setattr("training.runs.running.run_stage", lambda *_: 1 / 0)
     assert "Training failed: ZeroDivisionError" in train(2).err
-    assert records.get_run(workspace, "v1").state == "failed" and serving(workspace) == str(tiny())
+    assert run_store.get_run(workspace, "v1").state == "failed" and serving(workspace) == str(tiny())
     assert not (workspace.adapters / "v1").exists()

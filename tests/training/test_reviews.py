@@ -3,7 +3,8 @@ import json
 import pytest
 from PIL import Image
 
-from cxmind.accounts.users import Preferences, set_preferences
+from cxmind.accounts.store import set_preferences
+from cxmind.accounts.users import Preferences
 from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
@@ -13,9 +14,9 @@ from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.parser import parse_trace
 from cxmind.review.acts import Edit
 from tests.support.scripted import add_case
-from training.conversations import conversations
-from training.examples import Weights
-from training.reviews import ACCEPTED, ACCEPTED_WITH_ALL, OWN, gather
+from training.data.conversations import conversations
+from training.data.examples import Weights
+from training.data.reviews import ACCEPTED, ACCEPTED_WITH_ALL, OWN, gather
 
 
 def weights(workspace, user):

@@ -11,12 +11,12 @@ from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import parse_question
 from evaluation.answers import align
 from evaluation.metrics import bleu_1
-from training.examples import Example, Origin, Target, Weights
+from training.data.examples import Example, Origin, Target, Weights
+from training.recipes import RewardSettings
 from training.rewards.gate import Gate
 from training.rewards.process import steps_reward, think_reward
 from training.rewards.reports import Sections, accuracy_reward, coherence_reward
-from training.rewards.settings import RewardSettings
-from training.rewards.total import pay, rewards_of
+from training.rewards.total import batch_totals, rewards_of
 
 VOCABULARY, SETTINGS = load_vocabulary(), RewardSettings()
 
@@ -55,26 +55,26 @@ def steps(against, *written):
 
 
 @pytest.mark.parametrize(("steps", "against"), [(CHOICE_STEPS, CHOICE), (OPEN_STEPS, OPEN)], ids=["closed", "open"])
-def test_bug_9_the_gold_trace_earns_everything_on_closed_and_open_questions_alike(steps, against):
-    totals, _ = pay([rewards(trace(*steps), against)], Gate(), SETTINGS)
+def test_the_gold_trace_earns_everything_on_closed_and_open_questions_alike(steps, against):
+    totals, _ = batch_totals([rewards(trace(*steps), against)], Gate(), SETTINGS)
     assert totals == [pytest.approx(0.2 + 0.8 + 1 + 0.2)]
 
 
 @pytest.mark.parametrize(
     ("answer", "right"), [("Answer: C", 1), ("The answer is C.", 1), ("The answer is B", 0), ("c)", 1)]
 )
-def test_bug_1_a_letter_is_not_taken_from_inside_a_word(answer, right):
+def test_a_letter_is_not_taken_from_inside_a_word(answer, right):
     assert rewards(trace(answer), CHOICE).final == right
 
 
 @pytest.mark.parametrize(
     ("answer", "right"), [("No", 1), ("no.", 1), ("No, it is clear", 1), ("Yes", 0), ("Nodule", 0)]
 )
-def test_bug_2_yes_and_no_can_be_scored(answer, right):
+def test_yes_and_no_can_be_scored(answer, right):
     assert rewards(trace(answer), gold("Is there fluid?", trace("No"))).final == right
 
 
-def test_bug_3_a_long_cut_off_trace_is_scored_at_all():
+def test_a_long_cut_off_trace_is_scored_at_all():
     assert rewards(trace(*["C) ✅"] * 2000) + "<think>cut", CHOICE).outcome == 0
 
 
@@ -89,11 +89,11 @@ def test_bug_3_a_long_cut_off_trace_is_scored_at_all():
         ("", 0),
     ],
 )
-def test_bug_4_the_format_check_is_strict_but_allows_white_space(text, valid):
+def test_the_format_check_is_strict_but_allows_white_space(text, valid):
     assert rewards(text, CHOICE).format == valid
 
 
-def test_bug_5_reasoning_is_compared_with_the_gold_on_the_same_finding():
+def test_reasoning_is_compared_with_the_gold_on_the_same_finding():
     def think(*middle):
         return think_reward(parse_trace(trace(OPEN_STEPS[0], *middle, OPEN_STEPS[-1])), OPEN, VOCABULARY, 0.3)
 
@@ -101,11 +101,11 @@ def test_bug_5_reasoning_is_compared_with_the_gold_on_the_same_finding():
     assert think(("a first look", "Edema ✅"), ("fluid overload", "Effusion ✅"), OPEN_STEPS[3]) == pytest.approx(3 / 5)
 
 
-def test_bug_6_no_bonus_is_paid_on_a_wrong_answer_or_a_bad_format():
+def test_no_bonus_is_paid_on_a_wrong_answer_or_a_bad_format():
     assert rewards(trace("B) ❌"), CHOICE).process == rewards(trace(*CHOICE_STEPS) + "junk", CHOICE).process == 0
 
 
-def test_bug_7_the_bonus_needs_every_step_once_and_a_final_answer_that_follows():
+def test_the_bonus_needs_every_step_once_and_a_final_answer_that_follows():
     assert steps(CHOICE, "C) ✅") == steps(CHOICE, "A) ❌", "A) ❌", "C) ✅", "C) ✅") == 0
     assert steps(CHOICE, "A) ❌", "B) ❌", "C) ✅", "B) ✅") == 0
     assert steps(OPEN, "[Dragon pox]", "Dragon pox ❌", "Edema, Effusion") == 0
@@ -114,18 +114,18 @@ def test_bug_7_the_bonus_needs_every_step_once_and_a_final_answer_that_follows()
     assert steps(OPEN, "[Edema, Effusion, Nodule]", "Effusion ✅", "Nodule ❌", "Edema ✅", "Edema, Effusion") == 1
 
 
-def test_bug_8_the_final_mark_counts():
+def test_the_final_mark_counts():
     assert rewards(trace("C) ❌"), CHOICE).final == 0
 
 
 @pytest.mark.parametrize(
     "answer", ["Edema, Effusion.", "[Effusion; edema]", "Edema ✅, Effusion ✅", "pulmonary oedema\npleural effusions"]
 )
-def test_bug_10_punctuation_marks_and_synonyms_still_match(answer):
+def test_punctuation_marks_and_synonyms_still_match(answer):
     assert rewards(trace(answer), OPEN).final == 1
 
 
-def test_bug_12_words_are_split_on_any_white_space():
+def test_words_are_split_on_any_white_space():
     assert bleu_1("a  round\nmass.", "a round mass .") == 1
 
 
@@ -144,16 +144,16 @@ def test_contradicted_reasoning_is_no_reference():
 
 def test_process_rewards_are_paid_only_when_the_batch_beats_its_moving_average():
     batch = [rewards(trace(*CHOICE_STEPS), CHOICE), rewards(trace("B)"), CHOICE)]
-    paid = [pay(batch, Gate(average), SETTINGS) for average in (0.4, 0.5)]
+    paid = [batch_totals(batch, Gate(average), SETTINGS) for average in (0.4, 0.5)]
     assert [totals for totals, _ in paid] == [pytest.approx([2.2, 0.2]), pytest.approx([1.0, 0.2])]
     assert [gate.average for _, gate in paid] == [0.42, 0.5]
-    assert pay(batch, Gate(0.9), replace(SETTINGS, gate=False))[0][0] == pytest.approx(2.2)
+    assert batch_totals(batch, Gate(0.9), replace(SETTINGS, gate=False))[0][0] == pytest.approx(2.2)
     assert rewards(trace("B)"), CHOICE, format_weight=0.1).outcome == 0.1
 
 
 def test_adaptive_weights_pay_more_on_a_harder_kind_of_question():
     batch, adaptive = [rewards(trace(*CHOICE_STEPS), CHOICE)], replace(SETTINGS, adaptive=True)
-    hard, easy = (pay(batch, Gate(0, {"single_choice": level}), adaptive)[0][0] for level in (0.25, 0.75))
+    hard, easy = (batch_totals(batch, Gate(0, {"single_choice": level}), adaptive)[0][0] for level in (0.25, 0.75))
     assert (hard, easy) == pytest.approx((1 + 1.2 * 1.5, 1 + 1.2 * 0.5))
 
 

@@ -2,19 +2,19 @@ import pytest
 import torch
 
 from cxmind.cases.hanging import pictures_of
-from cxmind.models.engine import Prompt
-from cxmind.models.loading import load_base
+from cxmind.models.engines.engine import Prompt
+from cxmind.models.engines.prefix import Prefix
+from cxmind.models.loading.base import load_base
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.prefix import Prefix
 from cxmind.models.versions import resolve
 from tests.models.test_local import picture
 from tests.support.films import write
 from tests.support.tiny import FAMILIES
-from training.batches import Collator
-from training.conversations import Conversation, Span
-from training.sft import weighted_losses
-from training.tower_cache import cached_tower
+from training.data.conversations import Conversation, Span
+from training.stages.batches import Collator
+from training.stages.sft import weighted_losses
+from training.stages.tower_cache import cached_tower
 
 CONVERSATIONS = [
     Conversation(Prompt((picture(1),), "Is it?"), (Span("Wrong words,", 0), Span(" Effusion", 2)), 0),
@@ -55,20 +55,23 @@ def test_the_tower_cache_encodes_each_image_once_and_changes_nothing(tiny, famil
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_training_on_a_review_makes_the_corrected_answer_more_likely(
+def test_training_on_a_review_moves_each_answer_towards_the_readers(
     desk, workspace, user, cxmind, tiny, tmp_path, family
 ):
-    desk.open().do("reject", "Nodule")
+    """One finding is affirmed and another denied, so a model that learns to say yes to everything fails."""
+    desk.open().do("reject", "Effusion")
+    desk.run().do("reject", "Nodule")
     desk.do("sign")
-    recipe = write(tmp_path / "quick.toml", '[[stages]]\nname = "a"\nepochs = 6\nbatch = 2\nlearning_rate = 3e-3')
+    recipe = write(tmp_path / "quick.toml", '[[stages]]\nname = "a"\nepochs = 9\nbatch = 2\nlearning_rate = 6e-3')
     ran = cxmind("train", recipe, "--model", tiny(family), "--name", "v1")
     assert not ran.failed, ran.err
 
     pictures = tuple(pictures_of(workspace, user, desk.review.reading.context))
-    question = ["Does this chest X-ray show nodule? Answer Yes or No."]
-    before = open_model(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, question)
+    questions = [f"Does this chest X-ray show {name}? Answer Yes or No." for name in ("nodule", "effusion")]
+    before = open_model(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, questions)
     assert not cxmind("model", "use", "v1", "--override").failed
     served = open_model(ModelOptions(), workspace, print)
-    assert served.version.name == "v1" and served.engine.affirm(pictures, question)[0] > max(before[0], 0.8)
+    nodule, effusion = served.engine.affirm(pictures, questions)
+    assert abs(before[0] - before[1]) < 0.3 and nodule > 0.7 and effusion < 0.3 and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json
     assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from cxmind.accounts import logins, people
-from cxmind.accounts.people import Details
-from cxmind.accounts.users import Role, local_user
+from cxmind.accounts.store import local_user
+from cxmind.accounts.users import Details, Role
 from cxmind.review.opening import open_review
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import PREFIX

@@ -33,7 +33,8 @@ def test_render_writes_the_first_view_at_full_size(cxmind, tmp_path):
     assert (grey.dtype, grey.shape, grey[0, 0], grey[0, -1]) == (np.uint8, (32, 64), 255, 0)
 
 
-def test_read_gives_the_real_models_trace(cxmind, real_model):
+def test_read_gives_the_real_models_trace(cxmind, real_model, workspace):
+    write(workspace.folder / "profiles.toml", "[smolvlm]\nthink_tokens = 12")
     (result,) = cxmind("read", SAMPLE, "--model", real_model, "--json").json
     checkpoints = result["checkpoints"]
     assert [checkpoint.answer for checkpoint in parse_trace(result["text"])] == [c["answer"] for c in checkpoints]

@@ -16,7 +16,7 @@ from cxmind.review.store import load_review
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.server import routes
 from tests.support.films import dataset, encoded, noise, picture
-from tests.support.serving import App, until
+from tests.support.serving import App, tiny_app, until
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def app(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("app")
     (folder / "temporary").mkdir()
     temporary = dict.fromkeys(("TMPDIR", "GRADIO_TEMP_DIR"), str(folder / "temporary"))
-    with App(folder / "workspace", "--model", tiny(), environment=os.environ | temporary) as running:
+    with tiny_app(folder / "workspace", tiny(), environment=os.environ | temporary) as running:
         yield running.ready()
 
 
@@ -148,8 +148,8 @@ def test_a_bad_request_gets_a_message(app, path, body, status, message):
     assert answer.status_code == status and message in answer.json()["error"]
 
 
-def test_beyond_localhost_an_account_is_needed_and_the_worker_ends_with_the_server(tiny, tmp_path):
-    with App(tmp_path / "workspace", "--model", tiny(), "--host", "0.0.0.0") as app:
+def test_beyond_localhost_an_account_is_needed_and_the_worker_ends_with_the_server(tmp_path):
+    with App(tmp_path / "workspace", "--model", "/no/model", "--host", "0.0.0.0") as app:
         assert app.api.get("session").status_code == 401
         app.api.post("join", json={"token": app.first_link(), "password": "a few plain words", "name": "Ada"})
         assert app.api.get("session").json()["user"] == {"id": 1, "name": "Ada", "role": "administrator"}

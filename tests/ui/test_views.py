@@ -1,4 +1,5 @@
-from cxmind.accounts.users import Preferences, set_preferences
+from cxmind.accounts.store import set_preferences
+from cxmind.accounts.users import Preferences
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.findings import Finding
 from cxmind_ui.views import review_view

@@ -1,23 +1,16 @@
-import subprocess
-import sys
-
 import pytest
 
 from cxmind.models.options import ModelOptions
-from cxmind.processes import python_environment
+from cxmind.processes import start_python
 from cxmind.serial import to_json
 
-ARGUMENTS = {
-    "cxmind.models.worker_process": [],
-    "cxmind.studies.generating": ["1", "1"],
-    "training.jobs": ["1", "run", ""],
-}
+ARGUMENTS = {"cxmind.worker.process": [], "cxmind.studies.generating": [1, 1], "training.runs.jobs": [1, "run", ""]}
 
 
 @pytest.mark.parametrize("module", ARGUMENTS)
 def test_none_makes_a_wiped_workspace_anew(module, tmp_path, capfd):
-    command = [sys.executable, "-m", module, tmp_path / "wiped", *ARGUMENTS[module]]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=python_environment(), text=True) as process:
-        print(to_json(ModelOptions(model="/no/model")), file=process.stdin, flush=True)
+    with start_python(module, tmp_path / "wiped", *ARGUMENTS[module]) as process:
+        process.stdin.write(f"{to_json(ModelOptions(model='/no/model'))}\n".encode())
+        process.stdin.flush()
         process.wait(120)
     assert "no workspace" in capfd.readouterr().err and not (tmp_path / "wiped").exists()

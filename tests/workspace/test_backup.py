@@ -6,14 +6,14 @@ from threading import Event, Thread
 
 import pytest
 
-from cxmind.cases.records import get_case, load_radiograph
+from cxmind.cases.store.cases import get_case, load_radiograph
 from cxmind.errors import InvalidInput
 from cxmind.workspace.workspace import Workspace
 from tests.support.films import write
 from tests.support.scripted import add_case
-from training.planning import plan_run
 from training.recipes import find_recipe
-from training.records import get_run
+from training.runs.planning import plan_run
+from training.runs.store import get_run
 
 
 def make_newer(database):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from cxmind.accounts.users import local_user
+from cxmind.accounts.store import local_user
 from cxmind.cases.editing import erase_patient, set_notes
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.context import Notes

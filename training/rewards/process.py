@@ -10,7 +10,7 @@ from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
 from evaluation.answers import CLOSED, align, read_final, step_of
 from evaluation.metrics import bleu_1, matched_iou, rouge_l, set_f1
-from training.examples import Example
+from training.data.examples import Example
 
 
 def format_reward(trace: Sequence[Checkpoint]) -> float:

@@ -7,11 +7,11 @@ from statistics import fmean
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import QuestionKind
-from training.examples import Example
+from training.data.examples import Example
+from training.recipes import RewardSettings
 from training.rewards.gate import Gate
 from training.rewards.process import boxes_reward, final_reward, format_reward, steps_reward, think_reward
 from training.rewards.reports import Sections, accuracy_reward, coherence_reward
-from training.rewards.settings import RewardSettings
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def rewards_of(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabular
     return Rewards(kind, valid, final, outcome, think + settings.steps_weight * steps)
 
 
-def pay(batch: Sequence[Rewards], gate: Gate, settings: RewardSettings) -> tuple[list[float], Gate]:
+def batch_totals(batch: Sequence[Rewards], gate: Gate, settings: RewardSettings) -> tuple[list[float], Gate]:
     """Each rollout's total, and the gate after the batch. `batch` is every process's rollouts together."""
     is_open = not settings.gate or gate.opens(fmean(rewards.final for rewards in batch))
     totals = [r.outcome + is_open * r.process * (gate.difficulty(r.kind) if settings.adaptive else 1) for r in batch]

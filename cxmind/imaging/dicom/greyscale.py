@@ -12,7 +12,7 @@ from pydicom import Dataset
 from cxmind.errors import RefusedFile
 from cxmind.imaging.dicom.values import is_little_endian, number, numbers, text, texts, values
 from cxmind.imaging.pictures import as_uint16
-from cxmind.imaging.radiograph import Curve, Display, Window, full_range
+from cxmind.imaging.radiograph import Curve, Display, VoiWindow, full_range
 from cxmind.imaging.rendering import WHITE
 
 _MAX_WINDOWS = 8
@@ -68,25 +68,25 @@ def _presentation_inverts(dataset: Dataset) -> bool:
     return text(dataset, "PresentationLUTShape") == "INVERSE"
 
 
-def _voi_luts(dataset: Dataset, *, signed: bool) -> Iterator[Window]:
+def _voi_luts(dataset: Dataset, *, signed: bool) -> Iterator[VoiWindow]:
     for index, item in enumerate(values(dataset, "VOILUTSequence")[:_MAX_WINDOWS], 1):
         if lut := _read_lut(item, dataset, signed=signed):
             width = len(lut.entries) - 1
             table = tuple(np.rint(lut.entries * (WHITE / lut.white)).astype(int).tolist())
             name = _name(text(item, "LUTExplanation"))
-            yield Window(f"{name} LUT" if name else f"LUT {index}", lut.first + width / 2, width, Curve.TABLE, table)
+            yield VoiWindow(f"{name} LUT" if name else f"LUT {index}", lut.first + width / 2, width, Curve.TABLE, table)
 
 
-def _windows(dataset: Dataset) -> Iterator[Window]:
+def _windows(dataset: Dataset) -> Iterator[VoiWindow]:
     function = text(dataset, "VOILUTFunction")
     names = dict(enumerate(texts(dataset, "WindowCenterWidthExplanation")))
     pairs = zip(numbers(dataset, "WindowCenter")[:_MAX_WINDOWS], numbers(dataset, "WindowWidth"), strict=False)
     for index, (center, width) in enumerate(pairs):
         name = _name(names.get(index, "")) or f"Window {index + 1}"
         if width > 0 and function in ("SIGMOID", "LINEAR_EXACT"):
-            yield Window(name, center, width, Curve.SIGMOID if function == "SIGMOID" else Curve.LINEAR)
+            yield VoiWindow(name, center, width, Curve.SIGMOID if function == "SIGMOID" else Curve.LINEAR)
         elif width >= 1:
-            yield Window(name, center - 0.5, max(width - 1, 1e-3))  # C.11.2.1.2.1; a width of 1 is a threshold
+            yield VoiWindow(name, center - 0.5, max(width - 1, 1e-3))  # C.11.2.1.2.1; a width of 1 is a threshold
 
 
 def _name(explanation: str) -> str:

@@ -49,10 +49,11 @@ export async function importFiles(desk, picked) {
  * @param {Desk} desk
  * @param {string} token
  * @param {Picked} picked
- * @returns {AsyncGenerator<{outcome: Outcome, found: number}>}
+ * @returns {AsyncGenerator<Line>}
  */
 async function* upload(desk, token, { name, file }) {
-  const refused = (/** @type {string} */ reason) => ({
+  /** @type {(reason: string) => Line} */
+  const refused = (reason) => ({
     outcome: { file: name, result: "refused", reason, case: null, patient: null, warnings: [] },
     found: 0,
   });

@@ -103,7 +103,7 @@ export class CasesPage {
   draw() {}
 
   get #mayAssign() {
-    return this.#desk.session.door === "accounts" && this.#desk.session.user.role !== "reader";
+    return this.#desk.session.auth_mode === "accounts" && this.#desk.session.user.role !== "reader";
   }
 
   get #wanted() {

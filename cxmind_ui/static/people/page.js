@@ -32,7 +32,7 @@ export class PeoplePage {
 
   /** @param {People} found */
   #show({ people, flags }) {
-    const hasAccounts = this.#desk.session.door === "accounts";
+    const hasAccounts = this.#desk.session.auth_mode === "accounts";
     const centres = [...new Set(people.map((person) => person.centre))].filter(Boolean);
     const invite = button("+ Invite", () => this.#edit(null), { class: "primary", disabled: !hasAccounts });
     fill(
@@ -87,17 +87,17 @@ export class PeoplePage {
 
   /** @param {Person} person */
   #row(person) {
-    const { user, door } = this.#desk.session;
+    const { user, auth_mode } = this.#desk.session;
     const link = async () => showLink(person.name, await post(`people/${person.id}/reset`));
     const toggle = () => this.#send(`people/${person.id}/active`, { is_active: !person.is_active });
     const quiet = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ action) =>
       button(label, () => action().catch(complain), { class: "quiet" });
     const actions = [
       quiet("Edit", async () => this.#edit(person)),
-      door === "accounts" && person.is_active && quiet(person.has_joined ? "Reset link" : "New link", link),
+      auth_mode === "accounts" && person.is_active && quiet(person.has_joined ? "Reset link" : "New link", link),
       person.id !== user.id && quiet(person.is_active ? "Deactivate" : "Activate", toggle),
     ];
-    const state = !person.is_active ? "deactivated" : door === "accounts" && !person.has_joined && "invited";
+    const state = !person.is_active ? "deactivated" : auth_mode === "accounts" && !person.has_joined && "invited";
     return [
       person.name,
       person.role,

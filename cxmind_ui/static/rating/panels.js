@@ -74,7 +74,7 @@ function outputCard(room, { think, answer, probability }, side, index, isNumbere
 /**
  * A row of digits for each thing to score, and the anchors of the one that the keys act on.
  * @param {RatingRoom} room
- * @param {Shown} item
+ * @param {ShownItem} item
  */
 export function scoreRows(room, { slots, scores, lowest }) {
   const rows = slots.map(({ criterion, phase, checkpoint }, slot) => {

@@ -23,7 +23,7 @@ export class RatingRoom {
   side = 0;
   /** @type {string | null} */
   #lit = null;
-  /** @type {Map<number, Pick<Shown, "scores" | "comment">>} What this tab has done, which the server may not have yet. */
+  /** @type {Map<number, Pick<ShownItem, "scores" | "comment">>} What this tab has done, which the server may not have yet. */
   #own = new Map();
   /** @type {Set<number>} */
   #finished = new Set();
@@ -122,7 +122,7 @@ export class RatingRoom {
     if (!item || this.#isOpening) return;
     if (item.scores[slot] !== score) {
       item.scores[slot] = score;
-      this.#send({ deed: "score", slot, score });
+      this.#send({ action: "score", slot, score });
     }
     if (Object.keys(item.scores).length === item.slots.length) this.#finished.add(item.position);
     this.select(this.#unscored.find((other) => other > slot) ?? this.#unscored[0] ?? slot);
@@ -161,7 +161,7 @@ export class RatingRoom {
       return this.select(this.#unscored[0]);
     }
     if (!item.outputs.length) {
-      this.#send({ deed: "reveal" });
+      this.#send({ action: "reveal" });
       this.#isOpening = true;
       await this.desk.outbox.emptied();
       return this.open(item.position, true);
@@ -196,26 +196,26 @@ export class RatingRoom {
     await Promise.all((next?.images ?? []).slice(0, 3).map((image) => loadFilm(image)));
   }
 
-  /** @param {MarkDeed} deed */
-  #send(deed) {
+  /** @param {NewMark} action */
+  #send(action) {
     const item = this.view?.item;
     if (!item) return;
     this.#own.set(item.position, item);
-    const seconds = deed.seconds ?? this.clock.take();
-    if (!this.isPreview) this.desk.mark(`rating/${this.study}/items/${item.position}/marks`, { ...deed, seconds });
+    const seconds = action.seconds ?? this.clock.take();
+    if (!this.isPreview) this.desk.mark(`rating/${this.study}/items/${item.position}/marks`, { ...action, seconds });
   }
 
   #saveComment() {
     clearTimeout(this.#typing);
     if (!this.view || this.#comment.value === this.view.item.comment) return;
     this.view.item.comment = this.#comment.value;
-    this.#send({ deed: "comment", comment: this.#comment.value });
+    this.#send({ action: "comment", comment: this.#comment.value });
   }
 
   #leaveItem() {
     this.#saveComment();
     const seconds = this.clock.take();
-    if (seconds >= 1) this.#send({ deed: "look", seconds });
+    if (seconds >= 1) this.#send({ action: "look", seconds });
   }
 
   /** After a refusal, what the server has is what stands. */
@@ -302,7 +302,7 @@ export class RatingRoom {
     ]);
   }
 
-  /** @param {Shown} item */
+  /** @param {ShownItem} item */
   #heading({ position, positions, is_practice }) {
     return [
       h("h2", {}, `${positions.indexOf(position) + 1} of ${positions.length}`),

@@ -3,12 +3,12 @@
  * the guess. A checkpoint that an act makes has the act's key as its id, so the reader can go on deciding meanwhile.
  */
 
-/** @type {Record<string, string>} */
+/** @type {Record<string, ReviewStatus>} */
 const STATUS = { sign: "signed", skip: "skipped", reopen: "open" };
 
 /**
  * @param {ReviewView} review
- * @param {Act} act
+ * @param {SentAct} act
  * @returns {ReviewView}
  */
 export function anticipate(review, act) {
@@ -44,7 +44,7 @@ export function verdictWord(card, verdict) {
 
 /**
  * @param {Card} card
- * @param {Act} act
+ * @param {SentAct} act
  * @returns {Card}
  */
 function decided(card, act) {
@@ -55,7 +55,7 @@ function decided(card, act) {
 
   const own = { ...card, id: act.key, decision: action, by_reader: true, probability: null, disagrees: false };
   if (action === "reject" && !card.has_verdict) return { ...own, struck: !card.struck };
-  /** @type {Record<string, Verdict | undefined>} */
+  /** @type {Record<string, Verdict | null | undefined>} */
   const verdicts = {
     reject: card.verdict === "absent" ? "present" : "absent",
     unsure: "unsure",

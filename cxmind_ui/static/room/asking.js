@@ -5,7 +5,7 @@ import { messageOf } from "../popups.js";
 
 /** @import { Room } from "./room.js" */
 
-/** @type {Record<string, [string, string]>} Each kind's label, and an example. */
+/** @type {Record<QuestionKind, [string, string]>} Each kind's label, and an example. */
 const KINDS = {
   diagnosis: ["Diagnosis", "ask anything…"],
   yes_no: ["Yes or no", "Is there a pneumothorax?"],
@@ -31,7 +31,7 @@ export class QuestionBar {
       else this.input.focus();
     };
     this.kind = select(
-      Object.entries(KINDS).map(([kind, [label]]) => [kind, label]),
+      Object.entries(KINDS).map(([kind, [label]]) => [/** @type {QuestionKind} */ (kind), label]),
       "diagnosis",
       { "aria-label": "Kind of question", onchange },
     );

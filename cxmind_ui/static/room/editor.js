@@ -17,7 +17,7 @@ export class Editor {
   /**
    * @param {Room} room
    * @param {Card | null} card Null to add a finding.
-   * @param {Edit} [begun] What the form starts with, in place of the card's own.
+   * @param {NewEdit} [begun] What the form starts with, in place of the card's own.
    */
   constructor(room, card, begun = {}) {
     this.#room = room;
@@ -187,7 +187,7 @@ export class Editor {
   /**
    * The parts that differ from the card.
    * @param {Card} card
-   * @returns {Edit}
+   * @returns {NewEdit}
    */
   #edit(card) {
     const candidates = this.candidates.value

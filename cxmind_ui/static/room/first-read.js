@@ -55,7 +55,7 @@ export class FirstRead {
   /** With no finding and no comment, the reader is saying that there is no finding. */
   commit() {
     if (this.other.value.trim()) this.findings.set(this.other.value.trim(), []);
-    /** @type {Edit[]} */
+    /** @type {NewEdit[]} */
     const findings = [...this.findings].map(([name, boxes]) => ({
       finding: { name, side: null, severity: null },
       verdict: "present",

@@ -7,7 +7,7 @@ import { NEW } from "./editor.js";
 /**
  * @param {Room} room
  * @param {ReviewView | null} review
- * @returns {Mark[]}
+ * @returns {DrawnBox[]}
  */
 export function marksOf({ editor, firstRead }, review) {
   const cards = review?.cards ?? [];

@@ -74,7 +74,7 @@ export class Room {
     this.element = h("main", { class: "room" }, this.worklist.element, this.viewer.element, panel, lists);
     addEventListener("beforeunload", (event) => (this.editor ?? this.firstRead)?.isChanged && event.preventDefault());
     document.addEventListener("keydown", (event) => handleKey(this, event));
-    desk.addEventListener("refused", (event) => this.#editAgain(/** @type {CustomEvent<Act>} */ (event).detail));
+    desk.addEventListener("refused", (event) => this.#editAgain(/** @type {CustomEvent<SentAct>} */ (event).detail));
   }
 
   /** The selected card, if it can be decided. */
@@ -107,7 +107,7 @@ export class Room {
 
   /**
    * @param {number | undefined} caseId
-   * @param {Opening} [opening]
+   * @param {Partial<Opening>} [opening]
    */
   open(caseId, opening) {
     if (caseId && this.mayLeave()) this.desk.open(caseId, opening).catch(complain);
@@ -168,7 +168,7 @@ export class Room {
     this.draw();
   }
 
-  /** @param {string} action */
+  /** @param {Action} action */
   decide(action) {
     if (this.editor) return action === "accept" ? this.editor.element.requestSubmit() : undefined;
     const { card } = this;
@@ -201,19 +201,19 @@ export class Room {
     if (this.card && !this.editor) this.#edit(new Editor(this, this.card));
   }
 
-  /** @param {Edit} [begun] */
+  /** @param {NewEdit} [begun] */
   add(begun) {
     if (this.firstRead) this.firstRead.other.focus();
     else if (this.#isWritable() && this.mayLeave()) this.#edit(new Editor(this, null, begun));
   }
 
-  /** @param {Deed} deed What the editor has made. */
-  save(deed) {
+  /** @param {NewAct} action What the editor has made. */
+  save(action) {
     const card = this.editor?.card;
     this.editor = null;
-    this.desk.act(deed);
+    this.desk.act(action);
     if (card) this.#passOn(card);
-    else this.#added = this.desk.outbox.letters.at(-1)?.act.key;
+    else this.#added = this.desk.outbox.pending.at(-1)?.act.key;
   }
 
   closeEditor() {
@@ -267,7 +267,7 @@ export class Room {
 
   /**
    * Puts a refused correction's words back in a form.
-   * @param {Act} act
+   * @param {SentAct} act
    */
   #editAgain(act) {
     const cards = this.desk.review?.cards ?? [];
@@ -304,7 +304,7 @@ export class Room {
   }
 
   /**
-   * @param {Mark} mark
+   * @param {DrawnBox} mark
    * @param {Box | null} box
    */
   #changeBox(mark, box) {

@@ -29,7 +29,7 @@ export class SigningBar {
       review?.can_undo,
       canAccept,
       firstRead?.findings.size,
-      desk.outbox.letters.length > 0 && review?.asked.status,
+      desk.outbox.pending.length > 0 && review?.asked.status,
     ];
     redraw(this.element, state, () => {
       if (!review) return [];
@@ -107,7 +107,7 @@ export class SigningBar {
   /** @param {ReviewView} review */
   #finished(review) {
     const room = this.#room;
-    const disabled = review.asked.status !== "signed" || room.desk.outbox.letters.length > 0;
+    const disabled = review.asked.status !== "signed" || room.desk.outbox.pending.length > 0;
     return [
       row(
         button("Copy as text", () => copyReport(review).catch(complain), { disabled }),

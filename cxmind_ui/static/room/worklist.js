@@ -77,7 +77,7 @@ export class WorklistPanel {
       button(notes.length ? "Edit clinical notes" : "+ Clinical notes", () => editNotes(this.#room.desk, open), {
         class: "quiet",
       }),
-      this.#room.desk.session.door === "accounts" &&
+      this.#room.desk.session.auth_mode === "accounts" &&
         button("Flag as urgent", () => flagUrgent(`cases/${open.id}/flag`), { class: "quiet" }),
     ];
   }

@@ -7,7 +7,7 @@ import { complain, dialog, toast } from "../popups.js";
 /** @import { StudiesPage } from "./page.js" */
 /** @typedef {(change: (design: Design) => Partial<Design>) => Promise<unknown>} EditDesign */
 
-/** @type {Record<string, string>} */
+/** @type {Record<ArmSource, string>} */
 const SOURCES = {
   model: "A model version",
   imported: "Another system's outputs, or reports, from a table",
@@ -73,7 +73,9 @@ function editArm(page, arm, edit) {
     : select(models, arm?.model ?? null);
   const modelField = field(page.isAdministrator ? "Model version, hub id or folder" : "Model version", model);
   const onchange = () => modelField.toggleAttribute("hidden", source.value !== "model");
-  const source = select(Object.entries(SOURCES), arm?.source ?? "model", { onchange });
+  const source = select(/** @type {[ArmSource, string][]} */ (Object.entries(SOURCES)), arm?.source ?? "model", {
+    onchange,
+  });
   onchange();
   const submit = () => {
     const made = {

@@ -54,7 +54,7 @@ export class DraftPanel {
    * @template {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control
    * @param {StudyView} view
    * @param {Control} control
-   * @param {(value: string) => Partial<Design>} change
+   * @param {(value: Control["value"]) => Partial<Design>} change
    */
   #bound(view, control, change) {
     control.disabled = view.study.is_joined;
@@ -77,7 +77,7 @@ export class DraftPanel {
   /** @param {StudyView} view */
   #basics(view) {
     const { title, question } = view.study.design;
-    const kinds = /** @type {[string, string][]} */ ([
+    const kinds = /** @type {[QuestionKind, string][]} */ ([
       ["diagnosis", "Diagnosis"],
       ["report", "Report"],
     ]);

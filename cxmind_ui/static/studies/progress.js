@@ -24,7 +24,7 @@ export function progressPanel(page, view) {
       [],
       table(
         [],
-        view.log.map(({ time, user, deed }) => [when(time), user, deed]),
+        view.log.map(({ time, user, action }) => [when(time), user, action]),
       ),
     ),
   ];
@@ -97,7 +97,7 @@ function head(page, view) {
  */
 function progressRows(page, view) {
   const { state } = view.study;
-  const figures = (/** @type {Progress[]} */ own) => {
+  const figures = (/** @type {ReaderProgress[]} */ own) => {
     const [finished, items, seconds] = /** @type {const} */ (["finished", "items", "active_seconds"]).map((name) =>
       own.reduce((sum, one) => sum + one[name], 0),
     );

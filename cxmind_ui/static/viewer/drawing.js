@@ -19,9 +19,9 @@ export function colourOf(number) {
 }
 
 /**
- * @param {Mark[]} marks
+ * @param {DrawnBox[]} marks
  * @param {Placement} placement
- * @param {{owner: string | null, lit: string | null, picked: Mark | null}} focus
+ * @param {{owner: string | null, lit: string | null, picked: DrawnBox | null}} focus
  */
 export function drawMarks(marks, placement, { owner, lit, picked }) {
   /** @type {Rect[]} */

@@ -150,7 +150,7 @@ function sketch(pane, start, done) {
 
 /**
  * @param {Pane} pane
- * @param {Mark} mark
+ * @param {DrawnBox} mark
  * @param {string} handle
  * @param {Point} start
  * @returns {Drag}
@@ -199,7 +199,7 @@ function markAt(pane, target) {
  */
 function markAround({ viewer, placement, index }, point) {
   const { x, y } = toFilm(placement, point);
-  const area = (/** @type {Mark} */ { box }) => (box.x2 - box.x1) * (box.y2 - box.y1);
+  const area = (/** @type {DrawnBox} */ { box }) => (box.x2 - box.x1) * (box.y2 - box.y1);
   const around = viewer.marks.filter(
     ({ box }) => box.image === index && box.x1 < x && x < box.x2 && box.y1 < y && y < box.y2,
   );

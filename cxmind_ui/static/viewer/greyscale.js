@@ -5,7 +5,7 @@ export const WHITE = 65535;
 /**
  * The grey level, 0 to 255, of each of the 65,536 pixel values.
  * @param {Display} display
- * @param {GreyWindow} window
+ * @param {VoiWindow} window
  * @param {boolean} invert The reader's inversion, on top of the film's own.
  */
 export function greyLevels(display, window, invert) {
@@ -24,9 +24,9 @@ export function greyLevels(display, window, invert) {
 /**
  * The window after a drag, in fractions of the viewer's size. Rightwards widens it, and downwards darkens the film.
  * @param {Display} display
- * @param {GreyWindow} window
+ * @param {VoiWindow} window
  * @param {Point} drag
- * @returns {GreyWindow}
+ * @returns {VoiWindow}
  */
 export function dragged(display, window, drag) {
   const width = Math.max(window.width * 8 ** drag.x, Math.abs(display.slope));
@@ -37,11 +37,12 @@ export function dragged(display, window, drag) {
 /**
  * The header's windows, then chest presets. A radiograph has no fixed units, so these are parts of the default window.
  * @param {Display} display
- * @returns {GreyWindow[]}
+ * @returns {VoiWindow[]}
  */
 export function presets(display) {
   const [first] = display.windows;
-  const part = (/** @type {string} */ name, /** @type {number} */ brighter, /** @type {number} */ share) => ({
+  /** @type {(name: string, brighter: number, share: number) => VoiWindow} */
+  const part = (name, brighter, share) => ({
     name,
     center: first.center + brighter * first.width * (display.inverted ? -1 : 1),
     width: first.width * share,

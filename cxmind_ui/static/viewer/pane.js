@@ -33,7 +33,7 @@ export class Pane {
   ratio = [];
   /** @type {Rect | null} A rectangle that is being drawn. */
   sketch = null;
-  /** @type {Mark | null} A box that is being dragged, where it now is. */
+  /** @type {DrawnBox | null} A box that is being dragged, where it now is. */
   moving = null;
 
   #canvas = h("canvas", { role: "img" });

@@ -8,7 +8,7 @@ import { Pane } from "./pane.js";
 /**
  * @typedef {object} ViewerEvents Without the optional ones, the viewer has no tool that changes anything.
  * @property {(box: Box) => void} [drawn]
- * @property {(mark: Mark, box: Box | null) => void} [changed] A box was moved or resized, or deleted if null.
+ * @property {(mark: DrawnBox, box: Box | null) => void} [changed] A box was moved or resized, or deleted if null.
  * @property {(owner: string) => void} chosen
  * @property {(owner: string | null) => void} hovered
  * @property {() => void} [relabel]
@@ -28,9 +28,9 @@ const TOOLS = [
 export class Viewer {
   tool = "window";
   overlays = true;
-  /** @type {Mark[]} */
+  /** @type {DrawnBox[]} */
   marks = [];
-  /** @type {{owner: string | null, lit: string | null, picked: Mark | null}} */
+  /** @type {{owner: string | null, lit: string | null, picked: DrawnBox | null}} */
   focus = { owner: null, lit: null, picked: null };
   /** @type {Pane[]} */
   #panes = [];
@@ -66,7 +66,7 @@ export class Viewer {
   }
 
   /**
-   * @param {Mark[]} marks
+   * @param {DrawnBox[]} marks
    * @param {string | null} owner The selected card.
    * @param {string | null} lit The card under the mouse.
    */
@@ -92,7 +92,7 @@ export class Viewer {
 
   /**
    * @param {Pane} pane
-   * @param {Mark | null} mark
+   * @param {DrawnBox | null} mark
    */
   touch(pane, mark) {
     this.#active = pane;

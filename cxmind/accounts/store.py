@@ -1,0 +1,152 @@
+"""The SQL of accounts, links and logins, and the facts that access rests on. Callers hold the transaction."""
+
+import time
+from typing import Literal
+
+from cxmind.accounts.users import LOCAL_NAME, Details, Person, Preferences, Role, User
+from cxmind.errors import NotFound
+from cxmind.serial import from_json, from_plain, to_json
+from cxmind.workspace.workspace import Workspace
+
+_HAS_JOINED = "coalesce(password, hub_id) NOTNULL"
+
+
+def get_user(workspace: Workspace, user_id: int) -> User:
+    row = workspace.row("SELECT name, role FROM users WHERE id = ?", user_id)
+    if row is None:
+        raise NotFound(f"There is no user {user_id}.")
+    return User(user_id, row["name"], Role(row["role"]))
+
+
+def get_preferences(workspace: Workspace, user: User) -> Preferences:
+    return from_json(Preferences, workspace.value("SELECT preferences FROM users WHERE id = ?", user.id))
+
+
+def set_preferences(workspace: Workspace, user: User, preferences: Preferences) -> None:
+    with workspace.writing():
+        workspace.execute("UPDATE users SET preferences = ? WHERE id = ?", to_json(preferences), user.id)
+
+
+def is_blinded(workspace: Workspace, user: User) -> bool:
+    """Whether the user rates in a study that is not yet unblinded, and so may be told no model's name."""
+    return workspace.exists("SELECT 1 FROM blinded_readers WHERE user_id = ?", user.id)
+
+
+def id_named(workspace: Workspace, name: str) -> int | None:
+    user_id: int | None = workspace.value("SELECT id FROM users WHERE name = ?", name)
+    return user_id
+
+
+def id_on_hub(workspace: Workspace, hub_id: str) -> int | None:
+    user_id: int | None = workspace.value("SELECT id FROM users WHERE hub_id = ?", hub_id)
+    return user_id
+
+
+def all_users(workspace: Workspace) -> list[User]:
+    return from_plain(list[User], workspace.rows("SELECT id, name, role FROM users ORDER BY name"))
+
+
+def all_people(workspace: Workspace) -> list[Person]:
+    rows = workspace.rows(
+        f"SELECT id, name, role, centre, experience, is_active, {_HAS_JOINED} AS has_joined, "
+        "cases_listed, cases_finished FROM users ORDER BY is_active DESC, centre, name"
+    )
+    return from_plain(list[Person], rows)
+
+
+def add_user(workspace: Workspace, details: Details, hub_id: str | None = None) -> int:
+    return workspace.insert("users", **vars(details), hub_id=hub_id)
+
+
+def update_user(workspace: Workspace, user_id: int, **columns: object) -> None:
+    workspace.update("users", user_id, **columns)
+
+
+def is_active(workspace: Workspace, user_id: int) -> bool:
+    return workspace.exists("SELECT 1 FROM users WHERE id = ? AND is_active", user_id)
+
+
+def has_accounts(workspace: Workspace) -> bool:
+    """Whether anybody has been invited or has joined. From then on the app asks everyone to sign in."""
+    return workspace.exists(f"SELECT 1 FROM users WHERE {_HAS_JOINED} OR id IN (SELECT user_id FROM invited)")
+
+
+def administrators(workspace: Workspace) -> list[int]:
+    """Those who can sign in."""
+    return workspace.column(f"SELECT id FROM users WHERE role = ? AND is_active AND {_HAS_JOINED}", Role.ADMINISTRATOR)
+
+
+def password_hash(workspace: Workspace, user_id: int) -> str | None:
+    hashed: str | None = workspace.value("SELECT password FROM users WHERE id = ? AND is_active", user_id)
+    return hashed
+
+
+def put_link(workspace: Workspace, user_id: int, digest: str, expires: float) -> None:
+    workspace.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", user_id, digest, expires)
+
+
+def link_owner(workspace: Workspace, digest: str) -> int | None:
+    sql = "SELECT user_id FROM links WHERE token = ? AND expires > ?"
+    user_id: int | None = workspace.value(sql, digest, time.time())
+    return user_id
+
+
+def put_login(workspace: Workspace, user_id: int, digest: str, expires: float) -> None:
+    workspace.execute("DELETE FROM logins WHERE expires < ?", time.time())
+    workspace.insert("logins", token=digest, user_id=user_id, expires=expires)
+
+
+def login_owner(workspace: Workspace, digest: str) -> int | None:
+    sql = "SELECT user_id FROM logins JOIN users ON users.id = user_id WHERE token = ? AND expires > ? AND is_active"
+    user_id: int | None = workspace.value(sql, digest, time.time())
+    return user_id
+
+
+def end_login(workspace: Workspace, digest: str) -> None:
+    workspace.execute("DELETE FROM logins WHERE token = ?", digest)
+
+
+def end_logins_and_links(workspace: Workspace, user_id: int) -> None:
+    for table in ("logins", "links"):
+        workspace.execute(f"DELETE FROM {table} WHERE user_id = ?", user_id)
+
+
+def times_tried(workspace: Workspace, by: Literal["name", "address"], key: str, since: float) -> list[float]:
+    """Oldest first. Tries from before `since` are forgotten."""
+    workspace.execute("DELETE FROM sign_in_tries WHERE at < ?", since)
+    return workspace.column(f"SELECT at FROM sign_in_tries WHERE {by} = ? ORDER BY at", key)
+
+
+def add_try(workspace: Workspace, name: str, address: str) -> None:
+    workspace.insert("sign_in_tries", name=name, address=address, at=time.time())
+
+
+def forget_tries(workspace: Workspace, name: str) -> None:
+    workspace.execute("DELETE FROM sign_in_tries WHERE name = ?", name)
+
+
+def case_exists(workspace: Workspace, case_id: int) -> bool:
+    return workspace.exists("SELECT 1 FROM cases WHERE id = ?", case_id)
+
+
+def is_listed(workspace: Workspace, user: User, case_id: int) -> bool:
+    return workspace.exists("SELECT 1 FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def is_masked(workspace: Workspace, user: User, case_id: int) -> bool:
+    """Whether the case is in a study that the user rates, and that is not yet unblinded."""
+    return workspace.exists("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def ensure_user(workspace: Workspace, name: str, role: Role) -> User:
+    with workspace.writing():
+        return get_user(workspace, id_named(workspace, name) or add_user(workspace, Details(name, role)))
+
+
+def local_user(workspace: Workspace) -> User:
+    """Whoever has the workspace's folder: the user of the command, and of an app that runs without accounts."""
+    with workspace.writing():
+        if not workspace.setting("local_user"):
+            workspace.store_setting("local_user", ensure_user(workspace, LOCAL_NAME, Role.ADMINISTRATOR).id)
+        user = get_user(workspace, workspace.setting("local_user"))
+    return User(user.id, user.name, Role.ADMINISTRATOR)

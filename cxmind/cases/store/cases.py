@@ -1,0 +1,152 @@
+"""Cases and their images."""
+
+from cxmind.accounts.access import require_case
+from cxmind.accounts.users import User
+from cxmind.cases.records import Case, Prior, Reference, Split, StoredImage
+from cxmind.errors import Forbidden, NotFound
+from cxmind.imaging.radiograph import Display, Facts, Radiograph, View
+from cxmind.reasoning.context import Notes
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Row, Workspace
+
+_DAY = 86_400
+_IMAGE_COLUMNS = "id, case_id, content, width, height, facts"
+
+
+def get_case(workspace: Workspace, user: User, case_id: int) -> Case:
+    with workspace.snapshot():
+        require_case(workspace, user, case_id)
+        return load_case(workspace, case_id)
+
+
+def load_case(workspace: Workspace, case_id: int) -> Case:
+    """For callers that have already checked access."""
+    (row,) = workspace.rows(
+        "SELECT cases.*, split FROM cases JOIN patients ON patients.id = patient_id WHERE cases.id = ?", case_id
+    )
+    images = map(_image, workspace.rows(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE case_id = ? ORDER BY id", case_id))
+    return Case(
+        id=case_id,
+        patient_id=row["patient_id"],
+        split=Split(row["split"]),
+        centre=row["centre"],
+        label=row["label"],
+        age=row["age"],
+        sex=row["sex"],
+        notes=from_json(Notes, row["notes"]),
+        reference=from_json(Reference, row["reference"]),
+        images=tuple(sorted(images, key=lambda image: image.facts.view is View.LATERAL)),
+    )
+
+
+def earlier_studies(workspace: Workspace, case_id: int) -> list[Prior]:
+    """The first image of each of the patient's earlier cases, latest first. An unknown order is never guessed."""
+    rows = workspace.rows(
+        "SELECT other.id, this.seconds - other.seconds AS seconds FROM cases this JOIN cases other USING (patient_id) "
+        "WHERE this.id = ? AND coalesce(other.seconds < this.seconds, other.sequence < this.sequence) "
+        "ORDER BY this.seconds - other.seconds NULLS LAST, other.sequence DESC",
+        case_id,
+    )
+    return [
+        Prior(load_case(workspace, row["id"]).images[0], row["seconds"] and round(row["seconds"] / _DAY))
+        for row in rows
+    ]
+
+
+def get_image(workspace: Workspace, user: User, image_id: int) -> StoredImage:
+    """An image of a case that the user may see, or of the same patient, since it may hang as a prior."""
+    image = load_image(workspace, image_id)
+    try:
+        require_case(workspace, user, image.case_id)
+    except Forbidden:
+        if not workspace.value(
+            "SELECT 1 FROM cases this JOIN cases other USING (patient_id) JOIN worklist ON case_id = other.id "
+            "WHERE this.id = ? AND user_id = ?",
+            image.case_id,
+            user.id,
+        ):
+            raise
+    return image
+
+
+def load_image(workspace: Workspace, image_id: int) -> StoredImage:
+    """For callers that have already checked access."""
+    row = workspace.row(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE id = ?", image_id)
+    if row is None:
+        raise NotFound(f"There is no image {image_id}. It may have been erased.")
+    return _image(row)
+
+
+def load_display(workspace: Workspace, image: StoredImage) -> Display:
+    return from_json(Display, workspace.value("SELECT display FROM images WHERE id = ?", image.id))
+
+
+def load_radiograph(workspace: Workspace, image: StoredImage) -> Radiograph:
+    return Radiograph(*workspace.films.read(image.content), load_display(workspace, image), image.facts)
+
+
+def centres(workspace: Workspace) -> list[str]:
+    """Steps through the index from one name to the next; DISTINCT would read an entry for every case."""
+    names = [""]
+    while name := workspace.value("SELECT min(centre) FROM cases WHERE centre > ?", names[-1]):
+        names.append(name)
+    return names[1:]
+
+
+def cases_in_split(workspace: Workspace, split: Split) -> list[Case]:
+    sql = "SELECT cases.id FROM cases JOIN patients ON patients.id = patient_id WHERE split = ? ORDER BY cases.id"
+    return [load_case(workspace, case_id) for case_id in workspace.column(sql, split)]
+
+
+def cases_after(workspace: Workspace, after: int, most: int) -> list[int]:
+    return workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", after, most)
+
+
+def has_held_a_case(workspace: Workspace) -> bool:
+    return workspace.exists("SELECT 1 FROM sqlite_sequence WHERE name = 'cases'")
+
+
+def case_of_study(workspace: Workspace, study: str | None) -> int | None:
+    case_id: int | None = workspace.value("SELECT id FROM cases WHERE study = ?", study)
+    return case_id
+
+
+def case_of_image(workspace: Workspace, fingerprint: str) -> int | None:
+    case_id: int | None = workspace.value("SELECT case_id FROM images WHERE fingerprint = ?", fingerprint)
+    return case_id
+
+
+def insert_case(
+    workspace: Workspace, patient_id: int, study: str | None, seconds: float | None, centre: str, facts: Facts
+) -> int:
+    return workspace.insert(
+        "cases", patient_id=patient_id, study=study, seconds=seconds, centre=centre, age=facts.age, sex=facts.sex
+    )
+
+
+def update_case(workspace: Workspace, case: Case, order: float | None = None) -> None:
+    workspace.execute(
+        "UPDATE cases SET centre = ?, label = ?, notes = ?, reference = ?, age = ?, sex = ?, "
+        "sequence = coalesce(?, sequence) WHERE id = ?",
+        *(case.centre, case.label, to_json(case.notes), to_json(case.reference), case.age, case.sex, order, case.id),
+    )
+
+
+def insert_image(workspace: Workspace, case_id: int, fingerprint: str, content: str, film: Radiograph) -> None:
+    height, width = film.pixels.shape
+    described = {"width": width, "height": height, "facts": to_json(film.facts), "display": to_json(film.display)}
+    workspace.insert("images", case_id=case_id, fingerprint=fingerprint, content=content, **described)
+
+
+def count_images(workspace: Workspace) -> int:
+    count: int = workspace.value("SELECT count(*) FROM images")
+    return count
+
+
+def replace_pixels(workspace: Workspace, old: str, new: str) -> int:
+    """In every image that has them. It gives the number of those."""
+    return len(workspace.column("UPDATE images SET content = ? WHERE content = ? RETURNING id", new, old))
+
+
+def _image(row: Row) -> StoredImage:
+    return StoredImage(**{**row, "facts": from_json(Facts, row["facts"])})

@@ -1,0 +1,95 @@
+"""Each reader's cases. Every query walks an index from one place, so none slows as the list grows."""
+
+from cxmind.accounts.users import User
+from cxmind.cases.records import CaseStatus
+from cxmind.workspace.workspace import Workspace
+
+_UNKNOWN_CERTAINTY = 2
+_UNMASKED = "case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?1)"
+
+
+def assign(workspace: Workspace, user: User, case_id: int) -> None:
+    workspace.execute("INSERT OR IGNORE INTO worklist (user_id, case_id) VALUES (?, ?)", user.id, case_id)
+
+
+def current_case(workspace: Workspace, user: User) -> int | None:
+    case_id: int | None = workspace.value(
+        f"SELECT case_id FROM reviews JOIN users ON current_review = reviews.id WHERE users.id = ?1 AND {_UNMASKED}",
+        user.id,
+    )
+    return case_id
+
+
+def case_status(workspace: Workspace, user: User, case_id: int) -> CaseStatus:
+    status = workspace.value("SELECT status FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id)
+    return CaseStatus(status or CaseStatus.UNREAD)
+
+
+def set_case_status(workspace: Workspace, user: User, case_id: int, status: CaseStatus) -> None:
+    workspace.execute("UPDATE worklist SET status = ? WHERE user_id = ? AND case_id = ?", status, user.id, case_id)
+
+
+def is_revealed(workspace: Workspace, user_id: int, case_id: int) -> bool:
+    """Whether the model's output on the case may reach this reader."""
+    return workspace.exists("SELECT 1 FROM worklist WHERE user_id = ? AND case_id = ? AND revealed", user_id, case_id)
+
+
+def reveal(workspace: Workspace, user: User, case_id: int) -> None:
+    workspace.execute("UPDATE worklist SET revealed = 1 WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def progress_counts(workspace: Workspace, user: User) -> tuple[int, int]:
+    """How many cases are listed and how many finished, without those that a study masks."""
+    (row,) = workspace.rows(
+        "SELECT cases_listed - count(case_id) AS listed, cases_finished - coalesce(sum(finished), 0) AS finished "
+        "FROM users LEFT JOIN (SELECT DISTINCT case_id, finished FROM masked_cases JOIN worklist "
+        "USING (user_id, case_id) WHERE user_id = ?1) WHERE users.id = ?1",
+        user.id,
+    )
+    return row["listed"], row["finished"]
+
+
+def listed_before(workspace: Workspace, user: User, case_id: int, count: int) -> list[int]:
+    """Nearest first."""
+    return _listed(workspace, user, "WHERE case_id < ?2", "case_id DESC", case_id, count)
+
+
+def listed_from(workspace: Workspace, user: User, case_id: int, count: int) -> list[int]:
+    return _listed(workspace, user, "WHERE case_id >= ?2", "case_id", case_id, count)
+
+
+def last_finished(workspace: Workspace, user: User, other_than: int, count: int) -> list[int]:
+    return _listed(workspace, user, "WHERE finished = 1 AND case_id != ?2", "case_id DESC", other_than, count)
+
+
+def unfinished_after(workspace: Workspace, user: User, case_id: int, count: int) -> list[int]:
+    """In order of import, going round."""
+    found: list[int] = []
+    for side in "><":
+        where = f"INDEXED BY worklist_finished WHERE finished = 0 AND case_id {side} ?2"
+        found += _listed(workspace, user, where, "case_id", case_id, count - len(found))
+    return found
+
+
+def least_certain(workspace: Workspace, user: User, other_than: int, count: int) -> list[int]:
+    where = "INDEXED BY worklist_certainty WHERE finished = 0 AND case_id != ?2"
+    return _listed(workspace, user, where, "certainty, case_id", other_than, count)
+
+
+def unranked_case(workspace: Workspace, user: User) -> int | None:
+    sql = "SELECT case_id FROM worklist WHERE user_id = ? AND finished = 0 AND certainty = ? LIMIT 1"
+    case_id: int | None = workspace.value(sql, user.id, _UNKNOWN_CERTAINTY)
+    return case_id
+
+
+def set_certainty(workspace: Workspace, case_id: int, certainty: float) -> None:
+    workspace.execute("UPDATE worklist SET certainty = ? WHERE case_id = ?", certainty, case_id)
+
+
+def forget_certainties(workspace: Workspace) -> None:
+    workspace.execute("UPDATE worklist SET certainty = ?1 WHERE certainty != ?1", _UNKNOWN_CERTAINTY)
+
+
+def _listed(workspace: Workspace, user: User, where: str, order: str, case_id: int, count: int) -> list[int]:
+    sql = f"SELECT case_id FROM worklist {where} AND user_id = ?1 AND {_UNMASKED} ORDER BY {order} LIMIT ?3"
+    return workspace.column(sql, user.id, case_id, count)

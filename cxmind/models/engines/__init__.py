@@ -1,0 +1,1 @@
+"""The local and the remote engine, with their caches."""

@@ -1,0 +1,172 @@
+"""The engine for a model behind an OpenAI-compatible server: vLLM, llama.cpp, `transformers serve` and others."""
+
+import base64
+import io
+import math
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import lru_cache
+from itertools import takewhile
+
+from cxmind.errors import ModelError
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Limits, Prompt
+from cxmind.models.engines.server import Json, Refused, Server
+from cxmind.models.profiles import Profile
+
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+_LOGPROBS = {"logprobs": True, "top_logprobs": 20}
+_OPTION_TOKENS = 16
+_PARALLEL_QUESTIONS = 4
+
+_NO_STREAM = "The server does not stream, so each text appears only when it is finished."
+_NO_CONTINUING = (
+    "The server cannot continue a begun answer, so earlier steps and corrections are quoted in the prompt. The model "
+    "may ignore them, and many steps will have no box or verdict."
+)
+_NO_LOGPROBS = (
+    "The server gives no log-probabilities, so there are no probabilities, and a box or a verdict is missing where the "
+    "model does not write one by itself."
+)
+
+
+class RemoteEngine:
+    """`losses` say what the reader loses on this server, which is found out with a few one-word requests."""
+
+    def __init__(self, server: Server, profile: Profile) -> None:
+        self._server, self._profile = server, profile
+        self._data_url = lru_cache(16)(self._encode)
+        greeting = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 1, "temperature": 0}
+        self._continuing = self._probe_continuing(greeting)
+        self._has_logprobs = bool(_positions(self._try(greeting | _LOGPROBS)))
+        with closing(server.stream(greeting)) as choices:
+            streams = "delta" in next(choices, {})
+        abilities = {
+            _NO_STREAM: streams,
+            _NO_CONTINUING: self._continuing is not None,
+            _NO_LOGPROBS: self._has_logprobs,
+        }
+        self.losses = tuple(loss for loss, is_able in abilities.items() if not is_able)
+
+    def write(self, prompt: Prompt, prefix: str, limits: Limits) -> Generator[str, None, None]:
+        echo = prefix  # llama.cpp repeats a begun answer before it continues it
+        held = ""
+        with closing(self._server.stream(self._request(prompt, prefix, limits.tokens))) as choices:
+            for choice in choices:
+                held += (choice.get("delta") or choice.get("message") or {}).get("content") or ""
+                if echo.startswith(held) and held != echo:
+                    continue
+                if piece := held.removeprefix(echo):
+                    yield piece
+                echo = held = ""
+        if held:
+            yield held
+
+    def choose(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
+        """Follows the model while it stays on an option, and otherwise its likeliest token that does."""
+        shared = "".join(
+            first
+            for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(options), max(options), strict=False))
+        )
+        written = shared[: max(shared.rfind(" "), 0)].encode()
+        left = [option.encode() for option in options]
+        while len(left) > 1:
+            begun = written.decode(errors="ignore")
+            written = begun.encode()
+            before = len(written)
+            for sampled, others in self._alternatives(prompt, prefix + begun):
+                token = next((t for t in (sampled, *others) if t and _fitting(left, written + t)), None)
+                if token is None:
+                    return None
+                written += token
+                left = _fitting(left, written)
+                if len(left) == 1 or token != sampled:
+                    break
+            if len(left) > 1 and len(written.decode(errors="ignore").encode()) == before:
+                return None
+        return left[0].decode()
+
+    def affirm(self, pictures: tuple[Picture, ...], questions: Sequence[str]) -> list[float | None]:
+        if not self._has_logprobs:
+            return [None] * len(questions)
+        requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
+        with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
+            return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
+
+    def forget(self) -> None:
+        self._data_url.cache_clear()
+
+    def _alternatives(self, prompt: Prompt, prefix: str) -> list[tuple[bytes, list[bytes]]]:
+        """Each token that the model writes, with its other likely ones. Without them, each byte counts as a token."""
+        if not self._has_logprobs:
+            text = "".join(self.write(prompt, prefix, Limits(_OPTION_TOKENS)))
+            return [(bytes([byte]), []) for byte in text.encode()]
+        answer = self._server.complete(self._request(prompt, prefix, _OPTION_TOKENS) | _LOGPROBS)
+        return [(_bytes(token), list(map(_bytes, token["top_logprobs"]))) for token in _positions(answer)]
+
+    def _request(self, prompt: Prompt, prefix: str, tokens: int) -> Json:
+        text, begun = prompt.text, []
+        if prefix and self._continuing is None:
+            text += f"\n\nYour answer begins as follows. Write only what comes next.\n\n{prefix}"
+        elif prefix:
+            begun = [{"role": "assistant", "content": prefix}]
+        images = [{"type": "image_url", "image_url": {"url": self._data_url(picture)}} for picture in prompt.pictures]
+        system = [{"role": "system", "content": self._profile.system}] if self._profile.system else []
+        messages = [*system, {"role": "user", "content": [*images, {"type": "text", "text": text}]}, *begun]
+        return {"messages": messages, "max_tokens": tokens, "temperature": 0} | ((begun and self._continuing) or {})
+
+    def _encode(self, picture: Picture) -> str:
+        """Sized here, so that the server's own resizing cannot move the box frame."""
+        png = io.BytesIO()
+        self._profile.prepare(picture.load()).convert("L").save(png, "PNG")
+        return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+    def _probe_continuing(self, greeting: Json) -> Json | None:
+        """The fields that make the server continue an answer; None if it starts a new one whatever it is sent.
+
+        A one-word answer that is continued adds a token or two to the prompt. One that is closed adds a turn's markers.
+        """
+        plain = _prompt_tokens(self._server.complete(greeting))
+        begun = greeting | {"messages": [*greeting["messages"], {"role": "assistant", "content": "Hello"}]}
+        for fields in (_CONTINUE, {}):
+            if plain and 0 < _prompt_tokens(self._try(begun | fields)) - plain <= 2:
+                return dict(fields)
+        return None
+
+    def _try(self, request: Json) -> Json:
+        try:
+            return self._server.complete(request)
+        except Refused:
+            return {}
+
+
+def _prompt_tokens(answer: Json) -> int:
+    count: int = (answer.get("usage") or {}).get("prompt_tokens", 0)
+    return count
+
+
+def _positions(answer: Json) -> list[Json]:
+    choice: Json = next(iter(answer.get("choices") or []), {})
+    positions: list[Json] = (choice.get("logprobs") or {}).get("content") or []
+    if not all(isinstance(position.get("top_logprobs"), list) for position in positions):
+        raise ModelError("The server's log-probabilities are not in OpenAI's format.")
+    return positions
+
+
+def _bytes(token: Json) -> bytes:
+    return bytes(token["bytes"]) if token.get("bytes") else str(token["token"]).encode()
+
+
+def _fitting(options: Sequence[bytes], written: bytes) -> list[bytes]:
+    return [option for option in options if option.startswith(written) or written.startswith(option)]
+
+
+def _share_of_yes(answer: Json) -> float | None:
+    """A word that is not among the likeliest tokens is given the least of their probabilities, its upper bound."""
+    tokens = next(iter(_positions(answer)), {}).get("top_logprobs", [])
+    yes, no = (sum(math.exp(t["logprob"]) for t in tokens if t["token"].strip() == word) for word in ("Yes", "No"))
+    if not (yes or no):
+        return None
+    least = min(math.exp(token["logprob"]) for token in tokens)
+    return (yes or least) / ((yes or least) + (no or least))

@@ -1,0 +1,95 @@
+"""A model version as transformers objects, for reading and for training."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoModelForImageTextToText, AutoProcessor, BitsAndBytesConfig
+
+from cxmind.errors import CxMindError, ModelError
+from cxmind.models.chat import ChatFormat
+from cxmind.models.loading.files import Progress, find_model
+from cxmind.models.loading.hardware import Placement, place
+from cxmind.models.loading.joining import join
+from cxmind.models.options import ModelOptions, Precision
+from cxmind.models.profiles import find_profile, load_profiles
+from cxmind.models.versions import ModelVersion
+
+# The modules that see the image, under each family's names. They are never quantised.
+VISION_MODULES = ("visual", "vision_tower", "vision_model", "connector", "multi_modal_projector")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`model` is the base model; the caller adds the adapter, frozen or trainable."""
+
+    model: Any
+    chat: ChatFormat
+    placement: Placement
+
+
+def load_base(version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress) -> Loaded:
+    """`home` is the folder that may hold the user's own profiles."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, and ours seldom repeat
+    files = find_model(version.base)
+    placement = place(version.base, files.weight_bytes, options)
+    folder = files.fetch(progress)
+    try:
+        model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
+        name = Path(version.base).name if Path(version.base).is_absolute() else version.base
+        profile = find_profile(load_profiles(home), options.profile or version.profile, name, model_type)
+        if version.tower:
+            encoder = find_model(version.tower.encoder).fetch(progress)
+            model, processor = join(version.tower, encoder, folder)
+            if placement.is_quantised:  # it is too small to be worth it
+                placement = replace(placement, precision=Precision.HALF)
+            model = model.to(placement.device)
+            for parameter in model.parameters():  # the rotary angles are buffers, and must keep their 32 bits
+                parameter.data = parameter.data.to(placement.dtype)
+            return Loaded(model.eval(), ChatFormat(processor, profile), placement)
+        processor = AutoProcessor.from_pretrained(folder)
+        model = AutoModelForImageTextToText.from_pretrained(
+            folder,
+            dtype=placement.dtype,
+            device_map=placement.device,
+            quantization_config=_quantisation(placement),
+            use_kernels=False,  # on a GPU they would be fetched from the hub, which a hospital's server may not reach
+        )
+        return Loaded(model.eval(), ChatFormat(processor, profile), placement)
+    except CxMindError:
+        raise
+    except Exception as error:
+        raise failure(f"{version.base} could not be loaded", error) from error
+
+
+def with_adapter(model: Any, version: ModelVersion, *, trainable: bool) -> Any:
+    from peft import PeftModel  # slow to import, and most models have no adapter
+
+    try:
+        return PeftModel.from_pretrained(model, str(version.adapter), is_trainable=trainable)
+    except Exception as error:
+        raise failure(f"The adapter {version.name} could not be put on {version.base}", error) from error
+
+
+def failure(what: str, error: Exception) -> ModelError:
+    """torch and transformers raise every kind of error, often with a page of text."""
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return ModelError(f"{what}: the memory ran out. Use --precision 4bit, a smaller model, or --server.")
+    return ModelError(f"{what}: {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}")
+
+
+def _quantisation(placement: Placement) -> BitsAndBytesConfig | None:
+    if not placement.is_quantised:
+        return None
+    return BitsAndBytesConfig(
+        load_in_8bit=placement.precision is Precision.INT8,
+        load_in_4bit=placement.precision is Precision.INT4,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=placement.dtype,
+        llm_int8_skip_modules=["lm_head", *(f"model.{name}" for name in VISION_MODULES)],
+    )

@@ -1,0 +1,1 @@
+"""The queue of readings, the process that serves it, and its supervisor."""

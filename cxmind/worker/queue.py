@@ -1,0 +1,127 @@
+"""What the model should do next, and where its output goes.
+
+The queue is derived from the reviews and not stored, so a restart loses nothing. A reader who is waiting comes
+first; then the unfinished first readings behind the ones on screen; then the next cases on each worklist.
+"""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cxmind.accounts.store import all_users, get_preferences, get_user
+from cxmind.accounts.users import User
+from cxmind.cases.store.worklist import current_case, forget_certainties, set_certainty, unranked_case
+from cxmind.cases.worklist import upcoming
+from cxmind.models.serving import served_name
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step
+from cxmind.review import store as review_store
+from cxmind.review.entries import Draft, Entry
+from cxmind.review.opening import ensure_review, is_paused, refresh
+from cxmind.review.state import Reading, ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.worker import store
+from cxmind.workspace.workspace import Workspace
+
+READ_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Job:
+    """One checkpoint to write. `awaited` says that its reading was on a reader's screen when the job was taken."""
+
+    user: User
+    review_id: int
+    reading: Reading
+    step: Step
+    awaited: bool
+
+
+def awaited_jobs(workspace: Workspace) -> list[Job]:
+    jobs = []
+    for review_id in store.awaited_reviews(workspace):
+        review = review_store.load_review(workspace, review_id)
+        if review.reading.model_version != served_name(workspace):
+            with workspace.writing(durable=False):
+                refresh(workspace, review_store.load_review(workspace, review_id))
+            review = review_store.load_review(workspace, review_id)
+        jobs += _job(workspace, review, review.reading, awaited=True)
+    return jobs
+
+
+def spare_jobs(workspace: Workspace) -> Iterator[Job]:
+    """Work that nobody is waiting for yet, the most useful first."""
+    current = store.current_reviews(workspace)
+    for review_id in current.values():
+        review = review_store.load_review(workspace, review_id)
+        if review.first is not review.reading and review.reading.status is ReadingStatus.DONE:
+            yield from _job(workspace, review, review.first, awaited=False)
+    for distance in range(READ_AHEAD):
+        for user_id in current:
+            user = get_user(workspace, user_id)
+            for case_id in upcoming(workspace, user, current_case(workspace, user), READ_AHEAD)[distance:][:1]:
+                with workspace.writing(durable=False):
+                    review = review_store.load_review(workspace, ensure_review(workspace, user, case_id, Question()))
+                yield from _job(workspace, review, review.reading, awaited=False)
+
+
+def case_to_rank(workspace: Workspace) -> tuple[User, int] | None:
+    """A case whose certainty a worklist needs for its order."""
+    for user in all_users(workspace):
+        if get_preferences(workspace, user).orders_by_model and (case_id := unranked_case(workspace, user)):
+            return user, case_id
+    return None
+
+
+def rank_case(workspace: Workspace, case_id: int, certainty: float) -> None:
+    with workspace.writing(durable=False):
+        set_certainty(workspace, case_id, certainty)
+
+
+def save_draft(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> bool:
+    """Whether the job should go on. It should not if it is no longer wanted, or if a reader has begun to wait."""
+    with workspace.writing(durable=False):
+        if not store.is_wanted(workspace, job.reading):
+            return False
+        review_store.set_draft(workspace, job.reading.id, Draft(job.step, checkpoint))
+        review_store.touch(workspace, job.review_id)
+    return store.is_on_screen(workspace, job.reading.id) or not awaited_jobs(workspace)
+
+
+def save_checkpoint(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> None:
+    entry = Entry(secrets.token_hex(12), job.step, checkpoint, checkpoint.answer, job.reading.model_version)
+    # Not flushed: the log is written in order, so the first decision on this checkpoint flushes it too.
+    with workspace.writing(durable=False):
+        if store.is_wanted(workspace, job.reading):
+            review_store.link(workspace, job.review_id, job.reading.id, [entry])
+            review_store.set_draft(workspace, job.reading.id, None)
+            if not Trace(job.reading.trace.question, (*job.reading.trace.linked, entry)).pending:
+                review_store.set_reading_status(workspace, job.reading.id, ReadingStatus.DONE)
+            review_store.touch(workspace, job.review_id)
+
+
+def fail_reading(workspace: Workspace, reading_id: int, cause: str) -> None:
+    with workspace.writing():
+        if review_id := store.review_of_active(workspace, reading_id):
+            review_store.set_reading_status(workspace, reading_id, ReadingStatus.FAILED, cause)
+            review_store.touch(workspace, review_id)
+
+
+def _job(workspace: Workspace, review: Review, reading: Reading, *, awaited: bool) -> list[Job]:
+    step = reading.trace.pending
+    is_live = review.status is ReviewStatus.OPEN and reading.status is ReadingStatus.ACTIVE
+    if step is None or not is_live or reading.model_version != served_name(workspace):
+        return []
+    if reading is review.reading and is_paused(workspace, review):
+        return []
+    return [Job(get_user(workspace, review.user_id), review.id, reading, step, awaited)]
+
+
+def mark_served(workspace: Workspace, name: str, reference: str | None = None) -> None:
+    """`reference` is None for a model on a server."""
+    with workspace.writing():
+        if reference:
+            workspace.store_setting("serving", reference)
+        if name != served_name(workspace):
+            workspace.store_setting("served_model", name)
+            forget_certainties(workspace)

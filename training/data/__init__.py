@@ -1,0 +1,1 @@
+"""Signed reviews and public sets become examples, and examples become exports."""

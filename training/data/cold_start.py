@@ -1,0 +1,162 @@
+"""Traces built from a film's labels and boxes. They are model-labelled."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
+from cxmind.words import in_series
+from training.data.examples import Detection, Example, Labelled, Target, Weights
+from training.data.prose import load_prose
+from training.data.regions import HEART, LUNGS, across_lungs, region_of
+
+_CANDIDATES = (3, 3, 4)
+_OPTIONS = 4
+# Most of a trace is boilerplate, so what depends on the film weighs more.
+_WEIGHTS = Weights(reasoning=1, boxes=3, answer=2)
+
+Written = dict[Step, Checkpoint]
+
+
+class Writer:
+    """Writes examples about one film. `film` gives the case that they are about, and its labels.
+
+    The `detections` of a trained tower choose the absent candidates and the hedges, and box what has no box.
+    """
+
+    def __init__(self, film: Example, chance: random.Random, detections: dict[str, Detection] | None = None) -> None:
+        assert film.labelled is not None
+        self.labelled: Labelled = film.labelled
+        self.film, self.chance, self.prose, self.detections = film, chance, load_prose(), detections or {}
+        self.present, self.absent = list(self.labelled.present), list(self.labelled.absent)
+        self.lungs = {name: boxes[0] for name in LUNGS if (boxes := self.boxes_of(name))}
+
+    def diagnosis(self) -> Example:
+        names = self._shuffled([*self.present, *self._distractors(self.chance.choice(_CANDIDATES) - len(self.present))])
+        written = {DIFFERENTIAL: Checkpoint(self.chance.choice(self.prose.survey), write_candidates(names))}
+        written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
+        example = self.example(Question(), self.summed(Question(), written))
+        return replace(example, absent=tuple(name for name in self.absent if name not in names))
+
+    def closed(self) -> Iterator[Example]:
+        """A yes-or-no question, and a single choice where the labels allow one."""
+        if pool := self.present if self.present and self.chance.random() < 0.7 else self._distractors(1):
+            name, step = self.chance.choice(pool), Step(StepKind.YES_NO)
+            yield self.example(yes_no_question(name), {step: self.test(step, name)})
+        if self.present and len(self.absent) >= _OPTIONS - 1:
+            names = self._shuffled(
+                [self.chance.choice(self.present), *self._distractors(self.chance.choice((1, 2, 3, 3)))]
+            )
+            yield self._among(Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names)))
+
+    def multiple_choice(self) -> Example:
+        names = self._shuffled([*self.present[:2], *self._distractors(self.chance.choice((2, 3)))])
+        return self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
+
+    def locating(self, name: str) -> Example:
+        """An absent finding is answered with the place that comes closest to it."""
+        step = Step(StepKind.FINDING, name)
+        if name in LUNGS:
+            checkpoint = _said(self.chance.choice(self.prose.anatomy), step, Verdict.PRESENT, self.boxes_of(name))
+        elif name in self.absent:
+            words = f"{self.stance(name)} {self.chance.choice(self.prose.nearest)}"
+            checkpoint = _said(words, step, Verdict.ABSENT, self._named(name))
+        else:
+            checkpoint = self.test(step, name)
+        return self.example(Question(QuestionKind.LOCATE, name), {step: checkpoint})
+
+    def report(self) -> Example:
+        stances = {name: self.stance(name) for name in self._shuffled(self.present)}
+        boxes = [self._named(name)[:1] for name in stances]
+        sentences = [
+            f"{self._sentence(name, stance)}{''.join(f' ({box.label})' for box in own)}."
+            for (name, stance), own in zip(stances.items(), boxes, strict=True)
+        ]
+        shown = tuple(box for own in boxes for box in own) if stances else across_lungs(self.lungs)
+        findings = " ".join(sentences) or self.chance.choice(self.prose.clear_report)
+        impression = " ".join(f"{ADJECTIVES[stance]}{name.lower()}.".capitalize() for name, stance in stances.items())
+        question = Question(QuestionKind.REPORT)
+        checkpoints = (
+            Checkpoint(write_flagged(stances), findings.replace(" (", ", in the ").replace(").", "."), shown),
+            Checkpoint(self._summary([name.lower() for name in stances], []), impression or f"{NO_FINDING}."),
+        )
+        return self.example(question, dict(zip(plan(question, {}), checkpoints, strict=True)))
+
+    def test(self, step: Step, name: str) -> Checkpoint:
+        """A present finding has its lesion's box. An absent one has the region that was examined."""
+        stance = self.stance(name)
+        is_own = name in self.present or name == HEART  # the lungs' boxes do not say where the heart is
+        boxes = self._named(name) if is_own else across_lungs(self.lungs, self.prose.wording(name).zone)
+        return _said(f"{stance} {self._sentence(name, stance)}", step, stance.verdict, boxes)
+
+    def stance(self, name: str) -> Stance:
+        """Its verdict is the label's. Guided decoding may set any hedge on any film, so some are drawn at random."""
+        is_present = name in self.present
+        if name in self.detections and self.chance.random() < 0.7:
+            return stance_for(self.detections[name].probability, is_present=is_present)
+        return self.chance.choice([stance for stance in Stance if (stance.verdict is Verdict.PRESENT) == is_present])
+
+    def boxes_of(self, name: str) -> tuple[Box, ...]:
+        """The data set's, or else the tower's."""
+        detected = self.detections[name].box if name in self.detections else None
+        return tuple(box for box in self.labelled.boxes if box.label == name) or tuple(filter(None, [detected]))
+
+    def summed(self, question: Question, written: Written) -> Written:
+        found, unsure = (
+            [
+                _in_a_sentence(question.lettered.get(step.subject, step.subject))
+                for step, checkpoint in written.items()
+                if step.has_verdict and checkpoint.verdict is verdict
+            ]
+            for verdict in (Verdict.PRESENT, Verdict.UNSURE)
+        )
+        return written | {SUMMARY: Checkpoint(self._summary(found, unsure), conclude(question, written))}
+
+    def example(self, question: Question, written: Written) -> Example:
+        targets = tuple(Target(step, checkpoint, _WEIGHTS) for step, checkpoint in written.items())
+        return replace(self.film, question=question, targets=targets, labelled=None)
+
+    def _among(self, question: Question) -> Example:
+        steps = {Step(StepKind.OPTION, letter): name for letter, name in question.lettered.items()}
+        return self.example(question, self.summed(question, {s: self.test(s, name) for s, name in steps.items()}))
+
+    def _summary(self, found: Sequence[str], unsure: Sequence[str]) -> str:
+        parts = ((self.prose.abnormal, found), (self.prose.undecided, unsure))
+        said = (
+            self.chance.choice(variants).replace("{findings}", in_series(names)) for variants, names in parts if names
+        )
+        return " ".join(said) or self.chance.choice(self.prose.normal)
+
+    def _sentence(self, name: str, stance: Stance) -> str:
+        sign = self.chance.choice(self.prose.wording(name).signs)
+        return self.chance.choice(self.prose.frames[stance]).replace("{sign}", sign)
+
+    def _named(self, name: str) -> tuple[Box, ...]:
+        return tuple(replace(box, label=region_of(box, self.lungs)) for box in self.boxes_of(name))
+
+    def _distractors(self, count: int) -> list[str]:
+        """At least one absent finding, those that the tower took for more likely being drawn more often."""
+        odds = {
+            name: self.detections[name].probability + 0.02 if name in self.detections else 1 for name in self.absent
+        }
+        return sorted(self.absent, key=lambda name: self.chance.expovariate(odds[name]))[: max(count, 1)]
+
+    def _shuffled(self, names: Sequence[str]) -> list[str]:
+        return self.chance.sample(names, len(names))
+
+
+def yes_no_question(finding: str) -> Question:
+    return Question(QuestionKind.YES_NO, f"Is there evidence of {finding.lower()}?")
+
+
+def _in_a_sentence(name: str) -> str:
+    return name if name.isupper() else name.lower()
+
+
+def _said(words: str, step: Step, verdict: Verdict, boxes: tuple[Box, ...]) -> Checkpoint:
+    return Checkpoint(f"{words}{''.join(f' ({box.label})' for box in boxes)}.", step.answer(verdict), boxes)

@@ -1,0 +1,128 @@
+"""An example in one model's words: its prompt, its box frame, and a weight for every stretch of the answer."""
+
+import json
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Prompt
+from cxmind.models.native import is_native
+from cxmind.models.profiles import Grounding, Profile
+from cxmind.models.prompts import direct_question, locating_question, main_prompt
+from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.checkpoints import WORDS, Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.shapes import Shape
+from cxmind.reasoning.steps import Step, StepKind, plan
+from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, Part, as_text, think_parts
+from training.data.examples import Example, Style, Target
+
+# A normal film has some twenty absent findings, and unless conversations are packed, each costs a pass over the film.
+_ABSENT_ASKED = 3
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """`end` is the weight of ending the turn after the spans."""
+
+    prompt: Prompt
+    spans: tuple[Span, ...]
+    end: float
+
+    @property
+    def answer(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+def conversations(
+    example: Example, pictures: Sequence[Picture], profile: Profile, direct: float = 1
+) -> Iterator[Conversation]:
+    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes.
+
+    `direct` scales the direct questions' weights.
+    """
+    context, question = example.context, example.question
+    shown = tuple(pictures[: len(profile.given(context, question).images)])
+    frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
+    is_inline = profile.boxes is Grounding.INLINE
+    if example.style is not Style.TRACE:
+        yield Conversation(Prompt(shown, as_text(example.prompt)), (Span(_plain_answer(example, frames), 1),), 1)
+        return
+    spans = _native_spans(example, profile, frames) or tuple(
+        trace_spans(example.targets, question, frames if is_inline else ())
+    )
+    if any(span.weight for span in spans):
+        is_whole = example.targets[-1].step == plan(question, {})[-1]
+        end = min(example.targets[-1].weights.answer, 1) if is_whole else 0
+        yield Conversation(Prompt(shown, main_prompt(profile, context, question)), spans, end)
+
+    verdicts = {t.step: (t.checkpoint.verdict, t.weights.answer) for t in example.targets if t.step.has_verdict}
+    count = len(example.absent) if profile.packs else min(len(example.absent), _ABSENT_ASKED)
+    for name in random.Random(example.source).sample(example.absent, count):
+        verdicts[Step(StepKind.FINDING, name)] = (Verdict.ABSENT, 1)
+    for step, (verdict, weight) in verdicts.items():
+        if direct and weight and verdict in (Verdict.PRESENT, Verdict.ABSENT):
+            prompt = Prompt(shown, direct_question(profile, context, question, step))
+            yield Conversation(prompt, (Span(WORDS[verdict], direct * weight),), 0)
+
+    for target in () if is_inline else example.targets:
+        box = next((box for box in target.checkpoint.boxes if box.image == 0), None)
+        if box and target.weights.boxes and target.checkpoint.verdict is not Verdict.ABSENT:
+            prompt = Prompt(shown, locating_question(profile, context, question, target.step))
+            numbers = Span(str(list(frames[0].write(box)))[1:], target.weights.boxes)
+            yield Conversation(prompt, (Span(profile.locate_opening, 0), numbers), 0)
+
+
+def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[Frame]) -> Iterator[Span]:
+    """The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out."""
+    for index, target in enumerate(targets):
+        weights, checkpoint = target.weights, target.checkpoint
+        opening = f"{BETWEEN_CHECKPOINTS if index else ''}<think>{target.step.lead(question)}"
+        yield Span(opening, min(max(weights.reasoning, weights.answer), 1))
+        for part, text in think_parts(replace(checkpoint, think=f" {checkpoint.think}"), frames):
+            if checkpoint.think or part is Part.BOX:
+                yield Span(text, weights.boxes if part is Part.BOX else weights.reasoning)
+        yield Span("</think><answer>", min(weights.reasoning, 1))
+        yield Span(as_text(checkpoint.answer), weights.answer)
+        yield Span("</answer>", min(weights.answer, 1))
+
+
+def _plain_answer(example: Example, frames: Sequence[Frame]) -> str:
+    checkpoints = [target.checkpoint for target in example.targets]
+    if example.style is Style.UNCERTAINTY:
+        items = [(box, checkpoint.think) for checkpoint in checkpoints for box in checkpoint.boxes]
+        return json.dumps(
+            [{"bbox_2d": frames[0].write(b), "label": b.label, "uncertainty": as_text(s)} for b, s in items]
+        )
+    return as_text(checkpoints[0].answer) or ", ".join(str(list(frames[0].write(box))) for box in checkpoints[0].boxes)
+
+
+def _native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) -> tuple[Span, ...]:
+    """The answer in the model's own shape, where that shape has a place for every step."""
+    if not example.targets or [t.step for t in example.targets] != plan(example.question, {}):
+        return ()
+    if not all(is_native(profile, target.step) for target in example.targets):
+        return ()
+    first, last = example.targets[0], example.targets[-1]
+    parts = think_parts(last.checkpoint, frames if profile.output is Shape.THINKVG else ())
+    reasoning = [Span(text, last.weights.boxes if part is Part.BOX else last.weights.reasoning) for part, text in parts]
+    answer = as_text(last.checkpoint.answer)
+    if profile.output is Shape.CURV:
+        findings = Span(f"<findings>{as_text(first.checkpoint.answer)}</findings> <thinking>", first.weights.answer)
+        closing = Span("</thinking> <impression>", min(last.weights.reasoning, 1))
+        return (findings, *reasoning, closing, Span(f"{answer}</impression>", last.weights.answer))
+    places = "".join(f"<ref>{b.label}</ref><box>{list(frames[0].write(b))}</box>" for b in last.checkpoint.boxes)
+    return (
+        Span("<think>", min(last.weights.answer, 1)),
+        *reasoning,
+        Span("</think><response><answer>", min(last.weights.reasoning, 1)),
+        Span(f"{answer}</answer>", last.weights.answer),
+        Span(f"<location>{places}</location></response>", last.weights.boxes),
+    )

@@ -1,0 +1,145 @@
+"""What a model is trained on, before any model's prompt or box frame is applied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from cxmind.imaging.rendering import Picture
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
+
+
+class Origin(StrEnum):
+    REVIEWED = "reviewed"
+    MODEL_LABELLED = "model-labelled"
+    PUBLISHED = "published"
+
+
+class Style(StrEnum):
+    TRACE = "trace"
+    PLAIN = "plain"  # one prompt and one answer, without reasoning
+    UNCERTAINTY = "uncertainty"  # CURV's first stage: each region's box with its hedged sentence, in JSON
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each part of a checkpoint counts in the loss. A part with 0 is context, and never a target."""
+
+    reasoning: float = 0
+    boxes: float = 0
+    answer: float = 0
+
+
+@dataclass(frozen=True)
+class Target:
+    """`checkpoint.think` leaves out the step's lead. `is_correction` says that the model had this step wrong."""
+
+    step: Step
+    checkpoint: Checkpoint
+    weights: Weights
+    is_correction: bool = False
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """What a data set says of one film. A box's label is a finding or a lung."""
+
+    present: tuple[str, ...]
+    absent: tuple[str, ...]
+    boxes: tuple[Box, ...] = ()
+    view: str = ""
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What a trained tower's own heads make of one finding or lung on one film."""
+
+    probability: float
+    box: Box | None
+
+
+Detections = dict[str, dict[str, Detection]]  # by an example's source, then by name
+
+
+@dataclass(frozen=True)
+class Example:
+    """One trace. `source` names its reviews or its row, and `absent` are untested findings known to be absent.
+
+    As a prompt for reinforcement learning, its first `given` targets are written for the model. One that is
+    `labelled` has no targets: it is a film about which a stage draws its own questions.
+    """
+
+    source: str
+    origin: Origin
+    patient: str
+    context: Context
+    question: Question
+    targets: tuple[Target, ...]
+    absent: tuple[str, ...] = ()
+    reviews: tuple[int, ...] = ()
+    style: Style = Style.TRACE
+    prompt: str = ""
+    given: int = 0
+    labelled: Labelled | None = None
+
+    @property
+    def verdicts(self) -> dict[Step, Verdict]:
+        """Those that are known for sure."""
+        known = {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.absent}
+        if self.labelled:
+            known |= {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.labelled.absent}
+            known |= {Step(StepKind.FINDING, name): Verdict.PRESENT for name in self.labelled.present}
+        for target in self.targets:
+            verdict = target.checkpoint.verdict
+            if target.step.has_verdict and target.weights.answer and verdict and verdict is not Verdict.UNSURE:
+                known[target.step] = verdict
+        return known
+
+    @property
+    def can_be_rewarded(self) -> bool:
+        """Whether a rollout's final answer can be judged against it."""
+        if self.style is not Style.TRACE or not self.targets:
+            return False
+        if self.question.kind is QuestionKind.REPORT:
+            ends = [t.step.kind for t in self.targets if t.weights.answer]
+            return ends == [StepKind.FINDINGS, StepKind.IMPRESSION]
+        if self.question.kind is QuestionKind.FREE:
+            return self.targets[-1].step.kind is StepKind.ANSWER and bool(self.targets[-1].weights.answer)
+        return bool(self.verdicts)
+
+
+@dataclass(frozen=True)
+class StageData:
+    """All that a stage learns from. `detections` are those of an earlier tower stage."""
+
+    examples: Sequence[Example]
+    pictures: Callable[[Context], Sequence[Picture]]
+    vocabulary: Vocabulary
+    detections: Detections = field(default_factory=dict)
+
+
+def made_consistent(question: Question, targets: dict[Step, Target], listed_weight: float) -> tuple[Target, ...]:
+    """The targets in a trace's order, with the candidates and the final answer rewritten to follow the steps between.
+
+    Candidates that change take `listed_weight`. A final answer that changes loses its reasoning, and one that rests
+    on a verdict which is no target is no target either.
+    """
+    targets = dict(targets)
+    middle = [target for step, target in targets.items() if step not in (DIFFERENTIAL, SUMMARY)]
+    if first := targets.get(DIFFERENTIAL):
+        answer = write_candidates(target.step.subject for target in middle)
+        if answer != first.checkpoint.answer:
+            weights = replace(first.weights, answer=first.weights.answer and listed_weight)
+            targets[DIFFERENTIAL] = Target(
+                DIFFERENTIAL, replace(first.checkpoint, answer=answer), weights, bool(weights.answer)
+            )
+    if last := targets.get(SUMMARY):
+        answer = conclude(question, {step: target.checkpoint for step, target in targets.items()})
+        if answer != last.checkpoint.answer:
+            last = Target(SUMMARY, Checkpoint("", answer), Weights(answer=last.weights.answer))
+        targets[SUMMARY] = last if all(target.weights.answer for target in middle) else replace(last, weights=Weights())
+    return tuple(filter(None, (targets.get(DIFFERENTIAL), *middle, targets.get(SUMMARY))))

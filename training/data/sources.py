@@ -1,0 +1,151 @@
+"""The examples for each stage of a recipe. No held-out patient's ever leave here."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from cxmind.accounts.users import User
+from cxmind.cases.hanging import pictures_of
+from cxmind.cases.records import Split
+from cxmind.errors import InvalidInput
+from cxmind.imaging.rendering import Picture
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.serial import from_plain
+from cxmind.workspace.workspace import Workspace
+from evaluation.answers import CLOSED
+from evaluation.datasets.opening import has_field, open_data
+from evaluation.datasets.rows import json_rows, parse_row
+from evaluation.datasets.samples import DataSet, file_pictures, on_files
+from training.data.cold_start import yes_no_question
+from training.data.examples import Example
+from training.data.reviews import gather
+from training.data.samples import examples_of, films_of
+from training.recipes import REVIEWS, Method, Questions, Recipe, Source, Stage
+
+
+def pictures(workspace: Workspace, user: User, context: Context) -> Sequence[Picture]:
+    is_stored = bool(context.images and context.images[0].image_id)
+    return pictures_of(workspace, user, context) if is_stored else file_pictures(context)
+
+
+class Sources:
+    """`earlier` is what the parent version was trained on. `problems` gathers every row that could not be used."""
+
+    def __init__(self, workspace: Workspace, user: User, recipe: Recipe, earlier: Sequence[Example] = ()) -> None:
+        self._workspace, self._user, self._recipe, self._earlier = workspace, user, recipe, earlier
+        self._vocabulary = load_vocabulary(workspace.folder)
+        self._open, self._read = cache(self._open_data), cache(self._read_source)
+        self.problems: dict[str, None] = {}
+
+    def for_stage(self, stage: Stage) -> list[Example]:
+        examples = []
+        for source in stage.data:
+            own = [
+                example for example in self._read(replace(source, limit=None), stage.draws) if _suits(example, stage)
+            ]
+            examples += self._some(own, source.limit)
+        if stage.method is Method.GRPO:
+            examples += [branch for example in examples for branch in _branches(example)]
+        return examples
+
+    def _some(self, examples: Sequence[Example], count: int | None) -> list[Example]:
+        if count is None or count >= len(examples):
+            return list(examples)
+        return random.Random(self._recipe.seed).sample(examples, count)
+
+    def _read_source(self, source: Source, as_films: bool) -> list[Example]:
+        if source.path == REVIEWS:
+            return self._with_replay()
+        held_out = self._held_out()
+        if _is_export(source.path):
+            examples = self._exported(Path(source.path))
+        else:
+            data, examples = self._open(source.path, source.images), []
+            for sample in (sample for sample in data.samples if sample.split is Split.TRAIN):
+                try:
+                    examples += (films_of if as_films else examples_of)(sample, source.use, self._vocabulary)
+                except InvalidInput as error:
+                    self.problems[f"{sample.id}: {error}"] = None
+        for example in examples:
+            if example.patient in held_out:
+                self.problems[f"{example.source}: its patient is also in a validation or test split."] = None
+        return [example for example in examples if example.patient not in held_out]
+
+    def _with_replay(self) -> list[Example]:
+        """The reviews that the parent has not seen, and a seeded share of those that it has, against forgetting."""
+        reviewed = gather(self._workspace, self._user, self._recipe.disagreement).examples
+        current = [one for example in reviewed for one in (example, *_as_yes_no(example))]
+        seen = set(self._earlier)
+        new = [example for example in current if example not in seen]
+        # An earlier review is replayed as it now stands, since it may have been reopened.
+        public = [
+            e
+            for e in self._earlier
+            if not (e.reviews or e.given or e.labelled) and all(Path(i.content).is_file() for i in e.context.images)
+        ]
+        old = [example for example in current if example in seen] + public
+        return new + self._some(old, round(self._recipe.replay * len(new))) if new else current
+
+    def _held_out(self) -> set[str]:
+        """Over all the recipe's data sets, since two of them may share patients."""
+        files = {(s.path, s.images) for stage in self._recipe.stages for s in stage.data if s.path != REVIEWS}
+        opened = (self._open(path, images) for path, images in files if not _is_export(path))
+        return {sample.patient for data in opened for sample in data.samples if sample.split is not Split.TRAIN}
+
+    def _open_data(self, path: str, images: str | None) -> DataSet:
+        data = open_data(Path(path), self._vocabulary, Path(images) if images else None)
+        self.problems |= dict.fromkeys(map(str, data.bad_rows))
+        return data
+
+    def _exported(self, file: Path) -> list[Example]:
+        """The `traces` format of `cxmind export` and `cxmind traces`."""
+        examples, data = [], DataSet(file.stem)
+
+        def read(text: str) -> None:
+            example = from_plain(Example, parse_row(text)["example"])
+            paths = on_files([file.parent / shown.content for shown in example.context.images]).images
+            images = (
+                replace(s, image_id=0, content=p.content) for s, p in zip(example.context.images, paths, strict=True)
+            )
+            examples.append(replace(example, context=replace(example.context, images=tuple(images)), reviews=()))
+
+        data.each(file, json_rows(file), read)
+        self.problems |= dict.fromkeys(map(str, data.bad_rows))
+        return examples
+
+
+def _is_export(path: str) -> bool:
+    return Path(path).is_file() and has_field(Path(path), "targets")
+
+
+def _suits(example: Example, stage: Stage) -> bool:
+    if stage.method is Method.GRPO and not example.can_be_rewarded:
+        return False
+    if stage.method is Method.TOWER:
+        return example.labelled is not None
+    return stage.questions is Questions.ALL or (example.question.kind in CLOSED) == (
+        stage.questions is Questions.CLOSED
+    )
+
+
+def _as_yes_no(example: Example) -> Iterator[Example]:
+    """Each corrected finding as a closed question too, since a reader seldom asks one."""
+    if example.question.kind is not QuestionKind.DIAGNOSIS:
+        return
+    step = Step(StepKind.YES_NO)
+    for target in example.targets:
+        if target.is_correction and (verdict := example.verdicts.get(target.step)):
+            asked = replace(target, step=step, checkpoint=replace(target.checkpoint, answer=step.answer(verdict)))
+            yield replace(example, question=yes_no_question(target.step.subject), targets=(asked,), absent=())
+
+
+def _branches(example: Example) -> Iterator[Example]:
+    """A prompt that starts just before each step that the model got wrong."""
+    return (
+        replace(example, given=index) for index, target in enumerate(example.targets) if target.is_correction and index
+    )

@@ -1,0 +1,65 @@
+"""A trained adapter as a model version: its weights alone, and a card that says what it was trained for."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+
+from cxmind.models.versions import ModelVersion, Scope
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.steps import StepKind
+from training.data.examples import Example, Style
+from training.runs.store import Run
+
+_VIEWS = {"PA": "PA", "AP": "AP", "lateral": "LAT"}
+_WEIGHTS = "adapter_model.safetensors"
+
+
+def new_version(
+    name: str,
+    run: Run,
+    trained: ModelVersion,
+    parent: ModelVersion,
+    examples: Sequence[Example],
+    vocabulary: Vocabulary,
+    folder: Path,
+) -> ModelVersion:
+    """Copies `trained`'s adapter to `folder`, without the trainer's own files."""
+    assert trained.adapter is not None
+    folder.mkdir(exist_ok=True)
+    shutil.copy(trained.adapter / "adapter_config.json", folder)
+    weights = load_file(trained.adapter / _WEIGHTS)
+    save_file(
+        {key: value.half() if run.recipe.lora.half else value for key, value in weights.items()}, folder / _WEIGHTS
+    )
+    return replace(
+        trained,
+        name=name,
+        adapter=folder,
+        scope=parent.scope | _scope(examples, vocabulary, only_seen=bool(parent.scope.findings)),
+        parent=parent.name,
+        recipe=run.recipe_name,
+        reviews=tuple(sorted({review for example in examples for review in example.reviews})),
+    )
+
+
+def _scope(examples: Sequence[Example], vocabulary: Vocabulary, *, only_seen: bool) -> Scope:
+    """The listed findings that were judged, the views that were shown, and the questions that were traced.
+
+    A version that already has findings of its own takes on only those that it has been shown a case of.
+    """
+    judged = {
+        step.subject
+        for example in examples
+        for step, verdict in example.verdicts.items()
+        if step.kind is StepKind.FINDING and (verdict is Verdict.PRESENT or not only_seen)
+    }
+    captions = [shown.caption for example in examples for shown in example.context.images]
+    views = map(_VIEWS.get, (*captions, *(example.labelled.view for example in examples if example.labelled)))
+    traced = [example for example in examples if example.style is Style.TRACE]
+    kinds = set(QuestionKind) if any(e.labelled for e in traced) else {example.question.kind for example in traced}
+    return Scope(tuple(judged & set(vocabulary.findings)), tuple(set(filter(None, views))), tuple(kinds))

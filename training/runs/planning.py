@@ -1,0 +1,81 @@
+"""Beginning a run: checking it, and freezing its data. Nothing here imports torch."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import psutil
+
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
+from cxmind.errors import Conflict, InvalidInput
+from cxmind.models.versions import check_new_name, resolve
+from cxmind.workspace.workspace import Workspace
+from training.data.examples import Example
+from training.data.sources import Sources
+from training.data.store import freeze, remaining_examples
+from training.recipes import REVIEWS, Recipe
+from training.runs.store import RunState, all_runs, claim, get_run, insert_run, is_run
+
+
+@dataclass(frozen=True)
+class Planned:
+    """`remarks` are the rows that could not be used, and the stages that have nothing to train on."""
+
+    name: str
+    remarks: tuple[str, ...]
+
+
+def plan_run(
+    workspace: Workspace, user: User, recipe_name: str, recipe: Recipe, parent: str, name: str | None = None
+) -> Planned:
+    """Records the run as this process's."""
+    require_administrator(user, "train a model")
+    stem = "-".join(re.findall(r"[A-Za-z0-9]+", recipe_name))[:40] or "run"
+    name = name or f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    check_new_name(workspace, name)
+    version = resolve(parent, workspace)
+    sources = Sources(workspace, user, recipe, lineage_examples(workspace, version.name))
+    stages = {stage.name: sources.for_stage(stage) for stage in recipe.schedule}
+    empty = [stage for stage in recipe.schedule if not stages[stage.name]]
+    for stage in empty:
+        if any(source.path != REVIEWS for source in stage.data):
+            first = f" The first bad row is {next(iter(sources.problems))}" if sources.problems else ""
+            raise InvalidInput(f"The stage {stage.name} finds nothing to train on in its data's train split.{first}")
+    if len(empty) == len(stages):
+        raise InvalidInput("There is nothing to train on. Sign some reviews of patients in the train split first.")
+    with workspace.writing():
+        require_idle(workspace)
+        if is_run(workspace, name):
+            raise InvalidInput(f"There is already a run “{name}”. Resume it, or choose another name.")
+        data = {stage: freeze(workspace, examples) for stage, examples in stages.items() if examples}
+        insert_run(workspace, user, name, recipe_name, recipe, version.reference(workspace), data)
+        claim(workspace, name, psutil.Process())
+    skipped = (f"The stage {stage.name} is skipped: no review suits it." for stage in empty)
+    return Planned(name, (*sources.problems, *skipped))
+
+
+def resume_run(workspace: Workspace, user: User, name: str, *, even_if_done: bool = False) -> None:
+    """Records an unfinished run as this process's. It goes on with the recipe and the data that it began with."""
+    require_administrator(user, "train a model")
+    with workspace.writing():
+        if get_run(workspace, name).state is RunState.DONE and not even_if_done:
+            raise Conflict(f"The run {name} has finished. Choose another name for a new one.")
+        require_idle(workspace)
+        claim(workspace, name, psutil.Process())
+
+
+def require_idle(workspace: Workspace) -> None:
+    for run in all_runs(workspace):
+        if run.state is RunState.RUNNING:
+            raise Conflict(f"The run {run.name} is still going. Wait for it, or cancel it.")
+
+
+def lineage_examples(workspace: Workspace, name: str) -> list[Example]:
+    """Everything that a version and its ancestors in this workspace were trained on."""
+    data: list[str] = []
+    while is_run(workspace, name):
+        run = get_run(workspace, name)
+        data += run.data.values()
+        name = run.parent
+    return list(dict.fromkeys(example for one in dict.fromkeys(data) for example in remaining_examples(workspace, one)))

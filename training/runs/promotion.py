@@ -1,0 +1,42 @@
+"""Promoting a candidate, and what speaks against it."""
+
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
+from cxmind.errors import Conflict
+from cxmind.models.serving import choose, serving
+from cxmind.models.store import used_erased_patient
+from cxmind.models.versions import resolve
+from cxmind.words import plural
+from cxmind.workspace.workspace import Workspace
+from training.runs.store import is_run, last_trial
+
+
+def objections(workspace: Workspace, name: str) -> list[str]:
+    """Why promoting this version needs an override."""
+    trial = last_trial(workspace, name)
+    found = ["It was trained on a patient who has since been erased."] if used_erased_patient(workspace, name) else []
+    if trial is None or trial.served != serving(workspace):
+        return [*found, "It has not been compared with the served model."]
+    rule, change = trial.rule, trial.comparison.overall.get(trial.rule.measure)
+    if change is None:
+        found.append(f"The recipe's measure, {rule.measure}, is undefined on these patients.")
+    elif change.is_worse:
+        found.append(f"It is worse on {rule.measure}: {change.after:.3f} against {change.before:.3f}.")
+    if trial.independent < rule.patients:
+        found.append(
+            f"It was tested on {plural(trial.independent, 'patient')} with an independent reference; "
+            f"the recipe asks for {rule.patients}."
+        )
+    return found
+
+
+def promote(workspace: Workspace, user: User, reference: str | None, *, override: bool) -> None:
+    """Serves a model. One that was trained here must first have done well enough, unless that is overridden."""
+    require_administrator(user, "change the served model")
+    with workspace.writing():
+        reference = reference and resolve(reference, workspace).reference(workspace)
+        is_candidate = reference != serving(workspace) and is_run(workspace, reference)
+        against = objections(workspace, reference) if reference and is_candidate else []
+        if against and not override:
+            raise Conflict(f"{reference} is not promoted without an override (--override). {' '.join(against)}")
+        choose(workspace, user, reference, overridden=" ".join(against))

@@ -1,0 +1,112 @@
+"""Carrying out a planned run: its stages, the new model version, and its comparison with the served model."""
+
+import gc
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from accelerate import PartialState
+from transformers import set_seed
+
+from cxmind.accounts.users import User
+from cxmind.errors import CxMindError
+from cxmind.models.loading.base import failure
+from cxmind.models.loading.files import download_progress
+from cxmind.models.loading.hardware import pick_device
+from cxmind.models.options import ModelOptions
+from cxmind.models.versions import register, resolve
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.serial import from_json
+from cxmind.workspace.workspace import Workspace
+from training.data.examples import Detections, Example, StageData
+from training.data.sources import pictures
+from training.data.store import thaw
+from training.recipes import Method
+from training.runs import store as run_store
+from training.runs.checkpointing import DETECTIONS, run_stage
+from training.runs.comparing import compare_with_served
+from training.runs.finishing import new_version
+from training.runs.store import Run, RunState
+from training.stages.calibration import calibrated
+from training.stages.progress import StepRecord
+from training.stages.trainable import trainable
+
+
+def join_processes(device: str | None) -> PartialState:
+    """This process's place among those that `accelerate launch` has started; it may be the only one."""
+    return PartialState(cpu=pick_device(device).type == "cpu")
+
+
+def carry_out(workspace: Workspace, user: User, name: str, device: str | None, tell: Callable[[str], None]) -> None:
+    """Goes on from wherever the run stopped. The served model is left alone, whatever happens."""
+    run, is_main = run_store.get_run(workspace, name), join_processes(device).is_main_process
+
+    def say(detail: str) -> None:
+        if is_main:
+            run_store.set_detail(workspace, name, detail)
+            tell(detail)
+
+    try:
+        if not (workspace.adapters / name).exists():
+            _train(workspace, user, run, device, say)
+        if is_main:
+            shutil.rmtree(run_store.run_folder(workspace, name), ignore_errors=True)
+            _compare(workspace, user, name, device, say)
+    except KeyboardInterrupt:
+        run_store.set_state(workspace, name, RunState.CANCELLED)
+        raise
+    except Exception as error:
+        explained = error if isinstance(error, CxMindError) else failure("Training failed", error)
+        run_store.set_state(workspace, name, RunState.FAILED, str(explained))
+        raise explained from error
+
+
+def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: Callable[[str], None]) -> None:
+    recipe, folder = run.recipe, run_store.run_folder(workspace, run.name)
+    options = ModelOptions(profile=recipe.profile, device=device, precision=recipe.precision)
+    parent, vocabulary = resolve(run.parent, workspace), load_vocabulary(workspace.folder)
+    version = replace(parent, tower=parent.tower or recipe.tower, profile=recipe.profile or parent.profile)
+    stages = [stage for stage in recipe.schedule if stage.name in run.data]
+    examples: list[Example] = []
+    detections: Detections = {}
+
+    def report(step: StepRecord) -> None:
+        run_store.record_step(workspace, run.name, step)
+        figures = (f"{name} {value:.3f}" for name, value in list(vars(step).items())[3:] if value is not None)
+        say(f"{step.stage}: step {step.step} of {step.steps}, {', '.join(figures)}")
+
+    for stage in stages:
+        own = thaw(workspace, run.data[stage.name])
+        examples += own
+        if not (folder / stage.name / "adapter").exists():
+            say(f"{stage.name}: loading the model")
+            set_seed(recipe.seed)
+            stage_data = StageData(own, partial(pictures, workspace, user), vocabulary, detections)
+            with trainable(
+                version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
+            ) as subject:
+                say(f"{stage.name}: working on the first step")
+                run_stage(subject, recipe, stage, stage_data, folder / stage.name, report)
+            del subject
+            gc.collect()
+        version = replace(version, adapter=folder / stage.name / "adapter")
+        if stage.method is Method.TOWER:
+            detections = from_json(Detections, (folder / stage.name / DETECTIONS).read_bytes())
+        name = run.name if stage is stages[-1] else f"{run.name}.{stage.name}"
+        is_kept = stage is stages[-1] or (recipe.keep_stages and stage.method is not Method.TOWER)
+        if is_kept and join_processes(device).is_main_process and not (workspace.adapters / name).exists():
+            card = new_version(name, run, version, parent, examples, vocabulary, folder / "final")
+            card = calibrated(workspace, user, card, recipe.calibration, device, say)
+            register(workspace, card, folder / "final", {int(e.patient[1:]) for e in examples if e.reviews})
+
+
+def _compare(workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]) -> None:
+    """A comparison that fails leaves the new version in place, to be compared later."""
+    try:
+        compare_with_served(workspace, user, name, ModelOptions(device=device), say)
+    except CxMindError as error:
+        say(detail := f"It was not compared with the served model. {error}")
+        run_store.set_state(workspace, name, RunState.DONE, detail)
+    else:
+        run_store.set_state(workspace, name, RunState.DONE)

@@ -1,0 +1,1 @@
+"""SFT, GRPO and calibration, and the trainable model that they share."""

@@ -1,0 +1,135 @@
+"""Drawing each example afresh: its film distorted and, where it has labels, new questions in new words."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Prompt
+from cxmind.models.profiles import Profile
+from cxmind.models.prompts import direct_question, wording
+from cxmind.reasoning.checkpoints import WORDS, Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
+from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.steps import Step, StepKind
+from training.data.cold_start import Writer
+from training.data.conversations import Conversation, Span, conversations
+from training.data.examples import Example, StageData, Style, Target, Weights
+from training.data.prose import load_prose
+from training.data.regions import LUNGS
+from training.recipes import Stage
+from training.starter import side_questions
+from training.starter.distortion import Distortion
+
+_PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 days earlier")
+
+
+class Draws(Sequence[list[Conversation]]):
+    """Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would."""
+
+    def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
+        self._stage_data, self._profile, self._weight = stage_data, profile, stage.direct
+        self._seed = f"{seed} {stage.name} "
+        self._length = math.ceil(len(stage_data.examples) * stage.epochs)
+        self._films: dict[str, list[Example]] = defaultdict(list)
+        for example in (example for example in stage_data.examples if example.labelled):
+            self._films[example.patient].append(example)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> list[Conversation]:  # type: ignore[override]
+        example, chance = (
+            self._stage_data.examples[index % len(self._stage_data.examples)],
+            random.Random(f"{self._seed}{index}"),
+        )
+        distortion = Distortion.drawn(chance)
+        pictures = [_distorted(picture, distortion) for picture in self._stage_data.pictures(example.context)]
+        if example.labelled is None:
+            targets = tuple(_reasoned(target, distortion, chance) for target in example.targets)
+            return list(conversations(replace(example, targets=targets), pictures, self._profile, direct=self._weight))
+
+        labelled = replace(example.labelled, boxes=distortion.move(example.labelled.boxes))
+        detections = {
+            name: replace(one, box=next(iter(distortion.move(filter(None, [one.box]))), None))
+            for name, one in self._stage_data.detections.get(example.source, {}).items()
+        }
+        writer = Writer(replace(example, labelled=labelled), chance, detections)
+        if example.style is Style.PLAIN:
+            return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, 0)]
+        return self._compared(writer, pictures) or [
+            *self._direct(writer, pictures),
+            *self._told(self._about_findings(writer), pictures, 0),
+            *self._told(_about_view(writer), pictures, self._weight),
+        ]
+
+    def _told(self, examples: Iterator[Example], pictures: list[Picture], direct: float) -> Iterator[Conversation]:
+        return (one for example in examples for one in conversations(example, pictures, self._profile, direct=direct))
+
+    def _direct(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
+        """Labels mined from reports are often wrong, so the tower's own probability is half of each target."""
+        for name in (*writer.present, *writer.absent, writer.chance.choice(LUNGS)):
+            label = float(name not in writer.absent)
+            yes = (label + writer.detections[name].probability) / 2 if name in writer.detections else label
+            asked = direct_question(self._profile, writer.film.context, Question(), Step(StepKind.FINDING, name))
+            for verdict, share in ((Verdict.PRESENT, yes), (Verdict.ABSENT, 1 - yes)):
+                if share:
+                    yield Conversation(Prompt(tuple(pictures), asked), (Span(WORDS[verdict], self._weight * share),), 0)
+
+    def _about_findings(self, writer: Writer) -> Iterator[Example]:
+        chance, diagnosis = writer.chance, writer.diagnosis()
+        findings = list(self._stage_data.vocabulary.findings)
+        yield side_questions.corrected(writer, diagnosis, findings) if chance.random() < 0.25 else diagnosis
+        yield from map(writer.locating, _located(writer))
+        others = [*writer.closed(), writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
+        yield chance.choice(others)
+
+    def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:
+        """Now and then, another film of the patient stands in as the prior. The answer rests on the labels alone."""
+        others = [other for other in self._films[writer.film.patient] if other.source != writer.film.source]
+        if not others or self._profile.max_images < 2 or writer.chance.random() > 0.15:
+            return []
+        prior = writer.chance.choice(others)
+        if not (prior.labelled and (example := side_questions.about_change(writer, prior.labelled))):
+            return []
+        now = replace(example.context.images[0], caption=writer.chance.choice((writer.labelled.view or "film", "film")))
+        then = replace(prior.context.images[0], caption=writer.chance.choice(_PRIORS), prior=True)
+        both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], Distortion.drawn(writer.chance))]
+        example = replace(example, context=replace(example.context, images=(now, then)))
+        return list(self._told(iter([example]), both, self._weight))
+
+
+def _about_view(writer: Writer) -> Iterator[Example]:
+    example = side_questions.about_view(writer)
+    if writer.chance.random() < 0.15 and example:
+        yield example
+
+
+def _located(writer: Writer) -> list[str]:
+    """A lung, two of the findings that are present, and one that is not; each only if there is a box to give."""
+    groups = ((LUNGS, 1), (writer.present, 2), (writer.absent, 1))
+    boxed = (([name for name in names if writer.boxes_of(name)], count) for names, count in groups)
+    return [name for names, count in boxed for name in writer.chance.sample(names, min(count, len(names)))]
+
+
+def _plain(writer: Writer) -> Iterator[Example]:
+    """Answers without reasoning: the findings, and bare boxes."""
+    answers = {Question(): Checkpoint("", ", ".join(writer.present) or NO_FINDING)}
+    for name in dict.fromkeys([*_located(writer), *_located(writer)]):
+        answers[Question(QuestionKind.LOCATE, name)] = Checkpoint("", "", writer.boxes_of(name))
+    for question, answer in answers.items():
+        yield replace(writer.example(question, {Step(StepKind.ANSWER): answer}), prompt=wording(question))
+
+
+def _reasoned(target: Target, distortion: Distortion, chance: random.Random) -> Target:
+    """A published answer with no reasoning gets a neutral sentence, or the model would say something unrelated."""
+    checkpoint = replace(target.checkpoint, boxes=distortion.move(target.checkpoint.boxes))
+    if checkpoint.think or target.weights != Weights(answer=1):
+        return replace(target, checkpoint=checkpoint)
+    return Target(target.step, replace(checkpoint, think=chance.choice(load_prose().looking)), Weights(1, 0, 1))
+
+
+def _distorted(picture: Picture, distortion: Distortion) -> Picture:
+    return replace(picture, key=f"{picture.key} {distortion}", load=lambda: distortion.picture(picture.load()))
