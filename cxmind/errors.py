@@ -33,5 +33,9 @@ class Conflict(CxMindError):
     """The act was based on a state that has since changed."""
 
 
+class NeedsConfirmation(CxMindError):
+    """The act has a consequence that the user should weigh. It is done if it is repeated as confirmed."""
+
+
 class ModelError(CxMindError):
     """A model could not be loaded or could not answer."""

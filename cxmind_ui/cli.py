@@ -6,8 +6,19 @@ import sys
 
 import typer
 
-from cxmind.errors import CxMindError
-from cxmind_ui.commands import agreement, cases, evaluating, reading, serve, studies, training, users, versions
+from cxmind.errors import CxMindError, NeedsConfirmation
+from cxmind_ui.commands import (
+    agreement,
+    cases,
+    evaluating,
+    patients,
+    reading,
+    serve,
+    studies,
+    training,
+    users,
+    versions,
+)
 
 app = typer.Typer(
     help="Review a model's reasoning on chest X-rays, and train it. Research software, not a medical device.",
@@ -19,6 +30,7 @@ app.command()(serve.serve)
 app.command("import")(cases.import_files)
 app.command("render")(cases.render_file)
 app.command()(cases.erase)
+app.add_typer(patients.app, name="patient")
 app.command()(reading.read)
 app.add_typer(versions.app, name="model")
 app.command()(training.export)
@@ -39,6 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="cxmind")
+    except NeedsConfirmation as error:
+        sys.exit(f"Not done: {error} Add --yes to go on.")
     except (CxMindError, sqlite3.OperationalError) as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from cxmind.cases.records import Patient
 from cxmind.review.acts import Act
 from cxmind.review.history import PastAct
 from cxmind.studies.marks import Mark
@@ -18,7 +19,7 @@ from evaluation.studies.export import Results
 
 # The types that these hold come with them.
 _SENT = (
-    *(Act, Invitation, Mark, PastAct, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
+    *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
     *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
     *(studies.Studies, studies.StudyView),
 )

@@ -1,6 +1,7 @@
 """What the reading room is sent."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from cxmind.accounts.store import is_blinded
 from cxmind.accounts.users import User
@@ -8,7 +9,7 @@ from cxmind.cases.hanging import case_context
 from cxmind.cases.store.cases import get_case, get_image, load_display, load_image
 from cxmind.cases.store.worklist import is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
-from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.boxes import Box, same_places
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes
 from cxmind.reasoning.findings import Finding, load_vocabulary
@@ -20,7 +21,7 @@ from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_as
 from cxmind.review.opening import is_paused
 from cxmind.review.progress import affirms_nothing_else
 from cxmind.review.state import Review, ReviewStatus
-from cxmind.review.store import own_reviews, visible_revision
+from cxmind.review.store import every_entry, own_reviews, visible_revision
 from cxmind.worker.status import ModelStatus
 from cxmind.workspace.workspace import Workspace
 
@@ -57,7 +58,10 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Card:
-    """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole."""
+    """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole.
+
+    `models_boxes` are those that the boxes of the reader's first read have replaced, where the two differ.
+    """
 
     key: str
     kind: StepKind
@@ -90,6 +94,7 @@ class Card:
     is_unlisted: bool = False
     against_first_read: bool = False
     first: Earlier | None = None
+    models_boxes: tuple[Box, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,17 @@ class Asked:
     question: Question
     title: str
     status: ReviewStatus
+
+
+@dataclass(frozen=True)
+class Undoable:
+    """A decision that stands. `cards` are keys, and `checkpoint` is the id that the first of them had before it."""
+
+    key: str
+    action: Action
+    title: str
+    cards: tuple[str, ...]
+    checkpoint: str | None
 
 
 @dataclass(frozen=True)
@@ -118,6 +134,7 @@ class ReviewView:
     not_assessed: tuple[str, ...] = ()
     first_read: str | None = None
     can_undo: bool = False
+    undoable: tuple[Undoable, ...] = ()
     nothing_else: bool = False
 
 
@@ -166,9 +183,12 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
     # A reading that was made ahead is still given out one undecided checkpoint at a time.
     is_waiting = review.status is ReviewStatus.OPEN and is_paused(workspace, review)
     withheld = [entry.step for entry in review.undecided[1:]] if is_waiting else []
+    is_held = review.owes_first_read and reading.status == "active" and review.status is ReviewStatus.OPEN
 
     def card(step: Step) -> Card:
-        shown = _card(review, step, facts) if step not in withheld else _planned(review.question, step, None)
+        shown = (
+            _card(review, step, facts) if not (is_held or step in withheld) else _planned(review.question, step, None)
+        )
         is_denied = shown.verdict is Verdict.ABSENT and step.subject in (finding.name for finding in own)
         is_unlisted = shown.by_reader and step.kind is StepKind.FINDING and step.subject not in vocabulary.findings
         return replace(shown, against_first_read=is_denied, is_unlisted=is_unlisted)
@@ -187,13 +207,28 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         not_assessed=tuple(not_assessed(review, vocabulary)),
         first_read=". ".join(filter(None, (", ".join(map(str, own)), first_read.act.note))) if first_read else None,
         can_undo=bool(review.standing),
+        undoable=_undoable(workspace, review),
         nothing_else=affirms_nothing_else(review),
     )
 
 
+def _undoable(workspace: Workspace, review: Review) -> tuple[Undoable, ...]:
+    """The next to be undone comes last."""
+    entries, found = every_entry(workspace, review.id) if review.standing else {}, []
+    for key, own in groupby(review.standing, lambda decision: decision.key):
+        first, *_ = decisions = list(own)
+        steps = [entries[decision.checkpoint_id or decision.result_id or ""].step for decision in decisions]
+        name = title(steps[0], review.question, None)
+        found.append(Undoable(key, first.action, name, tuple(map(_key, steps)), first.checkpoint_id))
+    return tuple(found)
+
+
+def _key(step: Step) -> str:
+    return f"{step.kind}:{step.subject}"
+
+
 def _planned(question: Question, step: Step, checkpoint: Checkpoint | None) -> Card:
-    key = f"{step.kind}:{step.subject}"
-    return Card(key, step.kind, title(step, question, checkpoint), step.has_verdict, step.is_local)
+    return Card(_key(step), step.kind, title(step, question, checkpoint), step.has_verdict, step.is_local)
 
 
 def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
@@ -207,6 +242,8 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
     if entry is None:
         return card
     decision, first = review.decision_on(entry), review.first.trace.written.get(step)
+    first_read = review.last(Action.FIRST_READ)
+    is_first_read = first_read and card.boxes and any(edit.boxes == card.boxes for edit in first_read.act.findings)
     frontal = [box for box in checkpoint.boxes if facts[box.image].view is not View.LATERAL]
     is_changed = first and (first.answer, first.think, first.boxes) != (checkpoint.answer, checkpoint.think, card.boxes)
     return replace(
@@ -231,6 +268,7 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         matters=decision.matters if decision else None,
         is_new=first is None and step not in review.first.trace.steps,
         first=_earlier(step, question, first) if first and is_changed else None,
+        models_boxes=first.boxes if first and is_first_read and not same_places(first.boxes, card.boxes) else (),
     )
 
 

@@ -1,4 +1,8 @@
-"""Who may see and do what."""
+"""Who may see and do what. Coordinators and administrators reach every case, so most of this is about readers.
+
+A reader opens the cases on their worklist, except those of a study that they rate. They see those cases' films and
+their priors. They change nothing that lies beyond the cases that they may open, nor a launched study's films.
+"""
 
 from cxmind.accounts import store
 from cxmind.accounts.users import Role, User
@@ -17,7 +21,6 @@ def require_coordinator(user: User, action: str) -> None:
 
 
 def require_case(workspace: Workspace, user: User, case_id: int) -> None:
-    """A reader sees the cases on their worklist, except those of a study that they rate. The others see every case."""
     if not store.case_exists(workspace, case_id):
         raise NotFound(f"There is no case {case_id}. It may have been erased.")
     if user.role is not Role.READER:
@@ -26,3 +29,35 @@ def require_case(workspace: Workspace, user: User, case_id: int) -> None:
         raise Forbidden(f"Case {case_id} is not on your worklist.")
     if store.is_masked(workspace, user, case_id):
         raise Forbidden(f"Case {case_id} is part of a blinded study. It opens again when that study is unblinded.")
+
+
+def require_films(workspace: Workspace, user: User, case_id: int) -> None:
+    """Those of a case that the user may open, or of one that hangs as its prior."""
+    if not any(_may_open(workspace, user, later) for later in store.later_cases(workspace, case_id)):
+        require_case(workspace, user, case_id)
+
+
+def require_pixels(workspace: Workspace, user: User, content: str) -> None:
+    """To change them, which changes every image that has them."""
+    if not all(_may_open(workspace, user, case_id) for case_id in store.cases_with_pixels(workspace, content)):
+        raise Forbidden("This film belongs to a case that you cannot open. Ask a coordinator to black it out.")
+    if store.studies_showing(workspace, content):
+        require_coordinator(user, "change a film of a launched study")
+
+
+def require_patient(workspace: Workspace, user: User, case_id: int) -> None:
+    """To import into this case, since the patient's other films may then hang with it."""
+    others = store.cases_of_same_patient(workspace, case_id) if user.role is Role.READER else []
+    if not all(_may_open(workspace, user, other) for other in others):
+        raise Forbidden("This patient has a case that you cannot open. Ask a coordinator to import the film.")
+
+
+def may_describe(workspace: Workspace, user: User, case_id: int) -> bool:
+    """Whether the user's case table may change the case. A reader's may while the case is theirs alone."""
+    return user.role is not Role.READER or store.holders(workspace, case_id) == [user.id]
+
+
+def _may_open(workspace: Workspace, user: User, case_id: int) -> bool:
+    if user.role is not Role.READER:
+        return True
+    return store.is_listed(workspace, user, case_id) and not store.is_masked(workspace, user, case_id)

@@ -32,11 +32,13 @@ def invite(workspace: Workspace, user: User, details: Details) -> str:
 
 
 def reset(workspace: Workspace, user: User, person_id: int) -> str:
-    """The token of a link for a new password. The old password works until the link is used."""
+    """The token of a link for a new password. The old password and the account's logins end at once."""
     with workspace.writing():
         _require_over(user, get_user(workspace, person_id).role)
         if not store.is_active(workspace, person_id):
             raise Conflict("This account is deactivated. Activate it first.")
+        store.void_password(workspace, person_id)
+        store.end_logins_and_links(workspace, person_id)
         return new_link(workspace, person_id)
 
 

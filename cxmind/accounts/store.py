@@ -9,6 +9,7 @@ from cxmind.serial import from_json, from_plain, to_json
 from cxmind.workspace.workspace import Workspace
 
 _HAS_JOINED = "coalesce(password, hub_id) NOTNULL"
+_SAME_PATIENT = "cases this JOIN cases other USING (patient_id)"
 
 
 def get_user(workspace: Workspace, user_id: int) -> User:
@@ -33,8 +34,9 @@ def is_blinded(workspace: Workspace, user: User) -> bool:
 
 
 def id_named(workspace: Workspace, name: str) -> int | None:
+    """In any capitals. SQLite knows those of ASCII alone."""
     user_id: int | None = workspace.value("SELECT id FROM users WHERE name = ?", name)
-    return user_id
+    return user_id or next((one.id for one in all_users(workspace) if one.name.casefold() == name.casefold()), None)
 
 
 def id_on_hub(workspace: Workspace, hub_id: str) -> int | None:
@@ -79,6 +81,11 @@ def administrators(workspace: Workspace) -> list[int]:
 def password_hash(workspace: Workspace, user_id: int) -> str | None:
     hashed: str | None = workspace.value("SELECT password FROM users WHERE id = ? AND is_active", user_id)
     return hashed
+
+
+def void_password(workspace: Workspace, user_id: int) -> None:
+    """Empty, not NULL: the person has joined, and the workspace must go on asking everybody to sign in."""
+    workspace.execute("UPDATE users SET password = '' WHERE id = ? AND password NOTNULL", user_id)
 
 
 def put_link(workspace: Workspace, user_id: int, digest: str, expires: float) -> None:
@@ -136,6 +143,35 @@ def is_listed(workspace: Workspace, user: User, case_id: int) -> bool:
 def is_masked(workspace: Workspace, user: User, case_id: int) -> bool:
     """Whether the case is in a study that the user rates, and that is not yet unblinded."""
     return workspace.exists("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def holders(workspace: Workspace, case_id: int) -> list[int]:
+    return workspace.column("SELECT user_id FROM worklist WHERE case_id = ?", case_id)
+
+
+def cases_of_same_patient(workspace: Workspace, case_id: int) -> list[int]:
+    return workspace.column(f"SELECT other.id FROM {_SAME_PATIENT} WHERE this.id = ?", case_id)
+
+
+def later_cases(workspace: Workspace, case_id: int) -> list[int]:
+    """Those with which this one hangs as a prior."""
+    is_later = "coalesce(this.seconds < other.seconds, this.sequence < other.sequence)"
+    return workspace.column(f"SELECT other.id FROM {_SAME_PATIENT} WHERE this.id = ? AND {is_later}", case_id)
+
+
+def cases_with_pixels(workspace: Workspace, content: str) -> list[int]:
+    return workspace.column("SELECT DISTINCT case_id FROM images WHERE content = ?", content)
+
+
+def studies_showing(workspace: Workspace, content: str) -> list[int]:
+    """The launched studies that hang an image with these pixels, as a case's own or as its prior."""
+    return workspace.column(
+        f"SELECT DISTINCT study_id FROM {_SAME_PATIENT} JOIN images ON images.case_id = this.id "
+        "JOIN study_cases ON study_cases.case_id = other.id JOIN studies ON studies.id = study_id "
+        "JOIN json_each(context, '$.images') shown ON shown.value ->> 'image_id' = images.id "
+        "WHERE content = ? AND state != 'draft'",
+        content,
+    )
 
 
 def ensure_user(workspace: Workspace, name: str, role: Role) -> User:

@@ -1,11 +1,14 @@
 """Putting one radiograph into the workspace, with what its table row says."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from cxmind.accounts.access import may_describe, require_case, require_patient
+from cxmind.accounts.store import holders
 from cxmind.accounts.users import User
-from cxmind.cases.linking import place
-from cxmind.cases.records import Reference
-from cxmind.cases.store.cases import case_of_image, insert_image, load_case, update_case
+from cxmind.cases.linking import is_linked, place
+from cxmind.cases.records import Case, Reference
+from cxmind.cases.store.cases import case_of_image, centres, has_edited_notes, insert_image, load_case, update_case
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
@@ -15,17 +18,28 @@ from cxmind.serial import to_json
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
 
+_CORRECTING = "An administrator can correct that on the Cases page."
+
 
 @dataclass(frozen=True)
 class Stored:
+    """Of a case that was already there, `updated` names what the row changed, and `kept` what it was not let to."""
+
     case_id: int
     patient_id: int
     is_new: bool
     warnings: tuple[str, ...]
+    updated: tuple[str, ...]
+    kept: tuple[str, ...]
 
 
-def file_image(workspace: Workspace, user: User, film: Radiograph, identity: Identity, row: CaseRow) -> Stored:
-    """Adds the image and puts its case on the user's worklist. An image that is already there only gains the row."""
+def file_image(
+    workspace: Workspace, user: User, film: Radiograph, identity: Identity, row: CaseRow, *, overwrite: bool = False
+) -> Stored:
+    """Adds the image and puts its case on the user's worklist. An image that is already there only gains the row.
+
+    The row replaces a reference, or notes that a person has edited, only with `overwrite`.
+    """
     content, display = content_hash(film), to_json(film.display)
     fingerprint = workspace.keyed_hash(
         "image", content, display, identity.issuer, identity.patient_id, identity.study, film.facts.view
@@ -37,28 +51,53 @@ def file_image(workspace: Workspace, user: User, film: Radiograph, identity: Ide
         case_id = case_of_image(workspace, fingerprint)
         is_new = case_id is None
         if case_id is None:
-            case_id, linking = place(workspace, identity, film.facts, row)
+            case_id, linking = place(workspace, identity, film.facts, replace(row, centre=_spelling(workspace, row)))
             warnings += linking
+            if not (was_there := bool(holders(workspace, case_id))):
+                assign(workspace, user, case_id)
+            require_patient(workspace, user, case_id)
             workspace.films.write(content, packed or pack(film))
             facts = replace(film.facts, view=row.view or film.facts.view)
             insert_image(workspace, case_id, fingerprint, content, replace(film, facts=facts))
+        else:
+            was_there = True
+            require_case(workspace, user, case_id)
+        assign(workspace, user, case_id)
         case = load_case(workspace, case_id)
         if row.split and row.split is not case.split:
-            warnings.append(f"Row {row.number}, column “split”: the patient is already in {case.split}, for good.")
-        if not is_new and (row.patient or row.study):
-            warnings.append("It was imported before, so it stays with the patient and the case that it has.")
-        notes = Notes(**{name: text or getattr(case.notes, name) for name, text in vars(row.notes).items()})
-        findings = case.reference.findings if row.reference.findings is None else row.reference.findings
-        changed = replace(
-            case,
-            centre=case.centre or row.centre,
-            label=row.label or case.label,
-            notes=notes,
-            reference=Reference(findings, row.reference.report or case.reference.report),
-            age=case.age if row.age is None else row.age,
-            sex=row.sex or case.sex,
-        )
-        update_case(workspace, changed, row.order)
-        assign(workspace, user, case_id)
+            warnings.append(f"Row {row.number}, column “split”: the patient is already in {case.split}. {_CORRECTING}")
+        if not is_new and row.patient and not is_linked(workspace, case.patient_id, identity, row):
+            warnings.append(f"It was imported before under another patient, and stays there. {_CORRECTING}")
+        updated, kept = _describe(workspace, user, case, row, overwrite)
         reindex(workspace, case_id)
-    return Stored(case_id, case.patient_id, is_new, tuple(warnings))
+    return Stored(case_id, case.patient_id, is_new, tuple(warnings), updated if was_there else (), kept)
+
+
+def _describe(
+    workspace: Workspace, user: User, case: Case, row: CaseRow, overwrite: bool
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Applies the row, and names what it changed and what was kept. An empty cell changes nothing."""
+    old, new = _facts(case), _facts(replace(row, centre=case.centre or _spelling(workspace, row)))
+    differing = [name for name, value in new.items() if value not in (None, "", old[name])]
+    guarded = [name for name in vars(case.reference) if old[name] not in (None, "")]
+    guarded += vars(case.notes) if has_edited_notes(workspace, case.id) else ()
+    if not may_describe(workspace, user, case.id):
+        return (), tuple(differing)
+    kept = tuple(name for name in differing if name in guarded and not overwrite)
+    updated = tuple(name for name in differing if name not in kept)
+    facts = old | {name: new[name] for name in updated}
+    notes = Notes(**{name: facts.pop(name) for name in vars(case.notes)})
+    reference = Reference(facts.pop("findings"), facts.pop("report"))
+    update_case(workspace, replace(case, notes=notes, reference=reference, **facts), row.order)
+    return updated, kept
+
+
+def _facts(one: Case | CaseRow) -> dict[str, Any]:
+    """By their columns in a case table."""
+    own = {"centre": one.centre, "label": one.label, "age": one.age, "sex": one.sex}
+    return own | vars(one.notes) | vars(one.reference)
+
+
+def _spelling(workspace: Workspace, row: CaseRow) -> str:
+    """A centre that differs from a known one only in its capitals is that one."""
+    return next((name for name in centres(workspace) if name.casefold() == row.centre.casefold()), row.centre)

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib.metadata import distribution
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from cxmind import tables
 from cxmind.accounts.users import User
 from cxmind.cases.filing import file_image
+from cxmind.cases.matching import Matcher, PlacedTable
 from cxmind.cases.records import Split, case_number
 from cxmind.cases.sources import Source, ZipBudget, file_source, find_files, open_zip
 from cxmind.cases.store.cases import count_images, has_held_a_case
-from cxmind.cases.table import CaseRow, CaseTable
-from cxmind.errors import InvalidInput, RefusedFile
+from cxmind.cases.table import MAX_LABEL_LENGTH, CaseRow, CaseTable, read_case_columns
+from cxmind.errors import Forbidden, InvalidInput, RefusedFile
 from cxmind.imaging.dicom.kinds import DirectoryFile
 from cxmind.imaging.formats import SNIFF_BYTES, Format, refusal, sniff
 from cxmind.imaging.limits import check_file_size
@@ -31,6 +32,11 @@ _TABLE_WARNING = (
 )
 
 
+# A table that was merely found is used if it gives any of these.
+_LASTING = {"patient", "study", "split", "findings", "report"}
+_OUTCOME_HEADINGS = ["file", "result", "case", "patient", "message"]  # of the list that the page saves
+
+
 class Result(StrEnum):
     IMPORTED = "imported"
     DUPLICATE = "duplicate"
@@ -41,7 +47,10 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """The only record of which file became which case: it is handed to the importer, and not stored."""
+    """The only record of which file became which case: it is handed to the importer, and not stored.
+
+    Of a case that was already there, `updated` names the columns that changed it, and `kept` those that did not.
+    """
 
     file: str
     result: Result
@@ -49,17 +58,38 @@ class Outcome:
     case: str | None = None
     patient: int | None = None
     warnings: tuple[str, ...] = ()
+    updated: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
 
 class Import:
-    """Files may be added in several calls; a case table applies to the files that come after it."""
+    """Files may be added in several calls; a case table applies to the files that come after it.
 
-    def __init__(self, workspace: Workspace, user: User, centre: str = "", most_images: int | None = None) -> None:
-        self._most_images = most_images
+    With `overwrite`, a table also replaces references, and notes that people have edited.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        user: User,
+        centre: str = "",
+        most_images: int | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> None:
         self._workspace, self.user, self._centre = workspace, user, centre.strip()
-        self._tables: list[tuple[str, CaseTable, set[int]]] = []
-        self._bad_table: str | None = None
+        if len(self._centre) > MAX_LABEL_LENGTH or not self._centre.isprintable():
+            raise InvalidInput(f"A centre's name is one line of at most {MAX_LABEL_LENGTH} characters. Shorten it.")
+        self._most_images, self._overwrite = most_images, overwrite
+        self._matcher = Matcher()
+        self._chosen_folders: set[PurePosixPath] = set()  # those that have a table called "cases"
         self.found = 0  # the number of outcomes that the files seen so far will give
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Names files that are still to come, so that each table's rows go to the right ones."""
+        paths = [PurePosixPath(name.replace("\\", "/")) for name in names]
+        self._matcher.expect(str(path) for path in paths if _may_be_film(path))
+        self._chosen_folders.update(path.parent for path in paths if _is_called_cases(path))
 
     def add_paths(self, paths: Sequence[Path]) -> Iterator[Outcome]:
         """Files, folders and zips on this machine. Case tables alone bring the images that they name."""
@@ -68,19 +98,19 @@ class Import:
         for path in paths:
             if path.is_dir() and not any(file.is_file() for file in path.rglob("*")):
                 yield Outcome(str(path), Result.REFUSED, "The folder is empty.")
-        if all(_is_table(source) for source in sources):
-            for name, table, _ in self._tables:
-                files = (Path(name).parent / row.image for row in table.rows)
-                yield from self.add([file_source(file) for file in files if file.is_file()])
+        if all(_is_table(source) and not source.inside for source in sources):
+            for table in list(self._matcher.tables):
+                yield from self.add(map(file_source, _files_named_by(table)))
         yield from self.finish()
 
     def add(self, sources: Iterable[Source], budget: ZipBudget | None = None, depth: int = 0) -> Iterator[Outcome]:
-        ordered = sorted(sources, key=lambda source: not _is_table(source))
+        ordered = sorted(sources, key=lambda source: (not _is_table(source), _is_table(source) and source.inside))
         self.found += len(ordered)
+        self.expect(source.name for source in ordered)
         for source in ordered:
             try:
                 yield from self._add(source, budget, depth)
-            except InvalidInput as error:
+            except (InvalidInput, Forbidden) as error:
                 is_clutter = isinstance(error, DirectoryFile) and source.inside
                 yield Outcome(
                     source.name,
@@ -89,12 +119,15 @@ class Import:
                 )
 
     def finish(self) -> Iterator[Outcome]:
-        """A refusal for each table row that no file matched."""
-        for name, table, used in self._tables:
-            for row in table.rows:
-                if row.number not in used:
+        """A refusal for each table row that no file matched. A table that came with a public set may list all of it."""
+        for table in self._matcher.tables:
+            unused = [row for row in table.rows if row.number not in table.used]
+            if table.is_named or _is_called_cases(PurePosixPath(table.name)):
+                for row in unused:
                     reason = f"Row {row.number}, column “image”: there is no file “{row.image}” in this import."
-                    yield Outcome(name, Result.REFUSED, reason)
+                    yield Outcome(table.name, Result.REFUSED, reason)
+            elif unused:
+                yield Outcome(table.name, Result.IGNORED, f"This import has no file for {plural(len(unused), 'row')}.")
 
     def _add(self, source: Source, budget: ZipBudget | None, depth: int) -> Iterator[Outcome]:
         if self._most_images and count_images(self._workspace) >= self._most_images:
@@ -106,7 +139,7 @@ class Import:
             yield self._add_table(source)
             return
         suffix = source.path.suffix.lower()
-        found = Format.UNKNOWN if suffix in (".docx", ".jar", *tables.SUFFIXES) else sniff(source.read(SNIFF_BYTES))
+        found = Format.UNKNOWN if suffix in (".docx", ".jar") else sniff(source.read(SNIFF_BYTES))
         if found is Format.ZIP:
             budget = budget or ZipBudget(source.size)
             with open_zip(source, budget, depth + 1) as entries:
@@ -117,52 +150,58 @@ class Import:
         elif found in (Format.DICOM, Format.PICTURE):
             yield self._add_image(source)
         elif source.inside and found in (Format.UNKNOWN, Format.EMPTY) and suffix not in _IMAGE_SUFFIXES:
-            hint = (
-                " To use it as the case table, name it “cases”, or add it by itself."
-                if suffix in tables.SUFFIXES
-                else ""
-            )
-            yield Outcome(source.name, Result.IGNORED, f"Not an image.{hint}")
+            yield Outcome(source.name, Result.IGNORED, "Not an image.")
         else:
-            self._row_for(source)
+            self._matcher.row_for(source.name)
             raise refusal(found)
 
     def _add_table(self, source: Source) -> Outcome:
+        is_named = not source.inside
         try:
-            table = CaseTable(source.read(tables.MAX_TABLE_BYTES + 1), load_vocabulary(self._workspace.folder))
-        except InvalidInput:
-            self._bad_table = source.path.name
+            columns = self._case_columns(source)
+            if columns is None:
+                return Outcome(source.name, Result.IGNORED, "Not used as a case table. To use it, name it “cases”.")
+            table = CaseTable(columns, load_vocabulary(self._workspace.folder))
+        except InvalidInput:  # its films wait, since they would otherwise get the wrong patients and splits
+            self._matcher.add(PlacedTable(source.name, [], is_named=is_named, is_broken=True))
             raise
-        self._tables.append((source.name, table, set()))
+        self._matcher.add(PlacedTable(source.name, table.rows, is_named=is_named))
         unused = [f"These columns are not used: {', '.join(table.unused_headings)}."] if table.unused_headings else []
         reason = f"A case table with {plural(len(table.rows), 'row')}."
         return Outcome(source.name, Result.TABLE, reason, warnings=(_TABLE_WARNING, *unused))
 
+    def _case_columns(self, source: Source) -> tables.Table | None:
+        """None for one of the other tables that folders hold."""
+        data = source.read(tables.MAX_TABLE_BYTES + 1)
+        if not source.inside or _is_called_cases(source.path):
+            return read_case_columns(data)
+        is_outranked = source.path.parent in self._chosen_folders or any(one.is_named for one in self._matcher.tables)
+        if is_outranked or not data.strip():
+            return None
+        try:
+            columns = read_case_columns(data)
+        except tables.MissingColumn:
+            if self._matcher.is_named_in(cell for _, cells in tables.read_table(data, ()).rows for cell in cells):
+                raise
+            return None
+        return columns if _LASTING & set(columns.columns) and columns.headings != _OUTCOME_HEADINGS else None
+
     def _add_image(self, source: Source) -> Outcome:
-        if self._bad_table:  # patient and split are permanent, so they must not be assigned without the table
-            raise RefusedFile(f"It waits for {self._bad_table}. Correct that table and import again.")
-        row = self._row_for(source)
+        row = self._matcher.row_for(source.name)
         check_file_size(source.size)
         film, identity = read_radiograph(source.read(source.size))
-        known = row or CaseRow()
-        stored = file_image(
-            self._workspace, self.user, film, identity, replace(known, centre=known.centre or self._centre)
-        )
-        unlisted = ("The case table has no row for this file.",) if self._tables and row is None else ()
+        known = replace(row or CaseRow(), centre=(row and row.centre) or self._centre)
+        stored = file_image(self._workspace, self.user, film, identity, known, overwrite=self._overwrite)
+        unlisted = ("The case table has no row for this file.",) if self._matcher.tables and row is None else ()
         return Outcome(
             source.name,
             Result.IMPORTED if stored.is_new else Result.DUPLICATE,
             case=case_number(stored.case_id),
             patient=stored.patient_id,
             warnings=(*stored.warnings, *unlisted),
+            updated=stored.updated,
+            kept=stored.kept,
         )
-
-    def _row_for(self, source: Source) -> CaseRow | None:
-        for _, table, used in reversed(self._tables):
-            if row := table.row_for(source.name):
-                used.add(row.number)
-                return row
-        return None
 
 
 def add_sample(workspace: Workspace, user: User) -> None:
@@ -172,5 +211,25 @@ def add_sample(workspace: Workspace, user: User) -> None:
 
 
 def _is_table(source: Source) -> bool:
-    """Folders hold all sorts of tables, so one that was not named by the user counts only if it is called "cases"."""
-    return source.path.suffix.lower() in tables.SUFFIXES and (not source.inside or source.path.stem.lower() == "cases")
+    return source.path.suffix.lower() in tables.SUFFIXES
+
+
+def _is_called_cases(path: PurePosixPath) -> bool:
+    return path.stem.lower() == "cases" and path.suffix.lower() in tables.SUFFIXES
+
+
+def _may_be_film(path: PurePosixPath) -> bool:
+    """DICOM files often have no extension, or end in a part of their UID."""
+    suffix = path.suffix.lower()
+    return suffix in _IMAGE_SUFFIXES or not suffix[1:].isalpha()
+
+
+def _files_named_by(table: PlacedTable) -> Iterator[Path]:
+    """Their paths start from the table's folder or, as CheXpert's do, with that folder's own name."""
+    folder = Path(table.name).parent
+    own_name = f"{folder.resolve().name}/"
+    files = (
+        folder / row.image if (folder / row.image).is_file() else folder / row.image.removeprefix(own_name)
+        for row in table.rows
+    )
+    return filter(Path.is_file, files)

@@ -33,9 +33,7 @@ def is_placeholder(patient_id: str) -> bool:
 def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) -> tuple[int, list[str]]:
     """The id of the image's case, made along with its patient if need be, and any warnings about the linking."""
     warnings = []
-    if row.patient:
-        identity = replace(identity, institution="", issuer="", patient_id=row.patient, birth_date="")
-    source = (row.centre.casefold() or identity.institution, identity.issuer, identity.patient_id)
+    identity, source = _identified(identity, row)
     link = birth = None
     if not is_placeholder(identity.patient_id):
         link = workspace.keyed_hash("patient", *source)
@@ -57,6 +55,18 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
     seconds = identity.seconds + shift if link and identity.seconds is not None else None
     patient_id = _patient(workspace, link, birth, row.split)
     return insert_case(workspace, patient_id, study, seconds, row.centre, facts), warnings
+
+
+def is_linked(workspace: Workspace, patient_id: int, identity: Identity, row: CaseRow) -> bool:
+    """Whether the row's patient ID leads to this patient."""
+    return patient_linked(workspace, workspace.keyed_hash("patient", *_identified(identity, row)[1])) == patient_id
+
+
+def _identified(identity: Identity, row: CaseRow) -> tuple[Identity, tuple[str, str, str]]:
+    """The identity, in which the row's patient ID comes before the file's, and that ID with who issued it."""
+    if row.patient:
+        identity = replace(identity, institution="", issuer="", patient_id=row.patient, birth_date="")
+    return identity, (row.centre.casefold() or identity.institution, identity.issuer, identity.patient_id)
 
 
 def _patient(workspace: Workspace, link: str | None, birth: str | None, split: Split | None) -> int:

@@ -56,6 +56,25 @@ class Case:
 
 
 @dataclass(frozen=True)
+class PatientCorrection:
+    time: str
+    user: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Patient:
+    """`models` were trained on them, and `studies` were launched with one of their cases."""
+
+    id: int
+    split: Split
+    cases: tuple[int, ...]
+    models: tuple[str, ...]
+    studies: tuple[str, ...]
+    corrections: tuple[PatientCorrection, ...]
+
+
+@dataclass(frozen=True)
 class Prior:
     image: StoredImage
     days_before: int | None

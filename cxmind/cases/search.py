@@ -9,11 +9,12 @@ from pydantic import Field
 
 from cxmind.accounts.store import all_users
 from cxmind.accounts.users import Role, User
-from cxmind.cases.records import Case, CaseStatus, case_number
-from cxmind.cases.store.cases import cases_after, load_case
-from cxmind.cases.store.index import cases_matching, facet, signed_facts
+from cxmind.cases.records import Case, CaseStatus
+from cxmind.cases.store.cases import cases_labelled, centres, centres_listed, load_case
+from cxmind.cases.store.index import cases_matching, facet, known_signers, normal_cases, signed_facts
+from cxmind.cases.store.patients import cases_of_patient
 from cxmind.cases.store.worklist import case_status
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.findings import load_vocabulary, means_normal
 from cxmind.workspace.workspace import Workspace
 
 PAGE = 50
@@ -64,14 +65,15 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
 
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
-    terms = [f'words: "{word}"*' for word in re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS]]
-    if _NUMBERS.fullmatch(filters.text):
-        listed = (case_number(int(number)) for number in re.findall(r"\d+", filters.text))
-        terms = [f"({' OR '.join(f'words: ^{number}' for number in listed)})"]  # a case's words begin with its number
+    among = _named_cases(workspace, filters.text.strip())
+    words = re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS] if among is None else []
     groups = [[facet("listed", user.id)]] if user.role is Role.READER else []
     if filters.status:
         groups.append([facet("status", user.id, filters.status)])
-    if filters.finding.strip():
+    if means_normal(filters.finding):
+        normal = set(normal_cases(workspace, user))
+        among = normal if among is None else among & normal
+    elif filters.finding.strip():
         name = load_vocabulary(workspace.folder).canonical(filters.finding)
         groups.append([facet("finding", name), facet("finding", user.id, name)])
     if filters.centre:
@@ -80,15 +82,31 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
         groups.append([facet("reader", user.id, filters.reader)])
     if filters.disagreement:
         groups.append([facet("disagreement", user.id, filters.disagreement)])
-    terms += [f"facets: ({' OR '.join(group)})" for group in groups]
-
-    if not terms:
-        return cases_after(workspace, filters.after, most)
-    return cases_matching(workspace, user, " AND ".join(terms), filters.after, most)
+    terms = [*(f'words: "{word}"*' for word in words), *(f"facets: ({' OR '.join(group)})" for group in groups)]
+    return cases_matching(workspace, user, " AND ".join(terms), among, filters.after, most)
 
 
-def readers(workspace: Workspace) -> list[str]:
-    return [user.name for user in all_users(workspace)]
+def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
+    """Those of the cases that the user may see, each in one spelling."""
+    names = centres_listed(workspace, user) if user.role is Role.READER else centres(workspace)
+    return sorted({name.casefold(): name for name in reversed(names)}.values(), key=str.casefold)
+
+
+def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
+    """A reader knows only who else has signed the cases that they have signed."""
+    return known_signers(workspace, user) if user.role is Role.READER else [one.name for one in all_users(workspace)]
+
+
+def _named_cases(workspace: Workspace, text: str) -> set[int] | None:
+    """Those that the text names outright: as a list of numbers, as a patient, or by their whole label."""
+    labelled = set(cases_labelled(workspace, text)) if text else set()
+    if _NUMBERS.fullmatch(text):
+        return labelled | set(map(int, re.findall(r"\d+", text)))
+    if patient := re.fullmatch(r"[Pp](\d{1,9})", text, re.ASCII):
+        return labelled | set(cases_of_patient(workspace, int(patient[1])))
+    if labelled and re.fullmatch(r"\d{1,9}", text, re.ASCII):
+        return labelled | {int(text)}
+    return labelled or None
 
 
 def _match(workspace: Workspace, user: User, case_id: int) -> Match:

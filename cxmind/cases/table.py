@@ -1,11 +1,10 @@
 """The case table: a row per image, with what its file does not say."""
 
+import posixpath
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 from cxmind.cases.records import Reference, Split
@@ -13,8 +12,8 @@ from cxmind.errors import InvalidInput
 from cxmind.imaging.dicom.header import OLDEST, parse_view
 from cxmind.imaging.radiograph import View
 from cxmind.reasoning.context import MAX_NOTE, Notes
-from cxmind.reasoning.findings import NO_FINDING, Vocabulary
-from cxmind.tables import BLANKS, read_table
+from cxmind.reasoning.findings import Vocabulary, means_normal
+from cxmind.tables import BLANKS, Table, read_table
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ COLUMNS = {
     "findings": "referencefindings findinglabels labels reference",
     "report": "referencereport",
 }
-_MAX_NAME = 200
+MAX_LABEL_LENGTH = 200
 _SPLITS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), Split.VAL),
@@ -62,11 +61,14 @@ class CaseRow:
     reference: Reference = field(default_factory=Reference)
 
 
-class CaseTable:
-    """Rows that can be looked up by a file's path. A table with any bad row is refused whole."""
+def read_case_columns(data: bytes) -> Table:
+    return read_table(data, ["image"], {column: others.split() for column, others in COLUMNS.items()})
 
-    def __init__(self, data: bytes, vocabulary: Vocabulary) -> None:
-        table = read_table(data, ["image"], {column: others.split() for column, others in COLUMNS.items()})
+
+class CaseTable:
+    """A table with any bad row is refused whole."""
+
+    def __init__(self, table: Table, vocabulary: Vocabulary) -> None:
         used = table.columns.values()
         self.unused_headings = [text for place, text in enumerate(table.headings) if text and place not in used]
         rows, problems = [], []
@@ -83,26 +85,6 @@ class CaseTable:
         self.rows = [
             replace(row, split=row.split or splits.get((row.centre, row.patient))) for row in dict.fromkeys(rows)
         ]
-        self._by_name: dict[str, list[CaseRow]] = defaultdict(list)
-        for row in self.rows:
-            self._by_name[_parts(row.image)[-1]].append(row)
-
-    def row_for(self, path: str) -> CaseRow | None:
-        """The row whose image is this path, as far back as both go. A row may leave out the extension."""
-        parts = _parts(path)
-        for wanted in (parts, (*parts[:-1], PurePosixPath(parts[-1]).stem)):
-            fits = [row for row in self._by_name.get(wanted[-1], []) if _same_ending(_parts(row.image), wanted)]
-            if len(fits) > 1:
-                longest = max(min(len(_parts(row.image)), len(wanted)) for row in fits)
-                fits = [row for row in fits if len(_parts(row.image)) == longest] or fits
-            if len(fits) > 1:
-                raise InvalidInput(
-                    f"Rows {fits[0].number} and {fits[1].number} of the table, column “image”, both fit this file. "
-                    "Import the folders that hold the files, so that their paths tell them apart."
-                )
-            if fits:
-                return fits[0]
-        return None
 
 
 @dataclass(frozen=True)
@@ -123,8 +105,8 @@ class _Cells:
             study=self._parsed("study", _identifier, "an ID; format the column as text") or "",
             order=self._parsed("order", _count, "a whole number"),
             split=self._parsed("split", lambda text: _SPLITS[text.lower()], "train, val or test"),
-            centre=self._text("centre", _MAX_NAME),
-            label=self._text("label", _MAX_NAME),
+            centre=self._text("centre", MAX_LABEL_LENGTH),
+            label=self._text("label", MAX_LABEL_LENGTH),
             view=self._parsed("view", _view, "PA, AP or lateral") or View.UNKNOWN,
             age=age if age is None else min(age, OLDEST),
             sex=self._parsed("sex", lambda text: _SEXES[text.lower()], "M, F or other"),
@@ -156,7 +138,7 @@ def _contradictions(rows: Iterable[CaseRow]) -> Iterator[str]:
     images: dict[tuple[str, ...], CaseRow] = {}
     patients: dict[tuple[str, str], CaseRow] = {}
     for row in rows:
-        if (first := images.setdefault(_parts(row.image), row)) != row:
+        if (first := images.setdefault(path_parts(row.image), row)) != row:
             yield f"Rows {first.number} and {row.number}, column “image”: they describe one file differently. Keep one."
         if (
             row.patient
@@ -167,13 +149,13 @@ def _contradictions(rows: Iterable[CaseRow]) -> Iterator[str]:
             yield f"Rows {first.number} and {row.number}, column “split”: one patient is in {splits}."
 
 
-def _parts(path: str) -> tuple[str, ...]:
-    parts = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
-    return tuple(part for part in parts if part not in ("", ".", "..")) or ("",)
-
-
-def _same_ending(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
-    return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+def path_parts(path: str) -> tuple[str, ...]:
+    """
+    >>> path_parts(r"Sites\\a/../B/./1.JPG")
+    ('sites', 'b', '1.jpg')
+    """
+    plain = posixpath.normpath(unicodedata.normalize("NFC", path).casefold().replace("\\", "/"))
+    return tuple(part for part in plain.split("/") if part not in ("", ".", "..")) or ("",)
 
 
 def _identifier(text: str) -> str:
@@ -201,5 +183,4 @@ def _view(text: str) -> View:
 
 def _findings(text: str, vocabulary: Vocabulary) -> tuple[str, ...]:
     names = (vocabulary.canonical(name) for name in re.split(r"[|;,\n]", text) if name.strip())
-    nothing = (NO_FINDING.lower(), "no findings", "normal", "none")
-    return tuple(dict.fromkeys(name for name in names if name.lower() not in nothing))
+    return tuple(dict.fromkeys(name for name in names if not means_normal(name)))

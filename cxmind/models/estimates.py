@@ -8,9 +8,10 @@ from cxmind.models.model import Model
 from cxmind.models.prompts import direct_question
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
-from cxmind.reasoning.questions import Question, finding_asked
+from cxmind.reasoning.questions import Question
 from cxmind.reasoning.stances import Stance, stance_for
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.subjects import Subject, subject_of
 
 _LEAST_CANDIDATES = 3
 
@@ -41,8 +42,17 @@ class Estimates:
         return [self._raw[step] for step in asked]
 
     def probabilities(self, steps: Sequence[Step]) -> list[float | None]:
+        """A finding in one place is never likelier than the finding anywhere."""
         pairs = zip(map(self._curve, steps), self.raw(steps), strict=True)
-        return [raw if curve is None or raw is None else curve.apply(raw) for curve, raw in pairs]
+        found = [raw if curve is None or raw is None else curve.apply(raw) for curve, raw in pairs]
+        for index, step in enumerate(steps):
+            if (subject := self.subject(step)) and subject.is_placed:
+                (anywhere,), here = self.probabilities([Step(StepKind.FINDING, subject.finding)]), found[index]
+                found[index] = None if here is None or anywhere is None else min(here, anywhere)
+        return found
+
+    def subject(self, step: Step) -> Subject | None:
+        return subject_of(self._question, step, self._vocabulary)
 
     def is_calibrated(self, step: Step) -> bool:
         return self._is_fitted and self._curve(step) is not None
@@ -84,7 +94,11 @@ class Estimates:
         return self._curves.get(self._as_asked(step).subject)
 
     def _as_asked(self, step: Step) -> Step:
-        """A step that only asks whether a calibrated finding is there becomes that finding's, so that the two agree."""
-        words = self._question.lettered[step.subject] if step.kind is StepKind.OPTION else step.subject
-        name = self._vocabulary.listed(finding_asked(self._question.text) if step.kind is StepKind.YES_NO else words)
-        return Step(StepKind.FINDING, name) if name and name in self._curves else step
+        """A step that only asks whether a finding is there becomes that finding's, however it is worded.
+
+        So does one about a place, where operating points steer: they are fitted for the finding as a whole.
+        """
+        subject = self.subject(step)
+        if subject and (not subject.is_placed or (self.steers and subject.finding in self.findings)):
+            return Step(StepKind.FINDING, subject.finding)
+        return step

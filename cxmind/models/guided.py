@@ -4,7 +4,7 @@ Where a version has operating points, they also choose the candidates, and each 
 """
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.estimates import Estimates
 from cxmind.models.model import Model
+from cxmind.models.narrow import asks_for_main_finding, declined, is_trained_for, restated
 from cxmind.models.native import is_native, write_native
 from cxmind.models.profiles import Grounding
 from cxmind.models.prompts import locating_question, main_prompt
@@ -32,6 +33,7 @@ from cxmind.reasoning.steps import (
     plan,
     write_candidates,
 )
+from cxmind.reasoning.subjects import Subject
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
 
 MAX_CANDIDATES = 5
@@ -64,6 +66,9 @@ class Guide:
 
         `before` is what the model reads back, and `written` every checkpoint that stands, later ones too.
         """
+        if (by_rule := self._by_rule(step, written)) is not None:
+            yield from by_rule
+            return
         if is_native(self.model.profile, step):
             findings = as_text(before[-1].answer) if before else ""
             drafts = write_native(self.model.engine, self.model.profile, self.prompt, self.frames, step, findings)
@@ -81,6 +86,41 @@ class Guide:
                 operating_point=self.estimates.operating_point(step),
             )
 
+    def _by_rule(self, step: Step, written: Written) -> Iterable[Checkpoint] | None:
+        """For a step that the model should not be asked as it is worded."""
+        estimates, profile = self.estimates, self.model.profile
+        if not is_trained_for(profile, estimates.findings, self.vocabulary, self.question, step):
+            return [declined(step, estimates.findings)]
+        if step.kind is StepKind.ANSWER and profile.only_questions:
+            observed = written[Step(StepKind.OBSERVATION)]
+            return [Checkpoint("", observed.answer, flaw=observed.flaw)]
+        if step == SUMMARY and all(one.flaw is Flaw.DECLINED for one in written.values()):
+            return [Checkpoint("", conclude(self.question, written), flaw=Flaw.DECLINED)]
+        if not estimates.steers:
+            return None
+        subject = estimates.subject(step)
+        if step.kind is StepKind.OBSERVATION and asks_for_main_finding(self.question):
+            subject = Subject(estimates.candidates()[0])
+        if not subject or subject.finding not in estimates.findings:
+            return None
+        tested = Step(StepKind.FINDING, subject.finding)
+        if step == tested or (step.kind is StepKind.OPTION and not subject.is_placed):
+            return None
+        plain = Guide(
+            self.model, self.vocabulary, self.context, self.pictures, Question(QuestionKind.LOCATE, tested.subject)
+        )
+        drafts = (restated(draft, subject, self.question, step) for draft in plain.write(tested, (), {}))
+        if _has_its_answer(self.question, step, written):
+            return (replace(draft, answer=step.answer(Verdict.ABSENT)) for draft in drafts)
+        return drafts
+
+
+def _has_its_answer(question: Question, step: Step, written: Written) -> bool:
+    """Once one option of a single choice is affirmed, the others are denied."""
+    return question.has_one_answer and any(
+        other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
+    )
+
 
 class _CheckpointWriter:
     """One checkpoint being written. `think` and `answer` are its raw text so far."""
@@ -90,11 +130,8 @@ class _CheckpointWriter:
         self.engine, self.profile = guide.model.engine, guide.model.profile
         self.is_inline = self.profile.boxes is Grounding.INLINE
         earlier = write_trace(before, guide.frames if self.is_inline else ())
-        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{step.lead(guide.question)}"
-        # Once one option of a single choice is affirmed, the others are denied.
-        self.is_denied = guide.question.has_one_answer and any(
-            other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
-        )
+        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{as_text(step.lead(guide.question))}"
+        self.is_denied = _has_its_answer(guide.question, step, written)
         self.stance = guide.estimates.stance(step)
         if self.stance and self.is_denied and self.stance.verdict is Verdict.PRESENT:
             self.stance = Stance.PROBABLY_ABSENT

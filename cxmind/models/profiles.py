@@ -47,6 +47,7 @@ class Profile:
     patch: _Positive
     max_images: _Positive
     film_only: bool
+    only_questions: tuple[str, ...]
     processor: dict[str, Any]
     packs: bool
     think_tokens: _Positive

@@ -1,6 +1,7 @@
 """Boxes on a film, and the frames in which models write them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,6 +34,14 @@ class Box:
         label = " ".join(re.sub(r"[()\[\]<>]", " ", self.label).split())[:MAX_LABEL].strip()
         object.__setattr__(self, "label", label or UNNAMED)
 
+    @property
+    def area(self) -> float:
+        return (self.x2 - self.x1) * (self.y2 - self.y1)
+
+    def shared_area(self, other: Self) -> float:
+        across, down = min(self.x2, other.x2) - max(self.x1, other.x1), min(self.y2, other.y2) - max(self.y1, other.y1)
+        return max(across, 0) * max(down, 0) if self.image == other.image else 0
+
     def lies_opposite(self, side: str | None) -> bool:
         """Whether the box is clearly on the other side of a frontal film from the patient's `side`.
 
@@ -43,6 +52,15 @@ class Box:
         """
         centre = (self.x1 + self.x2) / 2
         return (side == "left" and centre < 0.45) or (side == "right" and centre > 0.55)
+
+
+def same_places(some: Sequence[Box], others: Sequence[Box]) -> bool:
+    """Whether each box has one among the others that shares half of the smaller of the two."""
+
+    def meet(one: Box, other: Box) -> bool:
+        return one.shared_area(other) >= min(one.area, other.area) / 2
+
+    return all(any(meet(a, b) for b in those) for these, those in ((some, others), (others, some)) for a in these)
 
 
 def named_side(text: str) -> str | None:

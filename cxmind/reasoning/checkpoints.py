@@ -18,7 +18,7 @@ WORDS = {Verdict.PRESENT: "Yes", Verdict.ABSENT: "No", Verdict.UNSURE: "Unsure"}
 
 
 class Flaw(StrEnum):
-    """How a checkpoint departs from the format. A flawed checkpoint is kept and marked, never dropped."""
+    """How a checkpoint falls short. A flawed checkpoint is kept and marked, never dropped."""
 
     CUT_OFF = "cut off"
     STRAY_TEXT = "text outside the tags"
@@ -26,6 +26,7 @@ class Flaw(StrEnum):
     EMPTY = "empty reasoning or answer"
     NO_VERDICT = "no verdict"
     BAD_BOX = "a box with no area on the film"
+    DECLINED = "outside what the model was trained for"
 
 
 @dataclass(frozen=True)

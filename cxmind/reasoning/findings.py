@@ -114,3 +114,11 @@ def load_vocabulary(folder: Path | None = None) -> Vocabulary:
 @lru_cache(4)
 def _read_vocabulary(path: Path, _modified: int) -> Vocabulary:
     return from_toml(Vocabulary, path)
+
+
+def means_normal(name: str) -> bool:
+    """
+    >>> means_normal(" No  findings"), means_normal("Nodule")
+    (True, False)
+    """
+    return " ".join(name.casefold().replace("_", " ").split()) in ("no finding", "no findings", "normal", "none")

@@ -71,25 +71,14 @@ class Question:
 
 _OPTION = re.compile(r"(?:^|(?<=[\s:?]))\(?([A-Ha-h])\)\s*")
 _SELECT_ALL = re.compile(r"\b(?:select|choose|tick) all\b|\ball that apply\b", re.IGNORECASE)
-_LOCATE = re.compile(r"(?:locate|locali[sz]e|where (?:is|are))\s+(?:the\s+)?(.{1,80}?)[?.]?", re.IGNORECASE)
+_LOCATE = re.compile(
+    r"(?:locate|locali[sz]e|where(?: is| are|'s)|show me|point to|find|outline)\s+"
+    r"(?:(?:the|an?|any)\s+)?(.{1,80}?)[?.]?",
+    re.IGNORECASE,
+)
 _COMPARE = re.compile(r"compare\s+(?:(.{1,80}?)\s+)?(?:with|to)\s+(?:the\s+)?prior\.?", re.IGNORECASE)
 _REPORT = re.compile(r"(?:(?:write|draft|generate)\s+(?:a|the)\s+)?(?:radiology\s+)?report\.?", re.IGNORECASE)
 _YES_NO = re.compile(r"(?:is|are|was|were|do|does|did|has|have|can|could|should|any)\b(?!.*\bor\b)", re.IGNORECASE)
-_PRESENCE = re.compile(
-    r"(?:(?:is|are)(?: there)?|does (?:this|the) [\w -]{1,20}? (?:show|have)|do you see)?\s*(?:any |an? )?"
-    r"(?:(?:evidence|signs?) of )?(?:an? )?(.*?)(?: (?:present|seen|visible))?\s*\??",
-    re.IGNORECASE,
-)
-
-
-def finding_asked(text: str) -> str:
-    """What is left of a yes-or-no question without the words that ask whether it is there.
-
-    >>> finding_asked("Is there any evidence of a pleural effusion?"), finding_asked("Is the effusion large?")
-    ('pleural effusion', 'the effusion large')
-    """
-    found = _PRESENCE.fullmatch(text)
-    return found[1] if found else text
 
 
 def parse_question(text: str, kind: QuestionKind | None = None) -> Question:

@@ -3,14 +3,14 @@
 from cxmind.accounts.users import User
 from cxmind.cases.store.worklist import is_revealed, reveal
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.questions import Question
 from cxmind.review import store
 from cxmind.review.acts import Act, Action, Decision
-from cxmind.review.opening import get_review, read_again, refresh
+from cxmind.review.first_read import carry_over
+from cxmind.review.opening import apply_decision, ensure_review, get_review, read_again, refresh
 from cxmind.review.progress import update_progress
-from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.review.state import ReadingStatus, Review, ReviewStatus
 from cxmind.review.steering import decide
 from cxmind.workspace.workspace import Workspace
 
@@ -21,6 +21,11 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
     """Does the act, unless its key shows that it has been done."""
     with workspace.writing():
         review = get_review(workspace, user, review_id)
+        if act.action is Action.FIRST_READ and review.question != Question():  # it is about the whole film
+            store.touch(workspace, review_id)
+            review = store.load_review(
+                workspace, review_id := ensure_review(workspace, user, review.case_id, Question())
+            )
         if earlier := store.act_under(workspace, act.key):
             if earlier != (review_id, act):
                 raise Conflict("This act's key has been used for a different act.")
@@ -28,7 +33,12 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
         if store.is_checkpoint(workspace, act.key):
             raise Conflict("This act's key is already the id of a checkpoint.")
         _check_allowed(workspace, review, act)
+        if review.owes_first_read and act.action not in (Action.RESUME, Action.READ_AGAIN, Action.SKIP, Action.REOPEN):
+            carry_over(workspace, review_id)  # the reader will not wait
+            review = store.load_review(workspace, review_id)
         store.record(workspace, review, act, _carry_out(workspace, user, review, act))
+        if act.action is Action.FIRST_READ and review.reading.status is ReadingStatus.DONE:
+            carry_over(workspace, review_id)
         if act.action in (Action.UNDO, Action.RESUME, Action.REOPEN):
             refresh(workspace, store.load_review(workspace, review_id))
         update_progress(workspace, user, review.case_id)
@@ -46,6 +56,12 @@ def _check_allowed(workspace: Workspace, review: Review, act: Act) -> None:
         raise Conflict("Commit your own read first.")
 
 
+def _check_carriable(workspace: Workspace, review: Review, first_read: Act) -> None:
+    """Now, since by the time that the findings are carried over nobody is there to be told."""
+    for edit in first_read.findings:
+        decide(review, Act(first_read.key, Action.ADD, edit=edit), load_vocabulary(workspace.folder))
+
+
 def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tuple[Decision, ...]:
     reading = review.reading
     match act.action:
@@ -60,8 +76,8 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
         case Action.FIRST_READ:
             if not (act.findings or act.nothing_else or act.note.strip()):
                 raise InvalidInput("Add your findings, or say that there are none.")
+            _check_carriable(workspace, review, act)
             reveal(workspace, user, review.case_id)
-            return _carry_over(workspace, review, act)
         case Action.UNDO:
             if not review.standing:
                 raise Conflict("There is nothing to undo.")
@@ -70,25 +86,5 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
                 store.show_reading(workspace, review.id, last.reading_id)
             return (Decision(act.key, Action.UNDO, reading.id, last.checkpoint_id, undoes=last.key),)
         case _:
-            return _decide(workspace, review, act)
+            return apply_decision(workspace, review, act)
     return ()
-
-
-def _decide(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
-    outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
-    if outcome.kept is not None:
-        trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
-        store.start_reading(workspace, review.id, served_name(workspace), reading.context, trace, reading, branch)
-    return outcome.decisions
-
-
-def _carry_over(workspace: Workspace, review: Review, first_read: Act) -> tuple[Decision, ...]:
-    """Adds each finding of a first read that the model does not test. Where it does, the reader sees its view."""
-    vocabulary = load_vocabulary(workspace.folder)
-    decisions: tuple[Decision, ...] = ()
-    for index, edit in enumerate(first_read.findings):
-        assert edit.finding is not None  # checked by Act
-        review = store.load_review(workspace, review.id)
-        if Step(StepKind.FINDING, vocabulary.understood(edit.finding).name) not in review.reading.trace.steps:
-            decisions += _decide(workspace, review, Act(f"{first_read.key[:56]}-{index}", Action.ADD, edit=edit))
-    return decisions

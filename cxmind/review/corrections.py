@@ -7,7 +7,9 @@ from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
 from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.steps import Step, StepKind, read_candidates, write_candidates
+from cxmind.reasoning.subjects import place_words
 from cxmind.review.acts import Edit, Reason
 from cxmind.review.entries import Entry
 
@@ -27,6 +29,8 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
         entry = replace(entry, argued=answer, reader_reasoning=True, struck=False)
     if answer != old.answer:
         entry = replace(entry, struck=False)
+    if step.is_free_text and edit.boxes is None and not entry.reader_boxes:
+        boxes = boxes if _claims(answer, vocabulary) == _claims(old.answer, vocabulary) else ()
     if boxes != old.boxes:
         entry = replace(entry, reader_boxes=True)
         think = _follow_boxes(think, old.boxes, boxes)
@@ -94,6 +98,11 @@ def _answer(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> tuple[Step, str
     if edit.answer is not None and not edit.answer.strip():
         raise InvalidInput("The answer is empty. Write one, or reject the checkpoint to strike it.")
     return step, old.answer if edit.answer is None else edit.answer.strip()
+
+
+def _claims(text: str, vocabulary: Vocabulary) -> tuple[frozenset[str], list[str]]:
+    """What the model's boxes stand for in a free text: its findings, and the words that place them."""
+    return affirmed(text, vocabulary), place_words(text)
 
 
 def _follow_boxes(think: str, before: tuple[Box, ...], after: tuple[Box, ...]) -> str:

@@ -14,8 +14,9 @@ from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.review import store
+from cxmind.review.acts import Act, Decision
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
-from cxmind.review.steering import decided_entries
+from cxmind.review.steering import decide, decided_entries
 from cxmind.workspace.workspace import Workspace
 
 
@@ -71,6 +72,15 @@ def read_again(workspace: Workspace, review: Review) -> None:
     store.start_reading(workspace, review.id, served_name(workspace), context, trace, parent)
 
 
+def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
+    """Puts the child reading on screen, if the act re-steers the model. The caller records the decisions."""
+    outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
+    if outcome.kept is not None:
+        trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
+        store.start_reading(workspace, review.id, served_name(workspace), reading.context, trace, reading, branch)
+    return outcome.decisions
+
+
 def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
     review = store.load_review(workspace, review_id)
     if review.user_id != user.id:
@@ -82,7 +92,7 @@ def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
 def is_paused(workspace: Workspace, review: Review) -> bool:
     """Whether the model is waiting for the reader to decide."""
     user = get_user(workspace, review.user_id)
-    return get_preferences(workspace, user).pause_at_each and bool(review.undecided)
+    return get_preferences(workspace, user).pause_at_each and bool(review.undecided) and not review.owes_first_read
 
 
 def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
@@ -91,6 +101,6 @@ def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
     preferred = (
         [review for review in own if review.id == current and review.status is ReviewStatus.OPEN]
         + [review for review in own if review.standing and review.status is ReviewStatus.OPEN]
-        + [review for review in own if review.status is not ReviewStatus.OPEN]
+        + [review for review in own if review.status is ReviewStatus.SIGNED]
     )
     return preferred[0].question if preferred else Question()

@@ -10,6 +10,7 @@ from cxmind.cases.store.cases import load_case
 from cxmind.cases.store.index import reindex, set_signed_facts
 from cxmind.cases.store.worklist import set_case_status
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Action
 from cxmind.review.entries import Entry
@@ -38,19 +39,22 @@ def decided_findings(review: Review) -> dict[str, Verdict | None]:
 
 
 def affirms_nothing_else(review: Review) -> bool:
+    """Only a diagnosis speaks of the whole film."""
     signature = review.last(Action.SIGN)
-    return review.status is ReviewStatus.SIGNED and signature is not None and signature.act.nothing_else
+    is_signed_diagnosis = review.status is ReviewStatus.SIGNED and review.question.kind is QuestionKind.DIAGNOSIS
+    return is_signed_diagnosis and signature is not None and signature.act.nothing_else
 
 
 def _status(own: Sequence[Review]) -> CaseStatus:
-    statuses = {review.status for review in own}
-    if ReviewStatus.SKIPPED in statuses:
+    """Skipping the diagnosis skips the case. Skipping another question only sets that one aside."""
+    if any(r.status is ReviewStatus.SKIPPED and r.question.kind is QuestionKind.DIAGNOSIS for r in own):
         return CaseStatus.SKIPPED
-    if any(r.status is ReviewStatus.OPEN and (r.standing or r.last(Action.REOPEN)) for r in own):
+    if any(
+        r.status is ReviewStatus.OPEN and (r.standing or r.last(Action.REOPEN) or r.last(Action.FIRST_READ))
+        for r in own
+    ):
         return CaseStatus.IN_PROGRESS
-    if ReviewStatus.SIGNED in statuses:
-        return CaseStatus.SIGNED
-    return CaseStatus.IN_PROGRESS if any(review.last(Action.FIRST_READ) for review in own) else CaseStatus.UNREAD
+    return CaseStatus.SIGNED if any(r.status is ReviewStatus.SIGNED for r in own) else CaseStatus.UNREAD
 
 
 def _facts(

@@ -24,7 +24,7 @@ _OUTCOMES = {
     Action.ACCEPT: "accepted",
     Action.ACCEPT_ALL: "accepted with all",
     Action.CORRECT: "corrected",
-    Action.REJECT: "corrected",
+    Action.REJECT: "rejected",
     Action.UNSURE: "unsure",
     Action.ADD: "added",
 }

@@ -116,6 +116,13 @@ class Review:
     def undecided(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.id not in self._decided]
 
+    @property
+    def owes_first_read(self) -> bool:
+        """Whether the reader's own findings still wait for the model's reading to be whole."""
+        first_read = self.last(Action.FIRST_READ)
+        is_unfinished = self.reading.status is not ReadingStatus.DONE
+        return bool(first_read and first_read.act.findings and not self.decisions and is_unfinished)
+
     def on_screen(self, checkpoint_id: str) -> Entry:
         for entry in self.entries.values():
             if entry.id == checkpoint_id:

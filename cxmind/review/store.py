@@ -202,8 +202,12 @@ def touch(workspace: Workspace, review_id: int) -> None:
 
 
 def record(workspace: Workspace, review: Review, act: Act, decisions: Iterable[Decision]) -> None:
+    workspace.insert("acts", key=act.key, review_id=review.id, act=to_json(act), created_at=now())
+    record_decisions(workspace, review, decisions)
+
+
+def record_decisions(workspace: Workspace, review: Review, decisions: Iterable[Decision]) -> None:
     time = now()
-    workspace.insert("acts", key=act.key, review_id=review.id, act=to_json(act), created_at=time)
     writers = {entry.id: entry.model_version for entry in review.entries.values()}
     for decision in decisions:
         workspace.insert(

@@ -10,7 +10,7 @@ from cxmind.reasoning.steps import DIFFERENTIAL_OPENING
 from cxmind.studies.design import Design
 
 _LEAD = re.compile(r"^[^.:]{1,60}:\s+")
-_SHORTEST_NAME = 3
+_COMMON = re.compile(r"an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|up|we", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,21 @@ def cards(output: Output, parts: Parts) -> tuple[BlindCard, ...]:
 def names_in(text: str, design: Design) -> list[str]:
     """The names of arms and of models that would unmask them."""
     names = {name for arm in design.arms for name in (arm.name, arm.model, arm.model.rpartition("/")[2])}
-    long = sorted(name for name in names if len(name) >= _SHORTEST_NAME)
-    return [name for name in long if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE)]
+    return [name for name in sorted(names) if name and re.search(_spellings(name), text, re.MULTILINE)]
+
+
+def _spellings(name: str) -> str:
+    """A pattern for the name in any capitals and with any separators. One that is also a plain word needs a sign.
+
+    >>> [bool(re.search(_spellings(name), "A.I. (gpt 4o): a mass")) for name in ("AI", "GPT-4o", "A", "B")]
+    [True, True, False, False]
+    """
+    parts = re.findall(r"\d+|[^\W\d_]+", name) or [name]
+    if len(name) == 1 or _COMMON.fullmatch(name):
+        word = re.escape(name)
+        return rf"(?i:(?:arm|model|system|reader|group)\W{{1,2}}){word}(?!\w)|^\W*{word}(?::|\s(?i:report|output))"
+    letters = r"\.?".join(map(re.escape, name)) if len(name) == 2 else r"[\W_]{0,3}".join(map(re.escape, parts))
+    return rf"(?<![^\W_])(?i:{letters})(?![^\W_])"
 
 
 def _card(checkpoint: Checkpoint, parts: Parts) -> BlindCard:

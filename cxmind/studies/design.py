@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from pydantic import ConfigDict, with_config
 
-from cxmind.errors import InvalidInput
+from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.questions import Question
-from cxmind.serial import to_plain
+from cxmind.serial import from_plain, to_plain
 from cxmind.studies.rubrics import Rubric, check_line
 
 MAX_ARMS = 8
@@ -81,6 +83,35 @@ class Design:
             names = ", ".join(arm.name for arm in self.arms) or "none"
             raise InvalidInput(f"This study has no arm “{key_or_name}”. Its arms are: {names}.")
         return found
+
+
+def edited(design: Design, seen: Mapping[str, Any], wanted: Mapping[str, Any]) -> Design:
+    """The design with one person's change from `seen` to `wanted`, which have some of its fields as plain values.
+
+    What others have changed meanwhile stays. Arms are matched by their keys.
+    """
+    plain = to_plain(design)
+    for name in wanted:
+        if name not in plain:
+            raise InvalidInput(f"A design has no “{name}”.")
+        if name == "arms":
+            now, before, after = (
+                {arm.key: to_plain(arm) for arm in from_plain(list[Arm], one.get(name, []))}
+                for one in (plain, seen, wanted)
+            )
+            arms = (_merged("arm", now.get(key), before.get(key), after.get(key)) for key in now | after)
+            plain[name] = [arm for arm in arms if arm]
+        else:
+            plain[name] = _merged(name.replace("_", " "), plain[name], seen.get(name), wanted[name])
+    return from_plain(Design, plain)
+
+
+def _merged(name: str, now: object, seen: object, wanted: object) -> object:
+    if wanted == seen:
+        return now
+    if now not in (seen, wanted):
+        raise Conflict(f"Somebody else has just changed the {name}. Look at it, and make your change again.")
+    return wanted
 
 
 def digest(plain: object) -> str:

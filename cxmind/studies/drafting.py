@@ -11,14 +11,15 @@ from cxmind.accounts.users import Role, User
 from cxmind.cases.hanging import case_context
 from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import get_case, load_case
-from cxmind.errors import Conflict, InvalidInput
+from cxmind.cases.store.patients import log_in_study
+from cxmind.errors import Conflict, InvalidInput, NeedsConfirmation
 from cxmind.studies import store
 from cxmind.studies.blinding import Output
 from cxmind.studies.design import ArmSource, Design
 from cxmind.studies.records import Study, StudyState
 from cxmind.studies.rubrics import load_rubrics
-from cxmind.studies.store import get_study, log
-from cxmind.words import plural
+from cxmind.studies.store import get_study
+from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import Workspace
 
 MAX_CASES = 5000
@@ -34,7 +35,7 @@ def create_study(workspace: Workspace, user: User, design: Design, *, is_joined:
     require_coordinator(user, "make a study")
     with workspace.writing():
         study_id = store.insert_study(workspace, design, is_joined=is_joined)
-        log(workspace, user, study_id, "Joined another install's study" if is_joined else "Created")
+        log_in_study(workspace, user, study_id, "Joined another install's study" if is_joined else "Created")
     return study_id
 
 
@@ -44,16 +45,26 @@ def delete_draft(workspace: Workspace, user: User, study_id: int) -> None:
         store.delete_study(workspace, study_id)
 
 
-def set_design(workspace: Workspace, user: User, study_id: int, design: Design) -> None:
+def set_design(workspace: Workspace, user: User, study_id: int, design: Design, *, confirmed: bool = True) -> None:
     """An arm keeps its outputs unless its source changes; a model's also go when the question does."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
         if study.is_joined:
             raise Conflict("This design is the lead centre's, and every centre must run it unchanged.")
-        for old in study.design.arms:
-            is_kept = any(replace(new, name=old.name) == old for new in design.arms)
-            if not is_kept or (old.source is ArmSource.MODEL and design.question != study.design.question):
-                store.delete_outputs(workspace, study_id, old)
+        old, counts, known = study.design, store.count_outputs(workspace, study_id), load_rubrics(workspace.folder)
+        emptied = [
+            arm
+            for arm in old.arms
+            if all(replace(new, name=arm.name) != arm for new in design.arms)
+            or (arm.source is ArmSource.MODEL and design.question != old.question)
+        ]
+        losses = [f"{plural(counts[arm.key], 'output')} of “{arm.name}”" for arm in emptied if arm.key in counts]
+        if old.rubric not in known.values() and design.rubric in known.values():
+            losses.append("your edits to the rubric")
+        if losses and not confirmed:
+            raise NeedsConfirmation(f"This deletes {in_series(losses)}.")
+        for arm in emptied:
+            store.delete_outputs(workspace, study_id, arm)
         store.update_study(workspace, study := replace(study, design=design))
         _copy_reports(workspace, study)
 
@@ -84,9 +95,15 @@ def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters
     return sorted(random.Random(seed).sample(free, count)) if count else free
 
 
-def remove_cases(workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int]) -> None:
+def remove_cases(
+    workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int], *, confirmed: bool = True
+) -> None:
     with workspace.writing():
         get_study(workspace, user, study_id, StudyState.DRAFT)
+        leaving = set(case_ids)
+        lost = sum(case_id in leaving for case_id, _ in store.outputs_of(workspace, study_id))
+        if lost and not confirmed:
+            raise NeedsConfirmation(f"This deletes {plural(lost, 'output')}.")
         for case_id in case_ids:
             store.delete_case(workspace, study_id, case_id)
 
@@ -96,6 +113,14 @@ def set_readers(workspace: Workspace, user: User, study_id: int, user_ids: Seque
         get_study(workspace, user, study_id, StudyState.DRAFT)
         store.delete_readers(workspace, study_id)
         for user_id in dict.fromkeys(user_ids):
+            enlist(workspace, study_id, user_id)
+
+
+def include_reader(workspace: Workspace, user: User, study_id: int, user_id: int, *, is_in: bool) -> None:
+    with workspace.writing():
+        get_study(workspace, user, study_id, StudyState.DRAFT)
+        store.delete_reader(workspace, study_id, user_id)
+        if is_in:
             enlist(workspace, study_id, user_id)
 
 

@@ -1,9 +1,12 @@
 """Running one design on several installs. The protocol goes out and ratings come back; no image or output moves."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Literal
 
 from cxmind.accounts.users import User
+from cxmind.cases.store.patients import log_in_study
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.serial import from_json
 from cxmind.studies import store
@@ -11,9 +14,19 @@ from cxmind.studies.design import Design
 from cxmind.studies.drafting import create_study
 from cxmind.studies.marks import slots_of
 from cxmind.studies.observations import own_observations
-from cxmind.studies.records import CentreRatings, Observation, Status, Study, StudyState
+from cxmind.studies.records import (
+    MERGED,
+    UNBLINDED,
+    CentreRatings,
+    Departures,
+    Observation,
+    Standing,
+    Status,
+    Study,
+    StudyState,
+)
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.store import all_studies, get_study, log, returns_of
+from cxmind.studies.store import all_studies, get_study, returns_of
 from cxmind.workspace.workspace import Workspace, now
 
 LAUNCHED = (StudyState.RUNNING, StudyState.CLOSED, StudyState.UNBLINDED)
@@ -50,7 +63,7 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
     """It names the arms, so the study must be closed, and making it is logged. Case numbers stay here."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED)
-        log(
+        log_in_study(
             workspace,
             user,
             study_id,
@@ -64,7 +77,14 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
         for one in own
     )
     return CentreRatings(
-        "cxmind-ratings-1", study.design.hash, study.site, study.cases_hash, study.parts, now(), observations
+        "cxmind-ratings-1",
+        study.design.hash,
+        study.site,
+        study.cases_hash,
+        study.parts,
+        now(),
+        observations,
+        departures(workspace, study),
     )
 
 
@@ -85,15 +105,26 @@ def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -
         earlier = next((one for one in returns_of(workspace, study_id) if one.site == sent.site), None)
         if earlier and earlier.made_at > sent.made_at:
             raise Conflict(f"This centre's later file, of {earlier.made_at[:16]}, has been merged already.")
-        if sent != earlier:
-            store.put_return(workspace, study_id, sent)
-            log(
-                workspace,
-                user,
-                study_id,
-                f"Merged the ratings of install {sent.site[:4]}: cases {sent.cases_hash[:12]}",
-            )
+        if earlier and replace(sent, made_at=earlier.made_at, departures=earlier.departures) == earlier:
+            store.put_return(workspace, study_id, sent)  # the same ratings, exported again
+            return sent
+        if earlier and study.state is StudyState.UNBLINDED:
+            raise Conflict("The results have been seen, so this centre's ratings can no longer be replaced.")
+        store.put_return(workspace, study_id, sent)
+        late = ", after the unblinding" if study.state is StudyState.UNBLINDED else ""
+        log_in_study(workspace, user, study_id, f"{MERGED} {sent.site[:4]}: cases {sent.cases_hash[:12]}{late}")
     return sent
+
+
+def departures(workspace: Workspace, study: Study) -> Departures:
+    standings = Counter(reader.standing for reader in store.readers_of(workspace, study.id))
+    return Departures(standings[Standing.WITHDRAWN], standings[Standing.EXCLUDED], study.used_erased_patient)
+
+
+def late_installs(workspace: Workspace, study_id: int) -> set[str]:
+    """The codes of those whose ratings were merged once the results had been seen."""
+    since = dropwhile(lambda action: action != UNBLINDED, (one.action for one in store.log_of(workspace, study_id)))
+    return {action.removeprefix(MERGED).strip()[:4] for action in since if action.startswith(MERGED)}
 
 
 def all_observations(workspace: Workspace, user: User, study_id: int) -> tuple[Study, list[Observation]]:

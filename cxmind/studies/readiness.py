@@ -1,5 +1,7 @@
 """What stands between a draft and its launch."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +9,6 @@ from cxmind.cases.records import case_number
 from cxmind.cases.store.cases import load_case
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
-from cxmind.serial import to_json
 from cxmind.studies import store
 from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
 from cxmind.studies.design import ArmSource, Design
@@ -81,7 +82,11 @@ def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) ->
             yield f"“{arm.name}” has no output for {which}. {_REMEDIES[arm.source]}"
     notes = {case.case_id: " ".join(vars(case.context.notes).values()) for case in cases}
     for (case_id, _), output in outputs.items():
-        shown = (text for card in cards(output, parts) for text in (card.think, card.answer, to_json(card.boxes)))
+        shown = (
+            text
+            for card in cards(output, parts)
+            for text in (card.think, card.answer, *(box.label for box in card.boxes))
+        )
         if names := names_in("\n".join((notes[case_id], *shown)), design):
             yield f"Readers would see “{names[0]}” with case {case_number(case_id)}. Edit it, or rename the arm."
             return
@@ -119,6 +124,19 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
     some = Parts(bool(everything), any(c.boxes for c in everything), any(c.probability is not None for c in everything))
     if dropped := [name for name, is_shared in vars(parts).items() if getattr(some, name) and not is_shared]:
         yield f"Not every arm has {' or '.join(dropped)}, so readers will not be shown any."
+    yield from _telltales(study.design, outputs)
+
+
+def _telltales(design: Design, outputs: Outputs) -> Iterator[str]:
+    """An opening that one arm always has, and another does not."""
+    parts, openings = parts_of(design, outputs), defaultdict(list)
+    for (_, key), output in outputs.items():
+        first = cards(output, parts)[0]
+        openings[key].append(re.split(r"[.:!?](?:\s|$)", first.think or first.answer)[0])
+    for arm in design.arms:
+        own = openings.get(arm.key, [])
+        if len(own) > 1 and len(set(own)) == 1 and any(set(other) != set(own) for other in openings.values()):
+            yield f"Every output of “{arm.name}” opens with “{own[0][:60]}”, so readers may recognise it."
 
 
 def _one_sided(workspace: Workspace, study: Study) -> Iterator[str]:

@@ -13,6 +13,10 @@ from cxmind.studies.blinding import Parts
 from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
 
+# Entries of the log that the methods read back.
+UNBLINDED = "Unblinded"
+MERGED = "Merged the ratings of install"
+
 
 class StudyState(StrEnum):
     DRAFT = "draft"
@@ -128,8 +132,20 @@ class Observation:
 
 
 @dataclass(frozen=True)
+class Departures:
+    """How many of an install's readers left with their ratings kept or left out, and whether a patient was erased."""
+
+    withdrawn: Annotated[int, Field(ge=0)]
+    excluded: Annotated[int, Field(ge=0)]
+    erased_a_patient: bool
+
+
+@dataclass(frozen=True)
 class CentreRatings:
-    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one."""
+    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one.
+
+    A file of the first release has no `departures`.
+    """
 
     format: Literal["cxmind-ratings-1"]
     design_hash: str
@@ -138,6 +154,7 @@ class CentreRatings:
     parts: Parts
     made_at: str
     observations: tuple[Observation, ...]
+    departures: Departures | None = None
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from cxmind.accounts.users import User
 from cxmind.cases.store.cases import load_case
+from cxmind.cases.store.patients import log_in_study
 from cxmind.errors import Conflict, NotFound
 from cxmind.serial import to_plain
 from cxmind.studies import store
 from cxmind.studies.assignment import Purpose, items_for, share_out
 from cxmind.studies.design import digest
-from cxmind.studies.drafting import enlist
+from cxmind.studies.drafting import enlist, include_reader
 from cxmind.studies.readiness import parts_of, readiness
-from cxmind.studies.records import ListedItem, Standing, Study, StudyReader, StudyState, pseudonym
-from cxmind.studies.store import cases_of, get_study, log, outputs_of, readers_of
+from cxmind.studies.records import UNBLINDED, ListedItem, Standing, Study, StudyReader, StudyState, pseudonym
+from cxmind.studies.store import cases_of, get_study, outputs_of, readers_of
 from cxmind.workspace.workspace import Workspace
 
 
@@ -38,17 +39,25 @@ def launch(workspace: Workspace, user: User, study_id: int) -> None:
         # The pseudonyms do not come from the seed, which is published with the results.
         for reader in random.SystemRandom().sample(readers, len(readers)):
             _deal(workspace, study, reader, shares[reader.id])
-        log(workspace, user, study_id, f"Launched: design {study.design.hash[:12]}, cases {cases_hash[:12]}")
+        log_in_study(workspace, user, study_id, f"Launched: design {study.design.hash[:12]}, cases {cases_hash[:12]}")
 
 
 def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, replaces: int | None = None) -> None:
     """A replacement gets every case that the other reader has not finished. Any other gets a usual share."""
     with workspace.writing():
+        if replaces is None and get_study(workspace, user, study_id).state is StudyState.DRAFT:
+            include_reader(workspace, user, study_id, user_id, is_in=True)
+            return
         study = get_study(workspace, user, study_id, StudyState.RUNNING)
         if replaces is None:
             cases, action = _usual_share(workspace, study), "Added {}"
         else:
             leaving = _reader(workspace, study_id, replaces)
+            place = f"in place of {pseudonym(leaving.pseudonym)}"
+            if any(entry.action.endswith(place) for entry in store.log_of(workspace, study_id)):
+                raise Conflict(
+                    f"{leaving.name} has been replaced already. Add the new reader without replacing anybody."
+                )
             if leaving.standing is Standing.ACTIVE:
                 withdraw(workspace, user, study_id, replaces, keep_ratings=True)
             cases = sorted(
@@ -56,24 +65,27 @@ def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, re
                     workspace, leaving, lambda listed: not listed.is_finished or leaving.standing is Standing.EXCLUDED
                 )
             )
-            action = f"Added {{}} in place of {pseudonym(leaving.pseudonym)}"
+            action = f"Added {{}} {place}"
         if not cases:
             raise Conflict("There is no case left to hand over. Add the new reader without replacing anybody.")
         enlist(workspace, study_id, user_id)
         if not (added := _reader(workspace, study_id, user_id)).is_usable or not added.centre:
             raise Conflict(f"{added.name} needs an active account and a centre. See the People page.")
-        log(workspace, user, study_id, action.format(pseudonym(_deal(workspace, study, added, cases))))
+        log_in_study(workspace, user, study_id, action.format(pseudonym(_deal(workspace, study, added, cases))))
 
 
 def withdraw(workspace: Workspace, user: User, study_id: int, user_id: int, *, keep_ratings: bool) -> None:
     """Once the results have been seen, leaving a reader out could steer them, so it is too late then."""
     with workspace.writing():
+        if get_study(workspace, user, study_id).state is StudyState.DRAFT:
+            include_reader(workspace, user, study_id, user_id, is_in=False)
+            return
         get_study(workspace, user, study_id, StudyState.RUNNING, StudyState.CLOSED)
         reader = _reader(workspace, study_id, user_id)
         standing = Standing.WITHDRAWN if keep_ratings else Standing.EXCLUDED
         store.update_reader(workspace, replace(reader, standing=standing))
         ratings = "kept" if keep_ratings else "left out"
-        log(workspace, user, study_id, f"Withdrew {pseudonym(reader.pseudonym)}; ratings {ratings}")
+        log_in_study(workspace, user, study_id, f"Withdrew {pseudonym(reader.pseudonym)}; ratings {ratings}")
 
 
 def close(workspace: Workspace, user: User, study_id: int) -> None:
@@ -86,13 +98,13 @@ def reopen(workspace: Workspace, user: User, study_id: int) -> None:
 
 def unblind(workspace: Workspace, user: User, study_id: int) -> None:
     """For good: no rating can be made or changed afterwards."""
-    _move(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED, "Unblinded")
+    _move(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED, UNBLINDED)
 
 
 def _move(workspace: Workspace, user: User, study_id: int, before: StudyState, after: StudyState, action: str) -> None:
     with workspace.writing():
         store.update_study(workspace, replace(get_study(workspace, user, study_id, before), state=after))
-        log(workspace, user, study_id, action)
+        log_in_study(workspace, user, study_id, action)
 
 
 def _deal(workspace: Workspace, study: Study, reader: StudyReader, cases: Sequence[int]) -> int:

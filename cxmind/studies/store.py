@@ -183,6 +183,10 @@ def update_reader(workspace: Workspace, reader: StudyReader) -> None:
     workspace.update("study_readers", reader.id, **{name: getattr(reader, name) for name in kept})
 
 
+def delete_reader(workspace: Workspace, study_id: int, user_id: int) -> None:
+    workspace.execute("DELETE FROM study_readers WHERE study_id = ? AND user_id = ?", study_id, user_id)
+
+
 def delete_readers(workspace: Workspace, study_id: int) -> None:
     workspace.execute("DELETE FROM study_readers WHERE study_id = ?", study_id)
 
@@ -255,11 +259,6 @@ def returns_of(workspace: Workspace, study_id: int) -> list[CentreRatings]:
 
 def put_return(workspace: Workspace, study_id: int, sent: CentreRatings) -> None:
     workspace.execute("INSERT OR REPLACE INTO study_returns VALUES (?, ?, ?)", study_id, sent.site, to_json(sent))
-
-
-def log(workspace: Workspace, user: User, study_id: int, action: str) -> None:
-    """An entry names a reader only by pseudonym, since the log is exported."""
-    workspace.insert("study_log", study_id=study_id, user_id=user.id, deed=action, created_at=now())
 
 
 def log_of(workspace: Workspace, study_id: int) -> list[LogEntry]:

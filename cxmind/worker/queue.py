@@ -18,6 +18,7 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
 from cxmind.review import store as review_store
 from cxmind.review.entries import Draft, Entry
+from cxmind.review.first_read import carry_over
 from cxmind.review.opening import ensure_review, is_paused, refresh
 from cxmind.review.state import Reading, ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.worker import store
@@ -97,6 +98,7 @@ def save_checkpoint(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> N
             review_store.set_draft(workspace, job.reading.id, None)
             if not Trace(job.reading.trace.question, (*job.reading.trace.linked, entry)).pending:
                 review_store.set_reading_status(workspace, job.reading.id, ReadingStatus.DONE)
+                carry_over(workspace, job.review_id)
             review_store.touch(workspace, job.review_id)
 
 

@@ -39,3 +39,39 @@ def first_schema(db: Database) -> None:
         "CREATE TRIGGER reviews_kept BEFORE DELETE ON reviews "
         f"WHEN EXISTS (SELECT 1 FROM cases WHERE id = old.case_id) {refuse}"
     )
+
+
+@migrations()
+def corrections_and_changes(db: Database) -> None:
+    db.execute("ALTER TABLE cases ADD COLUMN has_edited_notes INTEGER NOT NULL DEFAULT 0")
+    # The first schema does not say who wrote a note, so any of them may be a person's.
+    db.execute("UPDATE cases SET has_edited_notes = EXISTS (SELECT 1 FROM json_each(notes) WHERE value != '')")
+    db.execute("CREATE INDEX cases_label ON cases (label COLLATE NOCASE)")
+    db.execute(
+        "CREATE TABLE patient_corrections (id INTEGER PRIMARY KEY AUTOINCREMENT, "
+        "patient_id INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE, "
+        "user_id INTEGER NOT NULL REFERENCES users, description TEXT NOT NULL, created_at TEXT NOT NULL)"
+    )
+    db.execute("CREATE INDEX patient_corrections_patient ON patient_corrections (patient_id)")
+    # Counted here, so that open pages follow the command line and other servers too.
+    db.execute("INSERT INTO settings VALUES ('changes', 0)")
+    listed = {
+        "cases": ("INSERT", "UPDATE", "DELETE"),
+        "images": ("INSERT", "UPDATE"),
+        "patients": ("UPDATE OF split",),
+        "worklist": ("INSERT",),
+        "users": ("INSERT", "UPDATE OF name, role, centre, experience, is_active, password"),
+        "flags": ("INSERT", "UPDATE"),
+        "studies": ("INSERT", "UPDATE", "DELETE"),
+        "study_cases": ("INSERT", "UPDATE", "DELETE"),
+        "study_outputs": ("INSERT", "DELETE"),
+        "study_readers": ("INSERT", "UPDATE", "DELETE"),
+        "study_log": ("INSERT",),
+        "promotions": ("INSERT",),
+    }
+    for table, events in listed.items():
+        for event in events:
+            db.execute(
+                f"CREATE TRIGGER {table}_counted_{event.split()[0].lower()} AFTER {event} ON {table} "
+                "BEGIN UPDATE settings SET value = value + 1 WHERE name = 'changes'; END"
+            )

@@ -131,6 +131,11 @@ class Workspace:
         erasure: int | None = self.value("SELECT max(id) FROM erasures")
         return erasure
 
+    def count_changes(self) -> int:
+        """It rises whenever something that a page lists is added, changed or removed."""
+        count: int = self.setting("changes")
+        return count
+
     def owe_scrub(self) -> None:
         """Commits with a deletion, so that a scrub that a crash interrupts is done when the workspace next opens."""
         self.store_setting("owes_scrub", True)

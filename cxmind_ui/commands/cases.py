@@ -12,8 +12,10 @@ from cxmind.cases.importing import Import, Outcome, Result
 from cxmind.errors import InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
+from cxmind.words import in_series
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, progress_bar, say
+from cxmind_ui.commands.patients import patient_number
 
 _LISTS = {
     Result.IMPORTED: "imported",
@@ -27,12 +29,15 @@ _LISTS = {
 def import_files(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders, zips or a case table.")],
     centre: Annotated[str, typer.Option(help="The hospital that the films come from.")] = "",
+    overwrite: Annotated[
+        bool, typer.Option("--replace", help="Let the table replace references, and notes that people have edited.")
+    ] = False,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Import radiographs, de-identified. Keep the output: which file became which case is not stored."""
     workspace = Workspace(home)
-    run = Import(workspace, local_user(workspace), centre)
+    run = Import(workspace, local_user(workspace), centre, overwrite=overwrite)
     counts = Counter[Result]()
     lists: dict[str, list[object]] = {name: [] for name in _LISTS.values()}
     with progress_bar() as bar:
@@ -72,13 +77,11 @@ def erase(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Erase a patient's cases, images, readings and decisions, for good."""
-    number = patient.upper().removeprefix("P")
-    if not (number.isascii() and number.isdecimal() and len(number) < 16):
-        raise InvalidInput(f"A patient's number looks like P12, but got “{patient}”.")
+    number = patient_number(patient)
     workspace = Workspace(home, create=False)
     if not yes:
         typer.confirm(f"Erase patient P{number} for good?", abort=True)
-    erased = erase_patient(workspace, local_user(workspace), int(number))
+    erased = erase_patient(workspace, local_user(workspace), number)
     say(f"Erased {erased.cases} case(s) with {erased.images} image(s).")
     for name in erased.marked_models:
         say(f"The model version {name} was trained on this patient, and is now marked so.")
@@ -86,5 +89,9 @@ def erase(
 
 def _describe(outcome: Outcome) -> str:
     detail = f"case {outcome.case}, patient P{outcome.patient}" if outcome.case else outcome.reason
+    if outcome.updated:
+        detail += f"; updated its {in_series(outcome.updated)}"
+    if outcome.kept:
+        detail += f"; kept its {in_series(outcome.kept)}, which --replace would replace"
     warnings = (f"\n{'':10}Warning: {warning}" for warning in outcome.warnings)
     return f"{outcome.result:10}{outcome.file}: {detail}{''.join(warnings)}"

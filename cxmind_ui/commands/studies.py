@@ -125,12 +125,7 @@ def add(
     """Add a reader, before the launch or after it."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
-    if study_store.get_study(workspace, user, study).state is StudyState.DRAFT and not replaces:
-        drafting.set_readers(
-            workspace, user, study, [*(r.user_id for r in study_store.readers_of(workspace, study)), reader_id]
-        )
-    else:
-        running.add_reader(workspace, user, study, reader_id, named(workspace, replaces).id if replaces else None)
+    running.add_reader(workspace, user, study, reader_id, named(workspace, replaces).id if replaces else None)
     say(f"Added {reader}.")
 
 
@@ -144,15 +139,7 @@ def withdraw(
     """Take a reader out."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
-    if study_store.get_study(workspace, user, study).state is StudyState.DRAFT:
-        drafting.set_readers(
-            workspace,
-            user,
-            study,
-            [r.user_id for r in study_store.readers_of(workspace, study) if r.user_id != reader_id],
-        )
-    else:
-        running.withdraw(workspace, user, study, reader_id, keep_ratings=not discard)
+    running.withdraw(workspace, user, study, reader_id, keep_ratings=not discard)
     say(f"Withdrew {reader}.")
 
 

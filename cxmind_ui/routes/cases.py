@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.cases.editing import black_out, erase_patient, set_notes
+from cxmind.cases.patients import get_patient, move_case, set_split
 from cxmind.cases.records import CaseStatus, Split
-from cxmind.cases.search import Filters, Match, readers, search
-from cxmind.cases.store.cases import centres, load_radiograph
+from cxmind.cases.search import Filters, Match, centres_to_offer, readers_to_offer, search
+from cxmind.cases.store.cases import load_radiograph
 from cxmind.cases.triage import flag_case
 from cxmind.imaging.rendering import equalised
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
 from cxmind.studies.rating import image_to_see
 from cxmind.workspace.films import pack
-from cxmind_ui.routes.common import PREFIX, Administering, Call, Id, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Call, Id, Number, Route, reply
 from cxmind_ui.views import case_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -52,12 +53,23 @@ class Urgent:
     note: str
 
 
+@dataclass(frozen=True)
+class NewSplit:
+    split: Split
+
+
+@dataclass(frozen=True)
+class NewOwner:
+    """None is a new patient."""
+
+    patient: Number | None
+
+
 @router.post("/search")  # not a GET, which would put the words in logs
 def find_cases(call: Call, filters: Filters) -> Response:
     page = search(call.workspace, call.user, filters)
-    return reply(
-        Found(tuple(map(_line, page.matches)), page.has_more, centres(call.workspace), readers(call.workspace))
-    )
+    offered = centres_to_offer(call.workspace, call.user), readers_to_offer(call.workspace, call.user)
+    return reply(Found(tuple(map(_line, page.matches)), page.has_more, *offered))
 
 
 @router.get("/cases/{case_id}")
@@ -93,6 +105,25 @@ def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
     black_out(call.workspace, call.user, image_id, region)
     call.changed()
     return reply(None)
+
+
+@router.get("/patients/{patient_id}")
+def patient(call: Administering, patient_id: Id) -> Response:
+    return reply(get_patient(call.workspace, call.user, patient_id))
+
+
+@router.post("/patients/{patient_id}/split")
+def correct_split(call: Administering, patient_id: Id, new: NewSplit, confirmed: bool = False) -> Response:
+    set_split(call.workspace, call.user, patient_id, new.split, confirmed=confirmed)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/patient")
+def correct_patient(call: Administering, case_id: Id, new: NewOwner, confirmed: bool = False) -> Response:
+    patient_id = move_case(call.workspace, call.user, case_id, new.patient, confirmed=confirmed)
+    call.changed()
+    return reply(patient_id)
 
 
 @router.post("/patients/{patient_id}/erase")

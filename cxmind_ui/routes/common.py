@@ -13,7 +13,7 @@ from fastapi.routing import APIRoute
 from pydantic import Field
 
 from cxmind.accounts.users import Role, User
-from cxmind.errors import Conflict, CxMindError, Forbidden, NotFound, NotSignedIn, TooManyTries
+from cxmind.errors import Conflict, CxMindError, Forbidden, NeedsConfirmation, NotFound, NotSignedIn, TooManyTries
 from cxmind.serial import to_json
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting.settings import QUOTA_HEADER
@@ -22,7 +22,7 @@ from cxmind_ui.services import Services
 PREFIX = "/gradio_api/cxmind"
 MAX_ID = 2**53
 
-_STATUS = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, TooManyTries: 429}
+_STATUS = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, NeedsConfirmation: 428, TooManyTries: 429}
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,12 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 @dataclass(frozen=True)
 class Beginning:
     centre: str = ""
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Coming:
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,14 @@ def upload_limit(call: Caller) -> int:
 @router.post("/imports")
 def begin(call: Call, beginning: Beginning) -> Response:
     most = visitors.MAX_IMAGES if call.services.auth_mode is AuthMode.DEMO else None
-    return reply(call.services.uploads.begin(Import(call.workspace, call.user, beginning.centre, most)))
+    started = Import(call.workspace, call.user, beginning.centre, most, overwrite=beginning.overwrite)
+    return reply(call.services.uploads.begin(started))
+
+
+@router.post("/imports/{token}/names")
+def name_files(call: Call, token: str, coming: Coming) -> Response:
+    call.services.uploads.get(call.user, token).expect(coming.names)
+    return reply(None)
 
 
 @router.post("/imports/{token}/files")

@@ -67,11 +67,15 @@ class Opened:
 
 @dataclass(frozen=True)
 class News:
-    """`urgent` counts the open flags, for those who may see them. `model_mark` stands for the first three fields."""
+    """`urgent` counts the open flags, for those who may see them. `changes` rises when a list may have changed.
+
+    `model_mark` stands for the first four fields.
+    """
 
     model: ModelStatus
     notice: str
     urgent: int
+    changes: int
     model_mark: str
     review: ReviewView | None
 
@@ -129,7 +133,8 @@ async def news(
     while True:
         ticket = call.services.changes.ticket(user.id)
         urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
-        around = status_view(workspace, user, call.services.model.status), call.services.notice, urgent
+        status = status_view(workspace, user, call.services.model.status)
+        around = status, call.services.notice, urgent, workspace.count_changes()
         is_new = review and visible_revision(workspace, user, review) != revision
         if is_new or str(hash(around)) != model or time.monotonic() > deadline:
             return reply(
@@ -157,7 +162,8 @@ def text_report(call: Call, review_id: Id) -> Response:
 @router.get("/reviews/{review_id}/report.html")
 def page_report(call: Call, review_id: Id) -> Response:
     review = get_review(call.workspace, call.user, review_id)
-    disposition = f'attachment; filename="case-{review.case_id:04}.html"'
+    part = "" if review.question == Question() else f"-{review.question.kind}-{review_id}"
+    disposition = f'attachment; filename="case-{review.case_id:04}{part}.html"'
     return HTMLResponse(report_html(call.workspace, call.user, review), headers={"Content-Disposition": disposition})
 
 

@@ -1,21 +1,21 @@
 """A coordinator's side of a study: designing it, running it, and its results."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from cxmind.accounts.users import Role
+from cxmind.accounts.access import require_administrator
 from cxmind.cases.search import Filters
 from cxmind.cases.store.cases import load_case
-from cxmind.errors import Forbidden, InvalidInput, NotFound
+from cxmind.errors import InvalidInput, NotFound
 from cxmind.imaging.limits import MB
 from cxmind.models.serving import serving
 from cxmind.models.versions import STARTER, trained_versions
 from cxmind.serial import to_json
 from cxmind.studies import drafting, exchange, generating, running
 from cxmind.studies import store as study_store
-from cxmind.studies.design import Design
+from cxmind.studies.design import Design, edited
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.rating import preview
 from cxmind.studies.readiness import Readiness, readiness
@@ -77,6 +77,19 @@ class StudyView:
 @dataclass(frozen=True)
 class Title:
     title: str
+
+
+@dataclass(frozen=True)
+class DesignEdit:
+    """Some of a design's fields, as the person saw them and as they want them."""
+
+    seen: dict[str, Any]
+    wanted: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Practice:
+    is_practice: bool
 
 
 @dataclass(frozen=True)
@@ -170,13 +183,20 @@ def study(call: Coordinating, study_id: Id) -> Response:
 
 
 @router.post("/studies/{study_id}/design")
-def set_design(call: Coordinating, study_id: Id, design: Design) -> Response:
+def set_design(call: Coordinating, study_id: Id, design: Design, confirmed: bool = True) -> Response:
     before = study_store.get_study(call.workspace, call.user, study_id).design
     added = {arm.model for arm in design.arms} - {"", *(arm.model for arm in before.arms), *_models(call.workspace)}
-    if added and call.user.role is not Role.ADMINISTRATOR:  # it would be downloaded, or read from the server's disk
-        raise Forbidden(f"Only an administrator may bring in the model “{added.pop()}”. Choose one from the list.")
-    drafting.set_design(call.workspace, call.user, study_id, design)
+    if added:  # it would be downloaded, or read from the server's disk
+        require_administrator(call.user, f"bring in the model “{added.pop()}”. Choose one from the list")
+    drafting.set_design(call.workspace, call.user, study_id, design, confirmed=confirmed)
     return reply(None)
+
+
+@router.post("/studies/{study_id}/design/edit")
+def edit_design(call: Coordinating, study_id: Id, edit: DesignEdit, confirmed: bool = False) -> Response:
+    with call.workspace.writing():
+        design = study_store.get_study(call.workspace, call.user, study_id).design
+        return set_design(call, study_id, edited(design, edit.seen, edit.wanted), confirmed)
 
 
 @router.post("/studies/{study_id}/cases")
@@ -187,8 +207,14 @@ def add_cases(call: Coordinating, study_id: Id, draw: Draw) -> Response:
 
 
 @router.post("/studies/{study_id}/cases/remove")
-def remove_cases(call: Coordinating, study_id: Id, chosen: Chosen) -> Response:
-    drafting.remove_cases(call.workspace, call.user, study_id, chosen.ids)
+def remove_cases(call: Coordinating, study_id: Id, chosen: Chosen, confirmed: bool = True) -> Response:
+    drafting.remove_cases(call.workspace, call.user, study_id, chosen.ids, confirmed=confirmed)
+    return reply(None)
+
+
+@router.post("/studies/{study_id}/cases/{case_id}/practice")
+def set_practice(call: Coordinating, study_id: Id, case_id: Id, practice: Practice) -> Response:
+    drafting.add_cases(call.workspace, call.user, study_id, [case_id], is_practice=practice.is_practice)
     return reply(None)
 
 

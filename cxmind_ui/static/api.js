@@ -1,7 +1,7 @@
 /** Requests to the server. */
 
 const BASE = new URL("../", import.meta.url);
-const UNREACHABLE = "The server cannot be reached.";
+export const UNREACHABLE = "The server cannot be reached.";
 
 let actingAs = "";
 
@@ -29,7 +29,7 @@ export class RequestError extends Error {
  * @param {unknown} error
  */
 export function isRefusal(error) {
-  return error instanceof RequestError && [400, 403, 404, 409, 413].includes(error.status);
+  return error instanceof RequestError && [400, 403, 404, 409, 413, 428].includes(error.status);
 }
 
 /** @param {unknown} error */
@@ -81,6 +81,16 @@ export async function get(path, signal) {
 export async function post(path, body = {}, signal = undefined) {
   const headers = { "Content-Type": "application/json" };
   return (await request(path, { method: "POST", headers, body: JSON.stringify(body, wellFormed), signal })).json();
+}
+
+/**
+ * For a page that is closing: the request outlives it, and nobody hears the answer.
+ * @param {string} path
+ * @param {unknown} body
+ */
+export function postLast(path, body) {
+  const [headers, text] = [{ "Content-Type": "application/json" }, JSON.stringify(body, wellFormed)];
+  request(path, { method: "POST", headers, body: text, keepalive: true }).catch(() => {});
 }
 
 /**

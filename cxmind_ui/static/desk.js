@@ -1,9 +1,13 @@
-/** What the reader has open, kept in step with the server. The pages draw from it, and listen for "change". */
+/**
+ * What the reader has open, kept in step with the server. The pages draw from it, and listen for "change".
+ * "stale" says that what they list may have been changed elsewhere.
+ */
 
-import { get, isRefusal, isSignedOut, post, sleep } from "./api.js";
+import { get, isRefusal, isSignedOut, post, sleep, UNREACHABLE } from "./api.js";
 import { enter } from "./entrance.js";
+import { following } from "./following.js";
 import { Outbox } from "./outbox.js";
-import { complain, toast } from "./popups.js";
+import { complain, dismissProblems, toast } from "./popups.js";
 import { anticipate } from "./room/anticipate.js";
 import { prefetch } from "./viewer/film.js";
 
@@ -30,6 +34,8 @@ export class Desk extends EventTarget {
   #review = null;
   #watch = new AbortController();
   #openings = 0;
+  #changes = -1;
+  #catchUp = following(() => this.#compare());
 
   /** @param {Session} session */
   constructor(session) {
@@ -51,7 +57,10 @@ export class Desk extends EventTarget {
     const sent = this.#review;
     if (!sent) return null;
     const waiting = this.outbox.pending.filter(({ review, act }) => review === sent.id && !sent.done.includes(act.key));
-    return waiting.reduce((review, { act }) => anticipate(review, act), sent);
+    return anticipate(
+      sent,
+      waiting.map(({ act }) => act),
+    );
   }
 
   async start() {
@@ -142,7 +151,13 @@ export class Desk extends EventTarget {
           `news?review=${this.#review?.id ?? 0}&revision=${this.#review?.revision ?? -1}&model=${mark}`,
           signal,
         );
-        [this.model, mark, this.isOffline] = [news.model, news.model_mark, false];
+        const isStale = this.isOffline || (this.#changes >= 0 && this.#changes !== news.changes);
+        if (this.isOffline) dismissProblems(UNREACHABLE);
+        [this.model, mark, this.isOffline, this.#changes] = [news.model, news.model_mark, false, news.changes];
+        if (isStale) {
+          this.#catchUp();
+          this.dispatchEvent(new Event("stale"));
+        }
         [this.notice, this.urgent] = [news.notice, news.urgent];
         if (news.review) this.#receive(news.review);
       } catch (error) {
@@ -160,6 +175,19 @@ export class Desk extends EventTarget {
       }
       this.#announce();
     }
+  }
+
+  /** Follows what others have done to the worklist and to the open case. */
+  async #compare() {
+    if (!this.worklist || this.isOpening) return;
+    await this.refreshWorklist();
+    const open = this.case;
+    if (!open) return this.worklist.upcoming.length && !this.isOpening && this.reload();
+    const state = (/** @type {CaseView} */ { images, notes }) =>
+      JSON.stringify([images.map(({ id, content }) => `${id}:${content}`).sort(), notes]);
+    // A case that has gone is noticed by the watch on its review.
+    const now = await get(`cases/${open.id}`).catch((error) => (isRefusal(error) ? open : Promise.reject(error)));
+    if (open === this.case && !this.isOpening && state(now) !== state(open)) await this.reload();
   }
 
   /** Somebody else must not be shown, or be charged with, this user's work. */
@@ -187,7 +215,7 @@ export class Desk extends EventTarget {
   #saved(sending, review) {
     if (!sending.review) return;
     this.#receive(review);
-    if (review.done.length === 1 || CHANGES_PROGRESS.includes(sending.act.action)) this.#refreshQuietly();
+    if (review.done.length <= 1 || CHANGES_PROGRESS.includes(sending.act.action)) this.#refreshQuietly();
   }
 
   /** If it fails, the next act or case refreshes the list, and the header shows the outage. */

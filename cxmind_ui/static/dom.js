@@ -40,6 +40,7 @@ const drawnFrom = new WeakMap();
 
 /**
  * Refills an element only if `state` has changed, so that streaming takes away neither a focus nor a click.
+ * The focus stays on the control in the same place.
  * @param {Element} parent
  * @param {unknown} state
  * @param {() => Child | (Child | Child[])[]} build
@@ -48,7 +49,53 @@ export function redraw(parent, state, build) {
   const signature = JSON.stringify(state);
   if (drawnFrom.get(parent) === signature) return;
   drawnFrom.set(parent, signature);
+  const controls = () => [...parent.querySelectorAll("button, input, select, textarea")];
+  const focused = controls().indexOf(/** @type {Element} */ (document.activeElement));
   fill(parent, [build()].flat(2));
+  if (focused >= 0) /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
+}
+
+/**
+ * A double click acts once, even where the first click has put another button under the mouse.
+ * @param {HTMLElement} root
+ */
+export function ignoreSecondClicks(root) {
+  const ignore = (/** @type {MouseEvent} */ event) => {
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  for (const type of /** @type {const} */ (["click", "dblclick"])) root.addEventListener(type, ignore, true);
+}
+
+/**
+ * The action, which does nothing while an earlier call of it is still waiting for its answer.
+ * @template {unknown[]} Arguments
+ * @param {(...values: Arguments) => unknown} action
+ */
+export function oneAtATime(action) {
+  let isBusy = false;
+  return async (/** @type {Arguments} */ ...values) => {
+    if (isBusy) return;
+    isBusy = true;
+    try {
+      await action(...values);
+    } finally {
+      isBusy = false;
+    }
+  };
+}
+
+/**
+ * Tells of each change to a list, and whether the arrow keys made it: then the reader is only passing through.
+ * @param {HTMLSelectElement} list
+ * @param {(isPassing: boolean) => void} changed
+ */
+export function onChoice(list, changed) {
+  let isPassing = false;
+  list.addEventListener("keydown", (event) => (isPassing = event.key.startsWith("Arrow")));
+  list.addEventListener("pointerdown", () => (isPassing = false));
+  list.addEventListener("change", () => changed(isPassing));
 }
 
 /**
@@ -60,7 +107,8 @@ export function redraw(parent, state, build) {
 export function button(label, action, { key, ...attributes } = {}) {
   const onmousedown = (/** @type {Event} */ event) => event.preventDefault();
   const hint = key && h("kbd", { "aria-hidden": "true" }, key);
-  return h("button", { type: "button", onclick: () => action(), onmousedown, ...attributes }, label, hint);
+  const act = oneAtATime(action);
+  return h("button", { type: "button", onclick: () => act(), onmousedown, ...attributes }, label, hint);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { address, get, post } from "./api.js";
 import { field, h } from "./dom.js";
-import { messageOf, popups } from "./popups.js";
+import { messageOf, popups, submitting } from "./popups.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -99,15 +99,7 @@ function form(title, body, label, submit) {
     };
     // The person may have signed in from another tab.
     const look = () => title === "Sign in" && get("session").then(done, () => {});
-    const onsubmit = async (/** @type {Event} */ event) => {
-      event.preventDefault();
-      try {
-        await submit();
-        done();
-      } catch (error) {
-        problem.textContent = messageOf(error);
-      }
-    };
+    const onsubmit = submitting(submit, done, problem);
     const content = [
       h("strong", { class: "brand" }, "CX-Mind ", h("span", {}, "Review")),
       h("h2", {}, title),

@@ -1,6 +1,6 @@
 /** The top bar: the pages, the model in use, and whether everything is saved. */
 
-import { post } from "./api.js";
+import { post, sleep } from "./api.js";
 import { button, check, h, plural, redraw } from "./dom.js";
 import { complain, dialog } from "./popups.js";
 import { showHelp } from "./room/keys.js";
@@ -13,6 +13,8 @@ const PREFERENCES = [
   ["read_first", "Read first", "Your own findings are stored before anything of the model's is shown."],
   ["uncertain_first", "Most uncertain cases first", "The model orders the worklist. Off while you read first."],
 ];
+
+const SAVING_MILLISECONDS = 3000;
 
 export class Header {
   banner = h("p", { class: "banner", role: "status" });
@@ -38,7 +40,10 @@ export class Header {
       h("span", { class: "notice" }, "Research use only · not a medical device"),
       this.#saved,
       button("Settings", () => this.#settings(), { class: "quiet" }),
-      button("Help", showHelp, { class: "quiet", key: "?" }),
+      button("Help", () => desk.dispatchEvent(new Event("help", { cancelable: true })) && showHelp(), {
+        class: "quiet",
+        key: "?",
+      }),
       desk.session.auth_mode !== "local" &&
         button("Sign out", () => this.#signOut().catch(complain), { class: "quiet", title: desk.session.user.name }),
     );
@@ -99,9 +104,19 @@ export class Header {
   }
 
   async #signOut() {
-    if (this.desk.outbox.pending.length) throw new Error("Some of your work is not saved yet. Sign out once it is.");
-    await post("sign-out");
-    location.reload();
+    const { desk } = this;
+    const leave = async () => {
+      await post("sign-out");
+      location.assign(location.pathname + location.search);
+    };
+    if (desk.session.auth_mode === "demo") {
+      const text = "Your visit ends, and its films and reviews are deleted.";
+      return dialog("Sign out?", [h("p", {}, text)], { label: "Sign out", submit: leave, danger: true });
+    }
+    desk.dispatchEvent(new Event("leaving"));
+    await Promise.race([desk.outbox.emptied(), sleep(SAVING_MILLISECONDS)]);
+    if (desk.outbox.pending.length) throw new Error("Some of your work is not saved yet. Sign out once it is.");
+    return leave();
   }
 
   #settings() {

@@ -4,11 +4,12 @@ import { actAs, get, isSignedOut, sleep } from "./api.js";
 import { CasesPage } from "./cases/page.js";
 import { acceptDrops } from "./cases/picking.js";
 import { Desk } from "./desk.js";
-import { fill, h } from "./dom.js";
+import { fill, h, ignoreSecondClicks } from "./dom.js";
 import { enter, takeToken } from "./entrance.js";
 import { Header } from "./header.js";
 import { ModelsPage } from "./models/page.js";
 import { PeoplePage } from "./people/page.js";
+import { recall, remember } from "./place.js";
 import { complain, dismissProblems, messageOf, popups } from "./popups.js";
 import { RatingPage } from "./rating/page.js";
 import { Room } from "./room/room.js";
@@ -18,12 +19,14 @@ const RETRY_MILLISECONDS = 2000;
 
 /** @param {HTMLElement} root */
 export async function start(root) {
+  ignoreSecondClicks(root);
+  addEventListener("hashchange", () => location.hash.startsWith("#join=") && location.reload());
   const desk = new Desk(await loadSession(root));
   const { user, auth_mode } = desk.session;
   actAs(user.id);
   let current = "Read";
 
-  /** @type {Record<string, {element: HTMLElement, draw(): void, enter?(): void}>} */
+  /** @type {Record<string, {element: HTMLElement, draw(): void, enter?(): void, refresh?(): void}>} */
   const pages = { Read: new Room(desk), Cases: new CasesPage(desk, () => show("Read")) };
   if (user.role !== "reader") {
     pages.Studies = new StudiesPage(desk);
@@ -40,9 +43,11 @@ export async function start(root) {
   /** @param {string} name */
   function show(name) {
     current = name;
+    if (recall().page !== name) remember(name);
     dismissProblems();
     for (const [other, page] of Object.entries(pages)) page.element.hidden = other !== name;
     pages[name].enter?.();
+    pages[name].refresh?.();
     draw();
   }
 
@@ -55,8 +60,8 @@ export async function start(root) {
   fill(root, header.element, header.banner, elements, popups);
   acceptDrops(root, desk);
   desk.addEventListener("change", draw);
-  addEventListener("hashchange", () => location.hash.startsWith("#join=") && location.reload());
-  show(current);
+  desk.addEventListener("stale", () => pages[current].refresh?.());
+  show(Object.hasOwn(pages, recall().page) ? recall().page : current);
   await desk.start().catch(complain);
 }
 

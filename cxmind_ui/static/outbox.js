@@ -69,6 +69,7 @@ export class Outbox {
         failures = 0;
       } catch (error) {
         if (isRefusal(error)) {
+          this.hasSaved = false;
           this.#settle();
           this.#events.refused(sending, messageOf(error));
         } else {

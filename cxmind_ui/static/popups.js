@@ -1,6 +1,7 @@
 /** Dialogs and passing messages. */
 
-import { button, h } from "./dom.js";
+import { post, RequestError } from "./api.js";
+import { button, h, oneAtATime } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -19,15 +20,11 @@ export function dialog(title, body, { label, submit, danger, others = [], wide }
   const problem = h("p", { class: "problem", role: "alert" });
   const confirm = label ? h("button", { class: danger ? "danger" : "primary" }, label) : null;
   const cancel = button(label ? "Cancel" : "Close", () => element.close(), { key: "Esc" });
-  const onsubmit = async (/** @type {Event} */ event) => {
-    event.preventDefault();
-    try {
-      await submit?.();
-      element.close();
-    } catch (error) {
-      problem.textContent = messageOf(error);
-    }
-  };
+  const onsubmit = submitting(
+    () => submit?.(),
+    () => element.close(),
+    problem,
+  );
   const content = h("div", { class: "content" }, ...body, problem);
   const form = h("form", { onsubmit }, h("h2", {}, title), content, h("footer", {}, cancel, others, confirm));
   const element = h("dialog", { "aria-label": title, class: wide && "wide", onclose: () => element.remove() }, form);
@@ -35,6 +32,52 @@ export function dialog(title, body, { label, submit, danger, others = [], wide }
   element.showModal();
   if (!content.querySelector("[autofocus]")) (danger || !confirm ? cancel : confirm).focus();
   return element;
+}
+
+/**
+ * A form's listener, which submits once however often it is pressed, and shows a failure in `problem`.
+ * @param {() => unknown} submit
+ * @param {() => void} done
+ * @param {HTMLElement} problem
+ */
+export function submitting(submit, done, problem) {
+  const run = oneAtATime(async () => {
+    try {
+      await submit();
+      done();
+    } catch (error) {
+      problem.textContent = messageOf(error);
+    }
+  });
+  return (/** @type {Event} */ event) => {
+    event.preventDefault();
+    run();
+  };
+}
+
+/** The user was asked whether to go on, and said no. It is nothing to tell them of. */
+export class Declined extends Error {}
+
+/**
+ * Posts, and where the server warns of a consequence, asks the user before posting again.
+ * @param {string} path
+ * @param {unknown} body
+ */
+export async function postAsking(path, body) {
+  try {
+    return await post(`${path}?confirmed=false`, body);
+  } catch (error) {
+    if (!(error instanceof RequestError && error.status === 428)) throw error;
+    await new Promise((submit, reject) => {
+      const asking = dialog("Go on?", [h("p", {}, error.message)], {
+        label: "Go on",
+        submit: () => submit(null),
+        danger: true,
+      });
+      asking.addEventListener("close", () => reject(new Declined()));
+    });
+    return post(`${path}?confirmed=true`, body);
+  }
 }
 
 /**
@@ -58,12 +101,15 @@ export function toast(message, { problem, action } = {}) {
 
 /** @param {unknown} error */
 export function complain(error) {
-  toast(messageOf(error), { problem: true });
+  if (!(error instanceof Declined)) toast(messageOf(error), { problem: true });
 }
 
-/** Takes away the problems that are on screen, and says whether there were any. */
-export function dismissProblems() {
-  const problems = [...toasts.querySelectorAll(".problem")];
+/**
+ * Takes away the problems that are on screen, and says whether there were any.
+ * @param {string} [message] Only those that say this.
+ */
+export function dismissProblems(message = "") {
+  const problems = [...toasts.querySelectorAll(".problem")].filter((one) => one.textContent?.includes(message));
   for (const problem of problems) problem.remove();
   return problems.length > 0;
 }

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median
 
@@ -20,6 +20,7 @@ from evaluation.studies.contrasts import Contrast, cells, contrasts, is_right, r
 from evaluation.studies.intervals import holm, mean_of
 from evaluation.studies.tables import Table, p_value, share, with_interval
 
+_LATE = "As above, but without the installs whose ratings were merged after the unblinding."
 _DIFFERENCES = {
     Kind.SCALES: "The mean of each reader's difference on each case.",
     Kind.CHECKPOINTS: "The mean of each reader's difference on each case, an output scoring its checkpoints' mean.",
@@ -32,6 +33,7 @@ _DIFFERENCES = {
 class Analysis:
     design: Design
     observations: Sequence[Observation]
+    late_installs: frozenset[str] = frozenset()
 
     @cached_property
     def main(self) -> list[Observation]:
@@ -51,6 +53,7 @@ class Analysis:
         found = [
             self._summary(),
             self._comparisons(),
+            *([self._without_late()] if self.late_installs else []),
             *([self._changes()] if self.design.rubric.kind is Kind.AIDED else []),
             self._by("centre", self.centres),
             self._by("experience", by_experience),
@@ -104,12 +107,18 @@ class Analysis:
         note = "A win is for the arm before the −, and a tie counts half. Holm's correction is over this whole table."
         return Table("Differences", columns, tuple(rows), f"{_DIFFERENCES[self.design.rubric.kind]} {note}")
 
+    def _without_late(self) -> Table:
+        timely = [one for one in self.observations if one.reader.partition("-")[0] not in self.late_installs]
+        return replace(Analysis(self.design, timely)._comparisons(), title="Differences without late files", note=_LATE)
+
     def _changes(self) -> Table:
         rows = []
         for contrast in (contrast for contrast in self.contrasts if not contrast.first):
             criterion = next(one for one in self.design.rubric.criteria if one.name == contrast.criterion)
             middle, gains = self.design.rubric.middle(criterion), Counter(contrast.paired(self.main).values())
+            both = contrast.paired(self.main)
             own = [one for one in self.main if (one.criterion, one.arm) == (criterion.name, contrast.second)]
+            own = [one for one in own if (one.reader, one.case) in both]
             phases = ([one for one in own if one.phase is phase] for phase in (Phase.UNAIDED, Phase.AIDED))
             right = (mean_of(reads(cells(phase, lambda one: is_right(one, middle))), within=(0, 1)) for phase in phases)  # noqa: B023
             changes = (share(count, gains.total()) for count in (gains[1] + gains[-1], gains[1], gains[-1]))
@@ -124,7 +133,10 @@ class Analysis:
             "For the better",
             "For the worse",
         )
-        note = "A score above the middle of the scale calls the finding present. The middle itself counts as absent."
+        note = (
+            "A read counts if it was scored both unaided and aided. A score above the middle of the scale calls the "
+            "finding present. The middle itself counts as absent."
+        )
         return Table("What the aid changed", columns, tuple(rows), note)
 
     def _by(self, what: str, groups: dict[str, list[Observation]]) -> Table:

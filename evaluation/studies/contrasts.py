@@ -47,7 +47,10 @@ class Contrast:
             first, second = (reads(self._gains(rated, arm)) for arm in (self.first, self.second))
             return gap_between(first, second, (-2, 2))
         most = {Kind.AIDED: 1, Kind.PREFERENCE: span / 2}.get(kind, span)
-        return mean_of(reads(self.paired(rated)), within=(-most, most))
+        found = mean_of(reads(self.paired(rated)), within=(-most, most))
+        if not found.reads and any(one.criterion == self.criterion and one.score is not None for one in rated):
+            return Effect(note="No reader has scored both sides of this comparison on one case.")
+        return found
 
     def win_rate(self, rated: Sequence[Observation]) -> Effect:
         """How often `second` comes out ahead. A tie counts half."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from cxmind.accounts.users import User
 from cxmind.review.pages import NOTICE, render_page
 from cxmind.serial import to_plain
-from cxmind.studies.exchange import all_observations, protocol_of
+from cxmind.studies.exchange import all_observations, late_installs, protocol_of
 from cxmind.studies.marks import Phase
 from cxmind.studies.records import Observation, Study
 from cxmind.studies.rubrics import Criterion, Kind
@@ -56,7 +56,7 @@ class Results:
 
 def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Analysis]:
     study, observations = all_observations(workspace, user, study_id)
-    return study, Analysis(study.design, observations)
+    return study, Analysis(study.design, observations, frozenset(late_installs(workspace, study_id)))
 
 
 def results(workspace: Workspace, study: Study, analysis: Analysis) -> Results:

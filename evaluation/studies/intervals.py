@@ -2,8 +2,9 @@
 
 Each reader, each case and each single read is left out in turn (the jackknife). The variance is the readers' plus the
 cases', less the single reads', which both contain (Cameron, Gelbach and Miller, 2011); as in Hillis's form of the
-Obuchowski-Rockette method, the cases' part is never negative. Its degrees of freedom are Satterthwaite's. A bootstrap
-over both would count the noise three times, and would be too narrow with few readers.
+Obuchowski-Rockette method, the cases' part is never negative. Nor is the readers' part: a few readers can look
+alike by luck, and the interval is never narrower than that of independent reads. Its degrees of freedom are
+Satterthwaite's. A bootstrap over both would count the noise three times, and would be too narrow with few readers.
 """
 
 from collections.abc import Sequence
@@ -100,12 +101,12 @@ def _estimated(groups: Sequence[Sequence[Read]], null: float) -> Effect:
     else:
         single = variance(np.unique(readers * found.cases + cases, return_inverse=True)[1])
         cases_part = max(by_case - single, 0)
-        total = by_reader + cases_part
-        # A few readers can look alike by luck, which must not pass for knowing their spread well.
-        doubt = max(by_reader, single) ** 2 / (found.readers - 1) + cases_part**2 / (found.cases - 1)
-        freedom = (max(by_reader, single) + cases_part) ** 2 / doubt if doubt else 1
-    if total < 1e-18:
-        return replace(found, note="The ratings do not vary enough to give an interval.")
+        readers_part = max(by_reader, single)
+        total = readers_part + cases_part
+        doubt = readers_part**2 / (found.readers - 1) + cases_part**2 / (found.cases - 1)
+        freedom = total**2 / doubt if total > 1e-18 else min(found.readers, found.cases) - 1
+    # Scores come in whole steps, so a few can all be equal by chance. Allow for two that are a step away.
+    total = max(total, 2 / len(reads) ** 2)
     spread = stats.t(freedom, scale=total**0.5)
     margin = float(spread.ppf(0.975))
     return replace(found, low=value - margin, high=value + margin, p=float(2 * spread.sf(abs(value - null))))

@@ -1,9 +1,10 @@
 """The methods paragraph, written from what the study did."""
 
 from cxmind.studies.assignment import Purpose
-from cxmind.studies.records import Standing, Status, Study
+from cxmind.studies.exchange import departures
+from cxmind.studies.records import Status, Study
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.store import readers_of, returns_of, seen_in_training
+from cxmind.studies.store import log_of, returns_of, seen_in_training
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
@@ -17,14 +18,17 @@ _TASKS = {
 
 
 def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
-    returns, own_readers = returns_of(workspace, study.id), readers_of(workspace, study.id)
+    returns, late = returns_of(workspace, study.id), analysis.late_installs
     design, main = study.design, analysis.main
     rated = [one for one in main if one.status is not Status.NOT_RATED]
     readers, centres, cases = (len({getattr(one, part) for one in rated}) for part in ("reader", "centre", "case"))
     unassessed, missing = (sum(one.status is s for one in main) for s in (Status.CANNOT_ASSESS, Status.NOT_RATED))
     practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
     repeats = len({(one.reader, one.position) for one in analysis.observations if one.purpose is Purpose.REPEAT})
-    kept, dropped = (sum(one.standing is s for one in own_readers) for s in (Standing.WITHDRAWN, Standing.EXCLUDED))
+    left = [departures(workspace, study), *(other.departures for other in returns if other.departures)]
+    kept, dropped = sum(one.withdrawn for one in left), sum(one.excluded for one in left)
+    silent = sum(other.departures is None for other in returns)
+    actions = [entry.action for entry in log_of(workspace, study.id)]
     assert study.parts is not None
     shown = ["final answer", *(name for name, is_shown in vars(study.parts).items() if is_shown)]
     sentences = (
@@ -42,6 +46,14 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         else f"The design was fully crossed{' within each install' if returns else ''}.",
         kept and f"The ratings of {plural(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
         dropped and f"The ratings of {plural(dropped, 'withdrawn reader')} were left out.",
+        silent and f"The files of {plural(silent, 'install')} did not say whether any reader had withdrawn.",
+        bool(late)
+        and f"The ratings of {plural(len(late), 'install')} were merged after the unblinding; the differences are "
+        "given both with and without them.",
+        any(action.startswith("Blacked out") for action in actions)
+        and "Part of a film was blacked out after the launch.",
+        any(action.startswith("Corrected a patient") for action in actions)
+        and "A patient's link or split was corrected after the launch.",
         f"Outputs were frozen before the launch, and reduced to the parts that all arms had ({', '.join(shown)}).",
         any(other.parts != study.parts for other in returns) and "Those parts differed between the installs.",
         f"Each reader had their own random order (seed {design.seed}).",
@@ -49,7 +61,8 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         practice and f"{plural(practice, 'practice case')} came first, and did not count.",
         f"Of {plural(len(main), 'requested rating')}, readers marked {unassessed} “cannot assess” and left {missing} "
         "unrated; neither kind was imputed, and a paired difference needed both of its ratings.",
-        study.used_erased_patient and "At least one patient was erased after the launch, with their ratings.",
+        any(one.erased_a_patient for one in left)
+        and "At least one patient was erased after the launch, with their ratings.",
         "The 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
         "and over cases, with Satterthwaite's degrees of freedom. P values are two-sided, and Holm's correction was "
         "applied over all the comparisons of arms.",

@@ -17,10 +17,10 @@ class Table:
 def with_interval(found: Effect | Statistic, *, signed: bool = False) -> str:
     """
     >>> with_interval(Effect(0.5, -0.125, 1), signed=True), with_interval(Effect(note="No ratings."))
-    ('+0.50 (−0.12 to +1.00)', 'undefined')
+    ('+0.50 (−0.12 to +1.00)', 'no ratings')
     """
     if found.value is None:
-        return "undefined"
+        return "no ratings" if isinstance(found, Effect) else "undefined"
     value, low, high = (
         f"{one or 0:{'+' if signed else ''}.2f}".replace("-", "−") for one in (found.value, found.low, found.high)
     )

@@ -39,11 +39,12 @@ def test_a_link_works_once_and_neither_it_nor_the_password_is_stored(workspace, 
 
 def test_logins_outlast_a_restart_and_logins_and_links_expire(workspace, user, monkeypatch):
     ada, login = joined(workspace, user)
-    link = people.reset(workspace, user, ada.id)
     assert logins.signed_in(Workspace(workspace.folder), login) == ada
     later(monkeypatch, logins.LOGIN_SECONDS + 1)
-    assert logins.signed_in(workspace, login) is None and logins.link_holder(workspace, link) == ada
-    later(monkeypatch, logins.LINK_SECONDS)
+    assert logins.signed_in(workspace, login) is None
+    link = people.reset(workspace, user, ada.id)
+    assert logins.link_holder(workspace, link).id == ada.id
+    later(monkeypatch, logins.LINK_SECONDS + 1)
     with pytest.raises(InvalidInput, match="expired"):
         logins.link_holder(workspace, link)
 
@@ -116,3 +117,13 @@ def test_cases_are_handed_out_and_an_urgent_one_reaches_the_coordinator(workspac
     (flag,) = triage.open_flags(workspace, user)
     triage.close_flag(workspace, user, flag.id)
     assert (flag.reader, flag.note, triage.open_flags(workspace, user)) == ("A", "Tension", [])
+
+
+def test_a_reset_ends_the_password_and_the_logins_at_once(workspace, user):
+    login = logins.join(workspace, people.invite(workspace, user, Details("Ørsted")), PASSWORD)
+    assert logins.sign_in(workspace, "ørsted", PASSWORD, "here")
+    link = people.reset(workspace, user, people.named(workspace, "ØRSTED").id)
+    assert logins.signed_in(workspace, login) is None and has_accounts(workspace)
+    with pytest.raises(NotSignedIn):
+        logins.sign_in(workspace, "Ørsted", PASSWORD, "here")
+    assert logins.signed_in(workspace, logins.join(workspace, link, PASSWORD)).name == "Ørsted"

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from cxmind.accounts.store import local_user
+from cxmind.cases.editing import erase_patient
+from cxmind.cases.store.cases import load_case
 from cxmind.imaging.reading import read_radiograph
 from cxmind.imaging.rendering import render
 from cxmind.review.store import load_review
@@ -14,7 +17,7 @@ from cxmind.workspace.workspace import Workspace
 from tests.imaging.test_dicom import lut
 from tests.support.browsing import accept_all_and_sign, centre, drag, drop, open_case
 from tests.support.films import dicom, noise, ramp
-from tests.support.serving import App, tiny_app
+from tests.support.serving import App, tiny_app, until
 
 HOSTILE = '<img src=x onerror="throw 1"> ${alert(1)} {{7*7}}'
 seeds = itertools.count(100)
@@ -306,6 +309,7 @@ def test_a_region_is_blacked_out_and_a_patient_found_and_erased(page, read):
     page.get_by_role("button", name="Cases").click()
     page.get_by_label("Search").fill("haemopt")
     expect(page.locator(".results tbody tr")).to_have_text([re.compile(number)])
+    page.get_by_role("button", name="Correct or erase").click()
     page.get_by_role("button", name="Erase patient").click()
     page.get_by_role("button", name="Erase", exact=True).click()
     expect(page.get_by_text("No case matches.")).to_be_visible()
@@ -338,3 +342,69 @@ def test_a_model_that_cannot_load_says_why_and_leaves_the_case_usable(page, tmp_
         press(page, "Enter")
         expect(page.locator(".card.whole")).to_contain_text("Added")
         expect(page.locator(".saved")).to_have_text("Saved ✓")
+
+
+def test_undo_takes_the_highlight_back_and_says_what_it_undid(app, page, read):
+    read()
+    second = page.locator(".card").nth(1).get_attribute("data-key")
+    for waits in (False, True):  # with the acts still on their way, and with them saved
+        page.locator(".card").first.click()
+        press(page, "Enter", "Enter")
+        if waits:
+            settle(page)
+        press(page, "Control+z", "x")
+        expect(page.locator(".toast")).to_contain_text("Undid accepting")
+        settle(page)
+        expect(page.locator(f'.card[data-key="{second}"]')).to_contain_text("Rejected")
+        assert [decision.action for decision in stored(app).standing] == ["accept", "reject"]
+        press(page, "Control+z", "Control+z")
+        settle(page)
+
+
+def test_a_double_click_acts_once_and_a_reload_stays_on_the_page(app, page, read):
+    read()
+    page.get_by_role("button", name="Accept", exact=True).dblclick()
+    settle(page)
+    assert len(stored(app).standing) == 1
+    page.get_by_role("button", name="Studies").click()
+    page.get_by_role("button", name="+ New study").click()
+    page.get_by_label("Title").fill("Once")
+    page.get_by_role("button", name="Create").dblclick()
+    page.get_by_label("Consent text").fill("Typed, and not left.")
+    page.reload()
+    expect(page.get_by_label("Consent text")).to_have_value("Typed, and not left.")
+    (study,) = app.api.get("studies").json()["studies"]
+    arm = {"name": "Quokka", "source": "imported"}
+    app.api.post(f"studies/{study['id']}/design/edit", json={"seen": {"arms": []}, "wanted": {"arms": [arm]}})
+    page.get_by_label("Hidden repeats").fill("20")
+    press(page, "Tab")
+    expect(page.get_by_role("cell", name="Quokka")).to_be_visible()
+    until(lambda: app.api.get(f"studies/{study['id']}").json()["study"]["design"]["repeats"] == 20)
+
+
+def test_lists_follow_what_is_done_elsewhere_and_recover_from_an_outage(app, page, read):
+    number = read(finished=False)
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Cases", exact=True).click()
+    page.context.set_offline(False)
+    row = page.locator(".results tr", has_text=number)
+    row.get_by_role("button", name="Correct or erase").click()
+    page.get_by_label("Split of").select_option("test")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(row).to_contain_text("test")
+    workspace = Workspace(app.home)
+    erase_patient(workspace, local_user(workspace), load_case(workspace, int(number)).patient_id)
+    expect(row).to_have_count(0)
+    page.get_by_role("button", name="Read", exact=True).click()
+    expect(page.locator(".worklist li", has_text=number)).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [1024, 820, 390])
+def test_nothing_runs_off_a_narrow_screen(app, page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    page.goto(app.url)
+    expect(page.locator(".top .lamp")).to_be_visible()
+    assert page.locator(".top button").evaluate_all(
+        "all => all.every(b => b.getBoundingClientRect().right <= innerWidth)"
+    )
+    expect(page.locator(".room .viewer")).to_be_visible(visible=width > 640)

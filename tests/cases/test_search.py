@@ -3,7 +3,7 @@ import pytest
 from cxmind.accounts.store import ensure_user, set_preferences
 from cxmind.accounts.users import Preferences, Role
 from cxmind.cases.records import Reference, Split
-from cxmind.cases.search import PAGE, Filters, search
+from cxmind.cases.search import PAGE, Filters, centres_to_offer, readers_to_offer, search
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.cases.worklist import get_worklist, resume_case
@@ -72,3 +72,19 @@ def test_the_least_certain_case_comes_first_but_never_for_a_read_first_reader(de
     assert get_worklist(workspace, user, current).upcoming == (doubtful, sure)
     set_preferences(workspace, user, Preferences(uncertain_first=True, read_first=True))
     assert get_worklist(workspace, user, current).upcoming == (sure, doubtful)
+
+
+def test_a_patient_a_label_and_the_normal_cases_are_found_exactly(workspace, user, found):
+    add_case(workspace, user, CaseRow(label="film-b", notes=Notes(history="3 d of cough"), reference=Reference(())))
+    for label in ("film-d", *[""] * 10):
+        add_case(workspace, user, CaseRow(label=label, reference=Reference(("Mass",))))
+    assert found(text="P1") == found(finding="no finding") == found(text="film d", finding="Normal") == [1]
+    assert found(text="Film-D") == [2]
+
+
+def test_a_reader_is_offered_only_their_own_centres_and_fellow_signers(workspace, user):
+    reader = ensure_user(workspace, "Reader", Role.READER)
+    own, _ = (add_case(workspace, user, CaseRow(centre=centre)) for centre in ("North", "South"))
+    assign(workspace, reader, own)
+    assert (centres_to_offer(workspace, reader), readers_to_offer(workspace, reader)) == (["North"], [])
+    assert centres_to_offer(workspace, user) == ["North", "South"]

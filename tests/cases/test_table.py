@@ -3,9 +3,10 @@ import io
 import openpyxl
 import pytest
 
-from cxmind.cases.table import CaseTable
+from cxmind.cases.table import CaseTable, read_case_columns
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.tables import MAX_ROWS
 
 CELLS = [
     ["image", "patient", "split", "centre", "history", "findings"],
@@ -29,7 +30,7 @@ def workbook(rows):
 
 
 def rows(data):
-    return CaseTable(data.encode() if isinstance(data, str) else data, load_vocabulary()).rows
+    return CaseTable(read_case_columns(data.encode() if isinstance(data, str) else data), load_vocabulary()).rows
 
 
 def test_a_plain_table_is_read():
@@ -70,3 +71,10 @@ def test_a_table_as_people_save_it_reads_the_same(data):
 def test_what_is_ambiguous_names_its_row_and_column(data, message):
     with pytest.raises(InvalidInput, match=message):
         rows(data)
+
+
+def test_a_table_may_have_exactly_the_stated_number_of_rows():
+    data = b"image\n" + b"a.png\n" * MAX_ROWS
+    assert len(read_case_columns(data).rows) == MAX_ROWS
+    with pytest.raises(InvalidInput, match="250,000 rows"):
+        read_case_columns(data + b"b.png")

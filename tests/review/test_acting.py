@@ -92,7 +92,7 @@ def test_the_report_claims_only_what_was_reviewed(desk, workspace, user):
     argued = desk.entry("Nodule").checkpoint.think
     desk.run().do("sign")
     text = report_text(workspace, user, desk.review)
-    assert "2. Effusion: Present [not reviewed]" in text and "3. Nodule: Present [corrected, missed finding]" in text
+    assert "2. Effusion: Present [not reviewed]" in text and "3. Nodule: Present [rejected, missed finding]" in text
     assert "Conclusion: Nodule. Not reviewed: Effusion, Pneumothorax." in text
     assert "Not assessed: Atelectasis" in text and "not a medical device" in text and argued not in text
 

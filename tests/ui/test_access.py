@@ -31,6 +31,7 @@ OTHERS = {
     "reviews/1/report.html": None,
     "imports/1/files": {},
     "imports/1/finish": {},
+    "imports/1/names": {"names": []},
     "rating/1/consent": {},
     "rating/1/item": None,
     "rating/1/items/1/marks": {"key": "12345678", "deed": "look"},
@@ -40,10 +41,12 @@ COORDINATOR = (
     "people people/1 people/1/reset people/1/active handouts flags/1/close studies protocols/files studies/1 "
     "studies/1/design studies/1/cases studies/1/cases/remove studies/1/readers studies/1/readers/add "
     "studies/1/readers/withdraw studies/1/outputs/files studies/1/preview studies/1/steps/1 studies/1/protocol "
-    "studies/1/return studies/1/returns/files studies/1/results studies/1/figures/1 studies/1/export"
+    "studies/1/return studies/1/returns/files studies/1/results studies/1/figures/1 studies/1/export "
+    "studies/1/design/edit studies/1/cases/1/practice"
 )
 ADMINISTRATOR = (
-    "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase"
+    "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase "
+    "patients/1 patients/1/split cases/1/patient"
 )
 LEAST = (
     dict.fromkeys(OPEN.split())

@@ -84,7 +84,7 @@ def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[
     """The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out."""
     for index, target in enumerate(targets):
         weights, checkpoint = target.weights, target.checkpoint
-        opening = f"{BETWEEN_CHECKPOINTS if index else ''}<think>{target.step.lead(question)}"
+        opening = f"{BETWEEN_CHECKPOINTS if index else ''}<think>{as_text(target.step.lead(question))}"
         yield Span(opening, min(max(weights.reasoning, weights.answer), 1))
         for part, text in think_parts(replace(checkpoint, think=f" {checkpoint.think}"), frames):
             if checkpoint.think or part is Part.BOX:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
-from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
@@ -100,7 +100,8 @@ def _target(review: Review, entry: Entry, vocabulary: Vocabulary) -> Target:
     if not entry.reasoning_stands:
         checkpoint = replace(checkpoint, think="", boxes=checkpoint.boxes if entry.reader_boxes else ())
     is_doubted = decision is not None and decision.action is Action.UNSURE and not step.has_verdict
-    if decision is None or is_doubted or entry.struck or (step.has_verdict and checkpoint.verdict is None):
+    says_nothing = checkpoint.flaw is Flaw.DECLINED or (step.has_verdict and checkpoint.verdict is None)
+    if decision is None or is_doubted or entry.struck or says_nothing:
         return Target(step, checkpoint, Weights())
     agreed = ACCEPTED_WITH_ALL if decision.action is Action.ACCEPT_ALL else ACCEPTED
     is_correction = entry.model_version is None

@@ -1,9 +1,9 @@
 """Cases and their images."""
 
-from cxmind.accounts.access import require_case
+from cxmind.accounts.access import require_case, require_films
 from cxmind.accounts.users import User
 from cxmind.cases.records import Case, Prior, Reference, Split, StoredImage
-from cxmind.errors import Forbidden, NotFound
+from cxmind.errors import NotFound
 from cxmind.imaging.radiograph import Display, Facts, Radiograph, View
 from cxmind.reasoning.context import Notes
 from cxmind.serial import from_json, to_json
@@ -54,18 +54,8 @@ def earlier_studies(workspace: Workspace, case_id: int) -> list[Prior]:
 
 
 def get_image(workspace: Workspace, user: User, image_id: int) -> StoredImage:
-    """An image of a case that the user may see, or of the same patient, since it may hang as a prior."""
     image = load_image(workspace, image_id)
-    try:
-        require_case(workspace, user, image.case_id)
-    except Forbidden:
-        if not workspace.value(
-            "SELECT 1 FROM cases this JOIN cases other USING (patient_id) JOIN worklist ON case_id = other.id "
-            "WHERE this.id = ? AND user_id = ?",
-            image.case_id,
-            user.id,
-        ):
-            raise
+    require_films(workspace, user, image.case_id)
     return image
 
 
@@ -93,13 +83,20 @@ def centres(workspace: Workspace) -> list[str]:
     return names[1:]
 
 
+def centres_listed(workspace: Workspace, user: User) -> list[str]:
+    sql = (
+        "SELECT DISTINCT centre FROM worklist JOIN cases ON id = case_id WHERE user_id = ? AND centre != '' ORDER BY 1"
+    )
+    return workspace.column(sql, user.id)
+
+
 def cases_in_split(workspace: Workspace, split: Split) -> list[Case]:
     sql = "SELECT cases.id FROM cases JOIN patients ON patients.id = patient_id WHERE split = ? ORDER BY cases.id"
     return [load_case(workspace, case_id) for case_id in workspace.column(sql, split)]
 
 
-def cases_after(workspace: Workspace, after: int, most: int) -> list[int]:
-    return workspace.column("SELECT id FROM cases WHERE id > ? ORDER BY id LIMIT ?", after, most)
+def cases_labelled(workspace: Workspace, label: str) -> list[int]:
+    return workspace.column("SELECT id FROM cases WHERE label = ? COLLATE NOCASE", label)
 
 
 def has_held_a_case(workspace: Workspace) -> bool:
@@ -130,6 +127,15 @@ def update_case(workspace: Workspace, case: Case, order: float | None = None) ->
         "sequence = coalesce(?, sequence) WHERE id = ?",
         *(case.centre, case.label, to_json(case.notes), to_json(case.reference), case.age, case.sex, order, case.id),
     )
+
+
+def has_edited_notes(workspace: Workspace, case_id: int) -> bool:
+    """Whether a person wrote them, and not a case table."""
+    return workspace.exists("SELECT 1 FROM cases WHERE id = ? AND has_edited_notes", case_id)
+
+
+def mark_notes_edited(workspace: Workspace, case_id: int) -> None:
+    workspace.update("cases", case_id, has_edited_notes=True)
 
 
 def insert_image(workspace: Workspace, case_id: int, fingerprint: str, content: str, film: Radiograph) -> None:

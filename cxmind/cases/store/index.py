@@ -4,6 +4,8 @@ One full-text index serves words and filters alike, so any mix of them stops aft
 """
 
 import hashlib
+import json
+from collections.abc import Collection
 from itertools import product
 
 from cxmind.accounts.users import User
@@ -35,13 +37,34 @@ def reindex(workspace: Workspace, case_id: int) -> None:
     )
 
 
-def cases_matching(workspace: Workspace, user: User, query: str, after: int, most: int) -> list[int]:
-    """`query` is in FTS5's syntax. Cases that a study masks from the user are left out."""
+def cases_matching(
+    workspace: Workspace, user: User, query: str, among: Collection[int] | None, after: int, most: int
+) -> list[int]:
+    """`query` is in FTS5's syntax, or empty. Cases that a study masks from the user are left out."""
+    source = "case_index WHERE case_index MATCH ?1" if query else "cases WHERE ?1 = ''"
+    # With the +, the index is asked once, and not once for each of `among`.
     sql = (
-        "SELECT rowid FROM case_index WHERE case_index MATCH ? AND rowid > ? "
-        "AND rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?) ORDER BY rowid LIMIT ?"
+        f"SELECT rowid FROM {source} AND (?2 ISNULL OR +rowid IN (SELECT value FROM json_each(?2))) AND rowid > ?3 "
+        "AND rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?4) ORDER BY rowid LIMIT ?5"
     )
-    return workspace.column(sql, query, after, user.id, most)
+    return workspace.column(sql, query, None if among is None else json.dumps([*among]), after, user.id, most)
+
+
+def normal_cases(workspace: Workspace, user: User) -> list[int]:
+    """Those with no finding in their reference, or in the signed reviews that the user may know."""
+    return workspace.column(
+        "SELECT id FROM cases WHERE reference -> 'findings' = '[]' UNION "
+        "SELECT case_id FROM signed_facts WHERE user_id = ? GROUP BY case_id HAVING NOT sum(kind = 'finding')",
+        user.id,
+    )
+
+
+def known_signers(workspace: Workspace, user: User) -> list[str]:
+    sql = (
+        "SELECT DISTINCT value FROM worklist JOIN signed_facts USING (case_id, user_id) "
+        "WHERE user_id = ? AND kind = 'reader' ORDER BY 1"
+    )
+    return workspace.column(sql, user.id)
 
 
 def signed_facts(workspace: Workspace, user: User, case_id: int, kind: str) -> tuple[str, ...]:

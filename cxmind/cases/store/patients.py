@@ -1,9 +1,11 @@
-"""Patients, and the log of what has been erased."""
+"""Patients, and the logs of what has been corrected or erased."""
 
 from typing import Literal
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import Split
+from cxmind.cases.records import PatientCorrection, Split
+from cxmind.reasoning.context import Context
+from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace, now
 
 
@@ -35,6 +37,87 @@ def cases_of_patient(workspace: Workspace, patient_id: int) -> list[int]:
 
 def models_trained_on(workspace: Workspace, patient_id: int) -> list[str]:
     return workspace.column("SELECT model_version FROM model_patients WHERE patient_id = ?", patient_id)
+
+
+def studies_of_patient(workspace: Workspace, patient_id: int) -> dict[int, str]:
+    """The titles of the launched studies that have one of their cases."""
+    rows = workspace.rows(
+        "SELECT DISTINCT study_id, design ->> 'title' AS title FROM cases JOIN study_cases ON case_id = cases.id "
+        "JOIN studies ON studies.id = study_id WHERE patient_id = ? AND state != 'draft'",
+        patient_id,
+    )
+    return {row["study_id"]: row["title"] for row in rows}
+
+
+def log_in_study(workspace: Workspace, user: User, study_id: int, action: str) -> None:
+    """An entry names a reader only by pseudonym, since the log is exported."""
+    workspace.insert("study_log", study_id=study_id, user_id=user.id, deed=action, created_at=now())
+
+
+def update_split(workspace: Workspace, patient_id: int, split: Split) -> None:
+    workspace.update("patients", patient_id, split=split)
+
+
+def transfer_case(workspace: Workspace, case_id: int, old: int, new: int) -> None:
+    """What was trained on the case follows it. Its time and order held only among the old patient's cases."""
+    workspace.update("cases", case_id, patient_id=new, seconds=None, sequence=None)
+    sql = "INSERT OR IGNORE INTO model_patients SELECT ?, model_version FROM model_patients WHERE patient_id = ?"
+    workspace.execute(sql, new, old)
+    workspace.execute(
+        "UPDATE data_set_examples SET patient_id = ?1 WHERE patient_id = ?2 AND "
+        "example ->> '$.context.images[0].image_id' IN (SELECT id FROM images WHERE case_id = ?3)",
+        *(new, old, case_id),
+    )
+
+
+def merge_into(workspace: Workspace, emptied: int, kept: int) -> None:
+    """Removes a patient who has no case left. Their ID goes to the other, unless that one has its own."""
+    for table in ("patient_corrections", "data_set_examples"):
+        workspace.execute(f"UPDATE {table} SET patient_id = ? WHERE patient_id = ?", kept, emptied)
+    (old,) = workspace.rows("DELETE FROM patients WHERE id = ? RETURNING link, birth", emptied)
+    workspace.execute("UPDATE patients SET link = ?, birth = ? WHERE id = ? AND link ISNULL", *old.values(), kept)
+
+
+def last_boxed_image(workspace: Workspace, case_id: int) -> int:
+    """The highest place in the hanging on which any review of the case has had a box."""
+    place: int = workspace.value(
+        "SELECT coalesce(max(box.value ->> 'image'), 0) FROM reviews JOIN checkpoints ON review_id = reviews.id "
+        "JOIN json_each(entry, '$.checkpoint.boxes') box WHERE case_id = ?",
+        case_id,
+    )
+    return place
+
+
+def hangings(workspace: Workspace, case_id: int) -> list[Context]:
+    """Those of the case's readings and studies."""
+    sql = (
+        "SELECT context FROM readings JOIN reviews ON reviews.id = review_id WHERE case_id = ?1 "
+        "UNION SELECT context FROM study_cases WHERE case_id = ?1"
+    )
+    return [from_json(Context, text) for text in workspace.column(sql, case_id)]
+
+
+def rehang(workspace: Workspace, case_id: int, old: Context, new: Context) -> None:
+    for sql in (
+        "UPDATE readings SET context = ?3 WHERE context = ?2 "
+        "AND review_id IN (SELECT id FROM reviews WHERE case_id = ?1)",
+        "UPDATE study_cases SET context = ?3 WHERE context = ?2 AND case_id = ?1",
+    ):
+        workspace.execute(sql, case_id, to_json(old), to_json(new))
+    workspace.execute("UPDATE reviews SET revision = revision + 1 WHERE case_id = ?", case_id)
+
+
+def log_correction(workspace: Workspace, user: User, patient_id: int, description: str) -> None:
+    entry = {"patient_id": patient_id, "user_id": user.id, "description": description, "created_at": now()}
+    workspace.insert("patient_corrections", **entry)
+
+
+def corrections_of(workspace: Workspace, patient_id: int) -> list[PatientCorrection]:
+    sql = (
+        "SELECT created_at AS time, name AS user, description FROM patient_corrections "
+        "JOIN users ON users.id = user_id WHERE patient_id = ? ORDER BY patient_corrections.id"
+    )
+    return [PatientCorrection(**row) for row in workspace.rows(sql, patient_id)]
 
 
 def delete_patient(workspace: Workspace, patient_id: int) -> None:

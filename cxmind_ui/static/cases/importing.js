@@ -10,21 +10,28 @@ import { complain, dialog, messageOf, toast } from "../popups.js";
 const TABLE = /\.(csv|tsv|xlsx?)$/i;
 const SHOWN_ROWS = 300;
 const MB = 1e6;
+const NAMES_AT_ONCE = 1000;
 
 /**
  * @param {Desk} desk
  * @param {Picked[]} picked
+ * @param {boolean} [overwrite] Whether the table may replace references, and notes that people have edited.
  */
-export async function importFiles(desk, picked) {
+export async function importFiles(desk, picked, overwrite = false) {
   if (!picked.length) return toast("There are no files in that folder.");
   /** @type {Outcome[]} */
   const outcomes = [];
-  const report = new Report(outcomes);
+  const report = new Report(outcomes, () => importFiles(desk, picked, true));
   // A case table applies to the files that come after it.
-  const order = (/** @type {Picked} */ { name }) => Number(!TABLE.test(name));
+  const order = (/** @type {Picked} */ { name }) => (TABLE.test(name) ? Number(name.includes("/")) : 2);
   const files = picked.toSorted((a, b) => order(a) - order(b) || a.name.localeCompare(b.name));
   try {
-    const token = await post("imports");
+    const token = await post("imports", { overwrite });
+    for (let start = 0; start < files.length; start += NAMES_AT_ONCE) {
+      await post(`imports/${token}/names`, {
+        names: files.slice(start, start + NAMES_AT_ONCE).map(({ name }) => name),
+      });
+    }
     for (const [index, file] of files.entries()) {
       if (!report.dialog.open) break;
       for await (const { outcome, found } of upload(desk, token, file)) {
@@ -42,7 +49,7 @@ export async function importFiles(desk, picked) {
   const isAtWork =
     review?.asked.status === "open" && (review.done.length > 0 || document.querySelector("#cx form.editor"));
   await (first && !isAtWork ? desk.open(Number(first.case)) : desk.reload()).catch(complain);
-  desk.dispatchEvent(new Event("imported"));
+  desk.dispatchEvent(new Event("stale"));
 }
 
 /**
@@ -54,7 +61,7 @@ export async function importFiles(desk, picked) {
 async function* upload(desk, token, { name, file }) {
   /** @type {(reason: string) => Line} */
   const refused = (reason) => ({
-    outcome: { file: name, result: "refused", reason, case: null, patient: null, warnings: [] },
+    outcome: { file: name, result: "refused", reason, case: null, patient: null, warnings: [], updated: [], kept: [] },
     found: 0,
   });
   const start = await file
@@ -87,11 +94,19 @@ class Report {
   /** @type {Record<string, number>} */
   #counts = {};
 
-  /** @param {Outcome[]} outcomes */
-  constructor(outcomes) {
+  /**
+   * @param {Outcome[]} outcomes
+   * @param {() => unknown} overwrite
+   */
+  constructor(outcomes, overwrite) {
     this.outcomes = outcomes;
     const advice = "Which file became which case is not stored. Save this list if you will need it.";
-    const others = [button("Save list", () => download("import.csv", asCsv(outcomes)))];
+    const again = () => {
+      this.dialog.close();
+      overwrite();
+    };
+    this.replace = button("Replace what was kept", again, { class: "danger", hidden: true });
+    const others = [this.replace, button("Save list", () => download("import.csv", asCsv(outcomes)))];
     const table = h("div", { class: "outcomes" }, h("table", {}, this.#attention, this.#plain));
     this.dialog = dialog("Import", [this.#bar, this.#summary, table, h("p", { class: "dim" }, advice)], {
       others,
@@ -108,10 +123,10 @@ class Report {
     this.#counts[outcome.result] = (this.#counts[outcome.result] ?? 0) + 1;
     [this.#bar.max, this.#bar.value] = [total, this.outcomes.length];
     this.#summary.textContent = `Importing: ${this.outcomes.length} of ${total}`;
-    const body = outcome.result === "refused" || outcome.warnings.length ? this.#attention : this.#plain;
+    const body = outcome.result === "refused" || remarks(outcome).length ? this.#attention : this.#plain;
     if (body.childElementCount >= SHOWN_ROWS) return;
     const detail = outcome.case ? `Case ${outcome.case}` : outcome.reason;
-    const warnings = outcome.warnings.map((warning) => h("p", { class: "caution" }, warning));
+    const warnings = remarks(outcome).map((warning) => h("p", { class: "caution" }, warning));
     const result = h("span", { class: `tag ${outcome.result}` }, outcome.result);
     body.append(h("tr", {}, h("td", {}, result), h("td", {}, outcome.file), h("td", {}, detail, warnings)));
   }
@@ -121,6 +136,7 @@ class Report {
     const counts = Object.entries(this.#counts).map(([result, count]) =>
       ["duplicate", "table"].includes(result) ? plural(count, result) : `${count} ${result}`,
     );
+    this.replace.hidden = !this.outcomes.some(({ kept }) => kept.length);
     const isCut = this.#attention.childElementCount + this.#plain.childElementCount < this.outcomes.length;
     [this.#bar.max, this.#bar.value] = [1, problem ? 0 : 1];
     const summary = `${problem ? "Stopped" : "Done"}: ${counts.join(", ") || "nothing imported"}.`;
@@ -135,6 +151,15 @@ class Report {
   }
 }
 
+/** @param {Outcome} outcome */
+function remarks({ warnings, updated, kept }) {
+  return [
+    ...warnings,
+    ...(updated.length ? [`Updated: ${updated.join(", ")}.`] : []),
+    ...(kept.length ? [`Kept, though the table differs: ${kept.join(", ")}.`] : []),
+  ];
+}
+
 /**
  * An apostrophe keeps a spreadsheet from taking a file's name for a formula.
  * @param {Outcome[]} outcomes
@@ -146,7 +171,7 @@ function asCsv(outcomes) {
     o.result,
     o.case ?? "",
     o.patient ? `P${o.patient}` : "",
-    [o.reason, ...o.warnings].join(" ").trim(),
+    [o.reason, ...remarks(o)].join(" ").trim(),
   ]);
   const lines = [["file", "result", "case", "patient", "message"], ...rows].map((row) => row.map(cell).join(","));
   return new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" });

@@ -1,10 +1,11 @@
-/** The Cases page: search, filters, and erasing a patient. */
+/** The Cases page: search and filters. */
 
 import { post } from "../api.js";
 import { button, field, fill, h, plural, redraw, select } from "../dom.js";
+import { following } from "../following.js";
 import { assignCases } from "../people/choosing.js";
-import { complain, dialog, toast } from "../popups.js";
-import { forgetFilms } from "../viewer/film.js";
+import { complain } from "../popups.js";
+import { correctPatient } from "./patient.js";
 import { chooseFiles } from "./picking.js";
 
 /** @import { Desk } from "../desk.js" */
@@ -28,7 +29,8 @@ export class CasesPage {
   #read;
   #rows = h("tbody");
   #foot = h("footer");
-  #searches = 0;
+  #pages = 1;
+  refresh = following(() => this.#search());
   #timer = 0;
 
   /**
@@ -44,7 +46,8 @@ export class CasesPage {
     this.reader = any("reader", []);
     const oninput = () => {
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => this.enter(), TYPING_MILLISECONDS);
+      this.#pages = 1;
+      this.#timer = setTimeout(this.refresh, TYPING_MILLISECONDS);
     };
     /** @type {HTMLFormElement} */
     this.filters = h(
@@ -92,14 +95,7 @@ export class CasesPage {
       this.filters,
       h("div", { class: "results" }, h("table", {}, head, this.#rows), this.#foot),
     );
-    desk.addEventListener("imported", () => this.enter());
   }
-
-  enter() {
-    this.#search(0).catch(complain);
-  }
-
-  /** The list is fetched on entering, and does not follow the stream. */
   draw() {}
 
   get #mayAssign() {
@@ -110,42 +106,51 @@ export class CasesPage {
     return Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
   }
 
-  #assign() {
-    const ticked = [...this.#rows.querySelectorAll("input")].filter((box) => box.checked);
-    return assignCases(
-      ticked.map((box) => Number(box.value)),
-      this.#wanted,
-    );
+  get #ticked() {
+    return [...this.#rows.querySelectorAll("input")].filter((box) => box.checked).map((box) => Number(box.value));
   }
 
-  /** @param {number} after The last case that is already listed. */
-  async #search(after) {
-    const mine = ++this.#searches;
+  #assign() {
+    return assignCases(this.#ticked, this.#wanted);
+  }
+
+  /** Lists as many pages as have been asked for, and keeps the ticks. */
+  async #search() {
     const filters = this.#wanted;
     /** @type {Found} */
-    const found = await post("search", { ...filters, after });
-    if (mine !== this.#searches) return;
+    let found = await post("search", filters);
+    const lines = [...found.cases];
+    for (let page = 1; page < this.#pages && found.has_more; page++) {
+      found = await post("search", { ...filters, after: lines.at(-1)?.id });
+      lines.push(...found.cases);
+    }
     offer(this.centre, found.centres);
     offer(this.reader, found.readers);
-    if (!after) this.#rows.replaceChildren();
-    this.#rows.append(...found.cases.map((line) => this.#row(line)));
-    const count = this.#rows.childElementCount;
+    const [ticked, count] = [this.#ticked, lines.length];
+    redraw(this.#rows, lines, () => lines.map((line) => this.#row(line, ticked.includes(line.id))));
     const none = Object.keys(filters).length
       ? "No case matches."
       : "There are no cases yet. Drop files anywhere to import them.";
-    const more = () => this.#search(found.cases.at(-1)?.id ?? 0).catch(complain);
+    const more = () => {
+      this.#pages++;
+      return this.refresh();
+    };
     fill(this.#foot, found.has_more ? button("Show more", more) : count ? plural(count, "case") : none);
   }
 
-  /** @param {CaseLine} line */
-  #row(line) {
+  /**
+   * @param {CaseLine} line
+   * @param {boolean} checked
+   */
+  #row(line, checked) {
     const open = () => this.#desk.open(line.id).then(this.#read, complain);
     const patient = [line.age !== null && `${line.age} y`, line.sex].filter(Boolean).join(" ");
     const withheld = line.has_reference && h("span", { class: "dim" }, "shown once signed");
     const reference = line.reference ? line.reference.join(", ") || "No Finding" : withheld;
     const cells = [
       [
-        this.#mayAssign && h("input", { type: "checkbox", value: line.id, "aria-label": `Case ${line.number}` }),
+        this.#mayAssign &&
+          h("input", { type: "checkbox", value: line.id, checked, "aria-label": `Case ${line.number}` }),
         button(line.number, open, { class: "link", title: "Read this case" }),
         h("span", { class: "dim" }, ` ${line.label}`),
       ],
@@ -158,31 +163,13 @@ export class CasesPage {
       reference,
       line.disagreements.join(", "),
       this.#desk.session.user.role === "administrator" &&
-        button("Erase patient", () => this.#erase(line), { class: "quiet" }),
+        button("Correct or erase", () => correctPatient(line).catch(complain), { class: "quiet" }),
     ];
     return h(
       "tr",
       { ondblclick: open },
       cells.map((cell) => h("td", {}, cell)),
     );
-  }
-
-  /** @param {CaseLine} line */
-  #erase(line) {
-    const submit = async () => {
-      const erased = await post(`patients/${line.patient}/erase`);
-      forgetFilms();
-      const marked = erased.marked_models.length
-        ? ` Marked as trained on them: ${erased.marked_models.join(", ")}.`
-        : "";
-      toast(`Erased ${plural(erased.cases, "case")} with ${plural(erased.images, "image")}.${marked}`);
-      await this.#search(0);
-      await this.#desk.reload().catch(() => {}); // if the open case was theirs, the desk moves on by itself
-    };
-    const text =
-      "All of this patient's cases, images, readings and decisions are deleted, for every reader. Models that were " +
-      "trained on them are marked. Files that you have exported are not reached. This cannot be undone.";
-    dialog(`Erase patient P${line.patient}?`, [h("p", {}, text)], { label: "Erase", submit, danger: true });
   }
 }
 

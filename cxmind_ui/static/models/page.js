@@ -2,6 +2,7 @@
 
 import { get, post } from "../api.js";
 import { button, check, field, h, plural, redraw, select } from "../dom.js";
+import { following } from "../following.js";
 import { complain, dialog, toast } from "../popups.js";
 import { stageCurve } from "./curves.js";
 import { shortName, trialTables } from "./trial.js";
@@ -24,6 +25,7 @@ export class ModelsPage {
   #models;
   #timer = 0;
   #recipe = "corrections";
+  refresh = following(() => this.#refresh());
 
   /**
    * @param {Desk} desk
@@ -34,10 +36,6 @@ export class ModelsPage {
     this.#read = read;
     const side = h("div", { class: "summary" }, this.#served, this.#backlog, this.#training, this.#disputes);
     this.element = h("main", { class: "models" }, side, this.#versions);
-  }
-
-  enter() {
-    this.#refresh().catch(complain);
   }
 
   /** Only the served model's notes come from the stream. The rest follows the training job. */
@@ -64,10 +62,7 @@ export class ModelsPage {
       models.runs.map(({ name }) => name),
       () => (cards.length ? cards : h("p", { class: "placeholder" }, none)),
     );
-    // While the server is away the header says so, and this goes on asking.
-    const again = () =>
-      !this.element.hidden && this.#refresh().catch(() => (this.#timer = setTimeout(again, REFRESH_MILLISECONDS)));
-    if (isBusy) this.#timer = setTimeout(again, REFRESH_MILLISECONDS);
+    if (isBusy) this.#timer = setTimeout(() => this.element.hidden || this.refresh(), REFRESH_MILLISECONDS);
   }
 
   /**
@@ -77,7 +72,7 @@ export class ModelsPage {
   async #do(path, body) {
     const answer = await post(path, body).catch(complain);
     if (answer?.remarks?.length) toast(answer.remarks.slice(0, 3).join(" "));
-    this.enter();
+    this.refresh();
   }
 
   /** @param {Models} models */
@@ -197,7 +192,7 @@ export class ModelsPage {
       ),
       check("Override this. The override is recorded.", h("input", { required: true })),
     ];
-    const submit = () => post(path, { override: true }).then(() => this.enter());
+    const submit = () => post(path, { override: true }).then(() => this.refresh());
     dialog(`Promote ${run.name} anyway?`, body, { label: "Promote anyway", submit, danger: true });
   }
 }

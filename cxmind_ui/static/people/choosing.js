@@ -8,7 +8,12 @@ import { dialog, toast } from "../popups.js";
 export async function activeReaders() {
   /** @type {People} */
   const { people } = await get("people");
-  return people.filter((person) => person.role === "reader" && person.is_active);
+  return people.filter(isUsable);
+}
+
+/** @param {Person} person */
+export function isUsable(person) {
+  return person.role === "reader" && person.is_active;
 }
 
 /**
@@ -18,12 +23,14 @@ export async function activeReaders() {
  */
 export function readerList(readers, ticked) {
   const boxes = readers.map(({ id }) => h("input", { value: id, checked: ticked.includes(id) }));
+  const named = (/** @type {Person} */ one) =>
+    isUsable(one) ? one.name : `${one.name} (${one.is_active ? one.role : "deactivated"})`;
   const rows = [...Map.groupBy(readers.keys(), (index) => readers[index].centre)].map(([centre, indices]) => [
     h("span", { class: "dim" }, centre || "No centre"),
     h(
       "div",
       { class: "chips" },
-      indices.map((index) => check(readers[index].name, boxes[index])),
+      indices.map((index) => check(named(readers[index]), boxes[index])),
     ),
   ]);
   const none = h("p", { class: "dim" }, "There are no readers yet. Invite some on the People page.");

@@ -1,7 +1,8 @@
 /** The People page: urgent flags, and the accounts. */
 
 import { get, post } from "../api.js";
-import { button, field, fill, h, select, table, when } from "../dom.js";
+import { button, field, h, redraw, select, table, when } from "../dom.js";
+import { following } from "../following.js";
 import { complain, dialog, toast } from "../popups.js";
 
 /** @import { Desk } from "../desk.js" */
@@ -10,7 +11,10 @@ export class PeoplePage {
   element = h("main", { class: "sheet" });
   #desk;
   #read;
-  #urgent = 0;
+  refresh = following(async () => {
+    const found = await get("people");
+    redraw(this.element, found, () => this.#content(found));
+  });
 
   /**
    * @param {Desk} desk
@@ -21,22 +25,14 @@ export class PeoplePage {
     this.#read = read;
   }
 
-  enter() {
-    this.#urgent = this.#desk.urgent;
-    get("people").then((found) => this.#show(found), complain);
-  }
-
-  draw() {
-    if (this.#urgent !== this.#desk.urgent) this.enter();
-  }
+  draw() {}
 
   /** @param {People} found */
-  #show({ people, flags }) {
+  #content({ people, flags }) {
     const hasAccounts = this.#desk.session.auth_mode === "accounts";
     const centres = [...new Set(people.map((person) => person.centre))].filter(Boolean);
     const invite = button("+ Invite", () => this.#edit(null), { class: "primary", disabled: !hasAccounts });
-    fill(
-      this.element,
+    return [
       flags.length > 0 &&
         h(
           "section",
@@ -69,7 +65,7 @@ export class PeoplePage {
         { id: "centres" },
         centres.map((value) => h("option", { value })),
       ),
-    );
+    ];
   }
 
   /** @param {Flag} flag */
@@ -88,14 +84,27 @@ export class PeoplePage {
   /** @param {Person} person */
   #row(person) {
     const { user, auth_mode } = this.#desk.session;
-    const link = async () => showLink(person.name, await post(`people/${person.id}/reset`));
-    const toggle = () => this.#send(`people/${person.id}/active`, { is_active: !person.is_active });
+    const link = async () => {
+      const token = await post(`people/${person.id}/reset`);
+      if (person.id === user.id)
+        location.hash = `join=${token}`; // their own login has just ended
+      else showLink(person.name, token);
+    };
+    const activate = () => this.#send(`people/${person.id}/active`, { is_active: !person.is_active });
+    const asking =
+      (/** @type {string} */ label, /** @type {string} */ text, /** @type {() => Promise<unknown>} */ submit) =>
+      async () =>
+        dialog(`${label} ${person.name}?`, [h("p", {}, text)], { label, submit, danger: true });
+    const reset = asking("Reset", "Their password stops working, and they are signed out, at once.", link);
+    const deactivate = asking("Deactivate", "They are signed out, and cannot sign in. Their work stays.", activate);
     const quiet = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ action) =>
       button(label, () => action().catch(complain), { class: "quiet" });
     const actions = [
       quiet("Edit", async () => this.#edit(person)),
-      auth_mode === "accounts" && person.is_active && quiet(person.has_joined ? "Reset link" : "New link", link),
-      person.id !== user.id && quiet(person.is_active ? "Deactivate" : "Activate", toggle),
+      auth_mode === "accounts" &&
+        person.is_active &&
+        (person.has_joined ? quiet("Reset link", reset) : quiet("New link", link)),
+      person.id !== user.id && (person.is_active ? quiet("Deactivate", deactivate) : quiet("Activate", activate)),
     ];
     const state = !person.is_active ? "deactivated" : auth_mode === "accounts" && !person.has_joined && "invited";
     return [
@@ -141,7 +150,7 @@ export class PeoplePage {
    */
   async #send(path, body) {
     const answer = await post(path, body);
-    this.enter();
+    this.refresh();
     return answer;
   }
 }

@@ -1,7 +1,9 @@
 /** The Studies page of a reader: their studies, consent, and the way into the rating room. */
 
 import { get, post } from "../api.js";
-import { button, check, fill, h, section } from "../dom.js";
+import { button, check, h, redraw, section } from "../dom.js";
+import { following } from "../following.js";
+import { recall, remember } from "../place.js";
 import { complain, dialog } from "../popups.js";
 import { RatingRoom } from "./room.js";
 
@@ -13,14 +15,19 @@ export class RatingPage {
   #desk;
   /** @type {RatingRoom | null} */
   #room = null;
+  refresh = following(async () => {
+    if (this.#room) return;
+    /** @type {Invitation[]} */
+    const studies = await get("rating");
+    this.#show(studies);
+    const [id, position] = recall().numbers;
+    const left = studies.find((study) => study.id === id && study.is_open && study.has_consented);
+    if (left && !this.#room) await this.#rate(left, position);
+  });
 
   /** @param {Desk} desk */
   constructor(desk) {
     this.#desk = desk;
-  }
-
-  enter() {
-    if (!this.#room) get("rating").then((found) => this.#show(found), complain);
   }
 
   draw() {}
@@ -52,7 +59,7 @@ export class RatingPage {
       h("h2", {}, "No study yet"),
       "A study appears here when your coordinator launches it.",
     );
-    fill(this.#list, cards.length ? cards : none);
+    redraw(this.#list, studies, () => (cards.length ? cards : none));
   }
 
   /** @param {Invitation} study */
@@ -69,17 +76,21 @@ export class RatingPage {
     dialog(study.title, body, { label: "Start", submit });
   }
 
-  /** @param {Invitation} study */
-  async #rate(study) {
+  /**
+   * @param {Invitation} study
+   * @param {number} [position]
+   */
+  async #rate(study, position) {
     const leave = async () => {
       room.close();
       [this.#room, this.#list.hidden] = [null, false];
-      this.enter();
+      remember("Studies");
+      this.refresh();
       await this.#desk.outbox.emptied();
-      this.enter();
+      this.refresh();
     };
     const room = new RatingRoom(this.#desk, study.id, study, leave, false);
-    await room.open();
+    await room.open(position);
     this.#room?.close();
     [this.#room, this.#list.hidden] = [room, true];
     this.element.append(room.element);

@@ -3,8 +3,9 @@
 import { get } from "../api.js";
 import { button, h, redraw } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
+import { remember } from "../place.js";
 import { complain, dialog, toast } from "../popups.js";
-import { FILM_KEYS, keyOf } from "../room/keys.js";
+import { FILM_KEYS, keyOf, showKeys } from "../room/keys.js";
 import { loadFilm } from "../viewer/film.js";
 import { Viewer } from "../viewer/viewer.js";
 import { Clock } from "./clock.js";
@@ -13,6 +14,17 @@ import { outputColumns, SIDES, scoreRows } from "./panels.js";
 /** @import { Desk } from "../desk.js" */
 
 const TYPING_MILLISECONDS = 1000;
+
+/** @type {[string, string][]} */
+const KEYS = [
+  ["0–9", "Give that score"],
+  ["X", "Cannot assess"],
+  ["↑ ↓", "Previous or next score"],
+  ["← →", "Previous or next item"],
+  ["N", "Go on"],
+  ["C", "Comment"],
+  ["A, B", "Side by side, show that output's boxes"],
+];
 
 export class RatingRoom {
   /** @type {ItemView | null} */
@@ -68,6 +80,14 @@ export class RatingRoom {
     this.#comment.addEventListener("blur", () => this.#saveComment());
     document.addEventListener("keydown", (event) => this.#press(event), { signal });
     addEventListener("beforeunload", () => this.#saveComment(), { signal });
+    const help = (/** @type {Event} */ event) => {
+      if (!this.element.checkVisibility()) return;
+      event.preventDefault();
+      this.#help();
+    };
+    desk.addEventListener("help", help, { signal });
+    desk.addEventListener("leaving", () => this.#saveComment(), { signal });
+    desk.addEventListener("stale", () => this.#followFilms().catch(() => {}), { signal }); // the next item tries again
     desk.addEventListener("mark-refused", () => this.#startAgain(), { signal });
   }
 
@@ -98,6 +118,7 @@ export class RatingRoom {
       Object.assign(item, { scores: { ...item.scores, ...own?.scores }, comment: own?.comment ?? item.comment });
       [this.view, this.side, this.#lit, this.#comment.value] = [view, 0, null, item.comment];
       this.slot = this.#unscored[0] ?? this.openSlots[0];
+      if (!this.isPreview) remember("Studies", this.study, item.position);
       for (const done of item.finished) this.#finished.add(done);
     } finally {
       this.#isOpening = false;
@@ -250,7 +271,7 @@ export class RatingRoom {
       "↓": () => this.select(this.slot + 1),
       "←": () => this.#step(-1).catch(complain),
       "→": () => this.#step(1).catch(complain),
-      "?": () => this.#guidelines(),
+      "?": () => this.#help(),
     };
     // Some keyboards need Shift for a digit.
     const action = actions[key.replace(/^Shift\+(?=\d)/, "")];
@@ -260,9 +281,19 @@ export class RatingRoom {
   }
 
   #guidelines() {
-    const keys =
-      "A digit gives the score, and X says that you cannot assess. ↑ and ↓ move between the scores, ← and → between the items, and N goes on. Everything is saved as you go.";
-    dialog("Guidelines", [h("p", { class: "written" }, this.texts.guidelines), h("p", { class: "dim" }, keys)]);
+    dialog("Guidelines", [h("p", { class: "written" }, this.texts.guidelines)]);
+  }
+
+  #help() {
+    showKeys({ Rating: KEYS, Film: FILM_KEYS }, "Everything is saved as you go.");
+  }
+
+  /** A coordinator may have blacked out part of one. */
+  async #followFilms() {
+    const { view } = this;
+    if (!view) return;
+    view.images = (await this.#fetch(view.item.position, false)).images;
+    this.#draw();
   }
 
   #draw() {

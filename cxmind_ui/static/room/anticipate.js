@@ -7,11 +7,41 @@
 const STATUS = { sign: "signed", skip: "skipped", reopen: "open" };
 
 /**
+ * @param {ReviewView} sent
+ * @param {SentAct[]} acts
+ */
+export function anticipate(sent, acts) {
+  /** @type {ReviewView[]} The review before each decision that is on its way, which is what undoing it gives. */
+  const before = [];
+  return acts.reduce((review, act) => {
+    if (act.action === "undo") return before.pop() ?? undone(review);
+    const next = after(review, act);
+    if (next.undoable !== review.undoable) before.push(review);
+    return next;
+  }, sent);
+}
+
+/**
+ * @param {ReviewView} review
+ * @returns {ReviewView}
+ */
+function undone(review) {
+  const [last, undoable] = [review.undoable.at(-1), review.undoable.slice(0, -1)];
+  if (!last || last.action === "explain") return { ...review, undoable };
+  const cards = review.cards.flatMap((card) => {
+    if (card.id === last.key)
+      return last.checkpoint ? [{ ...card, key: last.cards[0], id: last.checkpoint, decision: null }] : [];
+    return [last.cards.includes(card.key) ? { ...card, decision: null } : card];
+  });
+  return { ...review, cards, undoable };
+}
+
+/**
  * @param {ReviewView} review
  * @param {SentAct} act
  * @returns {ReviewView}
  */
-export function anticipate(review, act) {
+function after(review, act) {
   if (act.action in STATUS) {
     return {
       ...review,
@@ -21,14 +51,17 @@ export function anticipate(review, act) {
   }
   if (act.action === "stop" && review.activity === "active") return { ...review, activity: "stopped" };
   const isNamed = (/** @type {Card} */ card) => card.id !== null && Boolean(act.checkpoints?.includes(card.id));
-  if (!review.cards.some(isNamed)) return review;
+  const named = review.cards.filter(isNamed);
+  if (!named.length && act.action !== "add") return review;
+  const [title, checkpoint] = [named[0]?.title ?? act.edit?.finding?.name ?? "", named[0]?.id ?? null];
+  const undoable = { key: act.key, action: act.action, title, cards: named.map(({ key }) => key), checkpoint };
   const cards = review.cards.map((card) => (isNamed(card) ? decided(card, act) : card));
   const branch = cards.findIndex((card) => card.id === act.key);
   const isReplaced = (/** @type {Card} */ card, /** @type {number} */ index) =>
     branch >= 0 && index > branch && !card.decision;
   return {
     ...review,
-    can_undo: true,
+    undoable: [...review.undoable, undoable],
     cards: cards.map((card, index) => (isReplaced(card, index) ? emptied(card) : card)),
   };
 }

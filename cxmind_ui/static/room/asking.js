@@ -1,6 +1,6 @@
 /** The question bar, and the questions that the case has been asked so far. */
 
-import { button, h, redraw, select } from "../dom.js";
+import { button, h, onChoice, redraw, select } from "../dom.js";
 import { messageOf } from "../popups.js";
 
 /** @import { Room } from "./room.js" */
@@ -19,22 +19,31 @@ const KINDS = {
 
 export class QuestionBar {
   #room;
+  /** @type {number | undefined} */
+  #shown;
   #problem = h("p", { class: "problem", role: "alert" });
   #asked = h("div", { class: "asked" });
 
   /** @param {Room} room */
   constructor(room) {
     this.#room = room;
-    const onchange = () => {
+    const choose = (/** @type {boolean} */ isPassing) => {
       this.input.placeholder = KINDS[this.kind.value][1];
+      if (isPassing) return;
       if (["diagnosis", "report"].includes(this.kind.value)) this.#ask("");
       else this.input.focus();
+    };
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault();
+      choose(false);
     };
     this.kind = select(
       Object.entries(KINDS).map(([kind, [label]]) => [/** @type {QuestionKind} */ (kind), label]),
       "diagnosis",
-      { "aria-label": "Kind of question", onchange },
+      { "aria-label": "Kind of question", onkeydown },
     );
+    onChoice(this.kind, choose);
     const oninput = () => this.#problem.replaceChildren();
     this.input = h("input", {
       placeholder: KINDS.diagnosis[1],
@@ -67,6 +76,9 @@ export class QuestionBar {
         return button(`${status === "signed" ? "✓ " : ""}${title}`, open, { "aria-pressed": String(isCurrent), title });
       }),
     );
+    if (this.#shown !== review?.id)
+      this.#asked.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+    this.#shown = review?.id;
   }
 
   clear() {

@@ -67,8 +67,11 @@ export function askLabel(box, rename) {
   dialog("Relabel the box", [field("Label", input)], { label: "Save", submit: () => rename(input.value.trim()) });
 }
 
-/** @param {(reason: string) => void} skip */
-export function askSkipReason(skip) {
+/**
+ * @param {"case" | "question"} what
+ * @param {(reason: string) => void} skip
+ */
+export function askSkipReason(what, skip) {
   const input = h("input", { required: true, autofocus: true, maxlength: 4000, pattern: ".*\\S.*" });
   const choose = (/** @type {string} */ reason) => {
     input.value = reason;
@@ -79,7 +82,7 @@ export function askSkipReason(skip) {
     { class: "chips" },
     SKIP_REASONS.map((reason) => button(reason, () => choose(reason))),
   );
-  dialog("Skip this case", [usual, field("Or another reason", input)], {
+  dialog(`Skip this ${what}`, [usual, field("Or another reason", input)], {
     label: "Skip",
     submit: () => skip(input.value),
   });

@@ -1,6 +1,7 @@
 /** The reader's own findings, stored before anything of the model's is revealed. */
 
-import { button, field, fill, h } from "../dom.js";
+import { button, field, h, redraw } from "../dom.js";
+import { dialog, toast } from "../popups.js";
 
 /** @import { Room } from "./room.js" */
 
@@ -8,7 +9,7 @@ export class FirstRead {
   /** @type {Map<string, Box[]>} The findings that the reader has called present. */
   findings = new Map();
   #room;
-  #chips = h("div", { class: "chips" });
+  #chips = h("div", { class: "chips", onkeydown: moveAmongChips });
   #note = h("textarea", { rows: 2, maxlength: 4000 });
 
   /** @param {Room} room */
@@ -17,7 +18,8 @@ export class FirstRead {
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
       if (event.key !== "Enter") return;
       if (this.other.value.trim()) this.#toggle(this.other.value.trim());
-      else this.commit();
+      else if (this.findings.size || event.shiftKey) this.commit();
+      else toast("Name a finding, or press Shift+Enter to say that there is none.");
       this.other.value = "";
     };
     this.other = h("input", {
@@ -52,7 +54,7 @@ export class FirstRead {
     return [...this.findings.keys()].at(-1) ?? null;
   }
 
-  /** With no finding and no comment, the reader is saying that there is no finding. */
+  /** With no finding, the reader is saying that there is none. A comment may say otherwise, so then they are asked. */
   commit() {
     if (this.other.value.trim()) this.findings.set(this.other.value.trim(), []);
     /** @type {NewEdit[]} */
@@ -62,8 +64,16 @@ export class FirstRead {
       boxes,
     }));
     const note = this.#note.value.trim();
+    const submit = () => {
+      const { desk } = this.#room;
+      const isAside = desk.review?.asked.question.kind !== "diagnosis";
+      desk.act({ action: "first_read", findings, note, nothing_else: !findings.length });
+      if (isAside) toast("Your first read is stored with this case's diagnosis.");
+    };
     this.other.blur();
-    this.#room.desk.act({ action: "first_read", findings, note, nothing_else: !findings.length && !note });
+    if (findings.length || !note) return submit();
+    const text = "You have written a comment, but chosen no finding. A comment is not read as a finding.";
+    dialog("Commit “no finding”?", [h("p", {}, text)], { label: "Commit", submit, danger: true });
   }
 
   /** @param {string} name */
@@ -75,11 +85,19 @@ export class FirstRead {
 
   #drawChips() {
     const names = new Set([...Object.keys(this.#room.desk.session.vocabulary.findings), ...this.findings.keys()]);
-    fill(
-      this.#chips,
+    redraw(this.#chips, [...this.findings.keys()], () =>
       [...names].map((name) =>
         button(name, () => this.#toggle(name), { "aria-pressed": String(this.findings.has(name)) }),
       ),
     );
   }
+}
+
+/** @param {KeyboardEvent} event */
+function moveAmongChips(event) {
+  if (!event.key.startsWith("Arrow")) return;
+  event.preventDefault();
+  const chip = /** @type {HTMLElement} */ (event.target);
+  const next = ["ArrowRight", "ArrowDown"].includes(event.key) ? chip.nextElementSibling : chip.previousElementSibling;
+  /** @type {HTMLElement | null} */ (next)?.focus();
 }

@@ -36,7 +36,7 @@ const KEYS = {
   Case: [
     ["N", "Sign and next", (room) => room.signing.sign(true)],
     ["Shift+N", "Sign and stay", (room) => room.signing.sign(false)],
-    ["O", "Affirm that there is nothing else", (room) => room.signing.nothingElse.click()],
+    ["O", "Affirm that there is nothing else", (room) => room.signing.toggleNothingElse()],
     ["K", "Skip, with a reason", (room) => room.signing.skip()],
     ["S", "Stop or resume the model", (room) => room.toggleStream()],
     ["Q", "Ask a question", (room) => room.asking.input.focus()],
@@ -102,7 +102,18 @@ function isFor(event, page) {
 }
 
 export function showHelp() {
-  const columns = Object.entries(KEYS).map(([title, keys]) =>
+  const advice =
+    "Click a box to pick it. Drag it to move it, and a handle to resize it. A dashed box shows where the model looked for an absent finding. " +
+    "Double-click an image to see it alone. Drop files anywhere to import them.";
+  showKeys(KEYS, advice);
+}
+
+/**
+ * @param {Record<string, [string, string, ...unknown[]][]>} groups
+ * @param {string} advice
+ */
+export function showKeys(groups, advice) {
+  const columns = Object.entries(groups).map(([title, keys]) =>
     h(
       "section",
       {},
@@ -110,9 +121,6 @@ export function showHelp() {
       h("dl", {}, ...keys.map(([key, meaning]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, meaning)])),
     ),
   );
-  const advice =
-    "Click a box to pick it. Drag it to move it, and a handle to resize it. A dashed box shows where the model looked for an absent finding. " +
-    "Double-click an image to see it alone. Drop files anywhere to import them.";
   dialog("Keys", [h("div", { class: "keys" }, columns), h("p", { class: "dim" }, advice)], { wide: true });
 }
 

@@ -4,6 +4,9 @@ import { NEW } from "./editor.js";
 
 /** @import { Room } from "./room.js" */
 
+/** Before a card's key, it owns the model's boxes that the reader's have replaced. */
+export const MODELS = "model's ";
+
 /**
  * @param {Room} room
  * @param {ReviewView | null} review
@@ -36,7 +39,11 @@ export function marksOf({ editor, firstRead }, review) {
     })),
     ...(editor?.owner === NEW ? [{ owner: NEW, name: "New", boxes: editor.boxes, dashed: false, locked: false }] : []),
   ];
-  return owners.flatMap(({ boxes, name, ...rest }, position) =>
+  const replaced = cards.flatMap(({ key, title, models_boxes }, position) => {
+    const look = { name: shortened(`Model's ${title}`), number: position + 1, dashed: true, locked: true };
+    return models_boxes.map((box, index) => ({ ...look, owner: MODELS + key, index, box }));
+  });
+  const own = owners.flatMap(({ boxes, name, ...rest }, position) =>
     boxes.map((box, index) => ({
       ...rest,
       name: shortened(name || box.label),
@@ -45,6 +52,7 @@ export function marksOf({ editor, firstRead }, review) {
       number: position + 1,
     })),
   );
+  return [...replaced, ...own];
 }
 
 /** @param {string} name */

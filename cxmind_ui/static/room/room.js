@@ -1,7 +1,7 @@
 /** The reading room: it joins the worklist, the viewer and the cards, and turns what the reader does into acts. */
 
 import { chooseFiles } from "../cases/picking.js";
-import { button, h } from "../dom.js";
+import { button, h, plural } from "../dom.js";
 import { complain, toast } from "../popups.js";
 import { Viewer } from "../viewer/viewer.js";
 import { QuestionBar } from "./asking.js";
@@ -9,12 +9,23 @@ import { askLabel, confirmBlackOut } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { FirstRead } from "./first-read.js";
 import { handleKey } from "./keys.js";
-import { afterMove, marksOf } from "./marks.js";
+import { afterMove, MODELS, marksOf } from "./marks.js";
 import { SigningBar } from "./signing.js";
 import { TracePanel } from "./trace.js";
 import { WorklistPanel } from "./worklist.js";
 
 /** @import { Desk } from "../desk.js" */
+
+/** @type {Record<string, string>} */
+const UNDONE = {
+  accept: "accepting",
+  accept_all: "accepting",
+  correct: "correcting",
+  reject: "rejecting",
+  unsure: "doubting",
+  add: "adding",
+  explain: "the reason for",
+};
 
 export class Room {
   /** @type {string | null} The key of the card that the keys act on. */
@@ -32,6 +43,8 @@ export class Room {
   #passed = null;
   /** @type {string | undefined} The id of a finding that was just added, to be scrolled to when it arrives. */
   #added;
+  /** @type {CaseView | null} The case that was last finished and left. */
+  #left = null;
 
   /** @param {Desk} desk */
   constructor(desk) {
@@ -39,7 +52,7 @@ export class Room {
     this.viewer = new Viewer({
       drawn: (box) => this.#addBox(box),
       changed: (mark, box) => this.#changeBox(mark, box),
-      chosen: (owner) => this.select(owner),
+      chosen: (owner) => this.select(owner.replace(MODELS, "")),
       hovered: (owner) => this.light(owner),
       relabel: () => this.#relabel(),
       blackOut: (image, region) => confirmBlackOut(desk, image, region),
@@ -117,6 +130,7 @@ export class Room {
   next() {
     const { worklist, outbox } = this.desk;
     const caseId = worklist?.upcoming[0];
+    this.#left = this.desk.case;
     if (!caseId) toast("That was the last unfinished case on your worklist.");
     else if (outbox.problem) toast("The next case can be opened when the server is back.");
     else this.open(caseId);
@@ -185,10 +199,21 @@ export class Room {
     this.#passOn(cards.findLast((card) => card.id) ?? cards[0]);
   }
 
+  /** The highlight goes back to what was undone, so that the next key acts on that. */
   undo() {
-    const before = this.desk.review;
-    if (!before?.can_undo || !this.#isWritable() || !this.mayLeave()) return;
+    const { review } = this.desk;
+    const [last, left] = [review?.undoable.at(-1), this.#left];
+    if (review && review.asked.status !== "open") return toast("Reopen the review to change it.");
+    if (!last) {
+      const text = `Nothing to undo here.${left ? ` Case ${left.number} is finished; reopen it to change it.` : ""}`;
+      return toast(text, { action: left ? ["Go back", () => this.open(left.id)] : undefined });
+    }
+    if (!this.#isWritable() || !this.mayLeave()) return;
     this.desk.act({ action: "undo" });
+    this.select(last.cards[0] ?? this.selected);
+    toast(
+      `Undid ${UNDONE[last.action]} ${last.action === "accept_all" ? plural(last.cards.length, "checkpoint") : last.title}.`,
+    );
   }
 
   toggleStream() {

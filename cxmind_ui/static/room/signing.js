@@ -26,7 +26,7 @@ export class SigningBar {
       review?.id,
       review?.asked,
       review?.activity,
-      review?.can_undo,
+      review?.undoable.length,
       canAccept,
       firstRead?.findings.size,
       desk.outbox.pending.length > 0 && review?.asked.status,
@@ -36,6 +36,11 @@ export class SigningBar {
       if (review.asked.status !== "open") return this.#finished(review);
       return review.activity === "hidden" ? this.#hidden() : this.#open(review, Boolean(canAccept));
     });
+  }
+
+  toggleNothingElse() {
+    if (this.nothingElse.isConnected) this.nothingElse.click();
+    else toast("“Nothing else” is affirmed on an open diagnosis.");
   }
 
   /** @param {boolean} movesOn */
@@ -58,9 +63,10 @@ export class SigningBar {
   skip() {
     const room = this.#room;
     if (room.desk.review?.asked.status !== "open" || (room.editor && !room.mayLeave())) return;
-    askSkipReason((note) => {
+    const isWhole = room.desk.review.asked.question.kind === "diagnosis";
+    askSkipReason(isWhole ? "case" : "question", (note) => {
       room.desk.act({ action: "skip", note });
-      room.next();
+      if (isWhole) room.next();
     });
   }
 
@@ -77,7 +83,7 @@ export class SigningBar {
       row(
         button("+ Missed finding", () => room.add(), { key: "A" }),
         button("Accept all", () => room.acceptAll(), { key: "⇧A", disabled: !canAccept }),
-        button("Undo", () => room.undo(), { title: "Ctrl+Z", disabled: !review.can_undo }),
+        button("Undo", () => room.undo(), { title: "Ctrl+Z", disabled: !review.undoable.length }),
         review.activity === "done"
           ? button("Re-read", () => room.desk.act({ action: "read_again" }), {
               title: "Read again, keeping your decisions",
@@ -87,7 +93,7 @@ export class SigningBar {
       row(
         review.asked.question.kind === "diagnosis" && nothingElse,
         h("span", { class: "spacer" }),
-        button("Skip", () => this.skip(), { title: "Skip this case, with a reason (K)" }),
+        button("Skip", () => this.skip(), { title: "Skip, with a reason (K)" }),
         button("Sign", () => this.sign(false), { title: "Sign and stay on this case (Shift+N)" }),
         button("Sign and next", () => this.sign(true), { class: "primary", key: "N" }),
       ),
@@ -149,5 +155,9 @@ async function copyReport(review) {
  * @param {string} number
  */
 async function saveReport(review, number) {
-  download(`case-${number}.html`, await (await request(`reviews/${review.id}/report.html`)).blob());
+  const { kind } = review.asked.question;
+  download(
+    `case-${number}${kind === "diagnosis" ? "" : `-${kind}-${review.id}`}.html`,
+    await (await request(`reviews/${review.id}/report.html`)).blob(),
+  );
 }

@@ -99,6 +99,8 @@ export class TracePanel {
   #progress(review) {
     const { model } = this.#room.desk;
     if (review.activity === "stopped") return "stopped";
+    if (review.first_read && !review.cards.some((card) => card.is_begun) && model?.state === "ready")
+      return "finishing, to be compared with your read…";
     if (review.activity === "paused") return "waiting for your decision";
     return model?.state === "ready" ? "thinking" : "waiting for the model to load…";
   }

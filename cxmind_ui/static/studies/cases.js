@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { button, check, field, h, heading, plural, select } from "../dom.js";
-import { complain, dialog, toast } from "../popups.js";
+import { complain, dialog, postAsking, toast } from "../popups.js";
 
 /** @import { StudiesPage } from "./page.js" */
 
@@ -14,14 +14,21 @@ const NAMED = 6;
  */
 export function casesOf(page, { cases }) {
   const remove = (/** @type {number[]} */ ids) =>
-    page.change((path) => post(`${path}/cases/remove`, { ids })).catch(complain);
+    page.change((path) => postAsking(`${path}/cases/remove`, { ids })).catch(complain);
   const practice = cases.filter((one) => one.is_practice).length;
-  const chips = cases.map(({ id, number, label, is_practice }) =>
-    button(`${number} ${label}${is_practice ? " practice" : ""} ×`, () => remove([id]), {
-      title: `Remove ${label || number}`,
-      "aria-pressed": String(is_practice),
-    }),
-  );
+  const chips = cases.map(({ id, number, label, is_practice }) => {
+    const toggle = () =>
+      page.change((path) => post(`${path}/cases/${id}/practice`, { is_practice: !is_practice })).catch(complain);
+    return h(
+      "span",
+      { class: "split" },
+      button(`${number} ${label}${is_practice ? " practice" : ""}`, toggle, {
+        title: `Make it a ${is_practice ? "real" : "practice"} case`,
+        "aria-pressed": String(is_practice),
+      }),
+      button("×", () => remove([id]), { title: `Remove ${label || number}`, "aria-label": `Remove ${number}` }),
+    );
+  });
   return [
     heading(
       cases.length ? `Cases: ${cases.length - practice}${practice ? `, and ${practice} for practice` : ""}` : "Cases",

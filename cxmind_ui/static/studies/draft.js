@@ -1,10 +1,11 @@
 /** A draft: its design, cases and readers, beside what still blocks the launch. Every change is saved as it is made. */
 
 import { post } from "../api.js";
-import { button, field, fill, h, plural, redraw, section, select } from "../dom.js";
-import { activeReaders, readerList } from "../people/choosing.js";
-import { complain, dialog, dismissProblems } from "../popups.js";
+import { button, field, h, plural, redraw, section, select } from "../dom.js";
+import { isUsable, readerList } from "../people/choosing.js";
+import { complain, dialog, postAsking } from "../popups.js";
 import { armsOf } from "./arms.js";
+import { Bound } from "./bound.js";
 import { casesOf } from "./cases.js";
 import { rubricOf } from "./rubric.js";
 
@@ -17,6 +18,9 @@ export class DraftPanel {
   #page;
   #arms = h("section");
   #cases = h("section");
+  #people = h("div");
+  /** @type {{follow(design: Design): void}[]} */
+  #controls = [];
   #rubric = h("section");
   /** @type {HTMLElement | undefined} */
   #repeats;
@@ -38,45 +42,54 @@ export class DraftPanel {
     const { design, job } = view.study;
     redraw(this.#cases, view.cases, () => casesOf(this.#page, view));
     const outputs = [design.arms, view.outputs, view.cases.length, view.is_generating, job];
-    redraw(this.#arms, outputs, () => armsOf(this.#page, view, (change) => this.#edit(change)));
+    redraw(this.#arms, outputs, () =>
+      armsOf(this.#page, view, (change) => this.#edit({ arms: design.arms }, change(design))),
+    );
+    for (const control of this.#controls) control.follow(design);
+    this.#drawReaders(view);
     // A reader who has seen the aid cannot read that case unaided again.
     this.#repeats?.toggleAttribute("hidden", design.rubric.kind === "aided");
-    redraw(this.#rubric, design.rubric, () => rubricOf(this.#page, view, (rubric) => this.#edit(() => ({ rubric }))));
+    redraw(this.#rubric, design.rubric, () =>
+      rubricOf(this.#page, view, (rubric) => this.#edit({ rubric: design.rubric }, { rubric })),
+    );
     redraw(this.#readiness, view.readiness, () => this.#ready(view.readiness ?? { blockers: [], warnings: [] }));
   }
 
-  /** @param {(design: Design) => Partial<Design>} change */
-  #edit(change) {
-    return this.#page.change((path, { study }) => post(`${path}/design`, { ...study.design, ...change(study.design) }));
+  /**
+   * @param {Partial<Design>} seen
+   * @param {Partial<Design>} wanted
+   */
+  #edit(seen, wanted) {
+    return this.#page.change((path) => postAsking(`${path}/design/edit`, { seen, wanted }));
   }
 
   /**
-   * @template {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control
+   * @template {keyof Design} Name
    * @param {StudyView} view
-   * @param {Control} control
-   * @param {(value: Control["value"]) => Partial<Design>} change
+   * @param {Name} name
+   * @param {Bound<Name>["control"]} control
+   * @param {Partial<Pick<Bound<Name>, "read" | "write">>} [convert]
    */
-  #bound(view, control, change) {
-    control.disabled = view.study.is_joined;
-    let saved = control.value;
-    control.addEventListener("change", async () => {
-      const { value } = control;
-      try {
-        if (!control.checkValidity()) throw new Error(control.validationMessage);
-        await this.#edit(() => change(value));
-        saved = value;
-        dismissProblems();
-      } catch (error) {
-        complain(error);
-        if (control.type === "number") control.value = saved;
-      }
-    });
+  #bound(view, name, control, convert) {
+    this.#controls.push(new Bound(this.#page, view.study, name, control, convert));
     return control;
   }
 
   /** @param {StudyView} view */
+  #drawReaders({ progress }) {
+    const ticked = progress.map(({ reader }) => reader.user_id);
+    const offered = this.#page.people.filter((person) => isUsable(person) || ticked.includes(person.id));
+    const include = (/** @type {Event} */ event) => {
+      const { checked, value } = /** @type {HTMLInputElement} */ (event.target);
+      const [step, body] = [checked ? "add" : "withdraw", { user: Number(value), keep_ratings: true }];
+      this.#page.change((path) => post(`${path}/readers/${step}`, body)).catch(complain);
+    };
+    redraw(this.#people, [offered, ticked], () => h("div", { onchange: include }, readerList(offered, ticked).element));
+  }
+
+  /** @param {StudyView} view */
   #basics(view) {
-    const { title, question } = view.study.design;
+    const { question } = view.study.design;
     const kinds = /** @type {[QuestionKind, string][]} */ ([
       ["diagnosis", "Diagnosis"],
       ["report", "Report"],
@@ -97,13 +110,13 @@ export class DraftPanel {
       h(
         "div",
         { class: "fields wide-first" },
-        field(
-          "Title",
-          this.#bound(view, h("input", { value: title, maxlength: 200 }), (title) => ({ title })),
-        ),
+        field("Title", this.#bound(view, "title", h("input", { maxlength: 200 }))),
         field(
           "What the arms are asked for",
-          this.#bound(view, asked, (kind) => ({ question: { kind, text: "", options: [] } })),
+          this.#bound(view, "question", asked, {
+            read: () => ({ kind: asked.value, text: "", options: [] }),
+            write: ({ kind }) => kind,
+          }),
         ),
       ),
     );
@@ -111,48 +124,29 @@ export class DraftPanel {
 
   /** @param {StudyView} view */
   #readers(view) {
-    const { readers_per_case, repeats, seed } = view.study.design;
-    const list = h("div");
-    activeReaders().then((readers) => {
-      const { element, chosen } = readerList(
-        readers,
-        view.progress.map(({ reader }) => reader.user_id),
-      );
-      element.addEventListener("change", () =>
-        this.#page.change((path) => post(`${path}/readers`, { ids: chosen() })).catch(complain),
-      );
-      fill(list, element);
-    }, complain);
     const number = (/** @type {Record<string, unknown>} */ attributes) => h("input", { type: "number", ...attributes });
-    const perCase = number({ value: readers_per_case, min: 1, placeholder: "All: fully crossed" });
-    const percent = number({ value: repeats, min: 0, max: 50 });
-    this.#repeats = field(
-      "Hidden repeats, in percent",
-      this.#bound(view, percent, (text) => ({ repeats: Number(text) })),
-    );
+    const perCase = number({ min: 1, placeholder: "All: fully crossed" });
+    const percent = number({ min: 0, max: 50 });
+    this.#repeats = field("Hidden repeats, in percent", this.#bound(view, "repeats", percent, { read: Number }));
     return section(
       "Readers",
       [],
-      list,
+      this.#people,
       h(
         "div",
         { class: "fields" },
         field(
           "Readers per case",
-          this.#bound(view, perCase, (text) => ({ readers_per_case: text ? Number(text) : null })),
+          this.#bound(view, "readers_per_case", perCase, { read: (text) => (text ? Number(text) : null) }),
         ),
         this.#repeats,
-        field(
-          "Seed of the order",
-          this.#bound(view, number({ value: seed, min: 0 }), (text) => ({ seed: Number(text) })),
-        ),
+        field("Seed of the order", this.#bound(view, "seed", number({ min: 0 }), { read: Number })),
       ),
     );
   }
 
   /** @param {StudyView} view */
   #texts(view) {
-    const { guidelines, consent } = view.study.design;
     const placeholder = "What is recorded (ratings, comments, time, centre, experience), why, and how to withdraw.";
     return section(
       "Shown before the first item",
@@ -160,14 +154,8 @@ export class DraftPanel {
       h(
         "div",
         { class: "fields" },
-        field(
-          "Guidelines",
-          this.#bound(view, h("textarea", { rows: 5 }, guidelines), (guidelines) => ({ guidelines })),
-        ),
-        field(
-          "Consent text",
-          this.#bound(view, h("textarea", { rows: 5, placeholder }, consent), (consent) => ({ consent })),
-        ),
+        field("Guidelines", this.#bound(view, "guidelines", h("textarea", { rows: 5 }))),
+        field("Consent text", this.#bound(view, "consent", h("textarea", { rows: 5, placeholder }))),
       ),
     );
   }

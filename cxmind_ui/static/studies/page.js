@@ -2,6 +2,8 @@
 
 import { get, post, upload } from "../api.js";
 import { button, field, fill, h, pickFile, redraw } from "../dom.js";
+import { following } from "../following.js";
+import { recall, remember } from "../place.js";
 import { complain, dialog, dismissProblems } from "../popups.js";
 import { RatingRoom } from "../rating/room.js";
 import { DraftPanel } from "./draft.js";
@@ -18,6 +20,9 @@ export class StudiesPage {
   all = { studies: [], rubrics: {}, models: [] };
   /** @type {StudyView | null} */
   view = null;
+  /** @type {Person[]} */
+  people = [];
+  refresh = following(() => this.change(async () => {}));
   #list = h("ol");
   #detail = h("div", { class: "sheet" });
   #desk;
@@ -27,7 +32,7 @@ export class StudiesPage {
   #draft = null;
   /** @type {RatingRoom | null} */
   #preview = null;
-  /** @type {Promise<unknown>} Changes are sent one at a time, so that each starts from the one before. */
+  /** @type {Promise<unknown>} Changes are sent one at a time, in their order. */
   #queue = Promise.resolve();
 
   /** @param {Desk} desk */
@@ -50,8 +55,7 @@ export class StudiesPage {
   }
 
   enter() {
-    this.#draft = null;
-    this.#choose(this.#id).catch(complain);
+    this.#id = recall().numbers[0] || this.#id;
   }
 
   draw() {}
@@ -59,13 +63,13 @@ export class StudiesPage {
   /**
    * Runs a change to the open study, and shows the study as it then is.
    * @template Result
-   * @param {(path: string, view: StudyView) => Promise<Result>} work
+   * @param {(path: string) => Promise<Result>} work
    */
   change(work) {
     const id = this.#id;
     const done = this.#queue.then(async () => {
       try {
-        return await work(`studies/${id}`, this.view?.study.id === id ? this.view : await get(`studies/${id}`));
+        return await work(`studies/${id}`);
       } finally {
         await this.#choose(this.#id);
       }
@@ -97,18 +101,18 @@ export class StudiesPage {
   async #choose(id) {
     clearTimeout(this.#timer);
     this.#id = id;
-    const all = await get("studies");
+    const [all, { people }] = await Promise.all([get("studies"), get("people")]);
     const shown = all.studies.some((/** @type {StudyLine} */ line) => line.id === id) ? id : (all.studies[0]?.id ?? 0);
     const view = shown ? await get(`studies/${shown}`) : null;
     if (id !== this.#id) return;
-    [this.all, this.view, this.#id] = [all, view, shown];
+    [this.all, this.people, this.view, this.#id] = [all, people, view, shown];
+    if (!this.element.hidden) remember("Studies", shown);
     this.#show();
     const delay = view?.is_generating
       ? GENERATING_MILLISECONDS
       : view?.study.state === "running" && RUNNING_MILLISECONDS;
     clearTimeout(this.#timer);
-    if (delay)
-      this.#timer = setTimeout(() => this.element.hidden || this.change(async () => {}).catch(() => {}), delay);
+    if (delay) this.#timer = setTimeout(() => this.element.hidden || this.refresh(), delay);
   }
 
   #show() {

@@ -118,10 +118,13 @@ function progressRows(page, view) {
     ...own.map((one) => {
       const { reader } = one;
       const isActive = reader.standing === "active";
-      const note = isActive ? !reader.consented_at && "not begun" : reader.standing;
+      const note = !isActive
+        ? reader.standing
+        : !reader.is_usable
+          ? "deactivated"
+          : !reader.consented_at && "not begun";
       const actions = [
         state === "running" &&
-          isActive &&
           button("Replace", () => addReader(page, view, reader).catch(complain), { class: "quiet" }),
         state !== "unblinded" &&
           button(isActive ? "Withdraw" : "Ratings", () => withdraw(page, reader), { class: "quiet" }),
@@ -135,7 +138,7 @@ function progressRows(page, view) {
         ),
         ...figures([one]),
         one.last_active && when(one.last_active),
-        note && h("span", { class: `tag ${isActive ? "" : "warning"}` }, note),
+        note && h("span", { class: `tag ${isActive && reader.is_usable ? "" : "warning"}` }, note),
         h("div", { class: "row end" }, actions),
       ];
     }),
@@ -158,7 +161,9 @@ async function addReader(page, view, leaving) {
     page.change((path) => post(`${path}/readers/add`, { user: Number(who.value), replaces: leaving?.user_id }));
   const text =
     leaving &&
-    `${leaving.name} is withdrawn, and their ratings so far count. The new reader gets every case that they have not finished.`;
+    (leaving.standing === "excluded"
+      ? `The ratings of ${leaving.name} are left out, so the new reader gets all of their cases.`
+      : `${leaving.name} is withdrawn, and their ratings so far count. The new reader gets every case that they have not finished.`);
   dialog(
     leaving ? `Replace ${leaving.name}` : "Add a reader",
     [field("New reader", who), h("p", { class: "dim" }, text)],

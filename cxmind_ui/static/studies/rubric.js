@@ -24,7 +24,12 @@ export function rubricOf(page, { study }, save) {
   const choices = Object.entries(rubrics).map(([name, { title }]) => [name, title]);
   const list = select(current ? choices : [["", `${rubric.title} (edited)`], ...choices], current ?? "", {
     "aria-label": "Rubric",
-    onchange: () => list.value && save(rubrics[list.value]).catch(complain),
+    onchange: () =>
+      list.value &&
+      save(rubrics[list.value]).catch((error) => {
+        list.value = current ?? "";
+        complain(error);
+      }),
   });
   const rows = rubric.criteria.map(({ name, question, anchors }) => [
     name,

@@ -34,20 +34,38 @@ export function dragged(display, window, drag) {
   return { ...window, name: "", width, center };
 }
 
+/** @type {[string, number, number][]} Each preset's black and white, as the shares of the chest that are darker. */
+const PRESETS = [
+  ["Lung", 0.002, 0.75],
+  ["Mediastinum", 0.45, 0.998],
+  ["Bone", 0.12, 0.995],
+];
+const SAMPLES = 100;
+
 /**
- * The header's windows, then chest presets. A radiograph has no fixed units, so these are parts of the default window.
+ * The header's windows, then chest presets. A radiograph has no fixed units, so these follow its own pixels.
  * @param {Display} display
+ * @param {import("./film.js").Film | null} film
  * @returns {VoiWindow[]}
  */
-export function presets(display) {
-  const [first] = display.windows;
-  /** @type {(name: string, brighter: number, share: number) => VoiWindow} */
-  const part = (name, brighter, share) => ({
+export function presets(display, film) {
+  if (!film) return display.windows;
+  const [{ width, height, pixels }] = film;
+  // The middle of the film, which leaves out most of the air and the collimation.
+  const along = (/** @type {number} */ step, /** @type {number} */ size) =>
+    Math.floor(size * (0.15 + (0.7 * step) / SAMPLES));
+  const values = Float64Array.from({ length: SAMPLES ** 2 }, (_, index) => {
+    const pixel = pixels[along(Math.floor(index / SAMPLES), height) * width + along(index % SAMPLES, width)];
+    return pixel * display.slope + display.intercept;
+  }).sort();
+  const at = (/** @type {number} */ share) =>
+    values[Math.floor((display.inverted ? 1 - share : share) * values.length)];
+  const own = PRESETS.map(([name, black, white]) => ({
     name,
-    center: first.center + brighter * first.width * (display.inverted ? -1 : 1),
-    width: first.width * share,
-    curve: "linear",
+    center: (at(black) + at(white)) / 2,
+    width: Math.max(Math.abs(at(white) - at(black)), Math.abs(display.slope)),
+    curve: /** @type {const} */ ("linear"),
     table: [],
-  });
-  return [...display.windows, part("Lung", -0.15, 0.6), part("Mediastinum", 0.22, 0.5), part("Bone", 0.1, 0.7)];
+  }));
+  return [...display.windows, ...own];
 }

@@ -1,6 +1,6 @@
 /** The viewer: a case's images side by side, under one toolbar. It knows boxes, but nothing of reviews. */
 
-import { button, fill, h, redraw, select } from "../dom.js";
+import { button, fill, h, onChoice, redraw, select } from "../dom.js";
 import { listen } from "./gestures.js";
 import { presets } from "./greyscale.js";
 import { Pane } from "./pane.js";
@@ -85,6 +85,7 @@ export class Viewer {
 
   /** @param {string} tool */
   use(tool) {
+    for (const pane of this.#panes) if (tool !== "ratio" && pane.ratio.length === 1) pane.ratio = []; // half a ratio is given up
     this.tool = tool;
     this.overlays ||= ["box", "ruler", "ratio"].includes(tool);
     this.update();
@@ -149,7 +150,15 @@ export class Viewer {
       pane.element.classList.toggle("active", pane === active && this.#hung.length > 1);
       pane.update();
     }
-    const state = [this.tool, this.overlays, active?.image.id, active?.invert, active?.clahe, active?.window.name];
+    const state = [
+      this.tool,
+      this.overlays,
+      active?.image.id,
+      active?.invert,
+      active?.clahe,
+      active?.window.name,
+      !active?.film,
+    ];
     redraw(this.#toolbar, state, () => this.#tools());
     const canEdit = Boolean(this.focus.picked && this.target);
     redraw(this.#boxBar, canEdit, () =>
@@ -211,19 +220,19 @@ export class Viewer {
 
   /** @param {Pane} pane */
   #presets(pane) {
-    const windows = presets(pane.display);
+    const windows = presets(pane.display, pane.film);
     const current = windows.findIndex(({ name }) => name === pane.window.name);
     /** @type {[string, string][]} */
     const choices = windows.map(({ name }, index) => [String(index), name]);
-    const onchange = () => {
+    const choose = (/** @type {boolean} */ isPassing) => {
       pane.window = windows[Number(list.value)] ?? pane.window;
-      list.blur();
+      if (!isPassing) list.blur();
       this.update();
     };
     const list = select(current < 0 ? [["-1", "Custom"], ...choices] : choices, String(current), {
       "aria-label": "Window preset",
-      onchange,
     });
+    onChoice(list, choose);
     return list;
   }
 }
