@@ -85,6 +85,19 @@ def read_table(
     return Table(headings, columns, kept)
 
 
+def list_in(cell: str) -> list[str]:
+    """The items of a cell that holds several, as people separate them or as Python, NumPy, JSON or R write a list.
+
+    >>> list_in("a | b;c"), list_in("['a, b' 'c']"), list_in('c("a", "b")'), list_in("[]")
+    (['a', 'b', 'c'], ['a, b', 'c'], ['a', 'b'], [])
+    """
+    if wrapped := re.fullmatch(r"\[(.*)\]|\{(.*)\}|c?\((['\"].*)\)", cell.strip(), re.DOTALL):
+        cell = wrapped[wrapped.lastindex or 0]
+        if quoted := re.findall(r"'([^']*)'|\"([^\"]*)\"", cell):
+            return [item for pair in quoted if (item := "".join(pair).strip())]
+    return [item.strip() for item in re.split(r"[|;,\n]", cell) if item.strip()]
+
+
 def _possible_headers(data: bytes) -> Iterator[tuple[int, list[str], _Grid]]:
     """The top rows of each sheet, or of the text under each delimiter, with their numbers and their whole grid.
 

@@ -11,6 +11,7 @@ from cxmind_ui.commands import (
     agreement,
     cases,
     evaluating,
+    findings,
     patients,
     reading,
     serve,
@@ -40,6 +41,7 @@ app.command()(evaluating.evaluate)
 app.add_typer(users.app, name="user")
 app.add_typer(studies.app, name="study")
 app.command()(agreement.agreement)
+app.command()(findings.findings)
 app.command()(serve.backup)
 app.command()(serve.restore)
 app.command()(serve.deploy)

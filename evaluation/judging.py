@@ -9,9 +9,9 @@ from cxmind.reasoning.checkpoints import WORDS, Checkpoint, Verdict
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import Mention, find_mentions
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import StepKind
 from evaluation.answers import CLOSED, read_final, step_of
-from evaluation.datasets.mimic import report_sections
 from evaluation.datasets.samples import Labels, Sample
 from evaluation.predicting import Prediction
 

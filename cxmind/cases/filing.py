@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cxmind.accounts.access import may_describe, require_case, require_patient
-from cxmind.accounts.store import holders
+from cxmind.accounts.store import holders, studies_showing
 from cxmind.accounts.users import User
 from cxmind.cases.linking import is_linked, place
 from cxmind.cases.records import Case, Reference
+from cxmind.cases.rereading import replace_misread
 from cxmind.cases.store.cases import case_of_image, centres, has_edited_notes, insert_image, load_case, update_case
 from cxmind.cases.store.index import reindex
+from cxmind.cases.store.patients import log_erasure
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.radiograph import Identity, Radiograph
@@ -56,9 +58,17 @@ def file_image(
             if not (was_there := bool(holders(workspace, case_id))):
                 assign(workspace, user, case_id)
             require_patient(workspace, user, case_id)
-            workspace.films.write(content, packed or pack(film))
-            facts = replace(film.facts, view=row.view or film.facts.view)
-            insert_image(workspace, case_id, fingerprint, content, replace(film, facts=facts))
+            if (
+                was_there
+                and _may_replace(workspace, user, case_id)
+                and replace_misread(workspace, case_id, fingerprint, film)
+            ):
+                log_erasure(workspace, user, "reread", 1)
+                warnings.append("An earlier release had misread this film. The stored copy has been replaced.")
+            else:
+                workspace.films.write(content, packed or pack(film))
+                facts = replace(film.facts, view=row.view or film.facts.view)
+                insert_image(workspace, case_id, fingerprint, content, replace(film, facts=facts))
         else:
             was_there = True
             require_case(workspace, user, case_id)
@@ -73,13 +83,21 @@ def file_image(
     return Stored(case_id, case.patient_id, is_new, tuple(warnings), updated if was_there else (), kept)
 
 
+def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:
+    """A launched study's films stay as they were rated."""
+    is_frozen = any(studies_showing(workspace, image.content) for image in load_case(workspace, case_id).images)
+    return may_describe(workspace, user, case_id) and not is_frozen
+
+
 def _describe(
     workspace: Workspace, user: User, case: Case, row: CaseRow, overwrite: bool
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Applies the row, and names what it changed and what was kept. An empty cell changes nothing."""
     old, new = _facts(case), _facts(replace(row, centre=case.centre or _spelling(workspace, row)))
     differing = [name for name, value in new.items() if value not in (None, "", old[name])]
+    differing = [name for name in differing if name != "uncertain" or row.reference.findings is not None]
     guarded = [name for name in vars(case.reference) if old[name] not in (None, "")]
+    guarded = [name for name in guarded if name != "uncertain" or case.reference.findings is not None]
     guarded += vars(case.notes) if has_edited_notes(workspace, case.id) else ()
     if not may_describe(workspace, user, case.id):
         return (), tuple(differing)
@@ -87,7 +105,7 @@ def _describe(
     updated = tuple(name for name in differing if name not in kept)
     facts = old | {name: new[name] for name in updated}
     notes = Notes(**{name: facts.pop(name) for name in vars(case.notes)})
-    reference = Reference(facts.pop("findings"), facts.pop("report"))
+    reference = Reference(**{name: facts.pop(name) for name in vars(case.reference)})
     update_case(workspace, replace(case, notes=notes, reference=reference, **facts), row.order)
     return updated, kept
 

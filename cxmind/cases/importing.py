@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from cxmind import tables
 from cxmind.accounts.users import User
 from cxmind.cases.filing import file_image
+from cxmind.cases.layouts import plain_layout
 from cxmind.cases.matching import Matcher, PlacedTable
 from cxmind.cases.records import Split, case_number
 from cxmind.cases.sources import Source, ZipBudget, file_source, find_files, open_zip
@@ -166,9 +167,8 @@ class Import:
             self._matcher.add(PlacedTable(source.name, [], is_named=is_named, is_broken=True))
             raise
         self._matcher.add(PlacedTable(source.name, table.rows, is_named=is_named))
-        unused = [f"These columns are not used: {', '.join(table.unused_headings)}."] if table.unused_headings else []
         reason = f"A case table with {plural(len(table.rows), 'row')}."
-        return Outcome(source.name, Result.TABLE, reason, warnings=(_TABLE_WARNING, *unused))
+        return Outcome(source.name, Result.TABLE, reason, warnings=(_TABLE_WARNING, *table.remarks))
 
     def _case_columns(self, source: Source) -> tables.Table | None:
         """None for one of the other tables that folders hold."""
@@ -184,7 +184,8 @@ class Import:
             if self._matcher.is_named_in(cell for _, cells in tables.read_table(data, ()).rows for cell in cells):
                 raise
             return None
-        return columns if _LASTING & set(columns.columns) and columns.headings != _OUTCOME_HEADINGS else None
+        lasting = _LASTING & set(plain_layout(columns, load_vocabulary(self._workspace.folder))[0].columns)
+        return columns if lasting and columns.headings != _OUTCOME_HEADINGS else None
 
     def _add_image(self, source: Source) -> Outcome:
         row = self._matcher.row_for(source.name)

@@ -13,7 +13,7 @@ from cxmind.workspace.workspace import Workspace
 _PLACEHOLDER = re.compile(
     r"(?:anon(?:ym[a-z]*)?|unknown|unk|none|null|nil|nan|na|noid|no|notavailable|missing|removed|redacted|deleted|empty"
     r"|deidentified|default|dummy|test|temp|tmp|demo|sample|emergency|patient|pat|pid|id|johndoe|janedoe)*"
-    r"(?:0*|(.)\1{2,}|0?1234(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)"
+    r"(?:0*|(\D)\1{2,}|(\d)\2{3,}|0?1234(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)"
 )
 _SHIFT_SECONDS = 2**40
 
@@ -35,7 +35,8 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
     warnings = []
     identity, source = _identified(identity, row)
     link = birth = None
-    if not is_placeholder(identity.patient_id):
+    # Whoever numbers the patients in a table comes to 0, 1111 and 1234 too.
+    if re.fullmatch(r"0|[1-9]\d{0,4}", row.patient) or not is_placeholder(identity.patient_id):
         link = workspace.keyed_hash("patient", *source)
         birth = workspace.keyed_hash("birth", *source, identity.birth_date) if identity.birth_date else None
         if has_other_birth(workspace, link, birth):

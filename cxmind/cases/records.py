@@ -19,6 +19,7 @@ class Reference:
 
     findings: tuple[str, ...] | None = None
     report: str = ""
+    uncertain: tuple[str, ...] = ()  # neither present nor absent
 
 
 @dataclass(frozen=True)

@@ -7,32 +7,35 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from cxmind.cases.layouts import plain_layout
 from cxmind.cases.records import Reference, Split
 from cxmind.errors import InvalidInput
 from cxmind.imaging.dicom.header import OLDEST, parse_view
 from cxmind.imaging.radiograph import View
 from cxmind.reasoning.context import MAX_NOTE, Notes
 from cxmind.reasoning.findings import Vocabulary, means_normal
-from cxmind.tables import BLANKS, Table, read_table
+from cxmind.tables import BLANKS, Table, list_in, read_table
 
 T = TypeVar("T")
 
 # Each column with its other headings.
 COLUMNS = {
-    "image": "images file filename filepath path imagepath imagefile imagename imageindex",
+    "image": "images file filename filepath path imagepath imagefile imagename imageindex imageid",
     "patient": "patientid subject subjectid",
     "study": "studyid exam",
     "order": "followup sequence",
     "split": "set subset partition",
     "centre": "center site hospital",
     "label": "case caselabel caseid",
-    "view": "viewposition projection",
+    "view": "viewposition projection appa",
+    "facing": "frontallateral",
     "age": "patientage",
-    "sex": "gender patientsex patientgender",
+    "sex": "gender patientsex patientgender patientsexdicom",
     "indication": "",
     "history": "clinicalhistory",
     "labs": "lab labresults laboratory laboratoryresults",
-    "findings": "referencefindings findinglabels labels reference",
+    "findings": "finding diagnosis referencefindings findinglabels labels reference",
+    "uncertain": "uncertainfindings",
     "report": "referencereport",
 }
 MAX_LABEL_LENGTH = 200
@@ -41,7 +44,7 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), Split.VAL),
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
-_SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", **dict.fromkeys(("o", "other", "u", "unknown"))}
+_SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", **dict.fromkeys(("o", "other", "u", "unknown", "none"))}
 
 
 @dataclass(frozen=True)
@@ -61,21 +64,25 @@ class CaseRow:
     reference: Reference = field(default_factory=Reference)
 
 
-def read_case_columns(data: bytes) -> Table:
-    return read_table(data, ["image"], {column: others.split() for column, others in COLUMNS.items()})
+def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
+    return read_table(
+        data, ["image"], {column: others.split() for column, others in COLUMNS.items()}, is_limited=is_limited
+    )
 
 
 class CaseTable:
     """A table with any bad row is refused whole."""
 
     def __init__(self, table: Table, vocabulary: Vocabulary) -> None:
+        width = len(table.headings)
+        table, self.remarks = plain_layout(table, vocabulary)
         used = table.columns.values()
-        self.unused_headings = [text for place, text in enumerate(table.headings) if text and place not in used]
+        unused = [text for place, text in enumerate(table.headings[:width]) if text and place not in used]
+        self.remarks += [f"These columns are not used: {', '.join(unused)}."] if unused else []
         rows, problems = [], []
         for number, cells in table.rows:
-            named = {column: (table.headings[place], cells[place]) for column, place in table.columns.items()}
             try:
-                rows.append(_Cells(number, named).row(vocabulary))
+                rows.append(case_row(table, number, cells, vocabulary))
             except InvalidInput as problem:
                 problems.append(str(problem))
         if problems := problems or list(_contradictions(rows)):
@@ -85,6 +92,11 @@ class CaseTable:
         self.rows = [
             replace(row, split=row.split or splits.get((row.centre, row.patient))) for row in dict.fromkeys(rows)
         ]
+
+
+def case_row(table: Table, number: int, cells: list[str], vocabulary: Vocabulary) -> CaseRow:
+    named = {column: (table.headings[place], cells[place]) for column, place in table.columns.items()}
+    return _Cells(number, named).row(vocabulary)
 
 
 @dataclass(frozen=True)
@@ -107,13 +119,14 @@ class _Cells:
             split=self._parsed("split", lambda text: _SPLITS[text.lower()], "train, val or test"),
             centre=self._text("centre", MAX_LABEL_LENGTH),
             label=self._text("label", MAX_LABEL_LENGTH),
-            view=self._parsed("view", _view, "PA, AP or lateral") or View.UNKNOWN,
+            view=self._parsed("view" if self._text("view") else "facing", _view, "PA, AP or lateral") or View.UNKNOWN,
             age=age if age is None else min(age, OLDEST),
             sex=self._parsed("sex", lambda text: _SEXES[text.lower()], "M, F or other"),
             notes=Notes(self._text("indication"), self._text("history"), self._text("labs")),
             reference=Reference(
                 self._parsed("findings", lambda text: _findings(text, vocabulary), "a list of short names"),
                 self._text("report", 10 * MAX_NOTE),
+                self._parsed("uncertain", lambda text: _findings(text, vocabulary), "a list of short names") or (),
             ),
         )
 
@@ -176,11 +189,12 @@ def _age(text: str) -> int:
 
 
 def _view(text: str) -> View:
-    if not (view := parse_view(text)) and text.lower() not in ("frontal", "unknown"):
+    view = View.LATERAL if text.upper() == "L" else parse_view(text)
+    if not view and text.lower() not in ("frontal", "unknown", "unk", "other", "costal", "exclude"):  # PadChest's too
         raise ValueError
     return view
 
 
 def _findings(text: str, vocabulary: Vocabulary) -> tuple[str, ...]:
-    names = (vocabulary.canonical(name) for name in re.split(r"[|;,\n]", text) if name.strip())
+    names = (vocabulary.canonical(name) for name in list_in(text))
     return tuple(dict.fromkeys(name for name in names if not means_normal(name)))

@@ -25,6 +25,12 @@ def brightness(display: Display) -> NDArray[np.float64]:
     return 1 - level if display.inverted else level
 
 
+def shows_nothing(pixels: NDArray[np.uint16], display: Display) -> bool:
+    """Whether the default window leaves all but a marker's worth of the pixels within a few grey levels."""
+    darkest, lightest = np.percentile(brightness(display)[pixels.ravel()[:: pixels.size // 50_000 * 2 + 1]], [1, 99])
+    return bool(lightest - darkest < 4 / 255)
+
+
 @dataclass(frozen=True)
 class Picture:
     """An image that is loaded only if no cache holds it. Pictures with equal keys have equal pixels."""

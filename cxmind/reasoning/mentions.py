@@ -1,41 +1,36 @@
 """The findings that a text mentions: which it affirms, which it denies, and how sure it is.
 
-A cue reaches over its clause, as in NegEx. CheXbert and RadGraph do this better, but their weights need credentials.
+A cue reaches over its clause. CheXbert and RadGraph do this better, but their weights need credentials.
 """
 
 import re
+import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
+from cxmind.reasoning import cues
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.hedges import certainty, find_hedges
+from cxmind.reasoning.sections import observations
 
-_SENTENCE = re.compile(r"(?<!\d)\.|\.(?!\d)|[;!?\n]")
-_TURN = re.compile(
-    r"\b(?:but|however|although|though|whereas|while|except|apart from|other than|and there|which)\b|, (?=with|there)"
-)
-# These hold a negation's word, and yet say that the finding is or may be there.
-_FALSE_NEGATION = re.compile(
-    r"\bno (?:\w+ ){0,2}(?:change|increase|decrease|improvement|worsening)\b|\bnot (?:\w+ )?(?:changed|resolved)\b"
-    r"|\b(?:cannot|can not|can't|not) (?:be )?(?:\w+ )?(?:excluded?|ruled? out)\b"
-    r"|\b(?:partial|partially|nearly|almost|incomplete|incompletely) resol\w+"
-)
-_DENIES_NEXT = re.compile(
-    r"\b(?:no|not|without|neither|nor|free of|clear of|negative for|absence of|resol\w+|removal of)\b"
-)
-_DENIES_LAST = re.compile(
-    r"\b(?:absent|resolved|cleared|removed|ruled out|excluded|no longer"
-    r"|not (?:\w+ )?(?:seen|present|identified|visible|evident|demonstrated))\b"
-)
 # What reports say in place of a name.
+_HEART = r"(?:heart|cardiac (?:silhouette|shadow|size|contours?)|cardio\w+ (?:silhouette|ratio))"
 _PARAPHRASES = {
-    "Cardiomegaly": r"(?:heart|cardiac (?:silhouette|shadow|size))(?: \w+){0,4} (?:enlarged|normal)"
-    r"|(?:enlarge\w+|normal)(?: \w+){0,2} (?:heart|cardiac)",
-    "Enlarged Cardiomediastinum": r"mediastin\w+(?: \w+){0,3} (?:widened|wide|normal)",
-    "Lung Opacity": r"opacities|opacification",
-    "Nodule": r"nodular opacit\w+",
-    "Pneumothorax": r"pneumothoraces",
+    "Atelectasis": (r"atelectases|atelectatic",),
+    "Cardiomegaly": (
+        rf"{_HEART}(?: (?!and |with )[\w-]+){{0,12}} (?:enlarged|large|normal(?! to| or))",
+        r"(?:enlarge\w+|large|normal)(?: (?!and )\w+){0,2} (?:heart|cardiac)",
+        rf"borderline {_HEART}|heart(?: size)?(?: is)? (?:borderline|(?:\w+ly )?increased)",
+    ),
+    "Emphysema": (r"emphysematous",),
+    "Enlarged Cardiomediastinum": (r"mediastin\w+(?: \w+){0,3} (?:widened|wide|normal)",),
+    "Lung Opacity": (r"opacities|opacification|nodular densit\w+",),
+    "Pneumothorax": (r"(?:hydro|h[ae]+mo)?pneumothora(?:x|ces)|pleural air",),
 }
+_NEW_TOPIC = re.compile(r",(?!.*\bn?or\b)|\bwith\b|\b(?:after|following|since)\b")
+_LONGEST_SENTENCE = 600  # characters; it keeps the work on a text without full stops linear
 
 
 @dataclass(frozen=True)
@@ -46,6 +41,11 @@ class Mention:
     @property
     def certainty(self) -> float:
         return certainty(self.hedge)
+
+    @property
+    def status(self) -> Literal["present", "absent", "uncertain"]:
+        """“Consistent with” is how radiologists affirm."""
+        return "absent" if not self.is_present else "present" if self.certainty >= 0.9 else "uncertain"
 
 
 def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
@@ -58,17 +58,18 @@ def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
     """
     names, pattern = _pattern(tuple(vocabulary.findings.items()))
     mentions: dict[str, Mention] = {}
-    for clause in (part for sentence in _SENTENCE.split(text.lower()) for part in _TURN.split(sentence)):
-        cues = _FALSE_NEGATION.sub(lambda match: " " * len(match[0]), clause)
+    for clause in _clauses(text):
+        plain = _blanked(cues.FALSE_DENIAL, clause)
         for match in pattern.finditer(clause):
-            name = names[int(match.lastindex or 0) - 1]
-            before, after = cues[: match.end()], cues[match.end() :]
+            name, before, after = names[int(match.lastindex or 0) - 1], plain[: match.end()], plain[match.end() :]
             # A denial that comes after a finding is about it only if nothing else has begun in between.
-            is_denied = _DENIES_NEXT.search(before) or _DENIES_LAST.search(re.split(r",|\bwith\b", after)[0])
+            is_denied = cues.DENIES_NEXT.search(before) or cues.DENIES_LAST.search(_NEW_TOPIC.split(after)[0])
+            if cues.RAISES_NEXT.search(before) or (after.startswith("?") and not is_denied):
+                continue
             hedges = find_hedges(clause[: match.end()])[-1:] or find_hedges(
                 _own_predicate(clause[match.end() :], pattern)
             )
-            mention = Mention(not (is_denied or "normal" in match[0].split()), hedges[0] if hedges else "")
+            mention = Mention(not (is_denied or re.search(r"^normal|normal$", match[0])), hedges[0] if hedges else "")
             if name not in mentions or (mention.is_present and not mentions[name].is_present):
                 mentions[name] = mention
     return mentions
@@ -76,6 +77,16 @@ def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
 
 def affirmed(text: str, vocabulary: Vocabulary) -> frozenset[str]:
     return frozenset(name for name, mention in find_mentions(text, vocabulary).items() if mention.is_present)
+
+
+def _clauses(text: str) -> Iterator[str]:
+    for sentence in cues.SENTENCE_END.split(observations(text).lower()):
+        for part in textwrap.wrap(" ".join(sentence.split()), _LONGEST_SENTENCE):
+            yield from cues.CLAUSE_END.split(_blanked(cues.OTHER_MEANINGS, part))
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: "_" * len(match[0]), text)
 
 
 def _own_predicate(after: str, pattern: re.Pattern[str]) -> str:
@@ -87,6 +98,6 @@ def _own_predicate(after: str, pattern: re.Pattern[str]) -> str:
 def _pattern(findings: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[list[str], re.Pattern[str]]:
     """One group per wording, the longest first, so that "lung mass" is not read as "mass" alone."""
     wordings = [(name, f"{re.escape(word.lower())}(?:e?s)?") for name, words in findings for word in (name, *words)]
-    wordings += [(name, _PARAPHRASES[name]) for name, _ in findings if name in _PARAPHRASES]
+    wordings += [(name, regex) for name, _ in findings for regex in _PARAPHRASES.get(name, ())]
     wordings.sort(key=lambda wording: -len(wording[1]))
     return [name for name, _ in wordings], re.compile("|".join(rf"\b({regex})\b" for _, regex in wordings))

@@ -12,10 +12,12 @@ from evaluation.agreement.scales import Level, Weights
 
 
 def agreement(
-    table: Annotated[Path, typer.Argument(help="A CSV or xlsx file with a row for each rating.")],
+    table: Annotated[
+        Path, typer.Argument(help="A CSV or xlsx file with a row for each rating, or a column for each reader.")
+    ],
     item: Annotated[list[str], typer.Option(help="The column that names what was rated. It may be repeated.")],
-    reader: Annotated[str, typer.Option(help="The column that names the reader.")],
-    rating: Annotated[str, typer.Option(help="The column with the rating.")],
+    reader: Annotated[str | None, typer.Option(help="The column that names the reader.")] = None,
+    rating: Annotated[str | None, typer.Option(help="The column with the rating.")] = None,
     level: Annotated[Level, typer.Option(help="For Krippendorff's alpha.")] = Level.NOMINAL,
     weights: Annotated[Weights, typer.Option(help="For AC2 and the weighted kappa.")] = Weights.QUADRATIC,
     scale: Annotated[str, typer.Option(help="Every category in order, between commas.")] = "",
@@ -23,11 +25,13 @@ def agreement(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Agreement between readers, on any long-format table."""
+    """Agreement between readers, on any table."""
     from evaluation.agreement import summary
     from evaluation.agreement.table import read_ratings
 
     ratings = read_ratings(table.read_bytes(), item, reader, rating, scale.split(","), where or ())
+    if not reader:
+        say(f"Taken as readers: {', '.join(map(str, ratings.readers))}.", error=True)
     found = summary.agreement(ratings, level, weights)
     if as_json:
         return print_json(to_plain(found))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.words import plural
 from cxmind.workspace import backup as backups
@@ -78,7 +79,8 @@ def restore(
 def deploy(
     space: Annotated[str, typer.Argument(help="OWNER/NAME")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be uploaded, and send nothing.")] = False,
-    public: Annotated[bool, typer.Option("--public", help="A new Space is private without this.")] = False,
+    public: Annotated[bool, typer.Option("--public", help="Anybody may open a new Space, and its files.")] = False,
+    protected: Annotated[bool, typer.Option("--protected", help="Invited readers may open a new Space.")] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Set it up as a public demo.")] = False,
     hardware: Annotated[str | None, typer.Option(help="For a new Space, such as zero-a10g for ZeroGPU.")] = None,
     as_json: Json = False,
@@ -87,9 +89,13 @@ def deploy(
     """Upload the app to a Hugging Face Space. Nothing of any workspace is sent."""
     from cxmind_ui.hosting import deploying
 
+    if public and protected:
+        raise InvalidInput("A Space is --public or --protected, and not both.")
+    visibility: deploying.Visibility = "public" if public else "protected" if protected else "private"
+    say(f"A new Space is {visibility}: {deploying.WHO_CAN_OPEN[visibility]}.", error=True)
     sizes = {name: path.stat().st_size for name, path in deploying.space_files(space).items()}
     summary = f"{len(sizes)} files, {sum(sizes.values()) / 10**6:.1f} MB"
-    address = None if dry_run else deploying.deploy(space, is_public=public, is_demo=demo, hardware=hardware)
+    address = None if dry_run else deploying.deploy(space, visibility=visibility, is_demo=demo, hardware=hardware)
     if as_json:
         return print_json({"space": space, "address": address, "files": sizes})
     return say(

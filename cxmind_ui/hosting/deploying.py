@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
 from huggingface_hub.errors import HfHubHTTPError
@@ -17,6 +18,14 @@ _SUFFIXES = (".css", ".html", ".jinja", ".js", ".json", ".md", ".py", ".sql", ".
 _BINARIES = ("assets/starter/*.safetensors", "assets/pictures/*.png")
 
 
+Visibility = Literal["private", "protected", "public"]
+WHO_CAN_OPEN: dict[Visibility, str] = {
+    "private": "only its owner and their organisation can open it, so invited readers need --protected",
+    "protected": "anybody can reach its sign-in page, and its files are hidden. This suits invited readers",
+    "public": "anybody can reach it and read its files. This suits a demo",
+}
+
+
 def space_files(name: str) -> dict[str, Path]:
     """What the Space `name` is to hold."""
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
@@ -28,7 +37,7 @@ def space_files(name: str) -> dict[str, Path]:
     return {path.relative_to(_ROOT).as_posix(): path for path in sorted(paths)}
 
 
-def deploy(name: str, *, is_public: bool, is_demo: bool, hardware: str | None) -> str:
+def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | None) -> str:
     """The Space's address. One that exists keeps its visibility and its settings, and loses the code that has gone."""
     files, api = space_files(name), HfApi()
     machine = next((one for one in SpaceHardware if one.value == hardware), None)
@@ -40,7 +49,7 @@ def deploy(name: str, *, is_public: bool, is_demo: bool, hardware: str | None) -
         raise InvalidInput("Deploying needs a Hugging Face token that may write. Set HF_TOKEN, or run `hf auth login`.")
     try:
         address = api.create_repo(
-            name, repo_type="space", space_sdk="gradio", private=not is_public, exist_ok=True, space_hardware=machine
+            name, repo_type="space", space_sdk="gradio", visibility=visibility, exist_ok=True, space_hardware=machine
         )
         if is_demo:
             api.add_space_variable(name, "CXMIND_DEMO", "1")
@@ -51,8 +60,9 @@ def deploy(name: str, *, is_public: bool, is_demo: bool, hardware: str | None) -
         ]
         api.create_commit(name, operations, commit_message="Deploy CX-Mind Review", repo_type="space")
     except HfHubHTTPError as error:
-        reason = error.server_message or "check the token, and that your plan allows a Gradio Space"
-        raise InvalidInput(f"The hub refused (status {error.response.status_code}): {reason}") from None
+        plan = "A free account hosts Gradio only on ZeroGPU (--hardware zero-a10g), and --protected needs a paid plan."
+        reason = error.server_message or "check the token."
+        raise InvalidInput(f"The hub refused (status {error.response.status_code}): {reason} {plan}") from None
     except Exception as error:  # the hub's client raises its transport's own errors
         raise InvalidInput(
             f"The upload did not finish ({type(error).__name__}). Check the network, and run it again."

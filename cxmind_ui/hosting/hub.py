@@ -74,4 +74,6 @@ class Hub:
         raise NotSignedIn("Hugging Face did not confirm the sign-in. Try again.")
 
     def _session(self, callback: str) -> OAuth2Client:
-        return OAuth2Client(self.client, self.secret, scope="openid profile", redirect_uri=callback, timeout=_SECONDS)
+        by_organisation = any(name.startswith("@") for names in self.allowed.values() for name in names)
+        scope = "openid profile read-memberships" if by_organisation else "openid profile"
+        return OAuth2Client(self.client, self.secret, scope=scope, redirect_uri=callback, timeout=_SECONDS)

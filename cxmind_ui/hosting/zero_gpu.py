@@ -5,6 +5,7 @@ waits for a person on a GPU, and nothing depends on a cache. The time is taken f
 nothing is read ahead.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -61,6 +62,8 @@ class ZeroGpu:
         self.options, self._wake = options, Event()
         self._tokens: dict[tuple[Path, int], str] = {}
         self._scheduler: Scheduler | None = None
+        # ZeroGPU emulates CUDA on this thread alone, and transformers would copy the weights on others.
+        os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
         try:
             _model = open_model(options, workspace, lambda *_: None)
         except CxMindError as error:
@@ -93,7 +96,7 @@ class ZeroGpu:
 
     def _run_on_gpu(self, workspace: Workspace, job: Job, guide: Guide) -> Iterator[Checkpoint]:
         token = self._tokens.get((workspace.folder, job.user.id))
-        LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token}) if token else None)
+        LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token, "x-gradio-user": "app"}) if token else None)
         images = [picture.load() for picture in guide.pictures]
         try:
             for draft in _write(guide.vocabulary, guide.context, images, job.reading.trace):

@@ -55,7 +55,8 @@ def _caller(least: Role) -> Callable[[Request], Coroutine[Any, Any, Caller]]:
             raise Forbidden(f"This is for {least}s, and you are a {state.user.role}.")
         if state.visit and request.method != "GET":
             state.visit.count_change()
-        if token := request.headers.get(QUOTA_HEADER):
+        # Work is asked for by the page's own posts, which carry the visitor's quota.
+        if request.method != "GET" and (token := request.headers.get(QUOTA_HEADER)):
             state.services.model.charge_to(state.workspace, state.user, token)
         return Caller(state.services, state.workspace, state.user)
 

@@ -1,5 +1,7 @@
 /** Requests to the server. */
 
+import { quotaHeaders } from "./quota.js";
+
 const BASE = new URL("../", import.meta.url);
 export const UNREACHABLE = "The server cannot be reached.";
 
@@ -52,7 +54,8 @@ export function newKey() {
  * @param {RequestInit} [options]
  */
 export async function request(path, options) {
-  const headers = { ...options?.headers, "X-Acting-As": path === "session" ? "" : actingAs };
+  const quota = options?.keepalive ? {} : await quotaHeaders();
+  const headers = { ...quota, ...options?.headers, "X-Acting-As": path === "session" ? "" : actingAs };
   const response = await fetch(address(path), { ...options, headers }).catch(() => {
     throw new RequestError(UNREACHABLE, 0);
   });

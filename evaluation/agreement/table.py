@@ -1,11 +1,11 @@
-"""Ratings from anybody's long-format table."""
+"""Ratings from anybody's table, with a row for each rating or a column for each reader."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cxmind.errors import InvalidInput
-from cxmind.tables import BLANKS, read_table
+from cxmind.tables import BLANKS, MissingColumn, list_in, read_table
 from evaluation.agreement.ratings import Rating, Ratings
 
 MAX_CATEGORIES = 1000
@@ -16,17 +16,26 @@ _MISSING = (*BLANKS, ".", "?", "cannot assess")
 
 
 def read_ratings(
-    table: bytes, items: Sequence[str], reader: str, rating: str, scale: Sequence[str] = (), where: Sequence[str] = ()
+    table: bytes,
+    items: Sequence[str],
+    reader: str | None,
+    rating: str | None,
+    scale: Sequence[str] = (),
+    where: Sequence[str] = (),
 ) -> Ratings:
     """Several `items` columns name an item together. A `scale` of words gives them the numbers 1, 2, 3 and so on.
 
     Ratings are compared without regard to capitals, and as numbers if they all are. `where` has "column=value".
+    Without `reader` and `rating`, every other column is a reader's.
     """
     given: dict[tuple[tuple[str, ...], str], tuple[int, Rating | None]] = {}
     spellings: dict[str, str] = {}
+    signs: set[str] = set()
     wanted = {column: value.strip().casefold() for column, _, value in (one.partition("=") for one in where)}
-    columns = (reader, rating, *items, *wanted)
-    for number, (who, text, *rest) in read_table(table, columns).cells(*columns):
+    named = frozenset(map(_folded, scale)) - {""}
+    rows = _long(table, reader, rating, (*items, *wanted)) if reader or rating else _wide(table, (*items, *wanted))
+    for number, (who, text, *rest) in rows:
+        signs.update({_folded(text)} & {"-", "?", "+", "±"} - named)
         item = rest[: len(items)]
         if [cell.casefold() for cell in rest[len(items) :]] != list(wanted.values()):
             continue
@@ -36,16 +45,20 @@ def read_ratings(
             )
         if (spelt := spellings.setdefault(_folded(who).rstrip("."), who)) != who:
             raise InvalidInput(f"Row {number}: “{who}” and “{spelt}” look like one reader. Spell them alike.")
-        first, earlier = given.setdefault((tuple(item), who), (number, _rating(text)))
-        if earlier != _rating(text):
+        first, earlier = given.setdefault((tuple(item), who), (number, _rating(text, named)))
+        if earlier != _rating(text, named):
             raise InvalidInput(
                 f"Rows {first} and {number} give different ratings of “{', '.join(item)}” by “{who}”. Delete one, or "
                 "add the column that tells them apart as another --item."
             )
-    listed = list(dict.fromkeys(one for one in map(_rating, scale) if one is not None))
+    if signs & {"+", "±"} and signs & {"-", "?"}:
+        raise InvalidInput(
+            "“-” and “?” may be ratings here, or mean that one is missing. List the ratings with --scale."
+        )
+    listed = list(dict.fromkeys(one for text in scale if (one := _rating(text, named)) is not None))
     used = {one: row for row, one in reversed(given.values()) if one is not None}
     if not used:
-        raise InvalidInput(f"The column “{rating}” has no ratings.")
+        raise InvalidInput(f"The column “{rating}” has no ratings." if rating else "The table has no ratings.")
     if listed and (strays := [one for one in used if one not in listed]):
         raise InvalidInput(f"Row {used[strays[0]]}: the rating “{strays[0]}” is not on the scale.")
     words = [one for one in listed or used if isinstance(one, str)]
@@ -57,14 +70,52 @@ def read_ratings(
     if len(listed or used) > MAX_CATEGORIES or len({who for _, who in given}) > MAX_READERS:
         raise InvalidInput(f"There are over {MAX_CATEGORIES:,} different ratings or readers. Check the columns' names.")
     ranks: dict[Rating | None, Rating] = {one: float(rank) for rank, one in enumerate(listed, 1)} if words else {}
-    rows = ((item, who, ranks.get(one, one)) for (item, who), (_, one) in given.items())
-    return Ratings.of(rows, sorted(ranks.values() if ranks else listed))
+    rated = ((item, who, ranks.get(one, one)) for (item, who), (_, one) in given.items())
+    return Ratings.of(rated, sorted(ranks.values() if ranks else listed))
 
 
-def _rating(text: str) -> Rating | None:
-    text = _folded(text).replace("−", "-")
-    return None if text in _MISSING else float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
+def _long(
+    table: bytes, reader: str | None, rating: str | None, others: Sequence[str]
+) -> Iterable[tuple[int, list[str]]]:
+    if not (reader and rating):
+        raise InvalidInput("Give both --reader and --rating; or neither, if each reader has a column.")
+    try:
+        return read_table(table, (reader, rating, *others)).cells(reader, rating, *others)
+    except MissingColumn as error:
+        raise InvalidInput(f"{error} If each reader has a column, leave out --reader and --rating.") from None
+
+
+def _wide(data: bytes, others: Sequence[str]) -> Iterable[tuple[int, list[str]]]:
+    """A column that shares no value with another is no reader's, and a guess at what it is would be unsafe."""
+    table = read_table(data, others)
+    places = [place for place, text in enumerate(table.headings) if text and place not in table.columns.values()]
+    used = {place: {_rating(cells[place]) for _, cells in table.rows} - {None} for place in places}
+    for place, own in used.items():
+        is_measured = all(isinstance(one, float) and not one.is_integer() for one in own)
+        if len(places) < 2 or not (is_measured or any(own & used[other] for other in places if other != place)):
+            raise InvalidInput(
+                f"The column “{table.headings[place]}” does not hold a reader's ratings. If a row is one rating, add "
+                "--reader and --rating. If that column describes the item, add it as another --item."
+            )
+    return [
+        (number, [table.headings[place], cells[place], *(cells[table.columns[column]] for column in others)])
+        for number, cells in table.rows
+        for place in places
+    ]
+
+
+def _rating(text: str, named: frozenset[str] = frozenset()) -> Rating | None:
+    """What the scale has `named` is never missing. Several labels in a cell are one rating, in any order.
+
+    >>> _rating("Effusion; edema") == _rating("['Edema', 'Effusion']"), _rating("2,5"), _rating("-", frozenset("-"))
+    (True, 2.5, '-')
+    """
+    if (text := _folded(text)) in _MISSING and text not in named:
+        return None
+    labels = [text] if _NUMBER.fullmatch(text) else sorted(set(list_in(text)))
+    text = "|".join(labels) or "[]"
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold().replace("−", "-")

@@ -9,6 +9,7 @@ from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.tables import list_in
 from evaluation.answers import read_findings
 from evaluation.datasets.rows import Row, csv_rows
 from evaluation.datasets.samples import NIH_FINDINGS, DataSet, Labels, Sample, Truth, locating, on_files, size_of
@@ -27,7 +28,7 @@ def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
     def case(row: Row) -> None:
         if row["image"] in cases or not (row["patient"] and row["findings"]):
             raise InvalidInput("Its image is listed twice, or it has no patient or no findings.")
-        labels = Labels(read_findings(row["findings"].replace("|", ","), vocabulary), ())
+        labels = Labels(read_findings(",".join(list_in(row["findings"])), vocabulary), ())
         context = on_files([folder / row["image"]], int(row["age"]) if row.get("age") else None, row.get("sex") or None)
         patient, split = f"nih:{row['patient']}", Split(row["split"].lower())
         view, centre = row.get("view", ""), row.get("centre", "")

@@ -31,7 +31,7 @@ def read_gemex(file: Path, images: Path) -> DataSet:
 
     def sample(numbered: tuple[int, str]) -> None:
         line, row = numbered[0], parse_row(numbered[1])
-        path = row.get("image_path") or row["image"]
+        path = (row.get("image_path") or row["image"]).lstrip("/")
         image = next(filter(Path.is_file, (images / path, images / "files" / path)), images / path)
         context = on_files([image])
         subject = re.search(r"\bp(\d{8})\b", path)

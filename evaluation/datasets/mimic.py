@@ -1,6 +1,5 @@
 """MIMIC-CXR-JPG: its split, metadata and CheXpert tables, files/pXX/pID/sID/*.jpg, and any reports beside them."""
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,22 +7,11 @@ from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.sections import report_sections
 from evaluation.datasets.rows import Row, csv_rows
 from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, on_files
 
 _SPLITS = {"train": Split.TRAIN, "validate": Split.VAL, "test": Split.TEST}
-_HEADING = re.compile(r"^\s*([A-Z][A-Z ()/]{2,40}):|\b(FINDINGS|IMPRESSION):", re.MULTILINE)
-
-
-def report_sections(report: str) -> tuple[str, str]:
-    """The findings and the impression; either is empty if the report has no such section.
-
-    >>> report_sections("INDICATION: Cough.\\n FINDINGS: Clear\\n lungs.\\n IMPRESSION: Normal.")
-    ('Clear lungs.', 'Normal.')
-    """
-    _, *parts = _HEADING.split(report)
-    sections = {a or b: " ".join(text.split()) for a, b, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True)}
-    return sections.get("FINDINGS", ""), sections.get("IMPRESSION", "")
 
 
 def read_mimic(folder: Path, vocabulary: Vocabulary) -> DataSet:

@@ -60,7 +60,8 @@ def _reference(
     case: Case, merged: Merged | None, tabled: tuple[str, ...], vocabulary: Vocabulary
 ) -> tuple[Labels, Basis] | None:
     if case.reference.findings is not None:
-        return Labels(frozenset(case.reference.findings), tabled), Basis.IMPORTED
+        assessed = tuple(name for name in tabled if name not in case.reference.uncertain)
+        return Labels(frozenset(case.reference.findings), assessed), Basis.IMPORTED
     if merged is None:
         return None
     if unaided := _first_reads(merged.reviews, vocabulary):

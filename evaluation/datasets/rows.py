@@ -15,11 +15,14 @@ Row = dict[str, Any]
 _NEXT = re.compile(r"[^\s,]")
 
 
+def file_bytes(file: Path) -> bytes:
+    return gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+
+
 def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
     """Keyed by heading, in lower case. A publisher's own file may be past the limits that are set for a user's."""
-    data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     try:
-        table = read_table(data, needed, is_limited=False)
+        table = read_table(file_bytes(file), needed, is_limited=False)
     except InvalidInput as error:
         raise InvalidInput(f"{file}: {error}") from None
     headings = [heading.lower() for heading in table.headings]
@@ -30,6 +33,9 @@ def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
 
 def json_rows(file: Path) -> Iterator[tuple[int, str]]:
     """The text of each line of a JSONL file, or of each item of a JSON list, so that one bad line spoils no other."""
+    if file.suffix == ".parquet":
+        yield from _parquet_rows(file)
+        return
     try:
         text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -56,3 +62,13 @@ def parse_row(text: str) -> Row:
     if not isinstance(row, dict):
         raise InvalidInput("It is not a JSON object.")
     return row
+
+
+def _parquet_rows(file: Path) -> Iterator[tuple[int, str]]:
+    from pyarrow import ArrowException, parquet  # slow to import
+
+    try:
+        rows = (row for batch in parquet.ParquetFile(file).iter_batches() for row in batch.to_pylist())
+        yield from enumerate((json.dumps(row, default=str) for row in rows), 1)
+    except ArrowException as error:
+        raise InvalidInput(f"{file} is not a whole Parquet file: {error}") from None

@@ -116,6 +116,7 @@ def rate(page, link, comment):
             expect(page.locator(".saved")).to_have_text("Saved ✓")
             sent = received(finished)
             page.reload()
+            finished.clear()  # the bodies of the old page's answers have gone with it
             expect(page.locator(".scoring h2")).to_be_visible()
             if page.locator(".scoring h2").inner_text() != "2 of 7":
                 page.keyboard.press("ArrowLeft")

@@ -141,3 +141,28 @@ def test_missing_ratings_are_counted_and_words_can_be_put_in_order(cxmind, tmp_p
 def test_a_bad_table_is_refused_with_its_cause(cxmind, tmp_path, text, message):
     ran = run(cxmind, tmp_path, text)
     assert ran.failed and message in ran.err
+
+
+def test_a_column_for_each_reader_gives_what_a_row_for_each_rating_gives(cxmind, tmp_path):
+    scores = {"A": "1231", "B": "1232", "C": "2231"}
+    wide = write(
+        tmp_path / "wide.csv",
+        ",case,A,B,C\n" + "\n".join(f"{n},c{n},{','.join(s[n] for s in scores.values())}" for n in range(4)),
+    )
+    long = write(
+        tmp_path / "long.csv",
+        "case,who,score\n" + "\n".join(f"c{n},{r},{s[n]}" for n in range(4) for r, s in scores.items()),
+    )
+    flags = ("--item", "case", "--reader", "who", "--rating", "score", "--json")
+    assert cxmind("agreement", wide, "--item", "case", "--json").json == cxmind("agreement", long, *flags).json
+    assert "leave out --reader" in cxmind("agreement", wide, *flags).err
+    assert "add --reader and --rating" in cxmind("agreement", long, "--item", "case").err
+
+
+def test_labels_agree_in_any_order_and_a_sign_on_the_scale_is_a_rating(cxmind, tmp_path):
+    lists = write(tmp_path / "lists.csv", "case,A,B\n1,Mass|Edema,edema; mass\n2,Mass,['Mass']")
+    assert cxmind("agreement", lists, "--item", "case", "--json").json["fleiss_kappa"]["value"] == 1
+    signs = write(tmp_path / "signs.csv", "case,A,B\n1,+,+\n2,-,-\n3,?,-")
+    assert "--scale" in cxmind("agreement", signs, "--item", "case").err
+    found = cxmind("agreement", signs, "--item", "case", "--scale=-,?,+", "--json").json
+    assert (found["ratings"], found["missing"]) == (6, 0)

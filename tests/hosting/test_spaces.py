@@ -21,6 +21,7 @@ from tests.support.films import noise, picture
 from tests.support.hub import mock_hub
 from tests.support.serving import ROOT, App, tiny_app, until
 from tests.support.studies import PASSWORD, Trial
+from tests.support.zero_gpu import zero_gpu
 from tests.ui.test_routes import new_review, upload, view
 
 SPACE = {"SPACE_ID": "owner/name"}
@@ -41,11 +42,11 @@ def test_deploying_sends_the_app_and_nothing_else(cxmind, tmp_path):
     assert not any(name.startswith(("tests", ".")) for name in listed) and cxmind("deploy", "name").failed
     with mock_hub() as hub:
         settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "hf_made_up", "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
-        command = [sys.executable, "-m", "cxmind_ui", "deploy", "owner/name", "--demo"]
+        command = [sys.executable, "-m", "cxmind_ui", "deploy", "owner/name", "--demo", "--protected"]
         ran = subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
     sent = dict(hub.posts)
-    assert json.loads(sent["/api/repos/create"])["sdk"] == "gradio" and b"private" in sent["/api/repos/create"]
+    assert json.loads(sent["/api/repos/create"])["sdk"] == "gradio" and b"protected" in sent["/api/repos/create"]
     assert b"CXMIND_DEMO" in sent["/api/spaces/owner/name/variables"]
     lines = [json.loads(line) for line in sent["/api/spaces/owner/name/commit/main"].splitlines()]
     assert {line["value"]["path"] for line in lines if line["key"] == "file"} == set(listed)
@@ -83,6 +84,7 @@ def test_hub_accounts_get_their_roles_and_without_a_bucket_no_study_is_launched(
             def sign_in(code, state=None):
                 client = app.client()
                 asked = parse_qs(urlsplit(client.get("hub/sign-in").headers["location"]).query)
+                assert "read-memberships" in asked["scope"][0]
                 back = {"code": code, "state": state or asked["state"][0]}
                 return client, client.get(
                     asked["redirect_uri"][0],
@@ -100,9 +102,19 @@ def test_hub_accounts_get_their_roles_and_without_a_bucket_no_study_is_launched(
 
 
 def test_a_demo_on_zero_gpu_keeps_visitors_apart_and_charges_each_their_own_quota(tiny, tmp_path):
-    zero = {"SPACES_ZERO_GPU": "true", "PYTHONPATH": str(ROOT / "tests/support/zero_gpu"), "OMP_NUM_THREADS": "1"}
-    environment = os.environ | SPACE | zero | {"GPU_CALLS": str(tmp_path / "calls")}
-    with tiny_app(tmp_path / "workspace", tiny(), "--demo", environment=environment) as app:
+    start = [sys.executable, "-m", "tests.support.zero_gpu"]
+    with (
+        zero_gpu(tmp_path) as (environment, charged),
+        tiny_app(
+            tmp_path / "workspace",
+            tiny(),
+            "--demo",
+            "--device",
+            "cpu",
+            environment=environment | {"PYTHONPATH": str(ROOT)},
+            start=start,
+        ) as app,
+    ):
         assert app.api.get("session").status_code == 401 and "patient data" in app.api.get("entrance").text
         other = app.client()
         for client, token in ((app.api, "first"), (other, "spent")):
@@ -111,17 +123,31 @@ def test_a_demo_on_zero_gpu_keeps_visitors_apart_and_charges_each_their_own_quot
         review = new_review(app, 1)
         cards = until(lambda: view(app, review)["activity"] == "done" and view(app, review)["cards"])
         time.sleep(1.5)  # in which nothing may be read ahead
-        assert (tmp_path / "calls").read_text().split() == ["first"] * len(cards)
+        assert charged == ["first"] * len(cards)
         assert [len(one.post("search", json={}).json()["cases"]) for one in (app.api, other)] == [2, 1]
         assert other.get("images/2/pixels").status_code == 404
         assert {app.api.get(path).status_code for path in ("models", "people", "studies")} == {403}
         own = other.post("cases/1/open", json={}).json()["review"]["id"]
         error = until(lambda: other.get("news", params={"review": own}).json()["review"]["error"])
-        assert error == "ZeroGPU: You have exceeded your GPU quota."
+        assert error.startswith("ZeroGPU: You have exceeded your ZeroGPU quota")
         outcomes = upload(app, {f"{seed}.png": picture(noise(seed)) for seed in range(2, 22)})
         assert [one["result"] for one in outcomes] == ["imported"] * 18 + ["refused"] * 2
         other.post("sign-out")
         assert len(list(app.home.glob("visitors/*"))) == 1
+
+
+@pytest.mark.slow
+def test_the_starter_and_cx_minds_architecture_load_under_zero_gpus_emulated_cuda(starter, tiny, tmp_path):
+    load = (
+        "import sys, pathlib; from cxmind_ui.hosting import zero_gpu as z\n"
+        "for model in sys.argv[2:]:\n"
+        "    host = z.ZeroGpu(z.Workspace(pathlib.Path(sys.argv[1])), z.ModelOptions(model), print)\n"
+        "    print(host.status.state, host.status.detail or z._model.runs_on)"
+    )
+    with zero_gpu(tmp_path) as (environment, _):
+        command = [sys.executable, "-c", load, tmp_path / "workspace", "starter", tiny("qwen2_5-vl")]
+        ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+    assert ran.stdout.splitlines() == ["ready CUDA, 16bit"] * 2, ran.stderr
 
 
 def test_a_visit_expires_and_is_deleted(tmp_path, monkeypatch):

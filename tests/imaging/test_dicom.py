@@ -61,7 +61,7 @@ def test_signed_pixels_keep_their_order_and_unused_bits_are_ignored():
 def test_the_reader_can_always_leave_a_lut_and_windows_are_offered_by_name():
     only_lut = opened(dicom(VOILUTSequence=lut(np.arange(4096), 0, 12))).display
     assert [window.curve for window in only_lut.windows] == ["table", "linear"]
-    several = dicom(WindowCenter=[9, 8], WindowWidth=[5, 6], WindowCenterWidthExplanation=["NORMAL", "SOFTER"])
+    several = dicom(WindowCenter=[900, 800], WindowWidth=[500, 600], WindowCenterWidthExplanation=["NORMAL", "SOFTER"])
     assert [window.name.upper() for window in opened(several).display.windows[:2]] == ["NORMAL", "SOFTER"]
 
 
@@ -107,7 +107,7 @@ def test_a_shutter_is_black_even_on_an_inverted_film():
 
 
 def test_an_overlay_is_shown_but_kept_from_the_model():
-    film = dataset(noise(top=9), **WINDOW)
+    film = dataset(noise(top=1), **WINDOW)
     elements = {0x10: ("US", 4), 0x11: ("US", 8), 0x40: ("CS", "G"), 0x50: ("SS", [3, 6]), 0x100: ("US", 1)}
     elements |= {0x102: ("US", 0), 0x3000: ("OW", pack_bits(np.ones((4, 8), np.uint8)))}
     for element, (kind, value) in elements.items():

@@ -55,9 +55,10 @@ def conversations(
     if example.style is not Style.TRACE:
         yield Conversation(Prompt(shown, as_text(example.prompt)), (Span(_plain_answer(example, frames), 1),), 1)
         return
-    spans = _native_spans(example, profile, frames) or tuple(
-        trace_spans(example.targets, question, frames if is_inline else ())
-    )
+    if _is_natively_asked(example, profile):
+        spans = native_spans(example, profile, frames)
+    else:
+        spans = tuple(trace_spans(example.targets, question, frames if is_inline else ()))
     if any(span.weight for span in spans):
         is_whole = example.targets[-1].step == plan(question, {})[-1]
         end = min(example.targets[-1].weights.answer, 1) if is_whole else 0
@@ -104,25 +105,43 @@ def _plain_answer(example: Example, frames: Sequence[Frame]) -> str:
     return as_text(checkpoints[0].answer) or ", ".join(str(list(frames[0].write(box))) for box in checkpoints[0].boxes)
 
 
-def _native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) -> tuple[Span, ...]:
-    """The answer in the model's own shape, where that shape has a place for every step."""
-    if not example.targets or [t.step for t in example.targets] != plan(example.question, {}):
-        return ()
-    if not all(is_native(profile, target.step) for target in example.targets):
-        return ()
-    first, last = example.targets[0], example.targets[-1]
-    parts = think_parts(last.checkpoint, frames if profile.output is Shape.THINKVG else ())
-    reasoning = [Span(text, last.weights.boxes if part is Part.BOX else last.weights.reasoning) for part, text in parts]
-    answer = as_text(last.checkpoint.answer)
-    if profile.output is Shape.CURV:
-        findings = Span(f"<findings>{as_text(first.checkpoint.answer)}</findings> <thinking>", first.weights.answer)
-        closing = Span("</thinking> <impression>", min(last.weights.reasoning, 1))
-        return (findings, *reasoning, closing, Span(f"{answer}</impression>", last.weights.answer))
-    places = "".join(f"<ref>{b.label}</ref><box>{list(frames[0].write(b))}</box>" for b in last.checkpoint.boxes)
+def _is_natively_asked(example: Example, profile: Profile) -> bool:
+    """Whether the model's own shape has a place for every step, so that it is served in that shape."""
+    steps = [target.step for target in example.targets]
+    return steps == plan(example.question, {}) and all(is_native(profile, step) for step in steps)
+
+
+def native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) -> tuple[Span, ...]:
+    """The answer in ThinkVG's or CURV's shape. Where that has no place for a step, its reasoning joins the rest."""
+    *earlier, last = targets = example.targets
+    is_curv, answer = profile.output is Shape.CURV, as_text(last.checkpoint.answer)
+
+    def reasoning(of: Sequence[Target]) -> Iterator[Span]:
+        for index, target in enumerate(of):
+            lead = f"{as_text(target.step.lead(example.question))} " if target.step.subject and earlier else ""
+            yield Span(f"{' ' if index else ''}{lead}", min(target.weights.reasoning, 1))
+            for part, text in think_parts(target.checkpoint, () if is_curv else frames):
+                yield Span(text, target.weights.boxes if part is Part.BOX else target.weights.reasoning)
+
+    if is_curv:
+        is_report = targets[0].step.kind is StepKind.FINDINGS
+        stated = Span(as_text(targets[0].checkpoint.answer), targets[0].weights.answer)
+        findings = [stated] if is_report else reasoning([target for target in targets if target.step.is_local])
+        return (
+            Span("<findings>", min(targets[0].weights.answer, 1)),
+            *findings,
+            Span("</findings> <thinking>", min(targets[0].weights.answer, 1)),
+            *reasoning([last]),
+            Span("</thinking> <impression>", min(last.weights.reasoning, 1)),
+            Span(f"{answer}</impression>", last.weights.answer),
+        )
+    shown = [t for t in targets if t is last or t.checkpoint.verdict is not Verdict.ABSENT]
+    boxes = (box for target in shown for box in target.checkpoint.boxes if box.image == 0)
+    places = "".join(f"<ref>{box.label}</ref><box>{list(frames[0].write(box))}</box>" for box in boxes)
     return (
         Span("<think>", min(last.weights.answer, 1)),
-        *reasoning,
+        *reasoning(targets),
         Span("</think><response><answer>", min(last.weights.reasoning, 1)),
         Span(f"{answer}</answer>", last.weights.answer),
-        Span(f"<location>{places}</location></response>", last.weights.boxes),
+        Span(f"<location>{places}</location></response>", max(target.weights.boxes for target in shown)),
     )

@@ -14,8 +14,9 @@ from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.context import Context
+from cxmind.reasoning.shapes import Shape
 from cxmind.serial import to_plain
-from training.data.conversations import trace_spans
+from training.data.conversations import native_spans, trace_spans
 from training.data.examples import Example, Target, made_consistent
 
 
@@ -77,7 +78,14 @@ def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str
 
 def _row(example: Example, profile: Profile, frames: list[Frame], images: list[str], kind: Format) -> dict[str, object]:
     prompt = main_prompt(profile, example.context, example.question)
-    spans = [span for span in trace_spans(example.targets, example.question, frames) if span.text]
+    is_interleaved = profile.output is Shape.INTERLEAVED
+    written = (
+        trace_spans(example.targets, example.question, frames)
+        if is_interleaved
+        else native_spans(example, profile, frames)
+    )
+    spans = [span for span in written if span.text]
+    system = [{"role": "system", "content": profile.system}] if profile.system else []
     trace, asked = "".join(span.text for span in spans), "<image>" * len(images) + prompt
     row: dict[str, object] = {"source": example.source, "origin": example.origin, "patient": example.patient}
     row["images"] = images
@@ -87,16 +95,17 @@ def _row(example: Example, profile: Profile, frames: list[Frame], images: list[s
         )
         portable = replace(example, context=replace(example.context, images=tuple(shown)), reviews=())
         return row | {
+            "system": profile.system,
             "prompt": prompt,
             "trace": trace,
             "spans": list(map(to_plain, spans)),
             "example": to_plain(portable),
         }
     if kind is Format.EASYR1:
-        return row | {"problem": asked, "answer": trace}
+        return row | {"problem": f"{asked}\n{profile.system}".strip(), "answer": trace}  # its rows have no system turn
     if kind is Format.TRL:
         return row | {
-            "prompt": [{"role": "user", "content": prompt}],
+            "prompt": [*system, {"role": "user", "content": prompt}],
             "completion": [{"role": "assistant", "content": trace}],
         }
-    return row | {"messages": [{"role": "user", "content": asked}, {"role": "assistant", "content": trace}]}
+    return row | {"messages": [*system, {"role": "user", "content": asked}, {"role": "assistant", "content": trace}]}

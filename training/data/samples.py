@@ -9,9 +9,9 @@ from cxmind.models.prompts import wording
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, Vocabulary
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude, plan
 from evaluation.answers import align, read_letters
-from evaluation.datasets.mimic import report_sections
 from evaluation.datasets.samples import Labels, Sample
 from training.data.cold_start import Writer
 from training.data.examples import Example, Labelled, Origin, Style, Target, Weights

@@ -13,9 +13,9 @@ from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
 from cxmind.reasoning.writer import as_text
-from evaluation.datasets.mimic import report_sections
 from evaluation.datasets.samples import Sample
 from evaluation.metrics import words
 from training.data.examples import Example, Origin

@@ -144,6 +144,11 @@ def insert_image(workspace: Workspace, case_id: int, fingerprint: str, content: 
     workspace.insert("images", case_id=case_id, fingerprint=fingerprint, content=content, **described)
 
 
+def replace_image(workspace: Workspace, image_id: int, fingerprint: str, content: str, film: Radiograph) -> None:
+    described = {"facts": to_json(film.facts), "display": to_json(film.display)}
+    workspace.update("images", image_id, fingerprint=fingerprint, content=content, **described)
+
+
 def count_images(workspace: Workspace) -> int:
     count: int = workspace.value("SELECT count(*) FROM images")
     return count

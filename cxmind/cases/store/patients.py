@@ -131,6 +131,6 @@ def delete_patient(workspace: Workspace, patient_id: int) -> None:
         workspace.execute(sql, patient_id)
 
 
-def log_erasure(workspace: Workspace, user: User, kind: Literal["patient", "black-out"], images: int) -> None:
+def log_erasure(workspace: Workspace, user: User, kind: Literal["patient", "black-out", "reread"], images: int) -> None:
     workspace.insert("erasures", user_id=user.id, kind=kind, images=images, created_at=now())
     workspace.owe_scrub()

@@ -35,8 +35,8 @@ def decode(stream: bytes, shape: tuple[int, int, int], photometric: str) -> tupl
         if right * bottom > _MAX_J2K_TILES * tile_width * tile_height:
             raise RefusedFile("The JPEG 2000 image has too many tiles. Export it uncompressed.")
         return imagecodecs.jpeg2k_decode(stream), photometric in ("YBR_RCT", "YBR_ICT")
-    marker, size = _frame_header(stream)
-    _check(size, shape)
+    marker = stream[(start := _frame_start(stream)) + 1]
+    _check(struct.unpack_from(">HHB", stream, start + 5), shape)
     if marker == _JPEG_LS:
         return imagecodecs.jpegls_decode(stream), False
     if marker != _LOSSLESS:
@@ -47,11 +47,18 @@ def decode(stream: bytes, shape: tuple[int, int, int], photometric: str) -> tupl
         return imagecodecs.jpegsof3_decode(stream), False
 
 
-def _frame_header(stream: bytes) -> tuple[int, tuple[int, ...]]:
+def precision(stream: bytes) -> int:
+    """The bits of a sample, by the stream's own account."""
+    if stream.startswith(b"\xff\xd8"):
+        return stream[_frame_start(stream) + 4]
+    return (stream[stream.index(_J2K_START) + 42] & 0x7F) + 1
+
+
+def _frame_start(stream: bytes) -> int:
     position = 2
     while (marker := stream[position + 1]) not in _FRAME_MARKERS:
         position += 1 if marker == 0xFF else 2 + int.from_bytes(stream[position + 2 : position + 4])
-    return marker, struct.unpack_from(">HHB", stream, position + 5)
+    return position
 
 
 def _check(found: tuple[int, ...], expected: tuple[int, int, int]) -> None:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from cxmind.errors import RefusedFile
 from cxmind.imaging.dicom.values import is_little_endian, number, numbers, text, texts, values
 from cxmind.imaging.pictures import as_uint16
 from cxmind.imaging.radiograph import Curve, Display, VoiWindow, full_range
-from cxmind.imaging.rendering import WHITE
+from cxmind.imaging.rendering import WHITE, shows_nothing
 
 _MAX_WINDOWS = 8
 # A window's explanation is free text and could hold anything, so only one made of these words is kept.
@@ -31,13 +31,14 @@ class _Lut:
     white: int
 
 
-def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.uint16], Display]:
-    """Pixels with any modality LUT applied, and the rest of the pipeline for the viewer to apply."""
+def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.uint16], Display, str | None]:
+    """Pixels with any modality LUT applied, and the rest of the pipeline for the viewer to apply; and a warning."""
     photometric = text(dataset, "PhotometricInterpretation")
     if photometric and not photometric.startswith("MONOCHROME"):  # the pipeline is not defined for colour
         pixels, slope, intercept = as_uint16(stored)
-        return pixels, Display((full_range(float(stored.min()), float(stored.max())),), slope, intercept)
+        return pixels, Display((full_range(float(stored.min()), float(stored.max())),), slope, intercept), None
 
+    is_image = _not_padding(stored, dataset)
     rescale = number(dataset, "RescaleSlope", 1) or 1, number(dataset, "RescaleIntercept", 0)
     for item in values(dataset, "ModalityLUTSequence")[:1]:
         if (lut := _read_lut(item, dataset, signed=stored.dtype.kind == "i")) is None:
@@ -47,18 +48,44 @@ def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.u
         stored, rescale = lut.entries[indices.clip(0, len(lut.entries) - 1, out=indices)], (1, 0)
     pixels, step, offset = as_uint16(stored)
     slope, intercept = rescale[0] * step, rescale[0] * offset + rescale[1]
-    low, high = sorted(float(pixel) * slope + intercept for pixel in (pixels.min(), pixels.max()))
+    own = pixels.ravel() if is_image is None else pixels[is_image]
+    low, high = sorted(float(pixel) * slope + intercept for pixel in (own.min(), own.max()))
     if not np.isfinite(high - low):
         raise RefusedFile("The image's rescale values are damaged. Export it again.")
-    windows = [*_voi_luts(dataset, signed=low < 0 or stored.dtype.kind == "i"), *_windows(dataset)]
+    windows = [
+        *_voi_luts(dataset, signed=min(low, float(pixels.min()) * slope + intercept) < 0 or stored.dtype.kind == "i"),
+        *_windows(dataset),
+    ]
     inverted = photometric == "MONOCHROME1" or _presentation_inverts(dataset)
-    return pixels, Display((*windows, full_range(low, high)), slope, intercept, inverted)
+    as_stored = Display((*windows, full_range(low, high)), slope, intercept, inverted)
+    fallback = replace(as_stored, windows=(full_range(low, high), *windows))
+    if shows_nothing(own, as_stored) and not shows_nothing(own, fallback):
+        return pixels, fallback, "The stored window shows nothing of this image, so its own range is used instead."
+    return pixels, as_stored, None
 
 
 def polarity_is_ambiguous(dataset: Dataset) -> bool:
     """MONOCHROME1 and INVERSE both say "invert", once. Given only one of them beside its opposite, we invert."""
     declared = text(dataset, "PresentationLUTShape") in ("IDENTITY", "INVERSE")
     return declared and _presentation_inverts(dataset) != (text(dataset, "PhotometricInterpretation") == "MONOCHROME1")
+
+
+def _not_padding(stored: NDArray[Any], dataset: Dataset) -> NDArray[np.bool_] | None:
+    """By PS3.3 C.7.5.1.1.2. None where nothing is padding, or everything is."""
+    if not (first := _padding_word(dataset, "PixelPaddingValue", stored)):
+        return None
+    ends = first + _padding_word(dataset, "PixelPaddingRangeLimit", stored)
+    is_image = (stored < min(ends)) | (stored > max(ends))
+    return is_image if is_image.any() else None
+
+
+def _padding_word(dataset: Dataset, keyword: str, stored: NDArray[Any]) -> list[int]:
+    """Writers use US and SS interchangeably, so its sign is taken from the pixels'."""
+    order: Literal["little", "big"] = "little" if is_little_endian(dataset) else "big"
+    words = (
+        int.from_bytes(one[:2], order) if isinstance(one, bytes) else int(one) for one in values(dataset, keyword)[:1]
+    )
+    return [(word + 0x8000) % 0x10000 - 0x8000 if stored.dtype.kind == "i" else word % 0x10000 for word in words]
 
 
 def _presentation_inverts(dataset: Dataset) -> bool:

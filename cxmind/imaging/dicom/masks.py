@@ -30,6 +30,15 @@ def read_mask(dataset: Dataset, words: NDArray[Any]) -> NDArray[np.uint8]:
     return mask
 
 
+def has_overlay_in_pixels(dataset: Dataset, allocated: int) -> bool:
+    return any(_spare_bit(dataset, group, allocated) for group in _OVERLAY_GROUPS)
+
+
+def _spare_bit(dataset: Dataset, group: int, allocated: int) -> int | None:
+    bit = int(number(dataset, (group, _BIT_POSITION), 0))
+    return bit if number(dataset, "BitsStored", 16) <= bit < allocated else None
+
+
 def _integers(dataset: Dataset, *keywords: str) -> list[int]:
     return [int(min(max(value, -_FAR), _FAR)) for keyword in keywords for value in numbers(dataset, keyword)]
 
@@ -55,9 +64,8 @@ def _overlay(dataset: Dataset, group: int, words: NDArray[Any]) -> NDArray[np.bo
         return None
     data = values(dataset, (group, _DATA))
     if not data:  # the retired form, in a spare bit of each pixel
-        bit = int(number(dataset, (group, _BIT_POSITION), 0))
-        is_spare = number(dataset, "BitsStored", 16) <= bit < words.dtype.itemsize * 8
-        return np.asarray(words & (1 << bit) != 0) if is_spare else None
+        bit = _spare_bit(dataset, group, words.dtype.itemsize * 8)
+        return np.asarray(words & (1 << bit) != 0) if bit else None
     packed = np.frombuffer(data[0], np.uint8)
     if not is_little_endian(dataset) and dataset[group, _DATA].VR == "OW":
         packed = packed.view(np.uint16).byteswap().view(np.uint8)

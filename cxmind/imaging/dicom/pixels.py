@@ -12,6 +12,7 @@ from pydicom.pixels.processing import apply_color_lut
 
 from cxmind.errors import RefusedFile
 from cxmind.imaging.dicom import codestreams
+from cxmind.imaging.dicom.masks import has_overlay_in_pixels
 from cxmind.imaging.dicom.values import number, text
 from cxmind.imaging.formats import incomplete
 from cxmind.imaging.limits import check_dimensions, check_file_size
@@ -36,7 +37,7 @@ def decode_words(dataset: Dataset, syntax: uid.UID) -> NDArray[Any]:
     if syntax in codestreams.SYNTAXES:
         array, converted = codestreams.decode(_frame(dataset), (rows, columns, samples), photometric)
         is_rgb = is_rgb or converted
-        array = array.astype(f"u{bits // 8}", copy=False)
+        array = array.astype(f"u{max(bits // 8, array.itemsize)}", copy=False)
     elif syntax == uid.RLELossless:
         planes = imagecodecs.dicomrle_decode(_frame(dataset), dtype, out=rows * columns * samples * dtype.itemsize)
         array = _interleaved(_words(planes, dtype, rows * columns * samples), rows, columns, planar=True)
@@ -64,6 +65,9 @@ def stored_values(words: NDArray[Any], dataset: Dataset, syntax: uid.UID) -> NDA
         return words
     allocated = words.dtype.itemsize * 8
     stored = min(int(number(dataset, "BitsStored", allocated)), allocated) or allocated
+    # Some writers compress more bits than they declare. High bits that no overlay claims are then the image's own.
+    if syntax in codestreams.SYNTAXES and int(words.max()) >> stored and not has_overlay_in_pixels(dataset, allocated):
+        stored = min(max(stored, codestreams.precision(_frame(dataset))), allocated)
     high = int(number(dataset, "HighBit", stored - 1))
     if syntax in codestreams.SYNTAXES or not stored - 1 <= high < allocated:
         high = stored - 1

@@ -22,7 +22,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
     require_radiograph(dataset)
     words = decode_words(dataset, syntax)
     mask = read_mask(dataset, words)
-    pixels, display = apply_pipeline(stored_values(words, dataset, syntax), dataset)
+    pixels, display, window_warning = apply_pipeline(stored_values(words, dataset, syntax), dataset)
 
     if (aspect := pixel_aspect(dataset)) != 1:
         pixels, mask = _squared(pixels, aspect, cv2.INTER_LINEAR), _squared(mask, aspect, cv2.INTER_NEAREST)
@@ -31,7 +31,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
     age = header.read_age(dataset)
     spacing, spacing_warning = read_spacing(dataset, age)
     left_edge, hanging_warning = read_left_edge(dataset)
-    warnings = [*header.read_warnings(dataset), *filter(None, (hanging_warning, spacing_warning))]
+    warnings = [*header.read_warnings(dataset), *filter(None, (window_warning, hanging_warning, spacing_warning))]
     if (mask == Mask.OVERLAY).any():
         warnings.append("An overlay is shown, but kept from the model. Use Black out if it identifies the patient.")
     facts = Facts(header.read_view(dataset), age, header.read_sex(dataset), spacing, left_edge, tuple(warnings))

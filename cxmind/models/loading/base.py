@@ -71,7 +71,8 @@ def with_adapter(model: Any, version: ModelVersion, *, trainable: bool) -> Any:
     from peft import PeftModel  # slow to import, and most models have no adapter
 
     try:
-        return PeftModel.from_pretrained(model, str(version.adapter), is_trainable=trainable)
+        # Left to guess the device, PEFT reads straight onto CUDA, which ZeroGPU only emulates at this point.
+        return PeftModel.from_pretrained(model, str(version.adapter), is_trainable=trainable, torch_device="cpu")
     except Exception as error:
         raise failure(f"The adapter {version.name} could not be put on {version.base}", error) from error
 

@@ -1,0 +1,104 @@
+"""Case tables in the layouts that public sets have, brought to the plain one."""
+
+import re
+from dataclasses import replace
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.findings import Vocabulary, means_normal
+from cxmind.tables import BLANKS, Table, list_in
+
+_MARKS = {
+    **dict.fromkeys(("1", "yes", "y", "true", "x", "present", "positive", "+"), "findings"),
+    **dict.fromkeys(("-1", "?", "uncertain", "unsure"), "uncertain"),
+    **dict.fromkeys(("0", "no", "n", "false", "absent", "negative", *BLANKS), ""),
+}
+_CHEXPERT_PATH = re.compile(r"(?:\b(train|valid|val|test)[/\\])?(patient\d+)[/\\](study(\d+))[/\\]")
+
+
+def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]]:
+    """The table with the columns that its layout implies, and what was done, in words."""
+    notes: list[str] = []
+    for step in (_label_as_findings, _column_per_finding, _chexpert):
+        if table.rows and (done := step(table, vocabulary)):
+            table = done[0]
+            notes.append(done[1])
+    return table, notes
+
+
+def finding_columns(table: Table, vocabulary: Vocabulary) -> dict[int, str]:
+    """The places of the columns that are headed by a finding, or by “No Finding”."""
+    headed = ((place, heading.replace("_", " ")) for place, heading in enumerate(table.headings))
+    named = {place: vocabulary.listed(text) or ("No Finding" if means_normal(text) else "") for place, text in headed}
+    return {place: name for place, name in named.items() if name and place not in table.columns.values()}
+
+
+def _label_as_findings(table: Table, vocabulary: Vocabulary) -> tuple[Table, str] | None:
+    """A label is shown to readers, so one that holds the answer must not stay a label."""
+    if (place := table.columns.get("label")) is None:
+        return None
+    cells = [cells[place] for _, cells in table.rows if cells[place].lower() not in BLANKS]
+    names = [[name.replace("_", " ") for name in list_in(cell)] for cell in cells]
+    answers = sum(all(vocabulary.listed(name) or means_normal(name) for name in own) for own in names)
+    heading, columns = table.headings[place], {name: at for name, at in table.columns.items() if name != "label"}
+    if 2 * answers <= len(cells):
+        is_class = len(cells) > 2 and set(cells) <= {"0", "1"}
+        return (
+            (replace(table, columns=columns), f"“{heading}” holds only 0 and 1, so it is not shown.")
+            if is_class
+            else None
+        )
+    if "findings" in columns:
+        return replace(table, columns=columns), f"“{heading}” holds findings, so it is not shown to readers."
+    note = f"“{heading}” holds findings, so it is taken as the reference, and not shown to readers."
+    return replace(table, columns=columns | {"findings": place}), note
+
+
+def _column_per_finding(table: Table, vocabulary: Vocabulary) -> tuple[Table, str] | None:
+    if "findings" in table.columns or not (named := finding_columns(table, vocabulary)):
+        return None
+    added = []
+    for number, cells in table.rows:
+        marks = {}
+        for place, name in named.items():
+            if (mark := re.sub(r"[.,]0+$", "", cells[place].lower())) not in _MARKS:
+                raise InvalidInput(
+                    f"Row {number}, column “{table.headings[place]}”: “{cells[place][:40]}” is not 1, 0 or -1."
+                )
+            marks[name] = _MARKS[mark]
+        present, unsure = ([name for name in marks if marks[name] == kind] for kind in ("findings", "uncertain"))
+        is_judged = any(cells[place] for place in named)
+        added.append(["|".join(present) or ("No Finding" if is_judged else ""), "|".join(unsure)])
+    used = {f"finding {place}": place for place in named}
+    note = f"The reference is read from the columns {', '.join(table.headings[place] for place in named)}."
+    return _with_columns(replace(table, columns=table.columns | used), ("findings", "uncertain"), added), note
+
+
+def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
+    """Its paths name the patient and the study. A lateral has nothing under AP/PA."""
+    paths = [_CHEXPERT_PATH.search(cells[table.columns["image"]]) for _, cells in table.rows]
+    if "patient" in table.columns or not all(paths):
+        return None
+    facing, view = table.columns.get("facing"), table.columns.get("view")
+    added = [
+        [
+            path[2],
+            path[3],
+            path[4],
+            path[1] or "",
+            cells[at] if (at := view if view and cells[view] else facing) else "",
+        ]
+        for path, (_, cells) in zip(paths, table.rows, strict=True)
+        if path
+    ]
+    own = {name: place for name, place in table.columns.items() if name in ("study", "order", "split")}
+    whole = _with_columns(table, ("patient", "study", "order", "split", "view"), added)
+    columns = whole.columns | own | ({"frontal view": view} if view else {})
+    return replace(
+        whole, columns=columns
+    ), "Patients, studies and splits are read from the paths, as CheXpert writes them."
+
+
+def _with_columns(table: Table, names: tuple[str, ...], added: list[list[str]]) -> Table:
+    places = {name: len(table.headings) + index for index, name in enumerate(names)}
+    rows = [(number, [*cells, *more]) for (number, cells), more in zip(table.rows, added, strict=True)]
+    return Table([*table.headings, *names], table.columns | places, rows)
