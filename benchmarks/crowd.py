@@ -10,7 +10,7 @@ import httpx
 from cxmind.accounts.logins import new_login
 from cxmind.accounts.store import local_user
 from cxmind.accounts.users import User
-from cxmind.cases.triage import hand_out
+from cxmind.team.batches import hand_out
 from cxmind.workspace.workspace import Workspace
 from tests.support.scripted import add_case
 from tests.support.studies import Trial

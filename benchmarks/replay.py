@@ -69,9 +69,10 @@ class Replay:
     def __init__(self, workspace: Workspace, model: Model) -> None:
         self._workspace = workspace
         self._worker = Worker(workspace, replace(model, engine=Remembering(model.engine)), Event(), lambda _: None)
-        mark_served(workspace, model.version.name, model.version.reference(workspace))
+        mark_served(workspace, model.version, model.version.reference(workspace))
 
-    def review(self, case_id: int, reader: str, present: frozenset[str]) -> None:
+    def review(self, case_id: int, reader: str, present: frozenset[str] | None) -> None:
+        """Without `present`, the reader is careless and accepts everything."""
         user = ensure_user(self._workspace, f"Replayed reader {reader}", Role.READER)
         with self._workspace.writing():
             assign(self._workspace, user, case_id)
@@ -82,6 +83,9 @@ class Replay:
             perform(self._workspace, user, review_id, act)
 
         entries = self._finished(user, review_id).entries
+        if present is None:
+            do(Action.ACCEPT_ALL, *(entry.id for entry in entries.values()))
+            return do(Action.SIGN)
         tests = [entry for step, entry in entries.items() if step.kind is StepKind.FINDING]
         wrong = [e for e in tests if (e.checkpoint.verdict is Verdict.PRESENT) != (e.step.subject in present)]
         for entry in (entries[DIFFERENTIAL], *(entry for entry in tests if entry not in wrong)):
@@ -90,8 +94,10 @@ class Replay:
             do(Action.REJECT, entry.id)
         for name in sorted(present - {entry.step.subject for entry in tests}):
             do(Action.ADD, edit=Edit(finding=Finding(name)))
+        while lifted := [e for e in self._finished(user, review_id).undecided if e.step.kind is StepKind.FINDING]:
+            do(Action.REJECT, lifted[0].id)  # a correction has brought it in, and the reader did not see it
         do(Action.ACCEPT, self._finished(user, review_id).entries[SUMMARY].id)
-        do(Action.SIGN)
+        return do(Action.SIGN)
 
     def _finished(self, user: User, review_id: int) -> Review:
         while awaited_jobs(self._workspace):

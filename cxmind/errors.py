@@ -39,3 +39,11 @@ class NeedsConfirmation(CxMindError):
 
 class ModelError(CxMindError):
     """A model could not be loaded or could not answer."""
+
+
+class Unavailable(ModelError):
+    """A model's server is down, slow or overloaded. The same request may succeed later."""
+
+
+class Damaged(CxMindError):
+    """Something that the workspace had stored is missing, or is no longer what was stored."""

@@ -1,4 +1,4 @@
-"""Counts and lists in sentences."""
+"""Counts, lists and numbers in sentences."""
 
 from collections.abc import Sequence
 
@@ -17,3 +17,7 @@ def in_series(names: Sequence[str]) -> str:
     ('mass', 'mass, nodule and edema')
     """
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def case_number(case_id: int) -> str:
+    return f"{case_id:04}"

@@ -1,5 +1,6 @@
 """The one way into the app. Gradio's own login does not cover added routes, so every request is checked here."""
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
@@ -38,7 +39,9 @@ class Guard:
         root, path = self._services.hosting.root_path, scope["path"]
         path = path.removeprefix(root) or "/" if f"{path}/".startswith(f"{root}/") else path
         scope = {**scope, "path": f"{root}{path}", "root_path": root}
-        if answer := self._intercept(HTTPConnection(scope), path):
+        is_open = path in _GRADIO or path.startswith(_FILES)
+        # Finding the user reads the database, which must never hold up the event loop.
+        if not is_open and (answer := await run_in_threadpool(self._intercept, HTTPConnection(scope), path)):
             await answer(scope, receive, send)
             return
 
@@ -56,8 +59,6 @@ class Guard:
 
     def _intercept(self, request: HTTPConnection, path: str) -> Response | None:
         services = self._services
-        if path in _GRADIO or path.startswith(_FILES):
-            return None
         if not path.startswith(f"{PREFIX}/"):
             return refusal(403, "This route is closed.")
         # A page on another site can send requests to localhost, or point a name of its own at it.

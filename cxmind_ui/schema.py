@@ -10,18 +10,34 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from cxmind.cases.records import Patient
+from cxmind.exchange.fetching import PacsStudy
 from cxmind.review.acts import Act
 from cxmind.review.history import PastAct
 from cxmind.studies.marks import Mark
 from cxmind.studies.rating import Invitation
-from cxmind_ui.routes import cases, entrance, importing, models, people, rating, reading, studies
+from cxmind_ui.routes import (
+    cases,
+    comparing,
+    entrance,
+    importing,
+    models,
+    people,
+    rating,
+    reading,
+    studies,
+    system,
+    team,
+)
+from evaluation.mrmc.sizing import Size
 from evaluation.studies.export import Results
+from evaluation.team.agreement import FindingAgreement
 
 # The types that these hold come with them.
 _SENT = (
     *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
     *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
-    *(studies.Studies, studies.StudyView),
+    *(studies.Studies, studies.StudyView, team.Team, comparing.CaseReads, FindingAgreement),
+    *(system.System, PacsStudy, Size),
 )
 
 

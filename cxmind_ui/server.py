@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import gradio as gr
+from filelock import FileLock, Timeout
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
@@ -15,26 +16,43 @@ from starlette.staticfiles import StaticFiles
 from cxmind.accounts.logins import first_link
 from cxmind.accounts.users import Role
 from cxmind.cases.importing import add_sample
-from cxmind.errors import InvalidInput
+from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.review.progress import catch_up
+from cxmind.workspace.contents import LOCK
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.guard import Guard
 from cxmind_ui.hosting.settings import AuthMode, Hosting
-from cxmind_ui.routes import cases, entrance, importing, models, people, rating, reading, studies
+from cxmind_ui.routes import (
+    cases,
+    comparing,
+    entrance,
+    exchange,
+    importing,
+    models,
+    people,
+    rating,
+    reading,
+    studies,
+    system,
+    team,
+)
 from cxmind_ui.routes.common import PREFIX
 from cxmind_ui.services import ModelHost, Services
 
 STATIC = Path(__file__).with_name("static")
 _SWEEP_SECONDS = 20
+# Uploads, visitors and the news of changes live in the web process, so a workspace has only one.
+_LOCK_SECONDS = 3
 
 logger = logging.getLogger("cxmind")
 
 
 def routes() -> list[BaseRoute]:
     static = Mount(f"{PREFIX}/static", StaticFiles(directory=STATIC))
-    pages = (entrance, reading, cases, importing, rating, studies, people, models)
+    pages = (entrance, reading, cases, comparing, importing, rating, studies, people, team, models, exchange, system)
     return [*(route for page in pages for route in page.router.routes), static]
 
 
@@ -49,6 +67,15 @@ def build_page() -> gr.Blocks:
 
 def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
     """Runs until it is interrupted. Without a port, it takes the first free one from 7860."""
+    home.expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(home.expanduser() / LOCK, timeout=_LOCK_SECONDS):
+            _serve(home, options, hosting)
+    except Timeout:
+        raise Conflict(f"Another server is running on the workspace {home}. Use that one, or stop it first.") from None
+
+
+def _serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
     mirror = Mirror(home, hosting.durable.expanduser()) if hosting.durable else None
     workspace = mirror.workspace if mirror else Workspace(home)
     load_vocabulary(workspace.folder)  # a bad list is refused now, not on every request
@@ -56,6 +83,7 @@ def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
     with workspace.writing():
         workspace.store_setting("is_ephemeral", services.is_ephemeral)
     add_sample(workspace, services.owner)
+    catch_up(workspace)
     url = _launch(services)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     helpers: list[ModelHost | Mirror] = [services.model, mirror] if mirror else [services.model]
@@ -65,6 +93,7 @@ def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
         _announce(services, url)
         while True:
             services.visitors.sweep()
+            services.uploads.sweep()
             time.sleep(_SWEEP_SECONDS)
     for helper in helpers:
         helper.stop()

@@ -17,30 +17,30 @@ _IDLE_SECONDS = 3600
 
 
 class Uploads:
-    """An import holds its case table, which may name people, so one that is left unfinished is dropped."""
+    """An import holds its case table and its key table, which name people, so each is dropped once it lies idle."""
 
     def __init__(self) -> None:
         self._imports: dict[str, tuple[Import, float]] = {}
 
     def begin(self, started: Import) -> str:
-        for token, (_, used) in list(self._imports.items()):
-            if time.monotonic() - used > _IDLE_SECONDS:
-                self._imports.pop(token, None)
         token = secrets.token_urlsafe()
         self._imports[token] = (started, time.monotonic())
         return token
 
-    def get(self, user: User, token: str) -> Import:
+    def get(self, user: User, token: str, *, even_if_finished: bool = False) -> Import:
         found, _ = self._imports.get(token, (None, 0))
-        if found is None or found.user != user:
+        if found is None or found.user != user or (found.is_finished and not even_if_finished):
             raise NotFound("This import has ended, or the server has restarted. Add the files again.")
         self._imports[token] = (found, time.monotonic())
         return found
 
     def finish(self, user: User, token: str) -> Iterator[Outcome]:
-        finished = self.get(user, token)
-        self._imports.pop(token, None)
-        return finished.finish()
+        return self.get(user, token).finish()
+
+    def sweep(self) -> None:
+        for token, (_, used) in list(self._imports.items()):
+            if time.monotonic() - used > _IDLE_SECONDS:
+                self._imports.pop(token, None)
 
 
 def uploaded(name: str, file: IO[bytes], *, inside: bool) -> Source:

@@ -3,25 +3,32 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from cxmind.accounts.access import may_know_others
 from cxmind.accounts.store import is_blinded
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.store.cases import get_case, get_image, load_display, load_image
-from cxmind.cases.store.worklist import is_revealed
+from cxmind.cases.records import FoundText
+from cxmind.cases.store.cases import earlier_studies, get_case, get_image, load_display, load_image
+from cxmind.cases.store.holds import text_in
+from cxmind.cases.store.tags import tags_of
+from cxmind.cases.store.worklist import is_returned, is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
 from cxmind.reasoning.boxes import Box, same_places
-from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
+from cxmind.reasoning.checkpoints import Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes
 from cxmind.reasoning.findings import Finding, load_vocabulary
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
-from cxmind.review.acts import Action, Reason
+from cxmind.review.acts import Action, Measurement, Reason
 from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
 from cxmind.review.opening import is_paused
-from cxmind.review.progress import affirms_nothing_else
 from cxmind.review.state import Review, ReviewStatus
-from cxmind.review.store import every_entry, own_reviews, visible_revision
+from cxmind.review.store.reviews import every_entry, own_reviews, visible_revision
+from cxmind.team.batches import batches_of_case
+from cxmind.team.discussion import comments_on
+from cxmind.team.records import Batch
 from cxmind.worker.status import ModelStatus
 from cxmind.workspace.workspace import Workspace
 
@@ -37,6 +44,13 @@ class ImageView:
 
 
 @dataclass(frozen=True)
+class PriorView:
+    image_id: int
+    caption: str
+    days_before: int | None
+
+
+@dataclass(frozen=True)
 class CaseView:
     id: int
     number: str
@@ -45,6 +59,12 @@ class CaseView:
     sex: str | None
     notes: Notes
     images: tuple[ImageView, ...]
+    priors: tuple[PriorView, ...]
+    batches: tuple[Batch, ...]
+    tags: tuple[str, ...]
+    comments: int
+    is_returned: bool
+    text: tuple[FoundText, ...]
 
 
 @dataclass(frozen=True)
@@ -95,6 +115,9 @@ class Card:
     against_first_read: bool = False
     first: Earlier | None = None
     models_boxes: tuple[Box, ...] = ()
+    authors: Authorship | None = None
+    carried: str = ""
+    related: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -136,13 +159,22 @@ class ReviewView:
     can_undo: bool = False
     undoable: tuple[Undoable, ...] = ()
     nothing_else: bool = False
+    measurements: tuple[Measurement, ...] = ()
 
 
 def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
     """The images of an `earlier` context come first and in its order, since boxes name them by index."""
     case = get_case(workspace, user, case_id)
     images = image_views(workspace, case_context(workspace, case, earlier))
-    return CaseView(case.id, case.number, case.label, case.age, case.sex, case.notes, images)
+    priors = tuple(
+        PriorView(one.image.id, one.image.facts.caption, one.days_before) for one in earlier_studies(workspace, case_id)
+    )
+    tags = tags_of(workspace, case_id, None if may_know_others(workspace, user, case_id) else user)
+    talk = len(comments_on(workspace, user, case_id)), is_returned(workspace, user, case_id)
+    batches, text = tuple(batches_of_case(workspace, user, case_id)), tuple(text_in(workspace, case_id))
+    return CaseView(
+        case.id, case.number, case.label, case.age, case.sex, case.notes, images, priors, batches, tags, *talk, text
+    )
 
 
 def image_views(workspace: Workspace, context: Context) -> tuple[ImageView, ...]:
@@ -208,8 +240,15 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         first_read=". ".join(filter(None, (", ".join(map(str, own)), first_read.act.note))) if first_read else None,
         can_undo=bool(review.standing),
         undoable=_undoable(workspace, review),
-        nothing_else=affirms_nothing_else(review),
+        nothing_else=review.affirms_nothing_else,
+        measurements=signature.act.measurements if (signature := review.last(Action.SIGN)) else (),
     )
+
+
+def decided_cards(workspace: Workspace, review: Review) -> tuple[Card, ...]:
+    """For somebody else to look at. For callers that have already checked access."""
+    facts = [load_image(workspace, shown.image_id).facts for shown in review.reading.context.images]
+    return tuple(_card(review, step, facts) for step in review.entries)
 
 
 def _undoable(workspace: Workspace, review: Review) -> tuple[Undoable, ...]:
@@ -260,6 +299,9 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         disagrees=checkpoint.disagrees_with_probability,
         hedges=find_hedges(f"{checkpoint.think} {checkpoint.answer}") if entry.reasoning_stands else (),
         flaw=checkpoint.flaw,
+        authors=checkpoint.authors,
+        carried=checkpoint.carried,
+        related=tuple(related(step.subject)),
         by_reader=entry.model_version is None,
         contradicted=entry.contradicted,
         struck=entry.struck,

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from cxmind.models.adapting import fit_carries
 from cxmind.models.calibration import Curve, logit
 from cxmind.reasoning.checkpoints import Checkpoint
 from evaluation.datasets.samples import Labels
@@ -37,15 +38,24 @@ def fit_curves(raw: Sequence[Mapping[str, float]], labels: Sequence[Labels]) -> 
 
     bounds = [(0.05, None)] + [(None, None)] * (len(names) + 1)  # a curve never reverses the order
     slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
+    logits = np.array([[slope * logit(one.get(n, 0.5)) + shared + own[i] for i, n in enumerate(names)] for one in raw])
+    known = np.array([[n in one.present if n in one.assessed else np.nan for n in names] for one in labels], float)
+    carries = fit_carries(names, logits, known)
     return {
-        name: Curve(slope, shared + bias, operating_point(expit(slope * scores[which == index] + shared + bias)))
+        name: Curve(
+            slope,
+            shared + bias,
+            operating_point(expit(slope * scores[which == index] + shared + bias)),
+            {},
+            carries[name],
+        )
         for index, (name, bias) in enumerate(zip(names, own, strict=True))
     }
 
 
 def steered(raw: Mapping[str, float], curves: Mapping[str, Curve]) -> Prediction:
     """The probabilities and the final answer that guided decoding would give, without its words."""
-    odds = {name: curves[name].apply(probability) for name, probability in raw.items() if name in curves}
+    odds = {name: curves[name].apply(probability, raw) for name, probability in raw.items() if name in curves}
     flagged = (name for name in odds if odds[name] >= curves[name].operating_point)
     return Prediction("", (Checkpoint("", ", ".join(flagged)),), odds)
 

@@ -14,6 +14,7 @@ from cxmind.models.versions import Tower
 from cxmind.serial import from_toml
 
 REVIEWS = "reviews"
+RELEASE = "release:"  # before the name of one
 MEASURES = ("micro_f1", "macro_auroc", "jaccard", "recall_at_1", "step_accuracy", "calibration_error")
 
 _Count = Annotated[int, Field(gt=0)]
@@ -27,6 +28,7 @@ class Method(StrEnum):
     TOWER = "tower"
     SFT = "sft"
     GRPO = "grpo"
+    READOUT = "readout"
 
 
 class Use(StrEnum):
@@ -57,6 +59,10 @@ class Source:
     use: Use = Use.TRACES
     limit: _Count | None = None
     images: str | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.path != REVIEWS and not self.path.startswith(RELEASE)
 
 
 @_strict
@@ -117,7 +123,8 @@ class Rollouts:
 class Stage:
     """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
 
-    `direct` scales the weight of the direct questions, which give the probabilities, against that of the traces.
+    The direct questions, which give the probabilities, are one loss and the traces another. `direct` is the first's
+    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent.
     """
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -127,6 +134,8 @@ class Stage:
     vision: bool = False
     vary: bool = False
     direct: _Weight = 1
+    accepted: _Share = 1
+    served: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None
     patience: _Count | None = None
@@ -137,13 +146,15 @@ class Stage:
     def __post_init__(self) -> None:
         if self.vary and self.method is not Method.SFT:
             raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
+        if self.served and self.method is not Method.GRPO:
+            raise InvalidInput(f"The stage {self.name} has served, which is for GRPO alone.")
         if self.method is Method.TOWER and not self.vision:
             raise InvalidInput(f"The stage {self.name} trains the tower, so it needs vision = true.")
 
     @property
     def draws(self) -> bool:
         """Whether it takes labelled films as they are, and not as traces that were built beforehand."""
-        return self.vary or self.method is Method.TOWER
+        return self.vary or self.method in (Method.TOWER, Method.READOUT)
 
 
 @_strict
@@ -188,7 +199,11 @@ class Recipe:
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise InvalidInput("Two stages have the same name.")
         for stage in self.stages:
-            if stage.method is Method.GRPO and stage.batch * self.rollouts.reuse % self.rollouts.group:
+            if (
+                stage.method is Method.GRPO
+                and not stage.served
+                and stage.batch * self.rollouts.reuse % self.rollouts.group
+            ):
                 raise InvalidInput(
                     f"In the stage {stage.name}, batch ({stage.batch}) must be a multiple of rollouts.group "
                     f"({self.rollouts.group})."
@@ -214,7 +229,15 @@ class Recipe:
 
     @property
     def needs_files(self) -> bool:
-        return any(source.path != REVIEWS for stage in self.stages for source in stage.data)
+        return any(source.is_file for stage in self.stages for source in stage.data)
+
+    def on_release(self, name: str) -> "Recipe":
+        def swapped(stage: Stage) -> Stage:
+            return replace(
+                stage, data=tuple(replace(s, path=f"{RELEASE}{name}") if s.path == REVIEWS else s for s in stage.data)
+            )
+
+        return replace(self, stages=tuple(map(swapped, self.stages)))
 
 
 def known_recipes(home: Path | None) -> dict[str, Path]:
@@ -237,7 +260,7 @@ def find_recipe(reference: str, home: Path | None, data: Path | None = None) -> 
 
     def located(source: Source) -> Source:
         images = source.images and str(root / source.images)
-        return source if source.path == REVIEWS else replace(source, path=str(root / source.path), images=images)
+        return source if not source.is_file else replace(source, path=str(root / source.path), images=images)
 
     stages = tuple(replace(stage, data=tuple(map(located, stage.data))) for stage in recipe.stages)
     calibration = replace(recipe.calibration, path=located(Source(recipe.calibration.path)).path)

@@ -23,17 +23,18 @@ def require_coordinator(user: User, action: str) -> None:
 def require_case(workspace: Workspace, user: User, case_id: int) -> None:
     if not store.case_exists(workspace, case_id):
         raise NotFound(f"There is no case {case_id}. It may have been erased.")
-    if user.role is not Role.READER:
-        return
-    if not store.is_listed(workspace, user, case_id):
+    if user.role is Role.READER and not store.is_listed(workspace, user, case_id):
         raise Forbidden(f"Case {case_id} is not on your worklist.")
     if store.is_masked(workspace, user, case_id):
-        raise Forbidden(f"Case {case_id} is part of a blinded study. It opens again when that study is unblinded.")
+        when = "that study is unblinded" if user.role is Role.READER else "you have finished rating"
+        raise Forbidden(f"Case {case_id} is part of a blinded study. It opens again when {when}.")
 
 
 def require_films(workspace: Workspace, user: User, case_id: int) -> None:
     """Those of a case that the user may open, or of one that hangs as its prior."""
-    if not any(_may_open(workspace, user, later) for later in store.later_cases(workspace, case_id)):
+    if user.role is Role.READER and not any(
+        _may_open(workspace, user, one) for one in store.later_cases(workspace, case_id)
+    ):
         require_case(workspace, user, case_id)
 
 
@@ -55,6 +56,16 @@ def require_patient(workspace: Workspace, user: User, case_id: int) -> None:
 def may_describe(workspace: Workspace, user: User, case_id: int) -> bool:
     """Whether the user's case table may change the case. A reader's may while the case is theirs alone."""
     return user.role is not Role.READER or store.holders(workspace, case_id) == [user.id]
+
+
+def may_know_others(workspace: Workspace, user: User, case_id: int) -> bool:
+    """Whether the user may know the case's reference, and what colleagues have made of it.
+
+    Nobody may who is still to read it in a batch, or who reads it in a blind batch that is open.
+    """
+    if store.is_blind_to(workspace, user, case_id):
+        return False
+    return user.role is not Role.READER or store.has_signed(workspace, user, case_id)
 
 
 def _may_open(workspace: Workspace, user: User, case_id: int) -> bool:

@@ -145,6 +145,15 @@ def is_masked(workspace: Workspace, user: User, case_id: int) -> bool:
     return workspace.exists("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
 
 
+def is_blind_to(workspace: Workspace, user: User, case_id: int) -> bool:
+    return workspace.exists("SELECT 1 FROM blind_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
+
+
+def has_signed(workspace: Workspace, user: User, case_id: int) -> bool:
+    sql = "SELECT 1 FROM reviews WHERE case_id = ? AND user_id = ? AND status = 'signed'"
+    return workspace.exists(sql, case_id, user.id)
+
+
 def holders(workspace: Workspace, case_id: int) -> list[int]:
     return workspace.column("SELECT user_id FROM worklist WHERE case_id = ?", case_id)
 

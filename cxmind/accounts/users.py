@@ -12,7 +12,7 @@ MAX_YEARS = 70
 
 
 class Role(StrEnum):
-    """Each may do all that those below it may, except rate in a study: that is for readers alone."""
+    """Each may do all that those below it may."""
 
     ADMINISTRATOR = "administrator"
     COORDINATOR = "coordinator"

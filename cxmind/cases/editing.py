@@ -1,24 +1,34 @@
-"""Changing a case after its import: its notes, blacking out part of an image, and erasing its patient."""
+"""Changing a case after its import: its notes, facts and tags, blacking out part of an image, and erasing its patient."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
-from cxmind.accounts.access import require_administrator, require_case, require_pixels
+from pydantic import Field
+
+from cxmind.accounts.access import require_administrator, require_case, require_coordinator, require_pixels
 from cxmind.accounts.store import studies_showing
-from cxmind.accounts.users import User
-from cxmind.cases.records import case_number
+from cxmind.accounts.users import Role, User, tidy
 from cxmind.cases.store.cases import (
+    get_case,
     get_image,
     load_case,
     load_radiograph,
     mark_notes_edited,
     replace_pixels,
+    set_facts,
     update_case,
 )
+from cxmind.cases.store.holds import insert_black_out
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.patients import cases_of_patient, delete_patient, log_erasure, log_in_study, models_trained_on
-from cxmind.errors import NotFound
-from cxmind.reasoning.boxes import Box
+from cxmind.cases.store.tags import delete_tag, insert_tag
+from cxmind.cases.table import MAX_LABEL_LENGTH
+from cxmind.errors import Conflict, InvalidInput, NotFound
+from cxmind.imaging.dicom.header import OLDEST
+from cxmind.imaging.radiograph import View
+from cxmind.reasoning.boxes import MAX_LABEL, Box
 from cxmind.reasoning.context import Notes
+from cxmind.words import case_number
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
 
@@ -38,18 +48,71 @@ def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> N
         reindex(workspace, case_id)
 
 
-def black_out(workspace: Workspace, user: User, image_id: int, region: Box) -> None:
-    """Destroys the region, overlay included, in every stored image that has these pixels."""
+@dataclass(frozen=True)
+class CaseFacts:
+    """`views` has one for each of the case's own images."""
+
+    label: str
+    centre: str
+    age: Annotated[int, Field(ge=0, le=150)] | None
+    sex: Literal["M", "F"] | None
+    views: tuple[View, ...]
+    extras: dict[str, str]
+
+    def __post_init__(self) -> None:
+        if any(len(text) > MAX_LABEL_LENGTH for text in (self.label, self.centre, *self.extras, *self.extras.values())):
+            raise InvalidInput(f"A label, a centre or a column may have {MAX_LABEL_LENGTH} characters. Shorten it.")
+
+
+def edit_facts(workspace: Workspace, user: User, case_id: int, facts: CaseFacts) -> None:
+    require_coordinator(user, "edit a case's facts")
     with workspace.writing():
-        image = get_image(workspace, user, image_id)
-        require_pixels(workspace, user, image.content)
-        for study_id in studies_showing(workspace, image.content):
-            log_in_study(workspace, user, study_id, f"Blacked out part of a film of case {case_number(image.case_id)}")
-        film = load_radiograph(workspace, image).blacked_out(region.x1, region.y1, region.x2, region.y2)
-        content = content_hash(film)
-        workspace.films.write(content, pack(film))
-        log_erasure(workspace, user, "black-out", replace_pixels(workspace, image.content, content))
-    workspace.scrub()
+        case = get_case(workspace, user, case_id)
+        if len(facts.views) != len(case.images):
+            raise Conflict("The case's images have changed. Open it again.")
+        age, extras = facts.age and min(facts.age, OLDEST), {name: text for name, text in facts.extras.items() if text}
+        update_case(
+            workspace,
+            replace(case, label=tidy(facts.label), centre=tidy(facts.centre), age=age, sex=facts.sex, extras=extras),
+        )
+        for image, view in zip(case.images, facts.views, strict=True):
+            set_facts(workspace, image.id, replace(image.facts, view=view))
+        reindex(workspace, case_id)
+
+
+def set_tag(workspace: Workspace, user: User, case_id: int, tag: str, *, is_on: bool) -> None:
+    """A coordinator may take off anybody's tag."""
+    if not 0 < len(tag := tidy(tag)) <= MAX_LABEL:
+        raise InvalidInput(f"A tag has 1 to {MAX_LABEL} characters.")
+    with workspace.writing():
+        require_case(workspace, user, case_id)
+        if is_on:
+            insert_tag(workspace, user, case_id, tag)
+        else:
+            delete_tag(workspace, case_id, tag, user if user.role is Role.READER else None)
+        reindex(workspace, case_id)
+
+
+def black_out(workspace: Workspace, user: User, image_id: int, *regions: Box) -> None:
+    """Destroys the regions, overlay included, in every stored image that has these pixels."""
+    image = get_image(workspace, user, image_id)
+    require_pixels(workspace, user, image.content)
+    film = load_radiograph(workspace, image)
+    for region in regions:
+        film = film.blacked_out(region.x1, region.y1, region.x2, region.y2)
+    content, packed = content_hash(film), pack(film)  # slow, and so done before the write lock is taken
+    with workspace.writing():
+        if is_current := get_image(workspace, user, image_id).content == image.content:
+            require_pixels(workspace, user, image.content)
+            for study_id in studies_showing(workspace, image.content):
+                log_in_study(
+                    workspace, user, study_id, f"Blacked out part of a film of case {case_number(image.case_id)}"
+                )
+            workspace.films.write(content, packed)
+            for region in regions:
+                insert_black_out(workspace, image.content, region)
+            log_erasure(workspace, user, "black-out", replace_pixels(workspace, image.content, content))
+    workspace.scrub() if is_current else black_out(workspace, user, image_id, *regions)
 
 
 def erase_patient(workspace: Workspace, user: User, patient_id: int) -> Erased:
@@ -59,9 +122,11 @@ def erase_patient(workspace: Workspace, user: User, patient_id: int) -> Erased:
         cases = cases_of_patient(workspace, patient_id)
         if not cases:
             raise NotFound(f"There is no patient P{patient_id}. They may already have been erased.")
-        images = sum(len(load_case(workspace, case_id).images) for case_id in cases)
+        images = [image for case_id in cases for image in load_case(workspace, case_id).images]
+        for image in images:
+            workspace.films.doubt(image.content)
         models = models_trained_on(workspace, patient_id)
         delete_patient(workspace, patient_id)
-        log_erasure(workspace, user, "patient", images)
+        log_erasure(workspace, user, "patient", len(images))
     workspace.scrub()
-    return Erased(len(cases), images, tuple(models))
+    return Erased(len(cases), len(images), tuple(models))

@@ -6,20 +6,35 @@ from typing import Any
 from cxmind.accounts.access import may_describe, require_case, require_patient
 from cxmind.accounts.store import holders, studies_showing
 from cxmind.accounts.users import User
+from cxmind.cases.burned_text import finds_text
 from cxmind.cases.linking import is_linked, place
+from cxmind.cases.origins import keep_link
 from cxmind.cases.records import Case, Reference
-from cxmind.cases.rereading import replace_misread
-from cxmind.cases.store.cases import case_of_image, centres, has_edited_notes, insert_image, load_case, update_case
+from cxmind.cases.rereading import repair, replace_misread
+from cxmind.cases.store.cases import (
+    case_of_image,
+    centres,
+    has_edited_notes,
+    image_with,
+    insert_image,
+    load_case,
+    update_case,
+)
+from cxmind.cases.store.holds import insert_text
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.patients import log_erasure
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
+from cxmind.imaging.lettering import find_text
 from cxmind.imaging.radiograph import Identity, Radiograph
 from cxmind.reasoning.context import Notes
 from cxmind.serial import to_json
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
 
+_HAS_TEXT = (
+    "There is text in its pixels. It stays out of studies and exports until somebody blacks that out or keeps it."
+)
 _CORRECTING = "An administrator can correct that on the Cases page."
 
 
@@ -33,6 +48,8 @@ class Stored:
     warnings: tuple[str, ...]
     updated: tuple[str, ...]
     kept: tuple[str, ...]
+    image_id: int
+    is_repaired: bool
 
 
 def file_image(
@@ -46,8 +63,10 @@ def file_image(
     fingerprint = workspace.keyed_hash(
         "image", content, display, identity.issuer, identity.patient_id, identity.study, film.facts.view
     )
-    # Packing is slow, so it is done before the write lock is taken.
+    # Packing, checking and looking for text are slow, so they are done before the write lock is taken.
     packed = None if case_of_image(workspace, fingerprint) else pack(film)
+    is_repaired = not packed and bool(workspace.films.fault(image_with(workspace, fingerprint).content))
+    text = find_text(film) if packed and finds_text(workspace) else []
     warnings = list(film.facts.warnings)
     with workspace.writing():
         case_id = case_of_image(workspace, fingerprint)
@@ -69,9 +88,14 @@ def file_image(
                 workspace.films.write(content, packed or pack(film))
                 facts = replace(film.facts, view=row.view or film.facts.view)
                 insert_image(workspace, case_id, fingerprint, content, replace(film, facts=facts))
+                insert_text(workspace, image_with(workspace, fingerprint).id, text)
+                warnings += [_HAS_TEXT] if text else []
         else:
             was_there = True
             require_case(workspace, user, case_id)
+            if is_repaired:
+                warnings.append(repair(workspace, image_with(workspace, fingerprint), film, overwrite=overwrite))
+                log_erasure(workspace, user, "reread", 1)
         assign(workspace, user, case_id)
         case = load_case(workspace, case_id)
         if row.split and row.split is not case.split:
@@ -80,7 +104,10 @@ def file_image(
             warnings.append(f"It was imported before under another patient, and stays there. {_CORRECTING}")
         updated, kept = _describe(workspace, user, case, row, overwrite)
         reindex(workspace, case_id)
-    return Stored(case_id, case.patient_id, is_new, tuple(warnings), updated if was_there else (), kept)
+        image_id = image_with(workspace, fingerprint).id
+        keep_link(workspace, image_id, identity.origin)
+    updated = updated if was_there else ()
+    return Stored(case_id, case.patient_id, is_new, tuple(warnings), updated, kept, image_id, is_repaired)
 
 
 def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:
@@ -106,7 +133,11 @@ def _describe(
     facts = old | {name: new[name] for name in updated}
     notes = Notes(**{name: facts.pop(name) for name in vars(case.notes)})
     reference = Reference(**{name: facts.pop(name) for name in vars(case.reference)})
-    update_case(workspace, replace(case, notes=notes, reference=reference, **facts), row.order)
+    update_case(
+        workspace,
+        replace(case, notes=notes, reference=reference, extras=case.extras | dict(row.extras), **facts),
+        row.order,
+    )
     return updated, kept
 
 

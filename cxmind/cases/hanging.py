@@ -23,7 +23,7 @@ def case_context(workspace: Workspace, case: Case, earlier: Context | None = Non
     lateral = [image for image in case.images[1:] if image.facts.view is View.LATERAL][:1]
     priors = earlier_studies(workspace, case.id)
     shown = {image.id: Shown(image.id, image.content, image.facts.caption) for image in case.images}
-    shown |= {prior.image.id: _shown_prior(prior) for prior in priors}
+    shown |= {prior.image.id: shown_prior(prior) for prior in priors}
     kept = {image.image_id: image for image in earlier.images} if earlier else {}
     hung = (frontal, *lateral, *(prior.image for prior in priors[:1]), *case.images)
     order = dict.fromkeys((*kept, *(image.id for image in hung)))
@@ -40,7 +40,7 @@ def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Pict
     return [Picture(f"{one.id}:{one.content}", one.width, one.height, partial(load, one.id)) for one in images]
 
 
-def _shown_prior(prior: Prior) -> Shown:
+def shown_prior(prior: Prior) -> Shown:
     days = prior.days_before
     when = "" if days is None else ", same day" if days == 0 else f", {plural(days, 'day').replace(',', '')} earlier"
     return Shown(prior.image.id, prior.image.content, f"prior {prior.image.facts.caption}{when}", prior=True)

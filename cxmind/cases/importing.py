@@ -11,7 +11,8 @@ from cxmind.accounts.users import User
 from cxmind.cases.filing import file_image
 from cxmind.cases.layouts import plain_layout
 from cxmind.cases.matching import Matcher, PlacedTable
-from cxmind.cases.records import Split, case_number
+from cxmind.cases.origins import Key
+from cxmind.cases.records import Split
 from cxmind.cases.sources import Source, ZipBudget, file_source, find_files, open_zip
 from cxmind.cases.store.cases import count_images, has_held_a_case
 from cxmind.cases.table import MAX_LABEL_LENGTH, CaseRow, CaseTable, read_case_columns
@@ -21,7 +22,7 @@ from cxmind.imaging.formats import SNIFF_BYTES, Format, refusal, sniff
 from cxmind.imaging.limits import check_file_size
 from cxmind.imaging.reading import read_radiograph
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.words import plural
+from cxmind.words import case_number, plural
 from cxmind.workspace.workspace import Workspace
 
 SAMPLE = Path(str(distribution("pydicom-data").locate_file("data_store/data/RG1_UNCR.dcm")))
@@ -35,12 +36,14 @@ _TABLE_WARNING = (
 
 # A table that was merely found is used if it gives any of these.
 _LASTING = {"patient", "study", "split", "findings", "report"}
-_OUTCOME_HEADINGS = ["file", "result", "case", "patient", "message"]  # of the list that the page saves
+# How the list that the page saves, and a key table, begin.
+_OWN_HEADINGS = (["file", "result", "case", "patient"], ["file", "case", "patient", "image"])
 
 
 class Result(StrEnum):
     IMPORTED = "imported"
     DUPLICATE = "duplicate"
+    REPAIRED = "repaired"
     REFUSED = "refused"
     IGNORED = "ignored"
     TABLE = "table"
@@ -66,7 +69,8 @@ class Outcome:
 class Import:
     """Files may be added in several calls; a case table applies to the files that come after it.
 
-    With `overwrite`, a table also replaces references, and notes that people have edited.
+    With `overwrite`, a table also replaces references, and notes that people have edited. With `keeps_columns`, its
+    other columns are stored too.
     """
 
     def __init__(
@@ -77,13 +81,17 @@ class Import:
         most_images: int | None = None,
         *,
         overwrite: bool = False,
+        keeps_columns: bool = False,
     ) -> None:
         self._workspace, self.user, self._centre = workspace, user, centre.strip()
         if len(self._centre) > MAX_LABEL_LENGTH or not self._centre.isprintable():
             raise InvalidInput(f"A centre's name is one line of at most {MAX_LABEL_LENGTH} characters. Shorten it.")
         self._most_images, self._overwrite = most_images, overwrite
+        self._keeps_columns = keeps_columns
         self._matcher = Matcher()
         self._chosen_folders: set[PurePosixPath] = set()  # those that have a table called "cases"
+        self.keys: list[Key] = []
+        self.is_finished = False
         self.found = 0  # the number of outcomes that the files seen so far will give
 
     def expect(self, names: Iterable[str]) -> None:
@@ -121,6 +129,7 @@ class Import:
 
     def finish(self) -> Iterator[Outcome]:
         """A refusal for each table row that no file matched. A table that came with a public set may list all of it."""
+        self.is_finished = True
         for table in self._matcher.tables:
             unused = [row for row in table.rows if row.number not in table.used]
             if table.is_named or _is_called_cases(PurePosixPath(table.name)):
@@ -162,7 +171,7 @@ class Import:
             columns = self._case_columns(source)
             if columns is None:
                 return Outcome(source.name, Result.IGNORED, "Not used as a case table. To use it, name it “cases”.")
-            table = CaseTable(columns, load_vocabulary(self._workspace.folder))
+            table = CaseTable(columns, load_vocabulary(self._workspace.folder), keeps_columns=self._keeps_columns)
         except InvalidInput:  # its films wait, since they would otherwise get the wrong patients and splits
             self._matcher.add(PlacedTable(source.name, [], is_named=is_named, is_broken=True))
             raise
@@ -185,7 +194,7 @@ class Import:
                 raise
             return None
         lasting = _LASTING & set(plain_layout(columns, load_vocabulary(self._workspace.folder))[0].columns)
-        return columns if lasting and columns.headings != _OUTCOME_HEADINGS else None
+        return columns if lasting and columns.headings[:4] not in _OWN_HEADINGS else None
 
     def _add_image(self, source: Source) -> Outcome:
         row = self._matcher.row_for(source.name)
@@ -193,10 +202,11 @@ class Import:
         film, identity = read_radiograph(source.read(source.size))
         known = replace(row or CaseRow(), centre=(row and row.centre) or self._centre)
         stored = file_image(self._workspace, self.user, film, identity, known, overwrite=self._overwrite)
+        self.keys.append(Key(source.name, stored.case_id, stored.patient_id, stored.image_id, identity.origin))
         unlisted = ("The case table has no row for this file.",) if self._matcher.tables and row is None else ()
         return Outcome(
             source.name,
-            Result.IMPORTED if stored.is_new else Result.DUPLICATE,
+            Result.IMPORTED if stored.is_new else Result.REPAIRED if stored.is_repaired else Result.DUPLICATE,
             case=case_number(stored.case_id),
             patient=stored.patient_id,
             warnings=(*stored.warnings, *unlisted),

@@ -1,10 +1,13 @@
 """Cases, their images, and where each stands with a reader."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from cxmind.imaging.radiograph import Facts
+from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
+from cxmind.words import case_number
 
 
 class Split(StrEnum):
@@ -46,6 +49,7 @@ class Case:
     notes: Notes
     reference: Reference
     images: tuple[StoredImage, ...]
+    extras: dict[str, str] = field(default_factory=dict)
 
     @property
     def number(self) -> str:
@@ -76,13 +80,18 @@ class Patient:
 
 
 @dataclass(frozen=True)
+class FoundText:
+    """A place in an image's pixels that holds words, on which nobody has decided yet."""
+
+    id: int
+    image_id: int
+    region: Box
+
+
+@dataclass(frozen=True)
 class Prior:
     image: StoredImage
     days_before: int | None
-
-
-def case_number(case_id: int) -> str:
-    return f"{case_id:04}"
 
 
 class CaseStatus(StrEnum):
@@ -100,3 +109,21 @@ class Flag:
     reader: str
     note: str
     created_at: str
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Somebody who is to read a case, or has begun to."""
+
+    user_id: int
+    name: str
+    status: CaseStatus
+    signed_at: str | None
+
+
+def team_status(holders: Sequence[Holder]) -> CaseStatus:
+    """A skip is not done: the case stays skipped until that read is moved or taken back."""
+    statuses = {holder.status for holder in holders} or {CaseStatus.UNREAD}
+    if CaseStatus.SKIPPED in statuses:
+        return CaseStatus.SKIPPED
+    return statuses.pop() if len(statuses) == 1 else CaseStatus.IN_PROGRESS

@@ -1,19 +1,42 @@
-"""A film that an earlier release misread takes its right form when it is imported again, under its old id."""
+"""A film that is damaged, or that an earlier release misread, is put right by importing it again, under its old id."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from cxmind.cases.store.cases import load_case, load_radiograph, replace_image
+from cxmind.cases.records import StoredImage
+from cxmind.cases.store.cases import load_case, load_radiograph, replace_image, replace_pixels
+from cxmind.cases.store.holds import black_outs_of
+from cxmind.errors import RefusedFile
 from cxmind.imaging.radiograph import Display, Mask, Radiograph, VoiWindow, full_range
+from cxmind.words import case_number
 from cxmind.workspace.films import content_hash, pack
+from cxmind.workspace.health import mark_film
 from cxmind.workspace.workspace import Workspace
+
+
+def repair(workspace: Workspace, image: StoredImage, film: Radiograph, *, overwrite: bool) -> str:
+    """Stores the original again with its black-outs, and says what the importer should know."""
+    for region in black_outs_of(workspace, image.id):
+        film = film.blacked_out(region.x1, region.y1, region.x2, region.y2)
+    content = content_hash(film)
+    if content != image.content and not overwrite:
+        raise RefusedFile(
+            f"The film of case {case_number(image.case_id)} is damaged, and version 0.1 did not record where it had "
+            "been blacked out. Import it with --replace, and black it out again."
+        )
+    workspace.films.write(content, pack(film))
+    mark_film(workspace, image.content, None)
+    replace_pixels(workspace, image.content, content)
+    return "The stored copy was damaged, and has been repaired." + (
+        "" if content == image.content else " Black it out again."
+    )
 
 
 def replace_misread(workspace: Workspace, case_id: int, fingerprint: str, film: Radiograph) -> bool:
     """Whether the case held this exposure, with another default window or without its high bits. Black-outs stay."""
     for image in load_case(workspace, case_id).images:
-        if (image.height, image.width) != film.pixels.shape or not workspace.films.path(image.content).exists():
+        if (image.height, image.width) != film.pixels.shape or workspace.films.fault(image.content):
             continue
         old = load_radiograph(workspace, image)
         seen, kept_bits = old.mask != Mask.BLACK, (1 << int(old.pixels.max()).bit_length()) - 1

@@ -1,23 +1,27 @@
 """Finding cases by words and filters, a page at a time."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cxmind.accounts.store import all_users
+from cxmind.accounts.access import may_know_others
+from cxmind.accounts.store import all_users, get_user, id_named
 from cxmind.accounts.users import Role, User
-from cxmind.cases.records import Case, CaseStatus
+from cxmind.cases.records import Case, CaseStatus, Holder, team_status
 from cxmind.cases.store.cases import cases_labelled, centres, centres_listed, load_case
-from cxmind.cases.store.index import cases_matching, facet, known_signers, normal_cases, signed_facts
+from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts
 from cxmind.cases.store.patients import cases_of_patient
-from cxmind.cases.store.worklist import case_status
-from cxmind.reasoning.findings import load_vocabulary, means_normal
+from cxmind.cases.store.tags import tags_of
+from cxmind.cases.store.worklist import case_status, holders_of
+from cxmind.imaging.radiograph import View
+from cxmind.reasoning.findings import NO_FINDING, load_vocabulary, means_normal
 from cxmind.workspace.workspace import Workspace
 
 PAGE = 50
+MOST_COUNTED = 1000
 _MAX_WORDS = 12
 _NUMBERS = re.compile(r"\s*\d{1,9}(?:[\s,;]+\d{1,9})+[\s,;]*", re.ASCII)
 
@@ -26,11 +30,12 @@ class Disagreement(StrEnum):
     MODEL = "with the model"
     READERS = "between readers"
     REFERENCE = "with the reference"
+    UNSETTLED = "not yet settled"
 
 
 @dataclass(frozen=True)
 class Filters:
-    """`after` is the last case of the page before."""
+    """`after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value"."""
 
     text: str = ""
     status: CaseStatus | None = None
@@ -39,51 +44,81 @@ class Filters:
     reader: str = ""
     disagreement: Disagreement | None = None
     after: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    batch: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    corrected: str = ""
+    tag: str = ""
+    view: View | None = None
+    column: str = ""
+    order: Literal["number", "newest", "patient", "signed"] = "number"
+    skip: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
 @dataclass(frozen=True)
 class Match:
-    """The last three fields come from signed reviews, and are empty until the user has signed the case."""
+    """A coordinator gets the team's status, and a reader their own. Unless it `is_open`, it says nothing of others."""
 
     case: Case
     status: CaseStatus
-    findings: tuple[str, ...]
-    readers: tuple[str, ...]
-    disagreements: tuple[str, ...]
+    is_open: bool
+    holders: tuple[Holder, ...]
+    tags: tuple[str, ...]
+    findings: tuple[str, ...] = ()
+    readers: tuple[str, ...] = ()
+    disagreements: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Page:
     matches: tuple[Match, ...]
     has_more: bool
+    total: int  # at most one more than MOST_COUNTED
 
 
 def search(workspace: Workspace, user: User, filters: Filters) -> Page:
     with workspace.snapshot():
-        ids = matching(workspace, user, filters, PAGE + 1)
-        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE)
+        ids, total = (
+            matching(workspace, user, filters, PAGE + 1),
+            matching(workspace, user, replace(filters, after=0, skip=0, order="number"), MOST_COUNTED + 1),
+        )
+        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE, len(total))
 
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
-    among = _named_cases(workspace, filters.text.strip())
+    """What a filter finds gives as much away as what a row shows, so those on findings pass over blind cases."""
+    among, is_reader = _named_cases(workspace, filters.text.strip()), user.role is Role.READER
     words = re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS] if among is None else []
-    groups = [[facet("listed", user.id)]] if user.role is Role.READER else []
-    if filters.status:
-        groups.append([facet("status", user.id, filters.status)])
-    if means_normal(filters.finding):
-        normal = set(normal_cases(workspace, user))
-        among = normal if among is None else among & normal
-    elif filters.finding.strip():
-        name = load_vocabulary(workspace.folder).canonical(filters.finding)
-        groups.append([facet("finding", name), facet("finding", user.id, name)])
-    if filters.centre:
-        groups.append([facet("centre", filters.centre)])
-    if filters.reader:
-        groups.append([facet("reader", user.id, filters.reader)])
-    if filters.disagreement:
-        groups.append([facet("disagreement", user.id, filters.disagreement)])
+    vocabulary, whose = load_vocabulary(workspace.folder), user.id if is_reader else TEAM
+    finding = (
+        NO_FINDING
+        if means_normal(filters.finding)
+        else filters.finding.strip() and vocabulary.canonical(filters.finding)
+    )
+    plain = {
+        ("listed",): is_reader and user.id,
+        ("status", whose): filters.status,
+        ("centre",): filters.centre,
+        ("batch",): filters.batch,
+        ("view",): filters.view,
+        ("column", filters.column.partition("=")[0].strip()): filters.column.strip()
+        and (filters.column.partition("=")[2].strip() or "="),
+    }
+    telling = {
+        ("reader", whose): filters.reader and (id_named(workspace, filters.reader) or -1),
+        ("disagreement", whose): filters.disagreement,
+        ("corrected", whose): filters.corrected,
+        ("tag", whose): filters.tag.strip(),
+    }
+    groups = [[facet(*kind, value)] for kind, value in (plain | telling).items() if value]
+    groups += [[facet("finding", finding), facet("finding", whose, finding)]] if finding else []
     terms = [*(f'words: "{word}"*' for word in words), *(f"facets: ({' OR '.join(group)})" for group in groups)]
-    return cases_matching(workspace, user, " AND ".join(terms), among, filters.after, most)
+    query = Query(
+        " AND ".join(terms),
+        among,
+        bool(words or finding or filters.column or any(telling.values())),
+        filters.after,
+        filters.order,
+    )
+    return cases_matching(workspace, user, query, most, filters.skip)
 
 
 def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
@@ -93,8 +128,8 @@ def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
 
 
 def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
-    """A reader knows only who else has signed the cases that they have signed."""
-    return known_signers(workspace, user) if user.role is Role.READER else [one.name for one in all_users(workspace)]
+    """A reader is not told who else has an account."""
+    return [user.name] if user.role is Role.READER else [one.name for one in all_users(workspace)]
 
 
 def _named_cases(workspace: Workspace, text: str) -> set[int] | None:
@@ -110,7 +145,20 @@ def _named_cases(workspace: Workspace, text: str) -> set[int] | None:
 
 
 def _match(workspace: Workspace, user: User, case_id: int) -> Match:
-    findings, readers, disagreements = (
-        signed_facts(workspace, user, case_id, kind) for kind in ("finding", "reader", "disagreement")
+    case, is_open = load_case(workspace, case_id), may_know_others(workspace, user, case_id)
+    holders = tuple(holders_of(workspace, case_id))
+    status = case_status(workspace, user, case_id) if user.role is Role.READER else team_status(holders)
+    shown = holders if is_open or user.role is not Role.READER else ()
+    match = Match(case, status, is_open, shown, tags_of(workspace, case_id, None if is_open else user))
+    if not is_open:
+        return match
+    findings, signers, disagreements = (
+        signed_facts(workspace, case_id, kind) for kind in ("finding", "reader", "disagreement")
     )
-    return Match(load_case(workspace, case_id), case_status(workspace, user, case_id), findings, readers, disagreements)
+    readers = tuple(sorted(get_user(workspace, int(one)).name for one in signers if one.isdecimal()))
+    return replace(
+        match,
+        findings=tuple(name for name in findings if name != NO_FINDING),
+        readers=readers,
+        disagreements=disagreements,
+    )

@@ -62,6 +62,7 @@ class CaseRow:
     sex: str | None = None
     notes: Notes = field(default_factory=Notes)
     reference: Reference = field(default_factory=Reference)
+    extras: tuple[tuple[str, str], ...] = ()
 
 
 def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
@@ -73,16 +74,23 @@ def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
 class CaseTable:
     """A table with any bad row is refused whole."""
 
-    def __init__(self, table: Table, vocabulary: Vocabulary) -> None:
+    def __init__(self, table: Table, vocabulary: Vocabulary, *, keeps_columns: bool = False) -> None:
         width = len(table.headings)
         table, self.remarks = plain_layout(table, vocabulary)
         used = table.columns.values()
-        unused = [text for place, text in enumerate(table.headings[:width]) if text and place not in used]
-        self.remarks += [f"These columns are not used: {', '.join(unused)}."] if unused else []
+        others = {place: text for place, text in enumerate(table.headings[:width]) if text and place not in used}
+        if others:
+            fate = "are kept as they are, and may identify someone" if keeps_columns else "are not used"
+            self.remarks.append(f"These columns {fate}: {', '.join(others.values())}.")
         rows, problems = [], []
         for number, cells in table.rows:
             try:
-                rows.append(case_row(table, number, cells, vocabulary))
+                extras = (
+                    (text, cells[place][:MAX_LABEL_LENGTH])
+                    for place, text in others.items()
+                    if keeps_columns and cells[place]
+                )
+                rows.append(replace(case_row(table, number, cells, vocabulary), extras=tuple(extras)))
             except InvalidInput as problem:
                 problems.append(str(problem))
         if problems := problems or list(_contradictions(rows)):

@@ -1,33 +1,12 @@
-"""What a coordinator does with ordinary cases: handing them to readers, and seeing those flagged as urgent."""
+"""Cases that readers flag as urgent."""
 
-from collections.abc import Sequence
-
-from cxmind.accounts.access import require_case, require_coordinator
-from cxmind.accounts.store import get_user
+from cxmind.accounts.access import may_know_others, require_case, require_coordinator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Flag
 from cxmind.cases.store.flags import insert_flag, mark_flag_closed, unclosed_flags
-from cxmind.cases.store.index import reindex
-from cxmind.cases.store.worklist import assign
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.context import MAX_NOTE
 from cxmind.workspace.workspace import Workspace
-
-
-def hand_out(
-    workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], *, share: bool = False
-) -> None:
-    """Every reader gets every case; with `share`, the cases are dealt out among them."""
-    require_coordinator(user, "assign cases")
-    if not (case_ids and reader_ids):
-        raise InvalidInput("Choose at least one case and one reader.")
-    with workspace.writing():
-        readers = [get_user(workspace, reader_id) for reader_id in reader_ids]
-        for index, case_id in enumerate(case_ids):
-            require_case(workspace, user, case_id)
-            for reader in [readers[index % len(readers)]] if share else readers:
-                assign(workspace, reader, case_id)
-            reindex(workspace, case_id)
 
 
 def flag_case(workspace: Workspace, user: User, case_id: int, note: str) -> None:
@@ -46,7 +25,7 @@ def record_flag(workspace: Workspace, user: User, case_id: int, note: str) -> No
 
 def open_flags(workspace: Workspace, user: User) -> list[Flag]:
     require_coordinator(user, "see urgent cases")
-    return unclosed_flags(workspace)
+    return [flag for flag in unclosed_flags(workspace) if may_know_others(workspace, user, flag.case_id)]
 
 
 def close_flag(workspace: Workspace, user: User, flag_id: int) -> None:

@@ -9,6 +9,7 @@ from cxmind.cases.store.cases import load_case
 from cxmind.cases.store.worklist import (
     case_status,
     current_case,
+    focus_of,
     last_finished,
     least_certain,
     listed_before,
@@ -32,12 +33,16 @@ class Item:
 
 @dataclass(frozen=True)
 class Worklist:
-    """The part of the list around one case. `upcoming` are the unfinished cases that come after it."""
+    """The part of the list around one case. `upcoming` are the unfinished cases that come after it.
+
+    `focus` names the batch or the filter to which the reader has narrowed it.
+    """
 
     total: int
     finished: int
     items: tuple[Item, ...]
     upcoming: tuple[int, ...]
+    focus: str
 
 
 def resume_case(workspace: Workspace, user: User) -> int | None:
@@ -64,7 +69,12 @@ def get_worklist(workspace: Workspace, user: User, around: int | None) -> Workli
         else:
             before, after = listed_before(workspace, user, here, _BEFORE), listed_from(workspace, user, here, _AFTER)
         items = tuple(_item(workspace, user, case_id) for case_id in (*reversed(before), *after))
-        return Worklist(*progress_counts(workspace, user), items, tuple(upcoming(workspace, user, here, 2)))
+        return Worklist(
+            *progress_counts(workspace, user),
+            items,
+            tuple(upcoming(workspace, user, here, 2)),
+            focus_of(workspace, user),
+        )
 
 
 def _item(workspace: Workspace, user: User, case_id: int) -> Item:

@@ -85,8 +85,31 @@ class Facts:
 
 
 @dataclass(frozen=True, repr=False)
+class Origin:
+    """What a DICOM object needs in order to refer to a film. Each field is that of the header, as text."""
+
+    AccessionNumber: str = ""
+    StudyInstanceUID: str = ""
+    SeriesInstanceUID: str = ""
+    SOPInstanceUID: str = ""
+    SOPClassUID: str = ""
+    PatientID: str = ""
+    IssuerOfPatientID: str = ""
+    PatientName: str = ""
+    PatientBirthDate: str = ""
+    PatientSex: str = ""
+    StudyID: str = ""
+    StudyDate: str = ""
+    StudyTime: str = ""
+    Rows: str = ""
+    Columns: str = ""
+    RescaleSlope: str = ""
+    RescaleIntercept: str = ""
+
+
+@dataclass(frozen=True, repr=False)
 class Identity:
-    """Header fields that identify someone. They are hashed to link images, and never stored."""
+    """Header fields that identify someone. They are hashed to link images, and never stored in the database."""
 
     institution: str = ""
     issuer: str = ""
@@ -95,6 +118,7 @@ class Identity:
     birth_date: str = ""
     study: str = ""
     seconds: float | None = None  # when the study was made
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, eq=False)

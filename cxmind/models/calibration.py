@@ -1,7 +1,8 @@
 """What turns a version's raw probabilities into calibrated ones, and those into verdicts."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 _EDGE = 1e-6
 
@@ -11,9 +12,16 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+def sigmoid(value: float) -> float:
+    return (1 + math.tanh(value / 2)) / 2
+
+
 @dataclass(frozen=True)
 class Curve:
     """Platt's scaling for one finding. At or above `operating_point`, on the calibrated scale, it is present.
+
+    `others` weighs other findings' raw logits. `carries` weighs how far a reader's verdict on a related finding is
+    from the model's probability of it.
 
     >>> round(Curve(slope=0.5).apply(0.9), 2)
     0.75
@@ -22,9 +30,16 @@ class Curve:
     slope: float = 1
     bias: float = 0
     operating_point: float = 0.5
+    others: dict[str, float] = field(default_factory=dict)
+    carries: dict[str, float] = field(default_factory=dict)
 
-    def apply(self, probability: float) -> float:
-        return (1 + math.tanh((self.slope * logit(probability) + self.bias) / 2)) / 2
+    def apply(self, probability: float, raw: Mapping[str, float] | None = None) -> float:
+        mixed = sum(weight * logit(raw[name]) for name, weight in self.others.items() if name in raw) if raw else 0
+        return sigmoid(self.slope * logit(probability) + self.bias + mixed)
+
+    def carried(self, probability: float, surprises: Mapping[str, float]) -> float:
+        shift = sum(weight * surprises.get(name, 0) for name, weight in self.carries.items())
+        return sigmoid(logit(probability) + shift) if shift else probability
 
 
 @dataclass(frozen=True)
@@ -37,3 +52,9 @@ class Calibration:
     curves: dict[str, Curve]
     patients: int
     steers: bool
+
+    def apply(self, raw: Mapping[str, float]) -> dict[str, float]:
+        return {name: self.curves[name].apply(one, raw) if name in self.curves else one for name, one in raw.items()}
+
+    def flagged(self, raw: Mapping[str, float]) -> set[str]:
+        return {name for name, one in self.apply(raw).items() if one >= self.curves.get(name, Curve()).operating_point}

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cxmind.models.profiles import Profile
-from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
+from cxmind.models.sight import Sight
+from cxmind.reasoning.checkpoints import BY_RULE, Authorship, Checkpoint, Flaw, Verdict
+from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import NO_FINDING, Vocabulary, means_normal
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.steps import DIFFERENTIAL, NOT_ANSWERED, Step, StepKind, write_candidates
 from cxmind.reasoning.subjects import Subject, subject_of
 
-NOT_ANSWERED = "Not answered"
+_GROWN_UP = 16
 _MAIN_FINDING = re.compile(r"what(?: is|'s) (?:the main (?:abnormality|finding)|wrong(?: on this film)?)\W*", re.I)
 
 
@@ -37,7 +39,32 @@ def is_trained_for(
 def declined(step: Step, findings: Sequence[str]) -> Checkpoint:
     known = ", ".join(name.lower() for name in findings)
     think = f"This model was not trained for that. Ask it whether, or where, it sees one of these: {known}."
-    return Checkpoint(think, step.answer(Verdict.UNSURE) if step.has_verdict else NOT_ANSWERED, flaw=Flaw.DECLINED)
+    return Checkpoint(
+        think, step.answer(Verdict.UNSURE) if step.has_verdict else NOT_ANSWERED, flaw=Flaw.DECLINED, authors=BY_RULE
+    )
+
+
+def strangeness(profile: Profile, context: Context, sight: Sight | None) -> str:
+    """How the first film lies outside what a narrowly trained model knows; empty if it does not."""
+    if not profile.only_questions:
+        return ""
+    if context.images and context.images[0].caption == "lateral":
+        return "is a lateral"
+    if context.age is not None and context.age < _GROWN_UP:
+        return "is a child's"
+    return sight.strangeness if sight else ""
+
+
+def not_read(step: Step, how: str) -> Checkpoint:
+    think = f"This film {how}. The model knows only upright frontal films of adults' chests, so it gives no opinion."
+    answer = (
+        write_candidates(())
+        if step == DIFFERENTIAL
+        else step.answer(Verdict.UNSURE)
+        if step.has_verdict
+        else NOT_ANSWERED
+    )
+    return Checkpoint(think, answer, flaw=Flaw.DECLINED, authors=BY_RULE)
 
 
 def restated(tested: Checkpoint, subject: Subject, question: Question, step: Step) -> Checkpoint:
@@ -50,7 +77,9 @@ def restated(tested: Checkpoint, subject: Subject, question: Question, step: Ste
         return tested
     if verdict is Verdict.PRESENT and subject.is_placed and not subject.is_shown_by(tested.boxes):
         verdict = Verdict.UNSURE
-        tested = replace(tested, think=f"{tested.think} That is not the place asked about, which it cannot judge.")
+        caution, authors = "That is not the place asked about, which it cannot judge.", tested.authors or Authorship()
+        authors = replace(authors, by_rule=(*authors.by_rule, caution))
+        tested = replace(tested, think=f"{tested.think} {caution}", authors=authors)
     if step.has_verdict:
         return replace(tested, answer=step.answer(verdict))
     if verdict is Verdict.ABSENT:

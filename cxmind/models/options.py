@@ -1,9 +1,11 @@
 """How the user wants a model run. Each field has a flag, and a CXMIND_ variable of the same name."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import Field
 
 from cxmind.errors import InvalidInput
 from cxmind.serial import from_plain
@@ -19,7 +21,11 @@ class Precision(StrEnum):
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """With a `server`, `model` is the name under which that server offers the model or the adapter."""
+    """With a `server`, `model` is the name under which that server offers the model or the adapter.
+
+    `server_base` stands in where the server lacks the workspace's chosen model. `concurrency` is the most readings
+    that the server is asked to write at once.
+    """
 
     model: str | None = None
     profile: str | None = None
@@ -27,12 +33,18 @@ class ModelOptions:
     precision: Precision = Precision.AUTO
     server: str | None = None
     server_key: str | None = field(default=None, repr=False)
+    server_base: str | None = None
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 8
 
     @classmethod
-    def from_environment(cls, **flags: str | None) -> Self:
+    def from_environment(cls, **flags: str | int | None) -> Self:
         """A flag that is given wins over its variable."""
         values = {f.name: flags.get(f.name) or os.environ.get(f"CXMIND_{f.name.upper()}") for f in fields(cls)}
         try:
             return from_plain(cls, {name: value for name, value in values.items() if value})
         except InvalidInput as error:
             raise InvalidInput(f"The setting {error}") from None
+
+    def following_choices(self) -> Self:
+        """For once the workspace has chosen another model than the one that was named at the start."""
+        return replace(self, model=None, server_base=self.server_base or self.model)

@@ -43,6 +43,7 @@ class Profile:
     frame: Annotated[int, Field(ge=0)]
     y_first: bool
     square: bool
+    min_pixels: Annotated[int, Field(ge=0)]
     max_pixels: _Positive
     patch: _Positive
     max_images: _Positive
@@ -82,6 +83,9 @@ class Profile:
         if w * h * self.patch**2 > self.max_pixels:
             shrink = math.sqrt(sides[0] * sides[1] / self.max_pixels)
             w, h = (max(math.floor(side / shrink / self.patch), 1) for side in sides)
+        if w * h * self.patch**2 < self.min_pixels:
+            growth = math.sqrt(self.min_pixels / (sides[0] * sides[1]))
+            w, h = (math.ceil(side * growth / self.patch) for side in sides)
         return w * self.patch, h * self.patch
 
 

@@ -4,7 +4,9 @@ from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict
 from cxmind.models import store
+from cxmind.models.calibration import Calibration
 from cxmind.models.versions import STARTER, resolve
+from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 
 
@@ -13,6 +15,10 @@ def choose(workspace: Workspace, user: User, reference: str | None, overridden: 
     require_administrator(user, "change the served model")
     reference = reference and resolve(reference, workspace).reference(workspace)
     with workspace.writing():
+        if not overridden and reference != serving(workspace) and (names := store.batches_with_a_model(workspace)):
+            raise Conflict(
+                f"The blind batch “{names[0]}” is being read with the served model. Close it first, or override."
+            )
         store.insert_choice(workspace, user, reference, serving(workspace), overridden)
         workspace.store_setting("serving", reference or "")
 
@@ -43,3 +49,8 @@ def serving(workspace: Workspace) -> str:
 def served_name(workspace: Workspace) -> str:
     """The version that the worker runs, or last ran."""
     return workspace.setting("served_model") or ""
+
+
+def served_calibration(workspace: Workspace) -> Calibration | None:
+    text = workspace.setting("served_calibration")
+    return from_json(Calibration, text) if text else None

@@ -42,3 +42,7 @@ def insert_version(workspace: Workspace, name: str, parent: str | None, patients
 
 def used_erased_patient(workspace: Workspace, name: str) -> bool:
     return bool(workspace.value("SELECT used_erased_patient FROM model_versions WHERE name = ?", name))
+
+
+def batches_with_a_model(workspace: Workspace) -> list[str]:
+    return workspace.column("SELECT name FROM batches WHERE model NOTNULL AND closed_at ISNULL")

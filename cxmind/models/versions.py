@@ -13,12 +13,15 @@ from cxmind.models import store
 from cxmind.models.calibration import Calibration
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.serial import from_json, to_json
+from cxmind.workspace.contents import CHECKSUMS, file_hash
 from cxmind.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
 CARD = "cxmind.json"
-STARTER = "starter"
+READOUT = "readout.safetensors"
+STARTER = "starter-2"
+STARTERS = ("starter", STARTER)  # workspaces hold readings and adapters of each
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGE_MODEL = "SII-JasperLi77/CX-Mind"
 
@@ -57,7 +60,8 @@ class Tower:
 class ModelVersion:
     """An adapter's folder holds this as its card. `base` is a hub id, which may go on to a subfolder, or a folder.
 
-    With a `tower`, the base is a language model.
+    With a `tower`, the base is a language model, and a `readout` may be fitted on the tower's tokens. A version that
+    has `weights_of` holds no adapter of its own, but uses that of the version in the folder of that name beside it.
     """
 
     name: str
@@ -70,6 +74,19 @@ class ModelVersion:
     reviews: tuple[int, ...] = ()
     tower: Tower | None = None
     calibration: Calibration | None = None
+    readout: bool = False
+    weights_of: str | None = None
+    release: str | None = None
+
+    @property
+    def weights(self) -> Path:
+        assert self.adapter is not None
+        return self.adapter.with_name(self.weights_of) if self.weights_of else self.adapter
+
+    @property
+    def readout_file(self) -> Path:
+        assert self.adapter is not None
+        return self.adapter / READOUT
 
     def reference(self, workspace: Workspace) -> str:
         """What `resolve` takes to find it again, from any working folder."""
@@ -85,8 +102,8 @@ class _PeftConfig:
 def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
     """The version that a user names: the starter, one of the workspace's, an adapter's or model's folder, a hub id."""
     own = workspace.adapters / reference if workspace and _NAME.fullmatch(reference) else None
-    if reference == STARTER:
-        own = ASSETS / STARTER
+    if reference in STARTERS:
+        own = own if own and own.is_dir() else ASSETS / reference
     folder = own if own and own.is_dir() else Path(reference).expanduser()
     if reference.strip() and folder.is_dir():
         folder = folder.resolve()
@@ -106,13 +123,14 @@ def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
 def check_new_name(workspace: Workspace, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidInput(f"A model version's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
-    if name == STARTER or (workspace.adapters / name).exists():
+    if name in STARTERS or (workspace.adapters / name).exists():
         raise InvalidInput(f"There is already a model version “{name}”. Choose another name.")
 
 
 def register(workspace: Workspace, version: ModelVersion, folder: Path, patients: set[int]) -> ModelVersion:
     """Moves a trained adapter's folder into the workspace."""
     (folder / CARD).write_text(to_json(replace(version, adapter=None)), encoding="utf-8")
+    (folder / CHECKSUMS).write_text(to_json({file.name: file_hash(file) for file in folder.glob("*.safetensors")}))
     workspace.adapters.mkdir(exist_ok=True)
     with workspace.writing():
         check_new_name(workspace, version.name)

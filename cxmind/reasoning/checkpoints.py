@@ -29,9 +29,31 @@ class Flaw(StrEnum):
     DECLINED = "outside what the model was trained for"
 
 
+class Author(StrEnum):
+    MODEL = "model"
+    RULE = "rule"
+    READER = "reader"
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """Who wrote each part. `by_rule` has the sentences of the reasoning that a rule wrote, whoever wrote the rest."""
+
+    reasoning: Author = Author.MODEL
+    boxes: Author = Author.MODEL
+    answer: Author = Author.MODEL
+    by_rule: tuple[str, ...] = ()
+
+
+BY_RULE = Authorship(Author.RULE, Author.MODEL, Author.RULE)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
-    """`think` is free of coordinates: where the trace had a box, it has that box's label in round brackets."""
+    """`think` is free of coordinates: where the trace had a box, it has that box's label in round brackets.
+
+    `authors` is None where that was not recorded. `carried` says how a reader's correction has moved the probability.
+    """
 
     think: str
     answer: str
@@ -40,6 +62,8 @@ class Checkpoint:
     flaw: Flaw | None = None
     is_calibrated: bool = False
     operating_point: float = 0.5
+    authors: Authorship | None = None
+    carried: str = ""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -49,6 +73,10 @@ class Checkpoint:
     def subject(self) -> str:
         """The answer without its mark."""
         return self.answer.rstrip("".join(MARKS.values()) + " ")
+
+    @property
+    def is_readers_answer(self) -> bool:
+        return self.authors is not None and self.authors.answer is Author.READER
 
     @property
     def disagrees_with_probability(self) -> bool:

@@ -17,6 +17,7 @@ NO_FINDING = "No Finding"
 
 Side = Literal["left", "right", "bilateral"]
 Severity = Literal["mild", "moderate", "severe"]
+Change = Literal["new", "worse", "stable", "better"]  # against the prior
 
 
 def clean_name(text: str) -> str:
@@ -38,25 +39,26 @@ class Finding:
     name: str
     side: Side | None = None
     severity: Severity | None = None
+    change: Change | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", clean_name(self.name))
 
     def __str__(self) -> str:
-        qualifiers = ", ".join(filter(None, (self.side, self.severity)))
+        qualifiers = ", ".join(filter(None, (self.side, self.severity, self.change)))
         return f"{self.name} ({qualifiers})" if qualifiers else self.name
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """
         >>> Finding.parse("Effusion (left, mild)")
-        Finding(name='Effusion', side='left', severity='mild')
+        Finding(name='Effusion', side='left', severity='mild', change=None)
         """
         name, _, qualifiers = text.partition(" (")
         words = re.findall(r"\w+", qualifiers)
         side = next((word for word in words if word in get_args(Side)), None)
         severity = next((word for word in words if word in get_args(Severity)), None)
-        return cls(name, side, severity)
+        return cls(name, side, severity, next((word for word in words if word in get_args(Change)), None))
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Vocabulary:
         """The finding under its listed name, with any side and severity that were typed before that name.
 
         >>> load_vocabulary().understood(Finding("Mild right pleural effusion"))
-        Finding(name='Effusion', side='right', severity='mild')
+        Finding(name='Effusion', side='right', severity='mild', change=None)
         """
         if re.match(r"(?:no|not|without)\s", finding.name, re.IGNORECASE):
             raise InvalidInput(f"“{finding.name}” is a denial. Name the finding alone, and mark it absent.")
@@ -97,7 +99,7 @@ class Vocabulary:
         if name not in self.findings:
             return replace(finding, name=self.canonical(finding.name))
         typed = Finding.parse(f"{name} ({' '.join(leading).lower()})")
-        return Finding(name, finding.side or typed.side, finding.severity or typed.severity)
+        return Finding(name, finding.side or typed.side, finding.severity or typed.severity, finding.change)
 
     @cached_property
     def _names(self) -> dict[str, str]:

@@ -63,14 +63,20 @@ def held_to_verdicts(think: str, written: Written, vocabulary: Vocabulary) -> st
 
     A small model may sum up what it expected, and not what stands.
     """
-    standing = {
-        step.subject: checkpoint.verdict
-        for step, checkpoint in written.items()
-        if step.kind is StepKind.FINDING and checkpoint.verdict in _OPENINGS
-    }
+    standing = _standing(written)
     affirmed = {name for name, mention in find_mentions(think, vocabulary).items() if mention.is_present}
     if affirmed <= set(standing) and all(name.lower() in think.lower() for name in standing):
         return think
+    return plain_summary(written)
+
+
+def plain_summary(written: Written) -> str:
+    standing = _standing(written)
     groups = {words: [n.lower() for n in standing if standing[n] is verdict] for verdict, words in _OPENINGS.items()}
     said = "".join(f" {words} {in_series(names)}." for words, names in groups.items() if names)
     return as_text(said) or " No candidate holds."
+
+
+def _standing(written: Written) -> dict[str, Verdict | None]:
+    tests = ((step, checkpoint.verdict) for step, checkpoint in written.items() if step.kind is StepKind.FINDING)
+    return {step.subject: verdict for step, verdict in tests if verdict in _OPENINGS}

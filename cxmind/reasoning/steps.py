@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
 
 DIFFERENTIAL_OPENING = "Differential Diagnoses: ["
 NO_OPTION = "None of the options"
+NOT_ANSWERED = "Not answered"
 
 
 class StepKind(StrEnum):
@@ -112,7 +113,8 @@ def conclude(question: Question, written: Written) -> str:
         for step, verdict in verdicts.items()
         if verdict is wanted
     ]
-    return ", ".join(items) or (NO_OPTION if question.options else NO_FINDING)
+    is_declined = DIFFERENTIAL in written and written[DIFFERENTIAL].flaw is Flaw.DECLINED
+    return ", ".join(items) or (NO_OPTION if question.options else NOT_ANSWERED if is_declined else NO_FINDING)
 
 
 def write_candidates(names: Iterable[str]) -> str:

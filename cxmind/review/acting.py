@@ -1,17 +1,21 @@
 """Carrying out a reader's act: once, whole, and on disk before it is acknowledged."""
 
+from dataclasses import replace
+
 from cxmind.accounts.users import User
-from cxmind.cases.store.worklist import is_revealed, reveal
+from cxmind.cases.store.worklist import answer_returns, is_revealed, reveal
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
-from cxmind.review import store
 from cxmind.review.acts import Act, Action, Decision
 from cxmind.review.first_read import carry_over
 from cxmind.review.opening import apply_decision, ensure_review, get_review, read_again, refresh
 from cxmind.review.progress import update_progress
+from cxmind.review.signatures import opinion_of
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus
 from cxmind.review.steering import decide
+from cxmind.review.store import reviews as store
+from cxmind.words import in_series
 from cxmind.workspace.workspace import Workspace
 
 _NEW_STATUS = {Action.SIGN: ReviewStatus.SIGNED, Action.SKIP: ReviewStatus.SKIPPED, Action.REOPEN: ReviewStatus.OPEN}
@@ -41,7 +45,7 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
             carry_over(workspace, review_id)
         if act.action in (Action.UNDO, Action.RESUME, Action.REOPEN):
             refresh(workspace, store.load_review(workspace, review_id))
-        update_progress(workspace, user, review.case_id)
+        update_progress(workspace, user, review.case_id, is_signing=act.action in _NEW_STATUS)
 
 
 def _check_allowed(workspace: Workspace, review: Review, act: Act) -> None:
@@ -62,10 +66,27 @@ def _check_carriable(workspace: Workspace, review: Review, first_read: Act) -> N
         decide(review, Act(first_read.key, Action.ADD, edit=edit), load_vocabulary(workspace.folder))
 
 
+def _check_answered(workspace: Workspace, review: Review, signing: Act) -> None:
+    opinion = replace(opinion_of(review), nothing_else=signing.nothing_else)
+    required = (
+        store.required_findings(workspace, review.user_id, review.case_id) if review.question == Question() else []
+    )
+    if unanswered := [name for name in required if opinion.verdict(name) is None]:
+        raise InvalidInput(
+            f"This batch asks for a verdict on {in_series(unanswered)}. Decide or add it, or tick “Nothing else”."
+        )
+
+
 def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tuple[Decision, ...]:
     reading = review.reading
     match act.action:
-        case Action.SIGN | Action.SKIP | Action.REOPEN:
+        case Action.SIGN:
+            _check_answered(workspace, review, act)
+            if any(line.image >= len(reading.context.images) for line in act.measurements):
+                raise InvalidInput("A measurement is on an image that this reading does not have.")
+            store.set_status(workspace, review.id, ReviewStatus.SIGNED)
+            answer_returns(workspace, user, review.case_id)
+        case Action.SKIP | Action.REOPEN:
             store.set_status(workspace, review.id, _NEW_STATUS[act.action])
         case Action.STOP | Action.RESUME:
             if reading.trace.pending:

@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
@@ -12,6 +15,8 @@ from cxmind.reasoning.findings import Finding
 
 MAX_BOXES = 20
 MAX_FINDINGS = 50
+
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Action(StrEnum):
@@ -69,12 +74,25 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Measurement:
+    """A line in 0–1 of an image: a length, or one of the two widths of a cardiothoracic ratio."""
+
+    kind: Literal["length", "ratio"]
+    image: Annotated[int, Field(ge=0)]
+    x1: _Share
+    y1: _Share
+    x2: _Share
+    y2: _Share
+
+
+@dataclass(frozen=True)
 class Act:
     """`key` makes a retry harmless. It is also the id of the checkpoint that the act makes, if it makes one, so
     that a page can go on deciding without waiting for an answer.
 
     `checkpoints` are the ids that were on screen. `findings` is a first read, and `note` its comment or why a case is
-    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent.
+    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. A signature has the
+    `measurements` that were on the film.
     """
 
     key: str
@@ -86,6 +104,7 @@ class Act:
     findings: tuple[Edit, ...] = ()
     note: str = ""
     nothing_else: bool = False
+    measurements: Annotated[tuple[Measurement, ...], Field(max_length=100)] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]{8,64}", self.key, re.ASCII):

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.findings import Finding, Vocabulary
 from cxmind.reasoning.mentions import affirmed
+from cxmind.reasoning.placing import without_placing
 from cxmind.reasoning.steps import Step, StepKind, read_candidates, write_candidates
 from cxmind.reasoning.subjects import place_words
 from cxmind.review.acts import Edit, Reason
@@ -16,7 +17,12 @@ from cxmind.review.entries import Entry
 
 def blank(step: Step) -> Entry:
     """What a reader's added finding starts from."""
-    return Entry("", step, Checkpoint("", step.answer(Verdict.PRESENT)), step.answer(Verdict.PRESENT))
+    return Entry(
+        "",
+        step,
+        Checkpoint("", step.answer(Verdict.PRESENT), authors=Authorship(Author.READER, Author.READER, Author.READER)),
+        step.answer(Verdict.PRESENT),
+    )
 
 
 def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
@@ -33,8 +39,11 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
         boxes = boxes if _claims(answer, vocabulary) == _claims(old.answer, vocabulary) else ()
     if boxes != old.boxes:
         entry = replace(entry, reader_boxes=True)
-        think = _follow_boxes(think, old.boxes, boxes)
-    return replace(entry, step=step, checkpoint=replace(old, think=think, answer=answer, boxes=boxes))
+        think = _follow_boxes(without_placing(replace(old, think=think)).think, old.boxes, boxes)
+    new = replace(old, think=think, answer=answer, boxes=boxes)
+    if new != old:
+        new = replace(new, authors=_authors(entry, old, new), carried="")
+    return replace(entry, step=step, checkpoint=new)
 
 
 def rejected(entry: Entry, vocabulary: Vocabulary) -> Entry:
@@ -98,6 +107,17 @@ def _answer(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> tuple[Step, str
     if edit.answer is not None and not edit.answer.strip():
         raise InvalidInput("The answer is empty. Write one, or reject the checkpoint to strike it.")
     return step, old.answer if edit.answer is None else edit.answer.strip()
+
+
+def _authors(entry: Entry, old: Checkpoint, new: Checkpoint) -> Authorship:
+    was = old.authors or Authorship()
+    is_same_claim = (old.verdict, old.subject.partition(" (")[0]) == (new.verdict, new.subject.partition(" (")[0])
+    return Authorship(
+        Author.READER if entry.reader_reasoning else was.reasoning,
+        Author.READER if entry.reader_boxes else was.boxes,
+        was.answer if is_same_claim and (entry.step.has_verdict or old.answer == new.answer) else Author.READER,
+        tuple(sentence for sentence in was.by_rule if sentence in new.think),
+    )
 
 
 def _claims(text: str, vocabulary: Vocabulary) -> tuple[frozenset[str], list[str]]:

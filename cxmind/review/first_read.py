@@ -9,9 +9,9 @@ from cxmind.reasoning.boxes import Box, same_places
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind
-from cxmind.review import store
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import apply_decision
+from cxmind.review.store import reviews as store
 from cxmind.workspace.workspace import Workspace
 
 

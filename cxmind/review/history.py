@@ -6,7 +6,7 @@ from cxmind.review.acts import Action, Decision
 from cxmind.review.describing import answer_in_words, title
 from cxmind.review.entries import Entry
 from cxmind.review.state import Review
-from cxmind.review.store import every_entry
+from cxmind.review.store.reviews import every_entry
 from cxmind.workspace.workspace import Workspace
 
 

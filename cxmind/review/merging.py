@@ -1,23 +1,36 @@
 """Several readers' signed reviews of one question as one: by majority, or else by adjudication."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
-from cxmind.accounts.access import require_administrator
-from cxmind.accounts.store import get_user
-from cxmind.accounts.users import User
-from cxmind.cases.records import Split, case_number
-from cxmind.errors import Conflict
+from cxmind.cases.records import Split
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
-from cxmind.review import store
-from cxmind.review.describing import not_assessed, title
-from cxmind.review.progress import affirms_nothing_else
-from cxmind.review.state import Review
+from cxmind.review.describing import not_assessed
+from cxmind.review.state import Review, ReviewStatus
+from cxmind.review.store import reviews as store
 from cxmind.workspace.workspace import Workspace
+
+
+def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
+    """None is a reader's silence, and no majority. An unsure reader abstains, unless no reader is sure.
+
+    A finding is present only if more readers name it than deny it or pass it over.
+
+    >>> majority([Verdict.PRESENT, None]), majority([Verdict.PRESENT, Verdict.UNSURE]).value
+    (None, 'present')
+    """
+    count = Counter(votes)
+    if count[Verdict.PRESENT] > count[Verdict.ABSENT] + count[None]:
+        return Verdict.PRESENT
+    if count[Verdict.ABSENT] > count[Verdict.PRESENT]:
+        return Verdict.ABSENT
+    return None if count[Verdict.PRESENT] else Verdict.UNSURE
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Merged:
     patient_id: int
     reviews: tuple[Review, ...]
     adjudicated: dict[Step, Verdict]
+    ruled_reviews: dict[Step, int | None]
 
     @property
     def question(self) -> Question:
@@ -39,15 +53,13 @@ class Merged:
 
     @cached_property
     def verdicts(self) -> dict[Step, Verdict]:
-        """An unsure reader abstains, unless all are unsure. A step on which the rest are tied is left out."""
+        """A step that the readers leave open is left out."""
         settled = {}
         for step, votes in self.votes.items():
-            count = Counter(votes.values())
-            if count[Verdict.PRESENT] != count[Verdict.ABSENT]:
-                settled[step] = max((Verdict.PRESENT, Verdict.ABSENT), key=lambda verdict: count[verdict])
-            elif not count[Verdict.PRESENT]:
-                settled[step] = Verdict.UNSURE
-        return settled | {step: verdict for step, verdict in self.adjudicated.items() if step in self.votes}
+            silent = len(self.reviews) - len(votes) if step.kind is StepKind.FINDING else 0
+            if verdict := majority([*votes.values(), *[None] * silent]):
+                settled[step] = verdict
+        return settled | self.adjudicated
 
     @property
     def disputed(self) -> list[Step]:
@@ -55,59 +67,46 @@ class Merged:
 
     def absent(self, vocabulary: Vocabulary) -> list[str]:
         """The findings that no review tests, if a reader has affirmed that there is nothing else."""
-        affirming = next(filter(affirms_nothing_else, self.reviews), None)
+        affirming = next((review for review in self.reviews if review.affirms_nothing_else), None)
         silent = not_assessed(affirming, vocabulary) if affirming else []
-        return [name for name in silent if Step(StepKind.FINDING, name) not in self.votes]
-
-
-@dataclass(frozen=True)
-class Dispute:
-    case_id: int
-    number: str
-    question: Question
-    step: Step
-    title: str
-    votes: dict[str, Verdict]
-
-
-def merged_reviews(workspace: Workspace, split: Split | None = None, *, only_shared: bool = False) -> list[Merged]:
-    """One for each question of each case that has been signed; with `only_shared`, signed by several readers."""
-    merged = []
-    for patient_id, ids in store.signed_groups(workspace, split, 2 if only_shared else 1):
-        reviews = tuple(store.load_review(workspace, review_id) for review_id in ids)
-        merged.append(Merged(patient_id, reviews, store.rulings(workspace, reviews[0].case_id, reviews[0].question)))
-    return merged
-
-
-def disputes(workspace: Workspace, user: User) -> list[Dispute]:
-    """The adjudication queue."""
-    require_administrator(user, "see where readers disagree")
-    with workspace.snapshot():
         return [
-            Dispute(
-                merged.reviews[0].case_id,
-                case_number(merged.reviews[0].case_id),
-                merged.question,
-                step,
-                title(step, merged.question, None),
-                {get_user(workspace, reader).name: vote for reader, vote in merged.votes[step].items()},
-            )
-            for merged in merged_reviews(workspace, only_shared=True)
-            for step in merged.disputed
+            name for name in silent if Step(StepKind.FINDING, name) not in self.votes.keys() | self.adjudicated.keys()
         ]
 
+    def support(self, vocabulary: Vocabulary) -> dict[str, float]:
+        """For each finding, the share of its sure readers who call it present; 0 or 1 where that has been ruled on."""
+        shares = dict.fromkeys(self.absent(vocabulary), 0.0)
+        for step in (step for step in self.verdicts if step.kind is StepKind.FINDING):
+            votes = [self.adjudicated[step]] if step in self.adjudicated else self.votes[step].values()
+            if sure := [vote is Verdict.PRESENT for vote in votes if vote is not Verdict.UNSURE]:
+                shares[step.subject] = fmean(sure)
+        return shares
 
-def adjudicate(
-    workspace: Workspace, user: User, case_id: int, question: Question, step: Step, verdict: Verdict
-) -> None:
-    with workspace.writing():
-        if not any((d.case_id, d.question, d.step) == (case_id, question, step) for d in disputes(workspace, user)):
-            raise Conflict(f"The readers of case {case_number(case_id)} are not in dispute over that.")
-        store.insert_ruling(workspace, user, case_id, question, step, verdict)
+
+def merged_reviews(workspace: Workspace, split: Split | None = None) -> Iterator[Merged]:
+    """One for each question of each case that has been signed."""
+    for patient_id, ids in store.signed_groups(workspace, split):
+        yield from merged_by_question(workspace, patient_id, [store.load_review(workspace, one) for one in ids])
+
+
+def merged_by_question(workspace: Workspace, patient_id: int, reviews: Sequence[Review]) -> list[Merged]:
+    """Of one case's reviews, those that are signed."""
+    groups: dict[Question, list[Review]] = defaultdict(list)
+    for review in (review for review in reviews if review.status is ReviewStatus.SIGNED):
+        groups[review.question].append(review)
+    return [
+        Merged(
+            patient_id,
+            tuple(own),
+            store.rulings(workspace, own[0].case_id, asked),
+            store.ruled_reviews(workspace, own[0].case_id, asked),
+        )
+        for asked, own in groups.items()
+    ]
 
 
 def _vote(review: Review, step: Step) -> Verdict | None:
     entry = review.entries.get(step)
     if entry is None:
-        return Verdict.ABSENT if step.kind is StepKind.FINDING and affirms_nothing_else(review) else None
+        return Verdict.ABSENT if step.kind is StepKind.FINDING and review.affirms_nothing_else else None
     return entry.checkpoint.verdict if review.decision_on(entry) else None

@@ -5,18 +5,19 @@ from dataclasses import replace
 from cxmind.accounts.access import require_case
 from cxmind.accounts.store import get_preferences, get_user, update_user
 from cxmind.accounts.users import User
-from cxmind.cases.hanging import case_context
-from cxmind.cases.store.cases import load_case
+from cxmind.cases.hanging import case_context, shown_prior
+from cxmind.cases.store.cases import earlier_studies, load_case
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, reveal
-from cxmind.errors import Forbidden, InvalidInput
+from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cxmind.models.serving import served_name
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.review import store
 from cxmind.review.acts import Act, Decision
+from cxmind.review.learning import exists, is_writable, newest_version, parent_name, would_differ
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.review.steering import decide, decided_entries
+from cxmind.review.store import reviews as store
 from cxmind.workspace.workspace import Workspace
 
 
@@ -31,7 +32,8 @@ def open_review(workspace: Workspace, user: User, case_id: int, question: Questi
         reindex(workspace, case_id)
         review_id = ensure_review(workspace, user, case_id, question or _usual_question(workspace, user, case_id))
         update_user(workspace, user.id, current_review=review_id)
-        if not get_preferences(workspace, user).read_first:
+        store.mark_opened(workspace, review_id)
+        if not (get_preferences(workspace, user).read_first or store.must_read_first(workspace, user, case_id)):
             reveal(workspace, user, case_id)
         store.touch(workspace, review_id)
         return review_id
@@ -47,20 +49,45 @@ def ensure_review(workspace: Workspace, user: User, case_id: int, question: Ques
     if question.kind is QuestionKind.COMPARE and not any(image.prior for image in context.images):
         raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
     review_id = store.insert_review(workspace, user, case_id, question)
-    store.start_reading(workspace, review_id, served_name(workspace), context, Trace(question, ()))
+    store.start_reading(workspace, review_id, version_for(workspace, case_id), context, Trace(question, ()))
     return review_id
 
 
 def refresh(workspace: Workspace, review: Review) -> None:
-    """Reads again if the case or the served model has changed. A finished reading that has been worked on is kept."""
+    """Reads again if the case or the served model has changed. A finished reading that has been worked on is kept.
+
+    What is learnt at signing never changes a reading that has been on screen, and a reading that was made ahead only
+    where it would call other findings.
+    """
     if review.status is not ReviewStatus.OPEN:
         return
-    reading, served = review.reading, served_name(workspace)
+    reading, wanted = review.reading, version_for(workspace, review.case_id)
     context = case_context(workspace, load_case(workspace, review.case_id), reading.context)
-    if context != reading.context or (reading.model_version != served and not review.standing):
+    if is_writable(workspace, reading.model_version):
+        is_outdated = not review.opened_at and _is_improved_on(workspace, review, wanted)
+    else:
+        is_outdated = reading.model_version != wanted
+    if context != reading.context or (is_outdated and not review.standing):
         read_again(workspace, review)
-    elif reading.model_version != served and reading.status is ReadingStatus.ACTIVE:
-        store.start_reading(workspace, review.id, served, context, reading.trace, reading)
+    elif is_outdated and reading.status is ReadingStatus.ACTIVE:
+        store.start_reading(workspace, review.id, wanted, context, reading.trace, reading)
+    elif reading.status is ReadingStatus.ACTIVE and served_name(workspace) and not is_writable(workspace, wanted):
+        cause = "This case's blind batch is read with a model that is not being served. Tell your coordinator."
+        store.set_reading_status(workspace, reading.id, ReadingStatus.FAILED, cause)
+        store.touch(workspace, review.id)
+
+
+def version_for(workspace: Workspace, case_id: int) -> str:
+    """All the readers of a blind batch meet the version that was served when the first of them began."""
+    newest = newest_version(workspace)
+    pinned = store.pin_version(workspace, case_id, newest) if newest else None
+    return newest if pinned is None else pinned if exists(workspace, pinned) else parent_name(pinned)
+
+
+def _is_improved_on(workspace: Workspace, review: Review, wanted: str) -> bool:
+    old = review.reading.model_version
+    is_pinned = store.pin_version(workspace, review.case_id, wanted) is not None
+    return old != wanted and (is_pinned or would_differ(workspace, review.case_id, old, wanted))
 
 
 def read_again(workspace: Workspace, review: Review) -> None:
@@ -69,7 +96,25 @@ def read_again(workspace: Workspace, review: Review) -> None:
     context = case_context(workspace, load_case(workspace, review.case_id), earlier)
     trace = Trace(review.question, decided_entries(review))
     parent = review.reading if review.standing else None
-    store.start_reading(workspace, review.id, served_name(workspace), context, trace, parent)
+    store.start_reading(workspace, review.id, version_for(workspace, review.case_id), context, trace, parent)
+
+
+def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:
+    """Makes an earlier film the prior. Once steps are decided it joins the hanging, since boxes name images by place."""
+    with workspace.writing():
+        review = get_review(workspace, user, review_id)
+        if review.status is not ReviewStatus.OPEN:
+            raise Conflict(f"This review is {review.status}. Reopen it to change its prior.")
+        case, old = load_case(workspace, review.case_id), review.reading.context
+        chosen = next(
+            (shown_prior(one) for one in earlier_studies(workspace, case.id) if one.image.id == image_id), None
+        )
+        if chosen is None:
+            raise NotFound("That is not an earlier film of this patient.")
+        kept = old.images if review.decisions else tuple(image for image in old.images if not image.prior)[:2]
+        if (context := case_context(workspace, case, replace(old, images=(*kept, chosen)))) != old:
+            trace, parent = Trace(review.question, decided_entries(review)), review.reading if review.standing else None
+            store.start_reading(workspace, review.id, version_for(workspace, case.id), context, trace, parent)
 
 
 def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
@@ -77,7 +122,9 @@ def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Deci
     outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
     if outcome.kept is not None:
         trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
-        store.start_reading(workspace, review.id, served_name(workspace), reading.context, trace, reading, branch)
+        own = reading.model_version
+        version = own if is_writable(workspace, own) else version_for(workspace, review.case_id)
+        store.start_reading(workspace, review.id, version, reading.context, trace, reading, branch)
     return outcome.decisions
 
 
@@ -97,7 +144,7 @@ def is_paused(workspace: Workspace, review: Review) -> bool:
 
 def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
     current = store.current_review(workspace, user)
-    own = [review for review in store.reviews_of_case(workspace, case_id) if review.user_id == user.id]
+    own = store.reviews_of_case(workspace, case_id, user)
     preferred = (
         [review for review in own if review.id == current and review.status is ReviewStatus.OPEN]
         + [review for review in own if review.standing and review.status is ReviewStatus.OPEN]

@@ -1,48 +1,65 @@
-"""What follows from a case's reviews: its status on the worklist, and the facts that the Cases page filters by."""
+"""What follows from a case's reviews: its status on each worklist, its summaries, and the facts that it is found by."""
 
 from collections.abc import Iterator, Sequence
 
-from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
-from cxmind.cases.records import CaseStatus
+from cxmind.cases.records import Case, CaseStatus, Split
 from cxmind.cases.search import Disagreement
 from cxmind.cases.store.cases import load_case
 from cxmind.cases.store.index import reindex, set_signed_facts
-from cxmind.cases.store.worklist import set_case_status
+from cxmind.cases.store.worklist import is_returned, set_case_status
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.questions import QuestionKind
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
+from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.review.acts import Action
+from cxmind.review.differences import differences
 from cxmind.review.entries import Entry
+from cxmind.review.merging import Merged, merged_by_question
+from cxmind.review.signatures import Signature, signature_of
 from cxmind.review.state import Review, ReviewStatus
-from cxmind.review.store import reviews_of_case
+from cxmind.review.store import summaries
+from cxmind.review.store.lessons import set_lesson
+from cxmind.review.store.reviews import as_signed, reviews_of_case
 from cxmind.workspace.workspace import Workspace
 
 
-def update_progress(workspace: Workspace, user: User, case_id: int) -> None:
-    reviews = reviews_of_case(workspace, case_id)
+def update_progress(workspace: Workspace, user: User, case_id: int, *, is_signing: bool) -> None:
+    reviews = reviews_of_case(workspace, case_id, None if is_signing else user)
     status = _status([review for review in reviews if review.user_id == user.id])
-    set_case_status(workspace, user, case_id, status)
+    set_case_status(
+        workspace, user, case_id, CaseStatus.IN_PROGRESS if is_returned(workspace, user, case_id) else status
+    )
+    if is_signing:
+        summarise(workspace, case_id, reviews)
+    else:
+        reindex(workspace, case_id)
 
-    signed = [review for review in reviews if review.status is ReviewStatus.SIGNED]
-    facts = set(_facts(workspace, signed, load_case(workspace, case_id).reference.findings))
-    set_signed_facts(workspace, case_id, {review.user_id for review in signed}, facts)
+
+def catch_up(workspace: Workspace) -> None:
+    """Makes the summaries that an upgrade, or a change to a patient or a reference, has left stale."""
+    if stale := summaries.stale_cases(workspace):
+        workspace.in_turns(stale, lambda one: summarise(workspace, one) if summaries.is_stale(workspace, one) else None)
+
+
+def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | None = None) -> None:
+    case, reviews = load_case(workspace, case_id), reviews or reviews_of_case(workspace, case_id)
+    signed = [(signature, review) for review in reviews if (signature := _signature(workspace, review))]
+    summaries.set_signatures(workspace, case, ((s, r.question == Question(), r.history[-1].time) for s, r in signed))
+
+    merged = merged_by_question(workspace, case.patient_id, reviews)
+    summaries.set_tied(workspace, case_id, is_tied=any(one.disputed for one in merged))
+    diagnosis = next((one for one in merged if one.question == Question() and case.split is Split.TRAIN), None)
+    support = diagnosis.support(load_vocabulary(workspace.folder)) if diagnosis else {}
+    set_lesson(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
+
+    signers = {review.user_id for signature, review in signed if signature.is_standing}
+    set_signed_facts(workspace, case_id, signers, set(_facts(case, signed, merged)))
     reindex(workspace, case_id)
 
 
-def decided_findings(review: Review) -> dict[str, Verdict | None]:
-    return {
-        step.subject: entry.checkpoint.verdict
-        for step, entry in review.entries.items()
-        if step.kind is StepKind.FINDING and review.decision_on(entry)
-    }
-
-
-def affirms_nothing_else(review: Review) -> bool:
-    """Only a diagnosis speaks of the whole film."""
-    signature = review.last(Action.SIGN)
-    is_signed_diagnosis = review.status is ReviewStatus.SIGNED and review.question.kind is QuestionKind.DIAGNOSIS
-    return is_signed_diagnosis and signature is not None and signature.act.nothing_else
+def _signature(workspace: Workspace, review: Review) -> Signature | None:
+    places = [place for place, done in enumerate(review.history) if done.act.action is Action.SIGN]
+    return signature_of(review, *(as_signed(workspace, review, places[end]) for end in (0, -1))) if places else None
 
 
 def _status(own: Sequence[Review]) -> CaseStatus:
@@ -58,30 +75,32 @@ def _status(own: Sequence[Review]) -> CaseStatus:
 
 
 def _facts(
-    workspace: Workspace, signed: Sequence[Review], reference: tuple[str, ...] | None
+    case: Case, signed: Sequence[tuple[Signature, Review]], merged: Sequence[Merged]
 ) -> Iterator[tuple[str, str]]:
-    for review in signed:
-        yield "reader", get_user(workspace, review.user_id).name
-        yield from (("finding", name) for name in _affirmed(review))
+    reference = case.reference.findings
+    for signature, review in ((signature, review) for signature, review in signed if signature.is_standing):
+        opinion = signature.latest
+        yield "reader", str(review.user_id)
+        is_normal = review.question == Question() and not opinion.present and not opinion.undecided
+        yield from (("finding", name) for name in ([NO_FINDING] if is_normal else opinion.present))
+        yield from (("corrected", name) for name, _ in signature.corrections)
         if any(_overrules_model(review, entry) for entry in review.entries.values()):
             yield "disagreement", Disagreement.MODEL
-        others = (name for other in signed if other.user_id != review.user_id for name in _affirmed(other))
-        if any(_denies(review, name) for name in others):
-            yield "disagreement", Disagreement.READERS
         if reference is not None and (
-            _affirmed(review) - set(reference) or any(_denies(review, name) for name in reference)
+            set(opinion.present) - {*reference, *case.reference.uncertain}
+            or any(opinion.verdict(name) is Verdict.ABSENT for name in reference)
         ):
             yield "disagreement", Disagreement.REFERENCE
-
-
-def _affirmed(review: Review) -> set[str]:
-    return {name for name, verdict in decided_findings(review).items() if verdict is Verdict.PRESENT}
-
-
-def _denies(review: Review, name: str) -> bool:
-    if Step(StepKind.FINDING, name) in review.entries:
-        return decided_findings(review).get(name) is Verdict.ABSENT
-    return affirms_nothing_else(review)
+    diagnoses = [signature for signature, review in signed if review.question == Question()]
+    differing = {one.finding for one in differences(diagnoses)}
+    ruled = {step.subject for one in merged if one.question == Question() for step in one.adjudicated}
+    is_split = any(
+        len(set(votes.values())) > 1 for one in merged if one.question != Question() for votes in one.votes.values()
+    )
+    if differing or is_split:
+        yield "disagreement", Disagreement.READERS
+    if differing - ruled or any(one.disputed for one in merged):
+        yield "disagreement", Disagreement.UNSETTLED
 
 
 def _overrules_model(review: Review, entry: Entry) -> bool:

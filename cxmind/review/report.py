@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from cxmind.accounts.store import is_blinded
+from PIL.Image import Image
+
+from cxmind.accounts.store import get_user, is_blinded
 from cxmind.accounts.users import User
 from cxmind.cases.store.cases import get_case, get_image, load_radiograph
 from cxmind.errors import Conflict
@@ -10,16 +12,17 @@ from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude
 from cxmind.review.acts import Action
 from cxmind.review.describing import answer_in_words, not_assessed, title
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
-from cxmind.review.progress import affirms_nothing_else
+from cxmind.review.signatures import opinion_of
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.workspace.workspace import Workspace
 
 NOT_REVIEWED = "not reviewed"
-_PICTURE_SIDE = 1200
+PICTURE_SIDE = 1200
 _OUTCOMES = {
     Action.ACCEPT: "accepted",
     Action.ACCEPT_ALL: "accepted with all",
@@ -51,7 +54,7 @@ class Report:
 
 
 def report_text(workspace: Workspace, user: User, review: Review) -> str:
-    report = _report(workspace, user, review)
+    report = report_of(workspace, user, review)
     lines = [
         f"{line.number}. {line.title}: {line.answer} [{line.outcome}]"
         + (f"\n   {line.reasoning}" if line.reasoning else "")
@@ -63,16 +66,28 @@ def report_text(workspace: Workspace, user: User, review: Review) -> str:
 
 
 def report_html(workspace: Workspace, user: User, review: Review) -> str:
-    """One file that needs nothing else to open or print. It shows the first image, and any other that has a box."""
-    report, images = _report(workspace, user, review), review.reading.context.images
-    pictures = {}
-    for index in sorted({0, *(box.image for line in report.lines for box in line.boxes)}):
-        picture = render(load_radiograph(workspace, get_image(workspace, user, images[index].image_id)))
-        pictures[index] = (images[index].caption, as_jpeg(picture, _PICTURE_SIDE))
+    """One file that needs nothing else to open or print."""
+    report = report_of(workspace, user, review)
+    films = report_films(workspace, user, review, report).items()
+    pictures = {index: (caption, as_jpeg(picture, PICTURE_SIDE)) for index, (caption, picture) in films}
     return render_page("report.html", report=report, pictures=pictures, notice=NOTICE)
 
 
-def _report(workspace: Workspace, user: User, review: Review) -> Report:
+def report_films(workspace: Workspace, user: User, review: Review, report: Report) -> dict[int, tuple[str, Image]]:
+    """By their places: the first image, any that has a box, and a prior that the review compares with."""
+    images, votes = review.reading.context.images, opinion_of(review).votes.values()
+    compares = review.question.kind is QuestionKind.COMPARE or any(vote.change for vote in votes)
+    priors = [index for index, image in enumerate(images) if image.prior and compares][:1]
+    return {
+        index: (
+            images[index].caption,
+            render(load_radiograph(workspace, get_image(workspace, user, images[index].image_id))),
+        )
+        for index in sorted({0, *priors, *(box.image for line in report.lines for box in line.boxes)})
+    }
+
+
+def report_of(workspace: Workspace, user: User, review: Review) -> Report:
     signature = review.last(Action.SIGN)
     if review.status is not ReviewStatus.SIGNED or signature is None:
         raise Conflict("Sign the review before making its report.")
@@ -84,7 +99,7 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
         "Views": case.views,
         "Indication": case.notes.indication,
         "Model": "" if is_blinded(workspace, user) else ", ".join(models) or review.reading.model_version,
-        "Signed": f"{user.name}, {signature.time[:16].replace('T', ' ')} UTC",
+        "Signed": f"{get_user(workspace, review.user_id).name}, {signature.time[:16].replace('T', ' ')} UTC",
     }
     silent = not_assessed(review, load_vocabulary(workspace.folder))
     remainder = f"Not assessed: {', '.join(silent)}." if silent else ""
@@ -93,9 +108,7 @@ def _report(workspace: Workspace, user: User, review: Review) -> Report:
         {name: text for name, text in facts.items() if text},
         tuple(_line(review, number, step) for number, step in enumerate(review.reading.trace.steps, 1)),
         _conclusion(review),
-        "The reader affirms that any finding not listed above is absent."
-        if affirms_nothing_else(review)
-        else remainder,
+        "The reader affirms that any finding not listed above is absent." if review.affirms_nothing_else else remainder,
     )
 
 

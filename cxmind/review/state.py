@@ -8,7 +8,7 @@ from functools import cached_property
 from cxmind.errors import Conflict
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.questions import Question
+from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude, plan
 from cxmind.review.acts import Act, Action, Decision
 from cxmind.review.entries import Draft, Entry
@@ -95,6 +95,7 @@ class Review:
     first: Reading
     decisions: tuple[Decision, ...]
     history: tuple[RecordedAct, ...]
+    opened_at: str | None = None
 
     @property
     def question(self) -> Question:
@@ -122,6 +123,13 @@ class Review:
         first_read = self.last(Action.FIRST_READ)
         is_unfinished = self.reading.status is not ReadingStatus.DONE
         return bool(first_read and first_read.act.findings and not self.decisions and is_unfinished)
+
+    @property
+    def affirms_nothing_else(self) -> bool:
+        """Only a diagnosis speaks of the whole film."""
+        signature = self.last(Action.SIGN)
+        is_signed_diagnosis = self.status is ReviewStatus.SIGNED and self.question.kind is QuestionKind.DIAGNOSIS
+        return is_signed_diagnosis and signature is not None and signature.act.nothing_else
 
     def on_screen(self, checkpoint_id: str) -> Entry:
         for entry in self.entries.values():

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.mentions import find_mentions
+from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates, write_candidates
 from cxmind.review.acts import Act, Action, Decision, Edit
 from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, rejected
@@ -74,7 +76,10 @@ def _joined(old: Entry, finding: Finding, edit: Edit) -> Edit:
     think = f"{old.checkpoint.think if old.reasoning_stands else ''} {edit.think}" if edit.think else None
     boxes = (*old.checkpoint.boxes, *(edit.boxes or ()))
     return replace(
-        edit, finding=Finding(finding.name, side, finding.severity or first.severity), think=think, boxes=boxes
+        edit,
+        finding=Finding(finding.name, side, finding.severity or first.severity, finding.change or first.change),
+        think=think,
+        boxes=boxes,
     )
 
 
@@ -99,8 +104,34 @@ def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vo
     entries = {step: entry for step, entry in review.entries.items() if entry is not old or step == new.step} | changed
     steps = Trace(review.question, tuple(entries.values())).steps
     prefix = steps[: steps.index(new.step)] if new.step in steps else []
-    kept = [e for step, e in entries.items() if step in changed or step in prefix or review.decision_on(e)]
+    kept = [
+        entry
+        for step, entry in entries.items()
+        if step in changed or step in prefix or review.decision_on(entry) or not _bears_on(old, new, step, vocabulary)
+    ]
+    if new.step == DIFFERENTIAL:  # a candidate that the reader has struck from the list is no longer tested
+        dropped = set(read_candidates(review.entries[DIFFERENTIAL].checkpoint.answer)) - set(
+            read_candidates(new.checkpoint.answer)
+        )
+        kept = [entry for entry in kept if entry.step.subject not in dropped or review.decision_on(entry)]
     return Outcome(tuple(decisions), tuple(kept))
+
+
+def _bears_on(old: Entry | None, new: Entry, later: Step, vocabulary: Vocabulary) -> bool:
+    """Whether the model should write a later step again.
+
+    Another finding's test stays as it is, unless a related verdict has changed or the reader's own words name it.
+    """
+    if later.kind is not StepKind.FINDING:
+        return True
+    words = (
+        new.checkpoint.think
+        if new.reader_reasoning and not (old and old.checkpoint.think == new.checkpoint.think)
+        else ""
+    )
+    is_same = old is not None and (old.step, old.checkpoint.verdict) == (new.step, new.checkpoint.verdict)
+    changed = [] if is_same else [entry.step.subject for entry in (old, new) if entry]
+    return later.subject in find_mentions(words, vocabulary) or any(later.subject in related(name) for name in changed)
 
 
 def _consequences(review: Review, old: Entry | None, new: Entry, vocabulary: Vocabulary) -> list[tuple[Entry, Entry]]:

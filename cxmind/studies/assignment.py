@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import combinations
 
 from cxmind.studies.design import Design
+from cxmind.studies.marks import Phase
 from cxmind.studies.rubrics import Kind
 
 _LEAST_GAP = 5  # items between one and its repeat, where the list is long enough
@@ -21,12 +22,14 @@ class Purpose(StrEnum):
 
 @dataclass(frozen=True)
 class Item:
-    """`arm` and `other_arm` are keys. Side by side, `arm` is on the left."""
+    """`arm` and `other_arm` are keys. Side by side, `arm` is on the left. Only a crossover's items have a `phase`."""
 
     case_id: int
     arm: str
     other_arm: str | None = None
     purpose: Purpose = Purpose.MAIN
+    phase: Phase = Phase.ONLY
+    session: int = 1
 
 
 def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) -> dict[int, list[int]]:
@@ -54,6 +57,11 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
     chance = random.Random(f"{design.seed} {reader}")
     order = random.Random(design.seed).sample(cases, len(cases))  # the same for readers with the same cases
     by_case = [_of_case(design, case, reader + place) for place, case in enumerate(order)]
+    trials = [
+        replace(_of_case(design, case, reader + at)[0], purpose=Purpose.PRACTICE) for at, case in enumerate(practice)
+    ]
+    if design.is_crossover:
+        return [*trials, *_crossed_over([own[0] for own in by_case], reader, chance)]
     items: list[Item] = []
     for own in zip(*by_case, strict=True):
         shuffled = chance.sample(own, len(own))
@@ -63,8 +71,19 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
     for item in chance.sample(early, min(repeats, len(early))):
         place = chance.randint(min(items.index(item) + 1 + _LEAST_GAP, len(items)), len(items))
         items.insert(place, replace(_swapped(item), purpose=Purpose.REPEAT))
-    trials = (_of_case(design, case, reader + place)[0] for place, case in enumerate(practice))
-    return [*(replace(item, purpose=Purpose.PRACTICE) for item in trials), *items]
+    return [*trials, *items]
+
+
+def _crossed_over(items: list[Item], reader: int, chance: random.Random) -> Iterator[Item]:
+    """In each session half of the cases are read unaided, as one block, and half aided; then the halves change over.
+
+    Which half is aided first alternates from reader to reader, and which block comes first from pair to pair.
+    """
+    halves, phases = [items[: len(items) // 2], items[len(items) // 2 :]], (Phase.UNAIDED, Phase.AIDED)
+    for session in (1, 2):
+        for block in ((0, 1), (1, 0))[(reader // 2 + session) % 2]:
+            own = halves[(block + reader + session) % 2]
+            yield from (replace(item, phase=phases[block], session=session) for item in chance.sample(own, len(own)))
 
 
 def _of_case(design: Design, case: int, turn: int) -> list[Item]:

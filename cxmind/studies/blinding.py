@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import MARKS, Author, Checkpoint, Verdict
 from cxmind.reasoning.steps import DIFFERENTIAL_OPENING
 from cxmind.studies.design import Design
 
@@ -49,6 +49,18 @@ def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
         reasoning and all(any(checkpoint.boxes for checkpoint in own) for own in steps),
         reasoning and all(any(checkpoint.probability is not None for checkpoint in own) for own in steps),
     )
+
+
+def written_by_rule(outputs: Iterable[Output]) -> list[str]:
+    """What an arm must not be credited with. Readers are never told, since it would unmask the arm."""
+    authors = [checkpoint.authors for output in outputs for checkpoint in output.checkpoints if checkpoint.authors]
+    parts = {
+        "some or all of the answers": any(one.answer is Author.RULE for one in authors),
+        "part of the reasoning, such as its hedges": any(
+            one.by_rule or one.reasoning is Author.RULE for one in authors
+        ),
+    }
+    return [part for part, is_by_rule in parts.items() if is_by_rule]
 
 
 def cards(output: Output, parts: Parts) -> tuple[BlindCard, ...]:

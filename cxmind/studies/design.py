@@ -12,11 +12,12 @@ from pydantic import ConfigDict, with_config
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.questions import Question
 from cxmind.serial import from_plain, to_plain
-from cxmind.studies.rubrics import Rubric, check_line
+from cxmind.studies.rubrics import Kind, Rubric, check_line
 
 MAX_ARMS = 8
 MAX_TEXT = 20_000
 MAX_REPEATS = 50
+_LATER_FIELDS = ("hypothesis", "washout_days")
 
 
 class ArmSource(StrEnum):
@@ -43,10 +44,36 @@ class Arm:
             raise InvalidInput(f"The arm “{self.name}” names a model if, and only if, its source is a model.")
 
 
+class Measure(StrEnum):
+    AUC = "auc"
+    SENSITIVITY = "sensitivity"
+    SPECIFICITY = "specificity"
+
+    @property
+    def label(self) -> str:
+        return "AUC" if self is Measure.AUC else self.capitalize()
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Hypothesis:
+    """That the aid raises the first finding's `measure`; or with a `margin`, that it lowers it by less than that."""
+
+    measure: Measure = Measure.AUC
+    margin: float = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.margin <= 0.5:
+            raise InvalidInput(f"A margin of non-inferiority is at most 0.5, but got {self.margin}.")
+
+
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Design:
-    """Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice."""
+    """Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice.
+
+    With `washout_days`, an aided study is a crossover: a case's unaided and aided reads lie in different sessions.
+    """
 
     title: str
     rubric: Rubric
@@ -57,6 +84,8 @@ class Design:
     seed: int = 0
     guidelines: str = ""
     consent: str = ""
+    hypothesis: Hypothesis | None = None
+    washout_days: int | None = None
 
     def __post_init__(self) -> None:
         check_line("A study's title", self.title)
@@ -68,6 +97,8 @@ class Design:
             raise InvalidInput(f"Readers per case is 1 to 1,000, but got {self.readers_per_case}.")
         if not 0 <= self.repeats <= MAX_REPEATS:
             raise InvalidInput(f"Hidden repeats are 0 to {MAX_REPEATS} percent, but got {self.repeats}.")
+        if self.washout_days is not None and not 1 <= self.washout_days <= 365:
+            raise InvalidInput(f"A washout is 1 to 365 days, but got {self.washout_days}.")
         if not 0 <= self.seed < 2**31:
             raise InvalidInput(f"The seed is a whole number from 0 to {2**31 - 1}, but got {self.seed}.")
         if max(len(self.guidelines), len(self.consent)) > MAX_TEXT:
@@ -75,7 +106,16 @@ class Design:
 
     @property
     def hash(self) -> str:
-        return digest(to_plain(self))
+        return digest(self.plain)
+
+    @property
+    def plain(self) -> dict[str, Any]:
+        """A design that uses nothing which the first release lacked is written, and so hashed, as that wrote it."""
+        return {name: one for name, one in to_plain(self).items() if one is not None or name not in _LATER_FIELDS}
+
+    @property
+    def is_crossover(self) -> bool:
+        return self.rubric.kind is Kind.AIDED and self.washout_days is not None
 
     def arm(self, key_or_name: str) -> Arm:
         found = next((arm for arm in self.arms if key_or_name in (arm.key, arm.name)), None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cxmind.accounts.access import require_coordinator
 from cxmind.accounts.store import get_user
-from cxmind.accounts.users import Role, User
+from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
 from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import get_case, load_case
@@ -126,8 +126,6 @@ def include_reader(workspace: Workspace, user: User, study_id: int, user_id: int
 
 def enlist(workspace: Workspace, study_id: int, user_id: int) -> None:
     reader = get_user(workspace, user_id)
-    if reader.role is not Role.READER:
-        raise InvalidInput(f"{reader.name} is a {reader.role}, and can see the arms. Only a reader's account can rate.")
     if any(one.user_id == user_id for one in store.readers_of(workspace, study_id)):
         raise Conflict(f"{reader.name} is already in this study.")
     store.insert_reader(workspace, study_id, user_id)

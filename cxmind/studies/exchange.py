@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import dropwhile
-from typing import Literal
+from typing import Any, Literal
 
 from cxmind.accounts.users import User
 from cxmind.cases.store.patients import log_in_study
@@ -26,7 +26,7 @@ from cxmind.studies.records import (
     StudyState,
 )
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.store import all_studies, get_study, returns_of
+from cxmind.studies.store import all_studies, get_study, require_finished, returns_of
 from cxmind.workspace.workspace import Workspace, now
 
 LAUNCHED = (StudyState.RUNNING, StudyState.CLOSED, StudyState.UNBLINDED)
@@ -39,10 +39,10 @@ class Protocol:
     design: Design
 
 
-def protocol_of(workspace: Workspace, user: User, study_id: int) -> Protocol:
+def protocol_of(workspace: Workspace, user: User, study_id: int) -> dict[str, Any]:
     """Only a launched design is final."""
     design = get_study(workspace, user, study_id, *LAUNCHED).design
-    return Protocol("cxmind-protocol-1", design.hash, design)
+    return {"format": "cxmind-protocol-1", "design_hash": design.hash, "design": design.plain}
 
 
 def join_study(workspace: Workspace, user: User, file: bytes) -> int:
@@ -63,6 +63,7 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
     """It names the arms, so the study must be closed, and making it is logged. Case numbers stay here."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED)
+        require_finished(workspace, user, study, "export its ratings")
         log_in_study(
             workspace,
             user,

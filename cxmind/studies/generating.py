@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from cxmind.models.guided import Guide
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import read_guided
-from cxmind.processes import lower_priority, start_python
+from cxmind.processes import alive, lower_priority, start_python
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
@@ -35,6 +36,16 @@ def start_generating(workspace: Workspace, user: User, study_id: int) -> None:
             raise Conflict("The outputs are already being generated.")
         log = workspace.folder / "logs" / f"study-{study_id}.log"
         _record(workspace, study_id, start_python(__name__, workspace.folder, user.id, study_id, log=log))
+
+
+def cancel_generating(workspace: Workspace, user: User, study_id: int) -> None:
+    """The outputs so far are kept."""
+    job = get_study(workspace, user, study_id, StudyState.DRAFT).job
+    if not (job.pid and (process := alive(job.pid, job.started))):
+        raise Conflict("No outputs are being generated.")
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    _record(workspace, study_id, None, "It was cancelled.")
 
 
 def generate(

@@ -66,16 +66,17 @@ class Scoresheet:
     comment: str = ""
     is_revealed: bool = False
     seconds: float = 0
+    unaided_seconds: float = 0
 
     @property
     def scores(self) -> dict[int, int | None]:
         return {slot: scores[-1] for slot, scores in self.history.items()}
 
 
-def slots_of(rubric: Rubric, cards: int) -> list[Slot]:
+def slots_of(rubric: Rubric, cards: int, only: Phase = Phase.ONLY) -> list[Slot]:
     if rubric.kind is Kind.CHECKPOINTS:
         return [Slot(rubric.criteria[0], checkpoint=number) for number in range(1, cards + 1)]
-    phases = (Phase.UNAIDED, Phase.AIDED) if rubric.kind is Kind.AIDED else (Phase.ONLY,)
+    phases = (Phase.UNAIDED, Phase.AIDED) if rubric.kind is Kind.AIDED and not only else (only,)
     return [Slot(criterion, phase) for phase in phases for criterion in rubric.criteria]
 
 
@@ -83,6 +84,7 @@ def sheet_of(marks: Iterable[Mark]) -> Scoresheet:
     sheet = Scoresheet()
     for mark in marks:
         sheet.seconds += mark.seconds
+        sheet.unaided_seconds += 0 if sheet.is_revealed else mark.seconds
         sheet.is_revealed |= mark.action is MarkAction.REVEAL
         if mark.action is MarkAction.SCORE:
             sheet.history.setdefault(mark.slot, []).append(mark.score)

@@ -16,13 +16,14 @@ from cxmind.studies.readiness import parts_of
 from cxmind.studies.records import ListedItem, Standing, Study, StudyReader, StudyState
 from cxmind.studies.rubrics import Kind
 from cxmind.studies.store import cases_of, get_study, load_study, outputs_of
+from cxmind.studies.washout import open_session
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace, now
 
 
 @dataclass(frozen=True)
 class Invitation:
-    """A study as one of its readers sees it."""
+    """A study as one of its readers sees it. During a crossover's washout, `second_opens` says when that ends."""
 
     id: int
     title: str
@@ -32,6 +33,8 @@ class Invitation:
     has_consented: bool
     items: int
     finished: int
+    washout_days: int | None
+    second_opens: str | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,9 @@ def invitations(workspace: Workspace, user: User) -> list[Invitation]:
         is_open = study.state is StudyState.RUNNING and reader.standing is Standing.ACTIVE
         texts = study.design.title, study.design.guidelines, study.design.consent
         finished = [listed.is_finished for listed in store.items_of(workspace, reader)]
-        found.append(Invitation(study.id, *texts, is_open, bool(reader.consented_at), len(finished), sum(finished)))
+        washout = study.design.washout_days if study.design.is_crossover else None
+        state = is_open, bool(reader.consented_at), len(finished), sum(finished)
+        found.append(Invitation(study.id, *texts, *state, washout, open_session(workspace, study, reader).second_opens))
     return found
 
 
@@ -75,11 +80,12 @@ def show_item(workspace: Workspace, user: User, study_id: int, position: int | N
     """Without a position, the first unfinished item."""
     with workspace.snapshot():
         study, reader = _open_to(workspace, user, study_id)
-        own = store.items_of(workspace, reader)
+        session = _session(workspace, study, reader)
+        own = [listed for listed in store.items_of(workspace, reader) if listed.item.session == session]
         finished = tuple(listed.position for listed in own if listed.is_finished)
         positions = tuple(listed.position for listed in own)
         position = position or min(set(positions) - set(finished) or positions[-1:], default=1)
-        listed = _item_at(workspace, reader, position)
+        listed = _item_at(workspace, reader, position, session)
         sheet = sheet_of(store.marks_on(workspace, listed))
         assert study.parts is not None  # set at the launch
         return _shown(workspace, study, study.parts, listed.item, sheet, position, positions, finished)
@@ -88,6 +94,7 @@ def show_item(workspace: Workspace, user: User, study_id: int, position: int | N
 def preview(workspace: Workspace, user: User, study_id: int, position: int, *, is_revealed: bool) -> ShownItem:
     """An item as a reader would get it, from the cases that have all their outputs. Nothing is stored."""
     study = get_study(workspace, user, study_id)
+    store.require_finished(workspace, user, study, "preview it")
     outputs, design = outputs_of(workspace, study_id), study.design
     ready = [
         case for case in cases_of(workspace, study_id) if all((case.case_id, a.key) in outputs for a in design.arms)
@@ -109,11 +116,13 @@ def save_mark(workspace: Workspace, user: User, study_id: int, position: int, ma
                 raise Conflict("This mark's key has been used for a different mark.")
             return
         study, reader = _open_to(workspace, user, study_id)
-        listed = _item_at(workspace, reader, position)
+        # A mark that has waited out an outage still counts during the washout, which then starts again.
+        listed = _item_at(workspace, reader, position, open_session(workspace, study, reader).number or 1)
         assert study.parts is not None
         output = outputs_of(workspace, study_id, listed.item.case_id)[listed.item.case_id, listed.item.arm]
-        slots = slots_of(study.design.rubric, len(cards(output, study.parts)))
+        slots = slots_of(study.design.rubric, len(cards(output, study.parts)), listed.item.phase)
         sheet = sheet_of(store.marks_on(workspace, listed))
+        sheet.is_revealed |= listed.item.phase is Phase.AIDED
         _check(study, slots, sheet, mark)
         store.insert_mark(workspace, user, listed, mark)
         if mark.action is MarkAction.SCORE and len({*sheet.scores, mark.slot}) == len(slots):
@@ -141,7 +150,7 @@ def image_to_see(workspace: Workspace, user: User, image_id: int) -> StoredImage
 def _check(study: Study, slots: list[Slot], sheet: Scoresheet, mark: Mark) -> None:
     if mark.action is MarkAction.REVEAL:
         unaided = [index for index, slot in enumerate(slots) if slot.phase is Phase.UNAIDED]
-        if not unaided or not set(unaided) <= set(sheet.scores):
+        if len(unaided) in (0, len(slots)) or not set(unaided) <= set(sheet.scores):
             raise Conflict("Answer every question unaided first.")
     elif mark.action is MarkAction.SCORE:
         if not 0 <= mark.slot < len(slots):
@@ -167,6 +176,7 @@ def _shown(
 ) -> ShownItem:
     rubric, stored = study.design.rubric, outputs_of(workspace, study.id, item.case_id)
     outputs = tuple(cards(stored[item.case_id, arm], parts) for arm in filter(None, (item.arm, item.other_arm)))
+    is_shown = item.phase is Phase.AIDED if item.phase else rubric.kind is not Kind.AIDED or sheet.is_revealed
     return ShownItem(
         position,
         positions,
@@ -174,9 +184,9 @@ def _shown(
         item.purpose is Purpose.PRACTICE,
         study.design.question.title,
         cases_of(workspace, study.id, item.case_id)[0].context,
-        () if rubric.kind is Kind.AIDED and not sheet.is_revealed else outputs,
+        outputs if is_shown else (),
         rubric.lowest,
-        tuple(slots_of(rubric, len(outputs[0]))),
+        tuple(slots_of(rubric, len(outputs[0]), item.phase)),
         sheet.scores,
         sheet.comment,
     )
@@ -200,7 +210,19 @@ def _open_to(
     return study, reader
 
 
-def _item_at(workspace: Workspace, reader: StudyReader, position: int) -> ListedItem:
+def _session(workspace: Workspace, study: Study, reader: StudyReader) -> int:
+    session = open_session(workspace, study, reader)
+    if session.number is None:
+        raise Conflict(
+            f"You have finished the first session. The second opens on {str(session.second_opens)[:16].replace('T', ' at ')} "
+            "UTC, so that you no longer remember these films."
+        )
+    return session.number
+
+
+def _item_at(workspace: Workspace, reader: StudyReader, position: int, session: int | None = None) -> ListedItem:
     for listed in store.items_of(workspace, reader, position):
+        if session not in (None, listed.item.session):
+            raise Conflict(f"Item {position} belongs to the other session, which is not open.")
         return listed
     raise NotFound(f"There is no item {position}. Its patient may have been erased.")

@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cxmind.cases.records import case_number
-from cxmind.cases.store.cases import load_case
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import Role
+from cxmind.cases.store.holds import cause_of_hold
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.studies import store
-from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
+from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts, written_by_rule
 from cxmind.studies.design import ArmSource, Design
 from cxmind.studies.records import Study, StudyCase, StudyReader
 from cxmind.studies.rubrics import Kind
+from cxmind.studies.standard import standard_of
 from cxmind.studies.store import cases_of, outputs_of, readers_of, seen_in_training
-from cxmind.words import plural
+from cxmind.words import case_number, in_series, plural
 from cxmind.workspace.workspace import Workspace
 
 _REMEDIES = {
@@ -39,6 +41,10 @@ def readiness(workspace: Workspace, study: Study) -> Readiness:
     blockers = [*_of_design(design, cases, readers), *_of_outputs(design, cases, outputs)]
     if design.rubric.kind is Kind.AIDED:
         blockers += _of_truth(workspace, design, cases)
+    holds = {case.case_id: cause_of_hold(workspace, (one.image_id for one in case.context.images)) for case in cases}
+    for cause in sorted(set(filter(None, holds.values()))):
+        held = _numbers(case_id for case_id, own in holds.items() if own == cause)
+        blockers.append(f"These cases are held back for {cause}: {held}. See to that, or remove them.")
     if workspace.setting("is_ephemeral"):
         blockers.append("This server has no durable storage, so a restart would lose the ratings. Mount a bucket.")
     return Readiness(tuple(blockers), tuple(_warnings(workspace, study, readers, outputs)))
@@ -59,7 +65,7 @@ def _of_design(design: Design, cases: Sequence[StudyCase], readers: Sequence[Stu
             f"Choose at least {design.readers_per_case} readers." if design.readers_per_case else "Choose the readers."
         )
     if names := [reader.name for reader in readers if not reader.is_usable]:
-        yield f"Remove {_some(names)}: only an active reader's account can rate."
+        yield f"Remove {_some(names)}: a deactivated account cannot rate."
     if names := [reader.name for reader in readers if not reader.centre]:
         yield f"Give {_some(names)} a centre, on the People page."
     if not design.consent.strip():
@@ -94,8 +100,11 @@ def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) ->
 
 def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) -> Iterator[str]:
     real = (case.case_id for case in cases if not case.is_practice)
-    if unknown := [case_id for case_id in real if load_case(workspace, case_id).reference.findings is None]:
-        yield f"An aided read is judged against reference findings, and these cases have none: {_numbers(unknown)}."
+    if unknown := [case_id for case_id in real if standard_of(workspace, design, case_id) is None]:
+        yield (
+            f"An aided read is judged against reference findings, and these cases have none, or an unsettled one: {_numbers(unknown)}. "
+            "Import them, or have them read and settled on the Team page."
+        )
     vocabulary = load_vocabulary(workspace.folder)
     if names := [criterion.name for criterion in design.rubric.criteria if not vocabulary.listed(criterion.name)]:
         yield f"In an aided read each criterion is named after a listed finding, which {_some(names)} is not."
@@ -115,6 +124,10 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
         yield "Beside plain text, a model's bare list of findings gives it away. Ask the arms for a report instead."
     if study.design.rubric.kind is Kind.AIDED:
         yield from _one_sided(workspace, study)
+        if study.design.hypothesis is None:
+            yield "No hypothesis is declared, so every comparison will be reported as exploratory."
+    if names := [one.name for one in readers if get_user(workspace, one.user_id).role is not Role.READER]:
+        yield f"{_some(names)} can see this draft's outputs and its cases' references, and so may not be blind."
     if 0 < len(readers) < 3:
         yield "With fewer than three readers, the intervals will be very wide."
     parts, everything = (
@@ -124,6 +137,9 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
     some = Parts(bool(everything), any(c.boxes for c in everything), any(c.probability is not None for c in everything))
     if dropped := [name for name, is_shared in vars(parts).items() if getattr(some, name) and not is_shared]:
         yield f"Not every arm has {' or '.join(dropped)}, so readers will not be shown any."
+    for arm in study.design.arms:
+        if by_rule := written_by_rule(output for (_, key), output in outputs.items() if key == arm.key):
+            yield f"In “{arm.name}”, rules wrote {in_series(by_rule)}. The methods will say so."
     yield from _telltales(study.design, outputs)
 
 
@@ -141,7 +157,7 @@ def _telltales(design: Design, outputs: Outputs) -> Iterator[str]:
 
 def _one_sided(workspace: Workspace, study: Study) -> Iterator[str]:
     real = (case.case_id for case in cases_of(workspace, study.id) if not case.is_practice)
-    truths = [load_case(workspace, case_id).reference.findings or () for case_id in real]
+    truths = [standard_of(workspace, study.design, case_id) or () for case_id in real]
     for criterion in study.design.rubric.criteria:
         seen = {load_vocabulary(workspace.folder).listed(criterion.name) in truth for truth in truths}
         if len(seen) == 1:

@@ -129,6 +129,8 @@ class Observation:
     position: int
     item_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     comment: str
+    session: int = 1
+    phase_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
 @dataclass(frozen=True)

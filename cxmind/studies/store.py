@@ -1,18 +1,18 @@
 """The SQL of studies. Callers hold the transaction."""
 
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from cxmind.accounts.access import require_coordinator
 from cxmind.accounts.users import User
-from cxmind.errors import Conflict, NotFound
+from cxmind.errors import Conflict, Forbidden, NotFound
 from cxmind.reasoning.context import Context
 from cxmind.serial import from_json, from_plain, to_json
 from cxmind.studies.assignment import Item, Purpose
 from cxmind.studies.blinding import Output, Parts
 from cxmind.studies.design import Arm, Design
-from cxmind.studies.marks import Mark
+from cxmind.studies.marks import Mark, Phase
 from cxmind.studies.records import (
     CentreRatings,
     Job,
@@ -34,6 +34,12 @@ def get_study(workspace: Workspace, user: User, study_id: int, *states: StudySta
     if states and study.state not in states:
         raise Conflict(f"This study is {study.state}. That can be done only while it is {' or '.join(states)}.")
     return study
+
+
+def require_finished(workspace: Workspace, user: User, study: Study, action: str) -> None:
+    """For what would tell a coordinator who also rates of the arms."""
+    if workspace.exists("SELECT 1 FROM unfinished_readers WHERE user_id = ? AND study_id = ?", user.id, study.id):
+        raise Forbidden(f"You are one of this study's readers, so you cannot {action} until you have finished rating.")
 
 
 def load_study(workspace: Workspace, study_id: int) -> Study:
@@ -151,7 +157,7 @@ def readers_of(workspace: Workspace, study_id: int) -> list[StudyReader]:
     rows = workspace.rows(
         "SELECT own.id, user_id, name, pseudonym, coalesce(own.centre, users.centre) AS centre, "
         "iif(pseudonym, own.experience, users.experience) AS experience, standing, consented_at, "
-        "is_active AND role = 'reader' AS is_usable "
+        "is_active AS is_usable "
         "FROM study_readers own JOIN users ON users.id = user_id WHERE study_id = ? ORDER BY centre, own.id",
         study_id,
     )
@@ -202,7 +208,14 @@ def items_of(workspace: Workspace, reader: StudyReader, position: int | None = N
         ListedItem(
             row["id"],
             row["position"],
-            Item(row["case_id"], row["arm"], row["other_arm"], Purpose(row["purpose"])),
+            Item(
+                row["case_id"],
+                row["arm"],
+                row["other_arm"],
+                Purpose(row["purpose"]),
+                Phase(row["phase"]),
+                row["session"],
+            ),
             bool(row["is_finished"]),
         )
         for row in workspace.rows(f"{sql} ORDER BY position", reader.id, position)
@@ -229,6 +242,26 @@ def contexts_to_rate(workspace: Workspace, user: User, case_id: int) -> list[Con
 def marks_on(workspace: Workspace, item: ListedItem) -> list[Mark]:
     marks = workspace.column("SELECT mark FROM marks WHERE item_id = ? ORDER BY id", item.id)
     return [from_json(Mark, mark) for mark in marks]
+
+
+def marks_by_item(workspace: Workspace, reader: StudyReader) -> dict[int, list[Mark]]:
+    sql = "SELECT item_id, mark FROM study_items JOIN marks ON item_id = study_items.id WHERE reader_id = ? ORDER BY marks.id"
+    found = defaultdict(list)
+    for item_id, mark in workspace.db.execute(sql, (reader.id,)):
+        found[item_id].append(from_json(Mark, mark))
+    return found
+
+
+def first_session_ended(workspace: Workspace, reader: StudyReader) -> str | None:
+    """When its last score was given; None while any of it is unfinished."""
+    if workspace.exists("SELECT 1 FROM study_items WHERE reader_id = ? AND session = 1 AND NOT is_finished", reader.id):
+        return None
+    time: str | None = workspace.value(
+        "SELECT max(created_at) FROM study_items JOIN marks ON item_id = study_items.id "
+        "WHERE reader_id = ? AND session = 1 AND mark ->> 'action' = 'score'",
+        reader.id,
+    )
+    return time
 
 
 def mark_under(workspace: Workspace, user: User, key: str) -> Mark | None:

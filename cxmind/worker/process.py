@@ -7,17 +7,19 @@ when its input does. A line of its output is a status, or the id of a user whose
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from typing import TextIO
 
-from cxmind.errors import CxMindError
+from cxmind.errors import CxMindError, Unavailable
 from cxmind.models.loading.files import download_progress
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.store import choices_made, chosen
+from cxmind.models.versions import ModelVersion, resolve
 from cxmind.processes import lower_priority
 from cxmind.serial import from_json, to_json
 from cxmind.worker.queue import mark_served
@@ -26,32 +28,41 @@ from cxmind.worker.status import ModelState, ModelStatus, ready_status
 from cxmind.workspace.workspace import Workspace
 
 CHANGE_OVER = 75  # the exit status that asks to be started again, on the workspace's newly chosen model
+REOPEN = 76  # the same, for a server that has come back or has other models
+_SERVER_SECONDS = 10  # between two looks at that
 _NICENESS = 5  # a reader's key press comes before the model's next token
 
 
 def main(folder: Path, output: TextIO) -> int:
     options = from_json(ModelOptions, sys.stdin.readline())
-    wake, folders = Event(), SimpleQueue[Path]()
+    wake, folders, telling = Event(), SimpleQueue[Path](), Lock()
     Thread(target=_listen, args=(wake, folders), daemon=True).start()
     lower_priority(_NICENESS)
 
     def tell(news: ModelStatus | int) -> None:
-        print(to_json(news), file=output, flush=True)
+        with telling:
+            print(to_json(news), file=output, flush=True)
 
     workspace = Workspace(folder, create=False)
     choices = choices_made(workspace)
     loading = ModelStatus(name=options.model or chosen(workspace) or "")
     tell(loading)
-    scheduler = None
+    scheduler, is_down = None, False
     try:
         model = open_model(options, workspace, lambda *done: tell(replace(loading, detail=download_progress(*done))))
         scheduler = Scheduler(model, wake, tell)
         scheduler.add(workspace.folder)
-        mark_served(workspace, model.version.name, None if options.server else model.version.reference(workspace))
+        mark_served(workspace, model.version, _reference(workspace, model.version))
         tell(ready_status(workspace, model, is_remote=bool(options.server)))
     except CxMindError as error:
         tell(replace(loading, state=ModelState.FAILED, detail=str(error)))
-    while options.server or choices_made(workspace) == choices:
+        is_down = isinstance(error, Unavailable)
+    outdated = Event()
+    if options.server and (scheduler or is_down):
+        Thread(target=_watch, args=(model.has_changed if scheduler else lambda: True, outdated), daemon=True).start()
+    while choices_made(workspace) == choices:
+        if outdated.is_set():
+            return REOPEN
         while scheduler and not folders.empty():
             scheduler.add(folders.get())
         if scheduler:
@@ -59,6 +70,21 @@ def main(folder: Path, output: TextIO) -> int:
         else:
             time.sleep(1)
     return CHANGE_OVER
+
+
+def _reference(workspace: Workspace, version: ModelVersion) -> str | None:
+    """What training starts from, and a rollback returns to. A name that only a server knows cannot be that."""
+    try:
+        return resolve(version.reference(workspace), workspace).reference(workspace)
+    except CxMindError:
+        return None
+
+
+def _watch(is_outdated: Callable[[], bool], outdated: Event) -> None:
+    time.sleep(_SERVER_SECONDS)
+    while not is_outdated():
+        time.sleep(_SERVER_SECONDS)
+    outdated.set()
 
 
 def _listen(wake: Event, folders: SimpleQueue[Path]) -> None:

@@ -5,26 +5,31 @@ first; then the unfinished first readings behind the ones on screen; then the ne
 """
 
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from cxmind.accounts.store import all_users, get_preferences, get_user
 from cxmind.accounts.users import User
 from cxmind.cases.store.worklist import current_case, forget_certainties, set_certainty, unranked_case
 from cxmind.cases.worklist import upcoming
 from cxmind.models.serving import served_name
+from cxmind.models.versions import ModelVersion
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
-from cxmind.review import store as review_store
 from cxmind.review.entries import Draft, Entry
 from cxmind.review.first_read import carry_over
+from cxmind.review.learning import MOST_CASES, is_learning, is_writable
 from cxmind.review.opening import ensure_review, is_paused, refresh
 from cxmind.review.state import Reading, ReadingStatus, Review, ReviewStatus, Trace
+from cxmind.review.store import lessons
+from cxmind.review.store import reviews as review_store
+from cxmind.serial import to_json
 from cxmind.worker import store
 from cxmind.workspace.workspace import Workspace
 
 READ_AHEAD = 2
+LEASE_SECONDS = 600  # longer than a server may be silent over a request and its retries
 
 
 @dataclass(frozen=True)
@@ -33,21 +38,39 @@ class Job:
 
     user: User
     review_id: int
+    case_id: int
     reading: Reading
     step: Step
     awaited: bool
+    lease: str = field(default_factory=secrets.token_hex)
 
 
-def awaited_jobs(workspace: Workspace) -> list[Job]:
-    jobs = []
-    for review_id in store.awaited_reviews(workspace):
+def awaited_jobs(workspace: Workspace, last_served: Mapping[int, float]) -> Iterator[Job]:
+    """Those that nobody is writing, from the user who was served longest ago."""
+    leased = store.leased_readings(workspace)
+    waiting = sorted(store.awaited_reviews(workspace), key=lambda ids: last_served.get(ids[0], 0))
+    for review_id in (review_id for _, review_id, reading_id in waiting if reading_id not in leased):
         review = review_store.load_review(workspace, review_id)
-        if review.reading.model_version != served_name(workspace):
+        if not is_writable(workspace, review.reading.model_version):
             with workspace.writing(durable=False):
                 refresh(workspace, review_store.load_review(workspace, review_id))
             review = review_store.load_review(workspace, review_id)
-        jobs += _job(workspace, review, review.reading, awaited=True)
-    return jobs
+        yield from _job(workspace, review, review.reading, awaited=True)
+
+
+def claim(workspace: Workspace, job: Job) -> bool:
+    """Whether the job is now this worker's alone."""
+    with workspace.writing(durable=False):
+        if is_free := store.is_wanted(workspace, job.reading) and job.reading.id not in store.leased_readings(
+            workspace
+        ):
+            store.put_lease(workspace, job.reading.id, job.lease, LEASE_SECONDS)
+    return is_free
+
+
+def release(workspace: Workspace, job: Job) -> None:
+    with workspace.writing(durable=False):
+        store.end_lease(workspace, job.lease)
 
 
 def spare_jobs(workspace: Workspace) -> Iterator[Job]:
@@ -79,21 +102,32 @@ def rank_case(workspace: Workspace, case_id: int, certainty: float) -> None:
         set_certainty(workspace, case_id, certainty)
 
 
-def save_draft(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> bool:
-    """Whether the job should go on. It should not if it is no longer wanted, or if a reader has begun to wait."""
+def case_to_score(workspace: Workspace) -> int | None:
+    """A signed case that learning at signing cannot use until the served model has scored it."""
+    found = lessons.latest_lessons(workspace, served_name(workspace), MOST_CASES) if is_learning(workspace) else {}
+    return next((case_id for case_id, lesson in reversed(found.items()) if lesson is None), None)
+
+
+def save_scores(workspace: Workspace, case_id: int, raw: Mapping[str, float]) -> None:
     with workspace.writing(durable=False):
-        if not store.is_wanted(workspace, job.reading):
+        lessons.put_scores(workspace, case_id, served_name(workspace), raw)
+
+
+def save_draft(workspace: Workspace, job: Job, checkpoint: Checkpoint, *, gives_way: bool) -> bool:
+    """Whether the job should go on. It should not if it is no longer wanted, or `gives_way` to a waiting reader."""
+    with workspace.writing(durable=False):
+        if not _still_stands(workspace, job):
             return False
         review_store.set_draft(workspace, job.reading.id, Draft(job.step, checkpoint))
         review_store.touch(workspace, job.review_id)
-    return store.is_on_screen(workspace, job.reading.id) or not awaited_jobs(workspace)
+    return not gives_way or store.is_on_screen(workspace, job.reading.id) or not any(awaited_jobs(workspace, {}))
 
 
 def save_checkpoint(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> None:
     entry = Entry(secrets.token_hex(12), job.step, checkpoint, checkpoint.answer, job.reading.model_version)
     # Not flushed: the log is written in order, so the first decision on this checkpoint flushes it too.
     with workspace.writing(durable=False):
-        if store.is_wanted(workspace, job.reading):
+        if _still_stands(workspace, job):
             review_store.link(workspace, job.review_id, job.reading.id, [entry])
             review_store.set_draft(workspace, job.reading.id, None)
             if not Trace(job.reading.trace.question, (*job.reading.trace.linked, entry)).pending:
@@ -109,21 +143,26 @@ def fail_reading(workspace: Workspace, reading_id: int, cause: str) -> None:
             review_store.touch(workspace, review_id)
 
 
+def _still_stands(workspace: Workspace, job: Job) -> bool:
+    return store.is_wanted(workspace, job.reading) and store.renew_lease(workspace, job.lease, LEASE_SECONDS)
+
+
 def _job(workspace: Workspace, review: Review, reading: Reading, *, awaited: bool) -> list[Job]:
     step = reading.trace.pending
     is_live = review.status is ReviewStatus.OPEN and reading.status is ReadingStatus.ACTIVE
-    if step is None or not is_live or reading.model_version != served_name(workspace):
+    if step is None or not is_live or not is_writable(workspace, reading.model_version):
         return []
     if reading is review.reading and is_paused(workspace, review):
         return []
-    return [Job(get_user(workspace, review.user_id), review.id, reading, step, awaited)]
+    return [Job(get_user(workspace, review.user_id), review.id, review.case_id, reading, step, awaited)]
 
 
-def mark_served(workspace: Workspace, name: str, reference: str | None = None) -> None:
-    """`reference` is None for a model on a server."""
+def mark_served(workspace: Workspace, version: ModelVersion, reference: str | None = None) -> None:
+    """`reference` is None for a model that only its server has a name for."""
     with workspace.writing():
         if reference:
             workspace.store_setting("serving", reference)
-        if name != served_name(workspace):
-            workspace.store_setting("served_model", name)
+        workspace.store_setting("served_calibration", to_json(version.calibration) if version.calibration else "")
+        if version.name != served_name(workspace):
+            workspace.store_setting("served_model", version.name)
             forget_certainties(workspace)

@@ -55,5 +55,5 @@ class Scheduler:
 
     def _start_worker(self, folder: Path) -> Worker:
         workspace, reads_ahead = Workspace(folder), self._runner is None and folder == next(iter(self._workers))
-        mark_served(workspace, self._model.version.name)
+        mark_served(workspace, self._model.version)
         return Worker(workspace, self._model, self._wake, self._changed, reads_ahead, self._runner)

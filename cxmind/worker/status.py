@@ -28,6 +28,7 @@ class ModelStatus:
     film_only: bool = False
     scope: Scope = Scope()
     notes: tuple[str, ...] = ()
+    is_learning: bool = False
 
 
 def ready_status(workspace: Workspace, model: Model, *, is_remote: bool) -> ModelStatus:

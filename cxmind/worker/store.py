@@ -1,15 +1,21 @@
 """The SQL that finds the queue among the reviews."""
 
+import time
+
+import psutil
+
+from cxmind.processes import alive
 from cxmind.review.state import Reading
 from cxmind.workspace.workspace import Workspace
 
 
-def awaited_reviews(workspace: Workspace) -> list[int]:
-    """Those that are on a reader's screen, and whose reading is still being written."""
-    return workspace.column(
-        "SELECT reviews.id FROM users JOIN reviews ON reviews.id = current_review "
+def awaited_reviews(workspace: Workspace) -> list[tuple[int, int, int]]:
+    """Those that are on a reader's screen, and still being written: the user's, the review's and the reading's ids."""
+    sql = (
+        "SELECT users.id, reviews.id, reading_id FROM users JOIN reviews ON reviews.id = current_review "
         "JOIN readings ON readings.id = reading_id WHERE reviews.status = 'open' AND readings.status = 'active'"
     )
+    return workspace.db.execute(sql).fetchall()
 
 
 def current_reviews(workspace: Workspace) -> dict[int, int]:
@@ -30,7 +36,7 @@ def review_of_active(workspace: Workspace, reading_id: int) -> int | None:
 
 
 def is_wanted(workspace: Workspace, reading: Reading) -> bool:
-    """A second server on the workspace may have written the next checkpoint meanwhile, hence the count."""
+    """Another worker may have written the next checkpoint meanwhile, hence the count."""
     return workspace.exists(
         "SELECT 1 FROM readings JOIN reviews ON reviews.id = review_id WHERE readings.id = ? "
         "AND readings.status = 'active' AND reviews.status = 'open' "
@@ -38,3 +44,25 @@ def is_wanted(workspace: Workspace, reading: Reading) -> bool:
         reading.id,
         len(reading.trace.linked),
     )
+
+
+def leased_readings(workspace: Workspace) -> set[int]:
+    rows = workspace.rows("SELECT * FROM leases WHERE expires > ?", time.time())
+    running = {one for one in {(row["pid"], row["started"]) for row in rows} if alive(*one)}
+    return {row["reading_id"] for row in rows if (row["pid"], row["started"]) in running}
+
+
+def put_lease(workspace: Workspace, reading_id: int, token: str, seconds: float) -> None:
+    process = psutil.Process()
+    holder = (token, process.pid, process.create_time(), time.time() + seconds)
+    workspace.execute("INSERT OR REPLACE INTO leases VALUES (?, ?, ?, ?, ?)", reading_id, *holder)
+
+
+def renew_lease(workspace: Workspace, token: str, seconds: float) -> bool:
+    """False if it has lapsed and another worker has taken it."""
+    sql = "UPDATE leases SET expires = ? WHERE token = ? RETURNING 1"
+    return bool(workspace.column(sql, time.time() + seconds, token))
+
+
+def end_lease(workspace: Workspace, token: str) -> None:
+    workspace.execute("DELETE FROM leases WHERE token = ?", token)

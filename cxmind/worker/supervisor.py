@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from threading import Event, Thread
 
 import psutil
@@ -14,7 +13,7 @@ from cxmind.models.options import ModelOptions
 from cxmind.processes import start_python
 from cxmind.serial import from_json, to_json
 from cxmind.worker import queue
-from cxmind.worker.process import CHANGE_OVER
+from cxmind.worker.process import CHANGE_OVER, REOPEN
 from cxmind.worker.status import ModelState, ModelStatus
 from cxmind.workspace.workspace import Workspace
 
@@ -68,11 +67,11 @@ class Supervisor:
             self._report(ModelStatus(name=self.status.name))
             code = self._run_process()
             if code == CHANGE_OVER:
-                self.options = replace(self.options, model=None)
-            elif not self._retry.is_set():
+                self.options = self.options.following_choices()
+            elif code != REOPEN and not self._retry.is_set():
                 hint = ", which usually means that the memory ran out" if code == -9 else ""
                 cause = f"The model's process ended unexpectedly (status {code}{hint})."
-                for job in queue.awaited_jobs(self._workspace) if self.status.state is ModelState.READY else ():
+                for job in queue.awaited_jobs(self._workspace, {}) if self.status.state is ModelState.READY else ():
                     queue.fail_reading(self._workspace, job.reading.id, cause)
                 deaths += 1
                 if deaths % _MAX_DEATHS == 0 or self.status.state is not ModelState.READY:

@@ -3,26 +3,32 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import lru_cache
 from threading import Event
 
+from cxmind.accounts.store import local_user
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context, pictures_of
 from cxmind.cases.store.cases import get_case
-from cxmind.errors import CxMindError, Forbidden, NotFound
+from cxmind.errors import CxMindError, Forbidden, NotFound, Unavailable
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
-from cxmind.worker import queue
+from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind
+from cxmind.review.learning import calibration_of, is_learning, learn
+from cxmind.worker import queue, store
 from cxmind.worker.queue import Job
 from cxmind.workspace.workspace import Workspace
 
 _DRAFT_SECONDS = 0.06  # about as often as the eye can follow
+_DRAFTS_AT_FULL_RATE = 2  # with more readings in flight, each is saved less often
+_REST_SECONDS = 10  # from reading ahead, once a server has been unavailable
 
 JobRunner = Callable[[Workspace, Job, Guide], Iterator[Checkpoint]]  # writes a job's checkpoint somewhere else
 
@@ -44,66 +50,144 @@ class Worker:
         self._reads_ahead, self._runner = reads_ahead, runner
         self._workspace, self._model, self._wake, self._changed = workspace, model, wake, changed
         self._vocabulary = load_vocabulary(workspace.folder)
-        self._guide = lru_cache(16)(self._make_guide)
+        self._guide = lru_cache(16 + 4 * model.slots)(self._make_guide)
+        self._pool = ThreadPoolExecutor(model.slots, "reading") if model.slots > 1 else None
+        self._in_flight: set[str] = set()
+        self._rests_until = 0.0
         self._last_served: dict[int, float] = {}
         self._erasures: int | None = None
+        self._all_scored: object = None
 
     def step(self) -> bool:
-        """Does the most pressing piece of work, and says whether there was any. Waiting readers take turns."""
+        """Does or starts the most pressing piece of work, and says whether there was any.
+
+        Waiting readers take turns. Reading ahead leaves half of the slots free for them.
+        """
         if (erasures := self._workspace.last_erasure()) != self._erasures:
             self._erasures = erasures
             self._guide.cache_clear()
             self._model.engine.forget()
+        if self._model.films is not None:
+            self._model.films.readers = len(store.current_reviews(self._workspace))
+        if len(self._in_flight) >= self._model.slots:
+            return False
         try:
-            awaited = queue.awaited_jobs(self._workspace)
-            job = min(awaited, key=lambda job: self._last_served.get(job.user.id, 0), default=None)
-            if job := job or (next(queue.spare_jobs(self._workspace), None) if self._reads_ahead else None):
-                self._run(job)
-            elif self._reads_ahead and (unranked := queue.case_to_rank(self._workspace)):
-                self._rank(*unranked)
-            else:
-                return False
+            learn(self._workspace)
+            if self._start(queue.awaited_jobs(self._workspace, self._last_served)):
+                return True
+            is_spare = 2 * len(self._in_flight) < self._model.slots and time.monotonic() >= self._rests_until
+            return self._reads_ahead and is_spare and self._work_ahead()
         except (NotFound, Forbidden):
             logger.info("A case was erased, or masked for a study, while the model was reading it.")
+        except Unavailable:
+            self._rests_until = time.monotonic() + _REST_SECONDS
         return True
 
+    def _work_ahead(self) -> bool:
+        if self._start(queue.spare_jobs(self._workspace)):
+            return True
+        if unranked := queue.case_to_rank(self._workspace):
+            self._rank(*unranked)
+        elif unscored := self._case_to_score():
+            self._score(unscored)
+        else:
+            return False
+        return True
+
+    def _start(self, jobs: Iterable[Job]) -> bool:
+        job = next((job for job in jobs if queue.claim(self._workspace, job)), None)
+        if job:
+            self._last_served[job.user.id] = time.monotonic()
+            self._in_flight.add(job.lease)
+            if self._pool:
+                self._pool.submit(self._run, job).add_done_callback(self._landed)
+            else:
+                self._run(job)
+        return job is not None
+
+    def _landed(self, flight: Future[None]) -> None:
+        if error := flight.exception():
+            logger.warning("The model cannot use the workspace: %s", error)
+        else:
+            self._wake.set()
+
     def _run(self, job: Job) -> None:
-        trace = job.reading.trace
-        self._last_served[job.user.id] = time.monotonic()
         try:
-            guide = self._guide(job.user, job.reading.context, trace.question)
-            draft, due = Checkpoint("", ""), 0.0
-            elsewhere = self._runner and self._runner(self._workspace, job, guide)
-            for draft in elsewhere or guide.write(job.step, trace.spoken_before(job.step), trace.written):
-                if time.monotonic() >= due or self._wake.is_set():
-                    self._wake.clear()
-                    if not queue.save_draft(self._workspace, job, draft):
-                        return
-                    self._changed(job.user.id)
-                    due = time.monotonic() + _DRAFT_SECONDS
-            queue.save_checkpoint(self._workspace, job, draft)
+            self._write(job)
         except sqlite3.OperationalError:  # the reading is not at fault, and is taken up again
             raise
         except Exception as error:  # whatever one reading runs into, the others go on
-            queue.fail_reading(self._workspace, job.reading.id, _cause(error))
+            if isinstance(error, Unavailable):
+                self._rests_until = time.monotonic() + _REST_SECONDS
+            if job.awaited or not isinstance(error, Unavailable):
+                queue.fail_reading(self._workspace, job.reading.id, _cause(error))
+        finally:
+            self._in_flight.discard(job.lease)
+            queue.release(self._workspace, job)
         self._changed(job.user.id)
+
+    def _write(self, job: Job) -> None:
+        trace = job.reading.trace
+        guide = self._guide(job.user, job.reading.context, trace.question, job.reading.model_version)
+        before = trace.spoken_before(job.step)
+        if not self._runner:
+            job = replace(job, step=guide.next_step(job.step, trace.written))
+            if job.step == DIFFERENTIAL and (guide.estimates.steers or is_learning(self._workspace)):
+                queue.save_scores(self._workspace, job.case_id, guide.estimates.raw_findings())
+        draft, due = Checkpoint("", ""), 0.0
+        elsewhere = self._runner and self._runner(self._workspace, job, guide)
+        for draft in elsewhere or guide.write(job.step, before, trace.written):
+            if time.monotonic() >= due or (not self._pool and self._wake.is_set()):
+                if not self._pool:
+                    self._wake.clear()
+                if not queue.save_draft(
+                    self._workspace, job, draft, gives_way=len(self._in_flight) >= self._model.slots
+                ):
+                    return
+                self._changed(job.user.id)
+                due = time.monotonic() + _DRAFT_SECONDS * max(len(self._in_flight) / _DRAFTS_AT_FULL_RATE, 1)
+        queue.save_checkpoint(self._workspace, job, draft)
 
     def _rank(self, user: User, case_id: int) -> None:
         """A case is as certain as its least certain finding."""
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
-        guide = self._guide(user, context, Question())
+        guide = self._guide(user, context, Question(), self._model.version.name)
         try:
             probabilities = guide.estimates.probabilities(
                 [Step(StepKind.FINDING, name) for name in guide.estimates.findings]
             )
+        except Unavailable:
+            raise
         except Exception as error:  # the reader sees the cause on opening the case
             logger.warning("Case %s could not be ranked: %s", case_id, _cause(error))
             probabilities = []
         certainty = min((abs(2 * p - 1) for p in probabilities if p is not None), default=1)
         queue.rank_case(self._workspace, case_id, certainty)
 
-    def _make_guide(self, user: User, context: Context, question: Question) -> Guide:
-        return Guide(self._model, self._vocabulary, context, pictures_of(self._workspace, user, context), question)
+    def _case_to_score(self) -> int | None:
+        state = is_learning(self._workspace), self._workspace.setting("lessons_changed")
+        case_id = None if state == self._all_scored else queue.case_to_score(self._workspace)
+        self._all_scored = None if case_id else state
+        return case_id
+
+    def _score(self, case_id: int) -> None:
+        user = local_user(self._workspace)
+        context = case_context(self._workspace, get_case(self._workspace, user, case_id))
+        try:
+            raw = self._guide(user, context, Question(), self._model.version.name).estimates.raw_findings()
+        except Unavailable:
+            raise
+        except Exception as error:  # the other cases can still be learnt from
+            logger.warning("Case %s could not be scored: %s", case_id, _cause(error))
+            raw = {}
+        queue.save_scores(self._workspace, case_id, raw)
+
+    def _make_guide(self, user: User, context: Context, question: Question, version: str) -> Guide:
+        model = self._model
+        if version != model.version.name:
+            adapted = replace(model.version, name=version, calibration=calibration_of(self._workspace, version))
+            model = replace(model, version=adapted)
+        return Guide(model, self._vocabulary, context, pictures_of(self._workspace, user, context), question)
 
 
 def _cause(error: Exception) -> str:

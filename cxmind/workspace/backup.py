@@ -1,89 +1,110 @@
 """A workspace as one zip, with a checksum for each file. It may be made while the app is in use."""
 
-import hashlib
 import os
 import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from cxmind.errors import Conflict, InvalidInput
+from cxmind.errors import Conflict, InvalidInput, NotFound
 from cxmind.serial import from_json, to_json
-from cxmind.workspace.contents import DATABASE, checked_images, file_hash, image_files, is_inside, own_files
+from cxmind.workspace.checking import Damage, Track, contents_in, database_damage, file_damage
+from cxmind.workspace.contents import DATABASE, LOCK, OWN_NAMES, file_hash, is_inside, own_files
+from cxmind.workspace.films import film_file
+from cxmind.workspace.health import record_damage
 from cxmind.workspace.migrations import is_from_newer_version
+from cxmind.workspace.salvage import salvage
+from cxmind.workspace.scratch import becoming, scratch_in, sweep
 from cxmind.workspace.workspace import Workspace, now
 
-Track = Callable[[Iterable[str], int], Iterable[str]]
-
 _MANIFEST = "manifest.json"
-_TRIES = 3
+_RESTORING = ".restoring"
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """`damaged` is what the workspace had lost when the backup was made, and so is not in it."""
+
     format: Literal["cxmind-backup-1"]
     made_at: str
     files: dict[str, str]  # each one's SHA-256
+    damaged: tuple[Damage, ...] = ()
 
 
-def back_up(workspace: Workspace, out: Path, track: Track) -> Manifest:
+def back_up(home: Path, out: Path, track: Track) -> Manifest:
+    """Saves all that is whole."""
     if out.exists():
         raise Conflict(f"{out} exists. Name a new file, so that an older backup is never lost to a failed one.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch:
-        partial = Path(scratch, "backup.zip")
-        for attempt in range(1, _TRIES + 1):
-            try:
-                manifest = _write(workspace, partial, track)
-                break
-            except FileNotFoundError as error:  # as when a patient is erased meanwhile
-                if attempt == _TRIES:
-                    raise InvalidInput(f"The workspace has lost {error.filename}. Erase that case's patient.") from None
-        partial.chmod(0o600)
-        partial.replace(out)
+    with whole_copy(home) as (database, damaged), becoming(home, out) as partial:
+        with closing(sqlite3.connect(database)) as copy:
+            # A restored workspace must not take this one's processes for its own, and cancel them.
+            copy.executescript(
+                "UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)"
+            )
+            names = [DATABASE, *map(film_file, contents_in(copy)), *own_files(home)]
+        damaged += file_damage(database, home, track)
+        hashes, unsound = {}, {damage.file for damage in damaged} - {DATABASE}
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+                for name in (name for name in track(names, len(names)) if name not in unsound):
+                    with suppress(FileNotFoundError):  # erased or blacked out just now; restoring will name it
+                        path, is_packed = (database, False) if name == DATABASE else (home / name, True)
+                        digest = file_hash(path)
+                        archive.write(path, name, zipfile.ZIP_STORED if is_packed else zipfile.ZIP_DEFLATED)
+                        hashes[name] = digest
+                archive.writestr(
+                    _MANIFEST, to_json(manifest := Manifest("cxmind-backup-1", now(), hashes, (*damaged,)))
+                )
+            file.flush()
+            os.fsync(file.fileno())
     return manifest
+
+
+@contextmanager
+def whole_copy(home: Path) -> Iterator[tuple[Path, list[Damage]]]:
+    """A copy of the database as it is now, or of what is whole in it, and what is not."""
+    if not (home / DATABASE).exists():
+        raise NotFound(f"There is no workspace in {home}. Name yours with --workspace.")
+    sweep(home)
+    with scratch_in(home) as folder:
+        if damaged := database_damage(home / DATABASE):
+            damaged += salvage(home / DATABASE, folder / DATABASE)
+        else:
+            with closing(sqlite3.connect(home / DATABASE)) as live, closing(sqlite3.connect(folder / DATABASE)) as copy:
+                live.backup(copy)
+        yield folder / DATABASE, damaged
 
 
 def restore(backup: Path, folder: Path, track: Track) -> Manifest:
-    """Into a new or empty folder, which stays so unless everything has been verified."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    """Into a new or empty folder, or one that an interrupted restore has left. `damaged` is what it now lacks."""
+    scratch = folder / _RESTORING
+    left = [path for path in folder.glob("*") if path.name != LOCK]
+    is_interrupted = scratch.exists() and not (folder / DATABASE).exists()
+    if folder.is_file() or any(not (is_interrupted and path.name in (_RESTORING, *OWN_NAMES)) for path in left):
         raise Conflict(f"{folder} is not empty. Restore into a new folder, and serve that with --workspace.")
+    for path in sorted(left, key=lambda path: path == scratch):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        try:
-            manifest = _unpack(backup, Path(scratch), track)
-        except (zipfile.BadZipFile, sqlite3.DatabaseError, zlib.error, KeyError, EOFError, NotImplementedError):
-            raise InvalidInput(f"{backup} is not a whole backup of a workspace. Nothing was restored.") from None
-        except InvalidInput as error:
-            raise InvalidInput(f"{backup} cannot be restored. {error} Nothing was restored.") from None
-        for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == DATABASE):
+    scratch.mkdir()
+    try:
+        manifest = _unpack(backup, scratch, track)
+        for path in sorted(scratch.iterdir(), key=lambda path: path.name == DATABASE):
             path.rename(folder / path.name)
-    return manifest
-
-
-def _write(workspace: Workspace, out: Path, track: Track) -> Manifest:
-    database = out.with_name(DATABASE)
-    with closing(sqlite3.connect(database)) as copy:
-        workspace.db.conn.backup(copy)
-        # A restored workspace must not take this one's processes for its own, and cancel them.
-        copy.executescript("UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)")
-        names = [DATABASE, *image_files(copy), *own_files(workspace.folder)]
-    hashes = {}
-    with out.open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name in track(names, len(names)):
-                content = (database if name == DATABASE else workspace.folder / name).read_bytes()
-                hashes[name] = hashlib.sha256(content).hexdigest()
-                archive.writestr(name, content, zipfile.ZIP_DEFLATED if name == DATABASE else zipfile.ZIP_STORED)
-            archive.writestr(_MANIFEST, to_json(manifest := Manifest("cxmind-backup-1", now(), hashes)))
-        file.flush()
-        os.fsync(file.fileno())
+    except (zipfile.BadZipFile, sqlite3.DatabaseError, zlib.error, KeyError, EOFError, NotImplementedError):
+        raise InvalidInput(f"{backup} is not a whole backup of a workspace. Nothing was restored.") from None
+    except InvalidInput as error:
+        raise InvalidInput(f"{backup} cannot be restored. {error} Nothing was restored.") from None
+    finally:
+        shutil.rmtree(scratch)
+    if manifest.damaged:
+        record_damage(Workspace(folder), manifest.damaged)
     return manifest
 
 
@@ -98,8 +119,13 @@ def _unpack(backup: Path, folder: Path, track: Track) -> Manifest:
                 shutil.copyfileobj(source, target)
             if file_hash(folder / name) != manifest.files[name]:
                 raise InvalidInput(f"{name} does not match its checksum.")
-    if is_from_newer_version(folder / DATABASE):
+    database, damaged = folder / DATABASE, [one for one in manifest.damaged if one.file == DATABASE]
+    if DATABASE not in manifest.files:
+        raise InvalidInput("It holds no database.")
+    if unsound := database_damage(database):  # the first release backed up a damaged one as it was
+        damaged += unsound + salvage(database.rename(folder / "damaged.db"), database)
+        for file in folder.glob("damaged.db*"):
+            file.unlink()
+    if is_from_newer_version(database):
         raise InvalidInput("It was made by a newer version. Upgrade CX-Mind Review.")
-    if missing := set(checked_images(folder / DATABASE)) - set(manifest.files):
-        raise InvalidInput(f"It lacks {len(missing)} image(s).")
-    return manifest
+    return replace(manifest, damaged=(*damaged, *file_damage(database, folder, track)))

@@ -2,14 +2,15 @@
 
 import hashlib
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
-from cxmind.errors import InvalidInput
-
 DATABASE = "cxmind.db"
+LOCK = "server.lock"
+CHECKSUMS = "checksums.json"  # in an adapter's folder
+CORRUPT = "The workspace's database is damaged. `cxmind check` says how, and `cxmind backup` saves what is whole."
 
 _OWN_FILES = ("adapters/*/*", "recipes/*.toml", "rubrics/*.toml", "findings.toml", "profiles.toml")
+OWN_NAMES = ("images", *(pattern.partition("/")[0] for pattern in _OWN_FILES))
 
 
 def own_files(folder: Path) -> list[str]:
@@ -17,20 +18,8 @@ def own_files(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
-def image_files(database: sqlite3.Connection) -> list[str]:
-    contents = database.execute("SELECT DISTINCT content FROM images ORDER BY 1")
-    return [f"images/{content[:2]}/{content}.npy.gz" for (content,) in contents]
-
-
-def checked_images(database: Path) -> list[str]:
-    """The image files that a copied database names, once it has passed SQLite's checks."""
-    try:
-        with closing(sqlite3.connect(database)) as copy:
-            if copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]:
-                return image_files(copy)
-    except sqlite3.DatabaseError:
-        pass  # told below
-    raise InvalidInput("Its database is damaged.")
+def is_corruption(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def is_inside(name: str) -> bool:

@@ -8,20 +8,23 @@ import gzip
 import hashlib
 import io
 import os
-import tempfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cxmind.errors import Damaged
 from cxmind.imaging.radiograph import Radiograph
+
+_NUMPY_HEADER = 128
+_MISSING = "Its film's file is missing."
+_UNREADABLE = "Its film's file is cut off or corrupt."
 
 
 def content_hash(film: Radiograph) -> str:
-    digest = hashlib.sha256(str(film.pixels.shape).encode())
-    for plane in (film.pixels.astype("<u2", copy=False), film.mask):
-        digest.update(np.ascontiguousarray(plane).data)
-    return digest.hexdigest()
+    return _digest(film.pixels, film.mask)
 
 
 def pack(film: Radiograph) -> bytes:
@@ -33,35 +36,80 @@ def pack(film: Radiograph) -> bytes:
     return packed.getvalue()
 
 
+def film_file(content: str) -> str:
+    """Its path in a workspace, a backup or a durable copy."""
+    return f"images/{content[:2]}/{content}.npy.gz"
+
+
 class FilmStore:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Whoever changes it holds the database's write lock. `is_used` says whether any image has a content."""
+
+    def __init__(self, home: Path, is_used: Callable[[str], bool] = lambda _: True) -> None:
+        self._home, self.is_used, self._doubtful = home, is_used, home / "doubtful"
 
     def path(self, content: str) -> Path:
-        return self._folder / content[:2] / f"{content}.npy.gz"
+        return self._home / film_file(content)
 
     def write(self, content: str, packed: bytes) -> None:
         """Whole and on disk before it returns, so that a row committed afterwards never names a missing file."""
-        path = self.path(content)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".partial", delete=False) as file:
-            try:
-                file.write(packed)
-                file.flush()
-                os.fsync(file.fileno())
-            except OSError:
-                Path(file.name).unlink()
-                raise
-        Path(file.name).replace(path)
+        self.tidy()
+        self.doubt(content)
+        with (partial := self._doubtful / f"{content}.partial").open("wb") as file:
+            file.write(packed)
+            file.flush()
+            os.fsync(file.fileno())
+        self.path(content).parent.mkdir(parents=True, exist_ok=True)
+        partial.replace(self.path(content))
 
     def read(self, content: str) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
         """The pixels and the mask."""
-        with gzip.open(self.path(content)) as stream:
-            high, low, mask = np.lib.format.read_array(stream)
+        try:
+            high, low, mask = np.load(io.BytesIO(gzip.decompress(self.path(content).read_bytes())))
+        except FileNotFoundError:
+            raise Damaged(_MISSING) from None
+        except (OSError, EOFError, ValueError, zlib.error):
+            raise Damaged(_UNREADABLE) from None
         return high.astype(np.uint16) << 8 | low, mask
 
-    def keep_only(self, contents: set[str]) -> None:
-        """Delete every other file, which includes any that a crash left behind."""
-        for path in self._folder.glob("*/*"):
-            if path.name.removesuffix(".npy.gz") not in contents:
-                path.unlink()
+    def fault(self, content: str) -> str | None:
+        """What is wrong with the file, if anything."""
+        try:
+            return (
+                None
+                if _digest(*self.read(content)) == content
+                else "Its film's file holds other pixels than it should."
+            )
+        except Damaged as error:
+            return str(error)
+
+    def plain_fault(self, content: str, pixels: int) -> str | None:
+        """What can be told without unpacking it: gzip ends with the unpacked length."""
+        try:
+            with self.path(content).open("rb") as file:
+                file.seek(-4, os.SEEK_END)
+                return None if int.from_bytes(file.read(), "little") == _NUMPY_HEADER + 3 * pixels else _UNREADABLE
+        except OSError as error:
+            return _MISSING if isinstance(error, FileNotFoundError) else _UNREADABLE
+
+    def doubt(self, content: str) -> None:
+        """Has `tidy` look at this file, however the transaction in hand ends."""
+        self._doubtful.mkdir(exist_ok=True)
+        (self._doubtful / content).touch()
+
+    def tidy(self) -> None:
+        """Deletes the doubted files that no image has, and any half-written ones."""
+        for mark in self._doubtful.glob("*"):
+            if not mark.suffix and not self.is_used(mark.name):
+                self.path(mark.name).unlink(missing_ok=True)
+            mark.unlink()
+
+    def remove_if_stray(self, file: Path) -> None:
+        if not self.is_used(file.name.removesuffix(".npy.gz")):
+            file.unlink(missing_ok=True)
+
+
+def _digest(pixels: NDArray[np.uint16], mask: NDArray[np.uint8]) -> str:
+    digest = hashlib.sha256(str(pixels.shape).encode())
+    for plane in (pixels.astype("<u2", copy=False), mask):
+        digest.update(np.ascontiguousarray(plane).data)
+    return digest.hexdigest()

@@ -20,13 +20,7 @@ def is_from_newer_version(database: Path) -> bool:
 
 @migrations()
 def first_schema(db: Database) -> None:
-    statement = ""
-    for line in Path(__file__).with_name("schema.sql").read_text(encoding="utf-8").splitlines(keepends=True):
-        statement += line
-        if sqlite3.complete_statement(statement):  # executescript would commit the migration's transaction
-            db.execute(statement)
-            statement = ""
-
+    _run_script(db, "first.sql")
     # Rows of these tables can go only with their review, and a review only with its case: by erasing the patient.
     refuse = "BEGIN SELECT raise(ABORT, 'the record of a review is append-only'); END"
     for table in ("acts", "checkpoints", "decisions"):
@@ -75,3 +69,37 @@ def corrections_and_changes(db: Database) -> None:
                 f"CREATE TRIGGER {table}_counted_{event.split()[0].lower()} AFTER {event} ON {table} "
                 "BEGIN UPDATE settings SET value = value + 1 WHERE name = 'changes'; END"
             )
+
+
+@migrations()
+def summaries_and_learning(db: Database) -> None:
+    _run_script(db, "summaries.sql")
+
+
+@migrations()
+def teams(db: Database) -> None:
+    _run_script(db, "teams.sql")
+
+
+@migrations()
+def films_in_detail(db: Database) -> None:
+    _run_script(db, "films.sql")
+
+
+@migrations()
+def leases(db: Database) -> None:
+    _run_script(db, "leases.sql")
+
+
+@migrations()
+def crossover(db: Database) -> None:
+    _run_script(db, "crossover.sql")
+
+
+def _run_script(db: Database, name: str) -> None:
+    statement = ""
+    for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):  # executescript would commit the migration's transaction
+            db.execute(statement)
+            statement = ""

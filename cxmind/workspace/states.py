@@ -1,23 +1,26 @@
 """The database as files on storage that cannot be trusted with SQLite: each is written once, closed, and never changed.
 
-A state is named GENERATION-NUMBER. Number 0 holds every page; a later one holds the pages that differ from that one.
-So any state is restored from at most two files. A file is gzip: a line of JSON, and then the pages.
+A state is named GENERATION-NUMBER. Number 0 holds every page; a later one holds the pages that differ from the state
+before it, or in the first format from number 0. A file is gzip: a line of JSON, and then the pages.
 """
 
 import gzip
-import hashlib
+import io
+import os
 import re
+import shutil
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import IO, Literal, NamedTuple
 
 from cxmind.errors import InvalidInput
 from cxmind.serial import from_json, to_json
-
-PAGE = 4096
+from cxmind.workspace.contents import file_hash
+from cxmind.workspace.log import PAGE
 
 
 class Name(NamedTuple):
@@ -34,14 +37,17 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True)
 class Header:
-    """`files` has the SHA-256 of each adapter's and setting's file. The database itself names the images."""
+    """`files` has the SHA-256 of each adapter's and setting's file. The database itself names the images.
 
-    format: Literal["cxmind-state-1"]
+    Without `pages`, the state has them all, in order. Only the first format has the whole database's `sha256`.
+    """
+
+    format: Literal["cxmind-state-1", "cxmind-state-2"]
     workspace: str
-    sha256: str
     size: int
-    pages: tuple[int, ...]
     files: dict[str, str]
+    pages: tuple[int, ...] | None = None
+    sha256: str = ""
 
 
 def state_path(folder: Path, name: Name) -> Path:
@@ -54,33 +60,54 @@ def names_in(folder: Path) -> list[Name]:
     return sorted(Name(int(match[1]), int(match[2])) for match in found if match)
 
 
-def changed_pages(database: bytes, base: bytes) -> list[int]:
-    new, old = (np.frombuffer(one, np.uint64).reshape(-1, PAGE // 8) for one in (database, base))
-    shared = min(len(new), len(old))
-    return [*np.flatnonzero((new[:shared] != old[:shared]).any(axis=1)).tolist(), *range(shared, len(new))]
+def write_state(folder: Path, name: Name, header: Header, pages: IO[bytes]) -> None:
+    with replacing(state_path(folder, name)) as file, gzip.GzipFile(fileobj=file, mode="wb", compresslevel=1) as stream:
+        stream.write(f"{to_json(header)}\n".encode())
+        shutil.copyfileobj(pages, stream)
 
 
-def packed(database: bytes, pages: list[int], workspace: str, files: dict[str, str]) -> bytes:
-    header = Header("cxmind-state-1", workspace, hashlib.sha256(database).hexdigest(), len(database), (*pages,), files)
-    content = b"".join(
-        (to_json(header).encode(), b"\n", *(database[page * PAGE : (page + 1) * PAGE] for page in pages))
-    )
-    return gzip.compress(content, 1)
-
-
-def read_state(folder: Path, name: Name) -> tuple[Header, bytes] | None:
-    """None if it is not all there, as when a kill came before the storage had flushed it."""
-    database = bytearray()
+def read_header(folder: Path, name: Name) -> Header | None:
+    """None if the state is not all there, as when a kill came before the storage had flushed it."""
     try:
-        for one in dict.fromkeys((name.base, name)):
-            line, _, content = gzip.decompress(state_path(folder, one).read_bytes()).partition(b"\n")
-            header = _header(line)
-            database = database[: header.size].ljust(header.size, b"\0")
-            for index, page in enumerate(header.pages):
-                database[page * PAGE : (page + 1) * PAGE] = content[index * PAGE : (index + 1) * PAGE]
+        with gzip.open(state_path(folder, name)) as stream:
+            header = _header(stream.readline())
+            stream.seek(0, io.SEEK_END)  # which checks its CRC
     except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
         return None
-    return (header, bytes(database)) if hashlib.sha256(database).hexdigest() == header.sha256 else None
+    return header
+
+
+def rebuild(folder: Path, generation: int, database: Path) -> tuple[Name, Header] | None:
+    """Writes the database as the generation's newest state has it that can be reached, and says which that is."""
+    names = [name for name in names_in(folder) if name.generation == generation]
+    if not (base := read_header(folder, names[0].base)):
+        return None
+    chain = [(names[0].base, base)]
+    if base.format == "cxmind-state-1":
+        whole = ((name, header) for name in names[:0:-1] if (header := read_header(folder, name)))
+        chain += islice(whole, 1)
+    else:
+        while header := read_header(folder, name := Name(generation, len(chain))):
+            chain.append((name, header))
+    with database.open("wb") as file:
+        for name, header in chain:
+            with gzip.open(state_path(folder, name)) as stream:
+                stream.readline()
+                for page in range(header.size // PAGE) if header.pages is None else header.pages:
+                    file.seek(page * PAGE)
+                    file.write(stream.read(PAGE))
+            file.truncate(header.size)
+    return chain[-1] if chain[-1][1].sha256 in ("", file_hash(database)) else None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (partial := path.with_name(f"{path.name}.partial")).open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
 
 
 def _header(line: bytes) -> Header:
@@ -89,4 +116,6 @@ def _header(line: bytes) -> Header:
     try:
         return from_json(Header, line)
     except InvalidInput:
+        if not re.match(rb'{"format":"cxmind-state-(?![12]")', line):
+            raise EOFError from None
         raise InvalidInput("The durable copy was made by a newer version. Upgrade CX-Mind Review.") from None

@@ -5,21 +5,30 @@ import json
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlite_utils import Database
 
-from cxmind.errors import InvalidInput, NotFound
-from cxmind.workspace.contents import DATABASE
+from cxmind.errors import Damaged, InvalidInput, NotFound
+from cxmind.workspace.contents import CORRUPT, DATABASE, is_corruption
 from cxmind.workspace.films import FilmStore
 from cxmind.workspace.migrations import is_from_newer_version, migrations
+from cxmind.workspace.scratch import scratch_in, sweep
 
 DEFAULT_HOME = Path.home() / ".cxmind"
+_HAS_CONTENT = "SELECT 1 FROM images WHERE content = ?"
+_MERGED_PAGES = 64
+_TRUNCATING_TRIES = 30
 _BUSY_SECONDS = 30
+_TURN_SECONDS = 0.02
+
+T = TypeVar("T")
 
 Row = dict[str, Any]
 
@@ -42,14 +51,18 @@ class Workspace:
                 f"There is no workspace in {folder}. Name yours with --workspace, or import some cases first."
             )
         self.adapters = self.folder / "adapters"
-        self.films = FilmStore(self.folder / "images")
+        self.films = FilmStore(self.folder, lambda content: self.exists(_HAS_CONTENT, content))
+        # No backup, export or durable copy takes anything from here.
+        self.private = self.folder / "private"
         self._local = threading.local()
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sweep(self.folder)
             self._migrate()
         except (OSError, sqlite3.DatabaseError) as error:
+            if is_corruption(error):
+                raise Damaged(CORRUPT) from None
             raise InvalidInput(f"The workspace {self.folder} cannot be opened: {error}. Name another folder.") from None
-        self._key: bytes = self.setting("key")
         if self.setting("owes_scrub"):
             self.scrub()
 
@@ -87,6 +100,23 @@ class Workspace:
             return
         with self._transaction("BEGIN"):
             yield
+
+    def in_turns(self, items: Iterable[T], work: Callable[[T], object]) -> None:
+        """Long work as many short transactions, with a pause after each in which a reader's save can get the lock."""
+        pending = deque(items)
+        while pending:
+            with self.writing(durable=False):
+                end = time.monotonic() + _TURN_SECONDS
+                work(pending.popleft())
+                while pending and time.monotonic() < end:
+                    work(pending.popleft())
+            if pending:
+                time.sleep(_TURN_SECONDS / 2)
+        with self.writing():  # a flushed commit flushes those before it
+            self.count_a_change()
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        return scratch_in(self.folder)
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         return list(self.db.query(sql, parameters))
@@ -136,17 +166,44 @@ class Workspace:
         count: int = self.setting("changes")
         return count
 
+    def count_a_change(self) -> None:
+        """For what no trigger counts."""
+        self.execute("UPDATE settings SET value = value + 1 WHERE name = 'changes'")
+
     def owe_scrub(self) -> None:
         """Commits with a deletion, so that a scrub that a crash interrupts is done when the workspace next opens."""
         self.store_setting("owes_scrub", True)
 
     def scrub(self) -> None:
-        """Remove what deleted rows leave behind: pixel files, search terms and pages in the write-ahead log."""
+        """Removes what deleted rows leave behind: files, search terms and pages in the write-ahead log."""
         with self.writing():
-            self.films.keep_only(set(self.column("SELECT content FROM images")))
-            self.execute("INSERT INTO case_index (case_index) VALUES ('rebuild')")
-        is_blocked = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
-        self.store_setting("owes_scrub", is_blocked)
+            self.films.tidy()
+            for name in self.column("DELETE FROM unlinked RETURNING fingerprint"):
+                self.link_file(name).unlink(missing_ok=True)
+        sweep(self.folder)
+        pages = -_MERGED_PAGES  # the sign begins a merge of the whole index, which drops what has been deleted
+        while True:
+            with self.writing(durable=False):
+                before = self.db.conn.total_changes
+                self.execute("INSERT INTO case_index (case_index, rank) VALUES ('merge', ?)", pages)
+                if self.db.conn.total_changes - before < 2:
+                    break
+            pages = _MERGED_PAGES
+            time.sleep(_TURN_SECONDS / 2)
+        self.store_setting("owes_scrub", not self._truncate_log())
+
+    def link_file(self, fingerprint: str) -> Path:
+        """Where the way back to an image's source is kept, if it is."""
+        return self.private / "links" / fingerprint[:2] / f"{fingerprint}.json"
+
+    def _truncate_log(self) -> bool:
+        """Waiting for those who read would hold up those who write, so it is tried several times instead."""
+        with closing(sqlite3.connect(self.folder / DATABASE, timeout=_TURN_SECONDS)) as connection:
+            for _ in range(_TRUNCATING_TRIES):
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return True
+                time.sleep(0.1)
+        return False
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -165,3 +222,5 @@ class Workspace:
         with self.writing():
             migrations.apply(self.db)
             self.execute("INSERT OR IGNORE INTO settings VALUES ('key', ?)", secrets.token_bytes(32))
+            self._key: bytes = self.setting("key")
+            self.films.tidy()

@@ -1,6 +1,7 @@
 """`cxmind import`, `render` and `erase`."""
 
-from collections import Counter
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,19 +10,23 @@ import typer
 from cxmind.accounts.store import local_user
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.importing import Import, Outcome, Result
-from cxmind.errors import InvalidInput
+from cxmind.cases.origins import key_table
+from cxmind.errors import Conflict, InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
 from cxmind.words import in_series
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands.common import Home, Json, print_json, progress_bar, say
+from cxmind_ui.commands.common import Home, Json, progress_bar, say
 from cxmind_ui.commands.patients import patient_number
+
+KeyOut = Annotated[Path | None, typer.Option(help="Write a table from each source, with its identifiers, to its case.")]
 
 _LISTS = {
     Result.IMPORTED: "imported",
     Result.DUPLICATE: "duplicates",
     Result.REFUSED: "refused",
     Result.IGNORED: "ignored",
+    Result.REPAIRED: "repaired",
     Result.TABLE: "tables",
 }
 
@@ -32,27 +37,47 @@ def import_files(
     overwrite: Annotated[
         bool, typer.Option("--replace", help="Let the table replace references, and notes that people have edited.")
     ] = False,
+    keep_columns: Annotated[bool, typer.Option("--keep-columns", help="Store the table's other columns too.")] = False,
+    key: KeyOut = None,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Import radiographs, de-identified. Keep the output: which file became which case is not stored."""
     workspace = Workspace(home)
-    run = Import(workspace, local_user(workspace), centre, overwrite=overwrite)
-    counts = Counter[Result]()
-    lists: dict[str, list[object]] = {name: [] for name in _LISTS.values()}
-    with progress_bar() as bar:
-        task = bar.add_task("Importing", total=None)
-        for outcome in run.add_paths(paths):
-            counts[outcome.result] += 1
-            bar.update(task, advance=1, total=run.found)
-            if as_json:
-                lists[_LISTS[outcome.result]].append({k: v for k, v in vars(outcome).items() if v and k != "result"})
-            else:
-                say(_describe(outcome), error=outcome.result is Result.REFUSED)
+    run = Import(workspace, local_user(workspace), centre, overwrite=overwrite, keeps_columns=keep_columns)
+    follow_import(workspace, run, run.add_paths(paths), key, as_json)
+
+
+def follow_import(
+    workspace: Workspace, run: Import, outcomes: Iterable[Outcome], key: Path | None, as_json: bool
+) -> None:
+    """An imported file's line goes out at once, so that it is not lost with the process."""
+    if key and key.exists():
+        raise Conflict(f"{key} exists. Name a new file, so that no earlier key table is lost.")
+    lists: dict[Result, list[str]] = {result: [] for result in _LISTS}
     if as_json:
-        print_json(lists)
-    say(", ".join(f"{counts[result]} {name}" for result, name in list(_LISTS.items())[:4]) + ".", error=True)
-    if counts[Result.REFUSED]:
+        typer.echo('{"imported": [')
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Importing", total=None)
+            for outcome in outcomes:
+                bar.update(task, advance=1, total=run.found)
+                entry = json.dumps({name: value for name, value in vars(outcome).items() if value and name != "result"})
+                if not as_json:
+                    say(_describe(outcome), error=outcome.result is Result.REFUSED)
+                elif outcome.result is Result.IMPORTED:
+                    typer.echo(f"{',' if lists[outcome.result] else ' '}{entry}")
+                lists[outcome.result].append(entry)
+    finally:
+        if as_json:
+            rest = (f'"{name}": [{", ".join(lists[result])}]' for result, name in list(_LISTS.items())[1:])
+            typer.echo("],\n" + ",\n".join(rest) + "}")
+        if key:
+            key.touch(0o600)
+            key.write_bytes(key_table(workspace, run.user, run.keys))
+    shown = list(_LISTS)[: 5 if lists[Result.REPAIRED] else 4]
+    say(", ".join(f"{len(lists[result])} {_LISTS[result]}" for result in shown) + ".", error=True)
+    if lists[Result.REFUSED]:
         raise typer.Exit(1)
 
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -13,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from cxmind.models.loading.files import Progress as Download
 from cxmind.models.loading.files import download_progress
+from cxmind.team.selecting import Selection
 from cxmind.words import plural
 from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import Workspace
@@ -29,6 +32,10 @@ Server = Annotated[str | None, typer.Option(help="An OpenAI-compatible server's 
 
 Images = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, for GEMeX files outside it.")]
 
+InBatch = Annotated[str, typer.Option("--batch", help="Only this batch's reviews.")]
+ByReader = Annotated[str, typer.Option("--reader", help="Only this reader's reviews.")]
+Since = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Signed on this day or later, in UTC.")]
+Until = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Signed on this day or earlier.")]
 T = TypeVar("T")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -52,7 +59,9 @@ def progress_bar() -> Iterator[Progress]:
     """On standard error, and only on a terminal."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
+    ) as bar:
         yield bar
 
 
@@ -102,3 +111,7 @@ def say_trial(trial: Trial) -> None:
     used = ", ".join(plural(count, basis) for basis, count in trial.references.items())
     say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
     say_comparison(trial.comparison)
+
+
+def selection_of(batch: str, reader: str, since: datetime | None, until: datetime | None) -> Selection:
+    return Selection(batch, reader, since.date() if since else None, until.date() if until else None)

@@ -6,9 +6,10 @@ import typer
 
 from cxmind.accounts.store import local_user
 from cxmind.cases.patients import get_patient, move_case, set_split
-from cxmind.cases.records import Split, case_number
+from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.serial import to_plain
+from cxmind.words import case_number
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 

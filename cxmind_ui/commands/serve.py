@@ -1,14 +1,18 @@
-"""`cxmind serve`, and what hosting needs: `backup`, `restore` and `deploy`."""
+"""`cxmind serve`, and what hosting needs: `check`, `backup`, `restore` and `deploy`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cxmind.cases import checkup
 from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.words import plural
 from cxmind.workspace import backup as backups
+from cxmind.workspace.checking import Damage
+from cxmind.workspace.contents import DATABASE
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Device, Home, Json, Model, Precision, Profile, Server, print_json, say
@@ -35,11 +39,12 @@ def serve(
     device: Device = None,
     precision: Precision = None,
     server: Server = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Readings in flight on a --server; 8.")] = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Serve the app."""
     options = ModelOptions.from_environment(
-        model=model, profile=profile, device=device, precision=precision, server=server
+        model=model, profile=profile, device=device, precision=precision, server=server, concurrency=concurrency
     )
     hosting = Hosting(host, port, root_path, accounts, demo, durable)
 
@@ -48,17 +53,27 @@ def serve(
     web.serve(home, options, hosting)
 
 
+def check(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
+    """Verify the database, every image and every adapter."""
+    damaged = checkup.check(home.expanduser(), common.tracker("Checking"))
+    is_readable = all(one.file != DATABASE for one in damaged)
+    misread = list(checkup.misread_cases(Workspace(home, create=False))) if is_readable else []
+    for case, sign in misread:
+        say(f"Case {case} may have been misread by version 0.1. {sign} Import it again with --replace.", error=True)
+    if not damaged:
+        say("The workspace is whole.", error=as_json)
+    _end({"misread": [{"case": case, "reason": sign} for case, sign in misread]}, damaged, as_json)
+
+
 def backup(
     out: Annotated[Path, typer.Argument(help="A new .zip file.")], as_json: Json = False, home: Home = DEFAULT_HOME
 ) -> None:
-    """Copy the whole workspace to one file. The app may be in use."""
-    manifest = backups.back_up(Workspace(home, create=False), out, common.tracker("Copying"))
-    say(
-        f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data; guard it like the workspace.",
-        error=as_json,
-    )
-    if as_json:
-        print_json({"file": str(out), "files": len(manifest.files), "made_at": manifest.made_at})
+    """Copy all of the workspace that is whole to one file. The app may be in use."""
+    manifest = backups.back_up(home.expanduser(), out, common.tracker("Copying"))
+    damaged = checkup.note_damage(home.expanduser(), manifest.damaged)
+    advice = "It lacks what is damaged, so keep your older backups" if damaged else "Guard it like the workspace"
+    say(f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data. {advice}.", error=as_json)
+    _end({"file": str(out), "files": len(manifest.files), "made_at": manifest.made_at}, damaged, as_json)
 
 
 def restore(
@@ -69,11 +84,10 @@ def restore(
     """Verify a backup, and unpack it as a new workspace."""
     manifest = backups.restore(file, home.expanduser(), common.tracker("Verifying"))
     say(
-        f"Restored and verified {plural(len(manifest.files), 'file')} in {home}, as of {manifest.made_at[:19]} UTC.",
+        f"Restored{'' if manifest.damaged else ' and verified'} {plural(len(manifest.files), 'file')} in {home}, as of {manifest.made_at[:19]} UTC.",
         error=as_json,
     )
-    if as_json:
-        print_json({"workspace": str(home), "files": len(manifest.files), "made_at": manifest.made_at})
+    _end({"workspace": str(home), "files": len(manifest.files), "made_at": manifest.made_at}, manifest.damaged, as_json)
 
 
 def deploy(
@@ -101,3 +115,12 @@ def deploy(
     return say(
         "\n".join((*sizes, f"Would upload {summary}, to {space}.")) if dry_run else f"Uploaded {summary}, to {address}."
     )
+
+
+def _end(result: dict[str, object], damaged: Sequence[Damage], as_json: bool) -> None:
+    for damage in damaged:
+        say(f"Damaged: {damage}", error=True)
+    if as_json:
+        print_json(result | {"damaged": [{name: part for name, part in vars(one).items() if part} for one in damaged]})
+    if damaged:
+        raise typer.Exit(1)

@@ -116,6 +116,13 @@ def generate(
 
 
 @app.command()
+def cancel(study: Study, home: Home = DEFAULT_HOME) -> None:
+    """Stop the generating that was started from the page."""
+    generating.cancel_generating(*_open(home), study)
+    say("Cancelled. The outputs so far are kept.")
+
+
+@app.command()
 def add(
     study: Study,
     reader: Reader,

@@ -12,11 +12,13 @@ from cxmind.accounts.store import local_user
 from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
+from cxmind.models.loading.quantising import import_without_hub
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.serving import serving
 from cxmind.models.versions import resolve
+from cxmind.processes import lower_priority
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import to_plain
 from cxmind.words import plural
@@ -26,6 +28,7 @@ from cxmind_ui.commands.common import Home, Json, print_json, say
 from training.data import exports
 from training.data.examples import Example
 from training.data.exports import Format
+from training.data.pairs import Pair
 from training.data.reviews import gather
 from training.recipes import Use, find_recipe
 from training.runs.store import is_run, last_trial
@@ -36,21 +39,36 @@ Family = Annotated[str, typer.Option(help="The family whose prompt and box frame
 
 
 def export(
-    out: Out, kind: Kind = Format.TRACES, profile: Family = "smolvlm", as_json: Json = False, home: Home = DEFAULT_HOME
+    out: Out,
+    kind: Kind = Format.TRACES,
+    profile: Family = "smolvlm",
+    batch: common.InBatch = "",
+    reader: common.ByReader = "",
+    since: common.Since = None,
+    until: common.Until = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
 ) -> None:
     """Write the signed reviews of training patients as interleaved traces."""
     workspace = Workspace(home, create=False)
     user = local_user(workspace)
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
-    gathered = gather(workspace, user)
-    left_out = f"Left out: {gathered.held_out} of held-out patients, {gathered.undecided} with nothing decided."
-    if not gathered.examples:
-        raise InvalidInput(f"There is no signed review to export. {left_out}")
-    examples = common.tracker("Exporting")(gathered.examples, len(gathered.examples))
+    gathered = gather(
+        workspace, user, selection=common.selection_of(batch, reader, since, until), with_pairs=kind is Format.PAIRS
+    )
+    left_out, items = (
+        gathered.left_out,
+        list[Example | Pair](gathered.pairs if kind is Format.PAIRS else gathered.examples),
+    )
+    if not items:
+        raise InvalidInput(
+            f"There is no {'correction' if gathered.examples else 'signed review'} to export. {left_out}"
+        )
+    examples = common.tracker("Exporting")(items, len(items))
     file, count = exports.export(examples, partial(pictures_of, workspace, user), family, out, kind)
     say(f"Wrote {plural(count, 'trace')} to {file}. {left_out}", error=as_json)
     if as_json:
-        print_json({"file": str(file), "traces": count, "held_out": gathered.held_out, "undecided": gathered.undecided})
+        print_json({"file": str(file), "traces": count, **vars(left_out)})
 
 
 def traces(
@@ -72,6 +90,8 @@ def traces(
     from training.data.samples import examples_of
     from training.data.teaching import Teacher
 
+    if kind is Format.PAIRS:
+        raise InvalidInput("Pairs are made of readers' corrections. Use `cxmind export`, or another --format.")
     vocabulary, family = (
         load_vocabulary(home.expanduser()),
         find_profile(load_profiles(home.expanduser()), profile, "", None),
@@ -109,6 +129,7 @@ def train(
     stage: Annotated[str | None, typer.Option(help="Run this one stage of the recipe.")] = None,
     data: Annotated[Path | None, typer.Option(help="The folder that the recipe's data paths start from.")] = None,
     model: Annotated[str | None, typer.Option(help="The model to start from, in place of the recipe's.")] = None,
+    release: Annotated[str | None, typer.Option(help="Train on this release, in place of the signed reviews.")] = None,
     profile: common.Profile = None,
     device: common.Device = None,
     as_json: Json = False,
@@ -116,6 +137,7 @@ def train(
 ) -> None:
     """Train a new model version. The served model stays as it is until you run `cxmind model use`."""
     recipe_name, plan = find_recipe(recipe, home.expanduser(), data)
+    plan = plan.on_release(release) if release else plan
     if stage:
         chosen = tuple(one for one in plan.schedule if one.name == stage)
         if not chosen:
@@ -127,6 +149,8 @@ def train(
     workspace = Workspace(home, create=plan.needs_files)
     user = local_user(workspace)
 
+    lower_priority()
+    import_without_hub()
     from accelerate.utils import broadcast_object_list
 
     from training.runs import planning, running

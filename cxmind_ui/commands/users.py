@@ -11,6 +11,7 @@ from cxmind.accounts.store import local_user
 from cxmind.accounts.users import Details, Role
 from cxmind.cases import triage
 from cxmind.serial import to_plain
+from cxmind.team.batches import hand_out
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -101,7 +102,7 @@ def assign(
 ) -> None:
     """Put cases on a reader's worklist."""
     workspace = Workspace(home, create=False)
-    triage.hand_out(workspace, local_user(workspace), cases, [people.named(workspace, name).id])
+    hand_out(workspace, local_user(workspace), cases, [people.named(workspace, name).id])
     say(f"Assigned {plural(len(cases), 'case')} to {name}.")
 
 

@@ -1,7 +1,9 @@
 """`cxmind model`."""
 
+import shlex
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,8 +15,9 @@ from cxmind.models.serving import roll_back, serving
 from cxmind.models.store import chosen, used_erased_patient
 from cxmind.models.versions import resolve, trained_versions
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.review import merging
+from cxmind.review.learning import learn, learning_status, set_learning
 from cxmind.serial import to_plain
+from cxmind.team import settling
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
@@ -52,8 +55,9 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
         return print_json(rows)
     say(f"Served: {serving(workspace)}")
     for row in rows:
+        release = f", release {row['release']}" if row["release"] else ""
         mark = "; trained on a patient who has since been erased" if row["used_erased_patient"] else ""
-        say(f"{row['name']}: from {row['parent']}, recipe {row['recipe']}{mark}")
+        say(f"{row['name']}: from {row['parent']}, recipe {row['recipe']}{release}{mark}")
         for stage, data in row["data"].items():
             size = f"{plural(data['examples'], 'example')} of {plural(data['patients'], 'patient')}"
             say(f"  {stage}: data set {data['hash']}, {size}")
@@ -89,6 +93,27 @@ def rollback(home: Home = DEFAULT_HOME) -> None:
 
 
 @app.command()
+def learning(
+    switch: Annotated[Literal["on", "off"] | None, typer.Argument(help="Without it, the state is shown.")] = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Turn learning at signing on or off. Off is its rollback."""
+    workspace = Workspace(home, create=False)
+    if switch:
+        set_learning(workspace, local_user(workspace), is_on=switch == "on")
+    learn(workspace)
+    status = learning_status(workspace)
+    if as_json:
+        return print_json(to_plain(status))
+    say(f"Learning at signing is {'on' if status.is_on else 'off'}.")
+    if status.name:
+        scores = f"F1 {status.score:.2f} against its parent's {status.parents_score:.2f}, on {plural(status.scored, 'unseen case')}"
+        say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")
+    return None
+
+
+@app.command()
 def compare(name: Name, device: common.Device = None, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """Compare a version with the served model, on the workspace's held-out patients."""
     from training.runs.comparing import compare_with_served
@@ -97,6 +122,24 @@ def compare(name: Name, device: common.Device = None, as_json: Json = False, hom
     options = ModelOptions(device=ModelOptions.from_environment(device=device).device)
     trial = compare_with_served(workspace, local_user(workspace), name, options, partial(say, error=True))
     print_json(to_plain(trial)) if as_json else common.say_trial(trial)
+
+
+@app.command()
+def export(
+    name: Name,
+    out: Annotated[Path, typer.Argument(help="A new folder.")],
+    software: Annotated[Literal["vllm", "llama.cpp", "ollama"], typer.Option("--for", help="The server.")],
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Write a version in the form that a model server loads."""
+    from cxmind.models.engines.offer import Software
+    from cxmind.models.exporting import export_version
+    from cxmind.models.hosted import LOADING
+
+    version = resolve(name, common.existing(home))
+    export_version(version, out, Software(software), home, common.download_reporter())
+    loading = LOADING[Software(software)].format(name=shlex.quote(version.name), out=shlex.quote(str(out)))
+    say(f"Wrote {out}. To serve it, {loading}")
 
 
 @app.command()
@@ -117,12 +160,12 @@ def adjudicate(
     """List the verdicts on which readers are tied, or rule on one."""
     workspace = Workspace(home, create=False)
     user = local_user(workspace)
-    queue = merging.disputes(workspace, user)
+    queue = settling.disputes(workspace, user)
     if case is None:
         lines = (f"{d.number} {d.title}: {', '.join(f'{r} {v}' for r, v in d.votes.items())}" for d in queue)
         return say("\n".join(lines) or "No verdict is in dispute.")
     dispute = next((d for d in queue if d.case_id == case and d.title.casefold() == step.casefold()), None)
     if dispute is None or verdict is None:
         raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
-    merging.adjudicate(workspace, user, case, dispute.question, dispute.step, verdict)
+    settling.adjudicate(workspace, user, case, dispute.question, dispute.step, verdict)
     return say(f"Case {dispute.number}: {dispute.title} is {verdict}.")

@@ -4,18 +4,21 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from cxmind.cases.editing import black_out, erase_patient, set_notes
+from cxmind.cases.burned_text import decide
+from cxmind.cases.editing import CaseFacts, black_out, edit_facts, erase_patient, set_notes, set_tag
 from cxmind.cases.patients import get_patient, move_case, set_split
-from cxmind.cases.records import CaseStatus, Split
+from cxmind.cases.records import CaseStatus, Holder, Split
 from cxmind.cases.search import Filters, Match, centres_to_offer, readers_to_offer, search
-from cxmind.cases.store.cases import load_radiograph
+from cxmind.cases.store.cases import load_radiograph, packed_film
 from cxmind.cases.triage import flag_case
 from cxmind.imaging.rendering import equalised
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
+from cxmind.review.progress import catch_up
 from cxmind.studies.rating import image_to_see
+from cxmind.team.batches import batches_for
 from cxmind.workspace.films import pack
-from cxmind_ui.routes.common import PREFIX, Administering, Call, Id, Number, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Call, Coordinating, Id, Number, Route, reply
 from cxmind_ui.views import case_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -38,6 +41,9 @@ class CaseLine:
     findings: tuple[str, ...]
     readers: tuple[str, ...]
     disagreements: tuple[str, ...]
+    holders: tuple[Holder, ...]
+    tags: tuple[str, ...]
+    extras: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,25 @@ class Found:
     has_more: bool
     centres: list[str]
     readers: list[str]
+    total: int
+    batches: dict[int, str]
 
 
 @dataclass(frozen=True)
 class Urgent:
     note: str
+
+
+@dataclass(frozen=True)
+class Tagging:
+    tag: str
+    is_on: bool = True
+
+
+@dataclass(frozen=True)
+class TextDecision:
+    black_out: tuple[Number, ...] = ()
+    keep: tuple[Number, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,9 +87,11 @@ class NewOwner:
 
 @router.post("/search")  # not a GET, which would put the words in logs
 def find_cases(call: Call, filters: Filters) -> Response:
+    catch_up(call.workspace)
     page = search(call.workspace, call.user, filters)
     offered = centres_to_offer(call.workspace, call.user), readers_to_offer(call.workspace, call.user)
-    return reply(Found(tuple(map(_line, page.matches)), page.has_more, *offered))
+    batches = {batch.id: batch.name for batch in batches_for(call.workspace, call.user)}
+    return reply(Found(tuple(map(case_line, page.matches)), page.has_more, *offered, page.total, batches))
 
 
 @router.get("/cases/{case_id}")
@@ -83,6 +105,20 @@ def notes(call: Call, case_id: Id, notes: Notes) -> Response:
     return reply(None)
 
 
+@router.post("/cases/{case_id}/facts")
+def facts(call: Coordinating, case_id: Id, facts: CaseFacts) -> Response:
+    edit_facts(call.workspace, call.user, case_id, facts)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/tags")
+def tag(call: Call, case_id: Id, tagging: Tagging) -> Response:
+    set_tag(call.workspace, call.user, case_id, tagging.tag, is_on=tagging.is_on)
+    call.changed()
+    return reply(None)
+
+
 @router.post("/cases/{case_id}/flag")
 def flag(call: Call, case_id: Id, urgent: Urgent) -> Response:
     flag_case(call.workspace, call.user, case_id, urgent.note)
@@ -93,16 +129,20 @@ def flag(call: Call, case_id: Id, urgent: Urgent) -> Response:
 @router.get("/images/{image_id}/pixels")
 def pixels(call: Call, image_id: Id, clahe: bool = False) -> Response:
     image = image_to_see(call.workspace, call.user, image_id)
-    if clahe:
-        packed = pack(equalised(load_radiograph(call.workspace, image)))
-    else:
-        packed = call.workspace.films.path(image.content).read_bytes()
+    packed = pack(equalised(load_radiograph(call.workspace, image))) if clahe else packed_film(call.workspace, image)
     return Response(packed, media_type="application/octet-stream", headers={"Content-Encoding": "gzip"})
 
 
 @router.post("/images/{image_id}/black-out")
 def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
     black_out(call.workspace, call.user, image_id, region)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/text")
+def decide_on_text(call: Call, case_id: Id, decision: TextDecision) -> Response:
+    decide(call.workspace, call.user, case_id, decision.black_out, decision.keep)
     call.changed()
     return reply(None)
 
@@ -133,8 +173,8 @@ def erase(call: Administering, patient_id: Id) -> Response:
     return reply(erased)
 
 
-def _line(match: Match) -> CaseLine:
-    """A reference would bias a reading that is still to come, so it is sent only once the user has signed."""
+def case_line(match: Match) -> CaseLine:
+    """A reference would bias a reading that is still to come, so it is sent only once the case is signed and open to the user."""
     case = match.case
     return CaseLine(
         id=case.id,
@@ -152,4 +192,7 @@ def _line(match: Match) -> CaseLine:
         findings=match.findings,
         readers=match.readers,
         disagreements=match.disagreements,
+        holders=match.holders,
+        tags=match.tags,
+        extras=case.extras if match.is_open else {},
     )

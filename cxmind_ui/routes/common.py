@@ -1,20 +1,38 @@
 """What every route is given, and how its result or its error is sent."""
 
 import errno
+import pathlib
 import sqlite3
+import tempfile
+import zipfile
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from pydantic import Field
+from starlette.background import BackgroundTask
 
 from cxmind.accounts.users import Role, User
-from cxmind.errors import Conflict, CxMindError, Forbidden, NeedsConfirmation, NotFound, NotSignedIn, TooManyTries
+from cxmind.errors import (
+    Conflict,
+    CxMindError,
+    Damaged,
+    Forbidden,
+    InvalidInput,
+    NeedsConfirmation,
+    NotFound,
+    NotSignedIn,
+    TooManyTries,
+)
+from cxmind.imaging.limits import MB
 from cxmind.serial import to_json
+from cxmind.tables import MAX_TABLE_BYTES
+from cxmind.workspace.contents import CORRUPT, is_corruption
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting.settings import QUOTA_HEADER
 from cxmind_ui.services import Services
@@ -22,7 +40,15 @@ from cxmind_ui.services import Services
 PREFIX = "/gradio_api/cxmind"
 MAX_ID = 2**53
 
-_STATUS = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, NeedsConfirmation: 428, TooManyTries: 429}
+_STATUS = {
+    NotSignedIn: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    Damaged: 409,
+    NeedsConfirmation: 428,
+    TooManyTries: 429,
+}
 
 
 @dataclass(frozen=True)
@@ -73,8 +99,33 @@ Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 Number = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
+async def _body(_: Coordinating, request: Request) -> bytes:
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_TABLE_BYTES:
+            raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB.")
+    return bytes(content)
+
+
+File = Annotated[bytes, Depends(_body)]
+
+
 def reply(value: object) -> Response:
     return Response(to_json(value), media_type="application/json")
+
+
+def zipped(workspace: Workspace, write: Callable[[pathlib.Path], object]) -> Response:
+    """What `write` puts into a folder, from a file that has no name."""
+    archive = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed once it has been sent)
+    with workspace.scratch() as folder, zipfile.ZipFile(archive, "w") as packed:
+        write(folder)
+        for file in sorted(filter(pathlib.Path.is_file, folder.rglob("*"))):
+            packed.write(file, file.relative_to(folder))
+    archive.seek(0)
+    return StreamingResponse(
+        iter(partial(archive.read, 2**20), b""), media_type="application/zip", background=BackgroundTask(archive.close)
+    )
 
 
 def refusal(status: int, message: str) -> Response:
@@ -104,5 +155,9 @@ class Route(APIRoute):
                 return refusal(400, f"{place}: {problem['msg']}.")
             except (OSError, sqlite3.OperationalError) as error:
                 return refusal(507, storage_problem(error))
+            except sqlite3.DatabaseError as error:
+                if not is_corruption(error):
+                    raise
+                return refusal(507, CORRUPT)
 
         return handler

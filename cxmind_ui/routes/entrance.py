@@ -3,6 +3,7 @@
 import os
 import secrets
 import sqlite3
+import tempfile
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
@@ -46,8 +47,9 @@ class Link:
 def health(services: Open) -> Response:
     """200 while work can be saved. A model that is loading or has failed does not stop people rating."""
     try:
-        with services.workspace.writing(durable=False):
-            services.workspace.store_setting("health", "ok")
+        # A write to the database would be a change for the durable copy, so only its lock and its disk are tried.
+        with services.workspace.writing(durable=False), tempfile.TemporaryFile(dir=services.workspace.folder) as file:
+            os.write(file.fileno(), bytes(4096))
         storage = "behind" if services.mirror and services.mirror.problem else "ok"
     except (OSError, sqlite3.Error):
         storage = "failing"

@@ -30,6 +30,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 class Beginning:
     centre: str = ""
     overwrite: bool = False
+    keeps_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,14 @@ def upload_limit(call: Caller) -> int:
 @router.post("/imports")
 def begin(call: Call, beginning: Beginning) -> Response:
     most = visitors.MAX_IMAGES if call.services.auth_mode is AuthMode.DEMO else None
-    started = Import(call.workspace, call.user, beginning.centre, most, overwrite=beginning.overwrite)
+    started = Import(
+        call.workspace,
+        call.user,
+        beginning.centre,
+        most,
+        overwrite=beginning.overwrite,
+        keeps_columns=beginning.keeps_columns,
+    )
     return reply(call.services.uploads.begin(started))
 
 

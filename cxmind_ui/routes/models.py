@@ -9,18 +9,21 @@ from cxmind.models.serving import previous, roll_back, serving
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
-from cxmind.review.merging import Dispute, adjudicate, disputes
+from cxmind.review.learning import Learning, learning_status, set_learning
+from cxmind.team.settling import Dispute, adjudicate, disputes
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import PREFIX, Administering, Caller, Id, Route, reply
+from training.data.releases import all_releases
 from training.data.store import Snapshot, describe_snapshot
 from training.recipes import Recipe, find_recipe, known_recipes
 from training.runs import jobs, planning
-from training.runs.overview import Backlog, backlog
+from training.runs.overview import Backlog, Payoff, backlog, payoff
 from training.runs.promotion import objections, promote
 from training.runs.store import Run, RunState, Trial, all_runs, last_trial, steps_of
 from training.stages.progress import StepRecord
 
 _POINTS = 200
+_TIES = 3  # cases; the Team page has the whole queue
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 
@@ -58,16 +61,25 @@ class Models:
     backlog: Backlog
     disputes: list[Dispute]
     runs: list[RunView]
+    learning: Learning
+    payoff: Payoff
+    releases: list[str]
 
 
 @dataclass(frozen=True)
 class Start:
     recipe: str
+    release: str = ""
 
 
 @dataclass(frozen=True)
 class Override:
     override: bool = False
+
+
+@dataclass(frozen=True)
+class Switch:
+    is_on: bool
 
 
 @dataclass(frozen=True)
@@ -81,8 +93,20 @@ class Ruling:
 def models(call: Administering) -> Response:
     workspace, user = call.workspace, call.user
     runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
-    waiting, queue = backlog(workspace, user), disputes(workspace, user)
-    return reply(Models(serving(workspace), previous(workspace), _recipes(workspace), waiting, queue, runs))
+    waiting, queue = backlog(workspace, user), disputes(workspace, user, most=_TIES)
+    return reply(
+        Models(
+            serving(workspace),
+            previous(workspace),
+            _recipes(workspace),
+            waiting,
+            queue,
+            runs,
+            learning_status(workspace),
+            payoff(workspace, user),
+            [one.name for one in all_releases(workspace, user)],
+        )
+    )
 
 
 @router.post("/runs")
@@ -96,6 +120,7 @@ def start(call: Administering, start: Start) -> Response:
     if start.recipe not in _recipes(workspace):  # a name only: the page may not point at a file on the server
         raise NotFound(f"There is no recipe “{start.recipe}”.")
     _, recipe = find_recipe(str(known_recipes(workspace.folder)[start.recipe]), workspace.folder)
+    recipe = recipe.on_release(start.release) if start.release else recipe
     planned = planning.plan_run(workspace, call.user, start.recipe, recipe, recipe.base or serving(workspace))
     _launch(call, planned.name)
     return reply(planned)
@@ -120,6 +145,15 @@ def promote_version(call: Administering, name: str, choice: Override) -> Respons
     if not any(run.name == name and (call.workspace.adapters / name).is_dir() for run in all_runs(call.workspace)):
         raise NotFound(f"There is no trained version “{name}”.")
     promote(call.workspace, call.user, name, override=choice.override)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/models/learning")
+def switch_learning(call: Administering, switch: Switch) -> Response:
+    if switch.is_on and (call.services.hosting.is_zero_gpu or call.services.hosting.demo):
+        raise InvalidInput("Learning at signing needs a model that is always at hand, which ZeroGPU and a demo lack.")
+    set_learning(call.workspace, call.user, is_on=switch.is_on)
     call.changed()
     return reply(None)
 

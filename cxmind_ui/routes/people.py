@@ -1,4 +1,4 @@
-"""The People page: accounts, handing out cases, and urgent flags."""
+"""The People page: the accounts."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,9 @@ from cxmind.accounts import people
 from cxmind.accounts.users import Details, Person
 from cxmind.cases import triage
 from cxmind.cases.records import Flag
-from cxmind.cases.search import Filters, matching
 from cxmind.errors import Conflict
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Number, Route, reply
+from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Route, reply
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 
@@ -25,16 +24,6 @@ class People:
 @dataclass(frozen=True)
 class Active:
     is_active: bool
-
-
-@dataclass(frozen=True)
-class Handout:
-    """The `cases`, or without any, all that match the `filters`."""
-
-    readers: list[Number]
-    cases: tuple[Number, ...] = ()
-    filters: Filters = Filters()
-    share: bool = False
 
 
 @router.get("/people")
@@ -63,21 +52,6 @@ def reset(call: Coordinating, person_id: Id) -> Response:
 @router.post("/people/{person_id}/active")
 def set_active(call: Coordinating, person_id: Id, active: Active) -> Response:
     people.set_active(call.workspace, call.user, person_id, is_active=active.is_active)
-    return reply(None)
-
-
-@router.post("/handouts")
-def hand_out(call: Coordinating, handout: Handout) -> Response:
-    cases = handout.cases or matching(call.workspace, call.user, handout.filters)
-    triage.hand_out(call.workspace, call.user, cases, handout.readers, share=handout.share)
-    call.changed()
-    return reply(len(cases))
-
-
-@router.post("/flags/{flag_id}/close")
-def close_flag(call: Coordinating, flag_id: Id) -> Response:
-    triage.close_flag(call.workspace, call.user, flag_id)
-    call.changed()
     return reply(None)
 
 

@@ -1,7 +1,7 @@
 """The reading room: opening a case, following its reading, and acting on it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -16,11 +16,12 @@ from cxmind.imaging.limits import MAX_FILE_BYTES
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.review.acting import perform
-from cxmind.review.acts import Act, Reason
+from cxmind.review.acts import Act, Action, Reason
 from cxmind.review.history import history
-from cxmind.review.opening import get_review, open_review
+from cxmind.review.learning import is_learning, learn
+from cxmind.review.opening import get_review, hang_prior, open_review
 from cxmind.review.report import report_html, report_text
-from cxmind.review.store import visible_revision
+from cxmind.review.store.reviews import visible_revision
 from cxmind.worker.status import ModelStatus
 from cxmind_ui.changes import wait
 from cxmind_ui.hosting.settings import AuthMode
@@ -118,8 +119,17 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
 @router.post("/reviews/{review_id}/acts")
 def act(call: Call, review_id: Id, act: Act) -> Response:
     perform(call.workspace, call.user, review_id, act)
+    if act.action in (Action.SIGN, Action.REOPEN):
+        learn(call.workspace)
     call.changed(only_own=True)
     return reply(_view(call, review_id))
+
+
+@router.post("/reviews/{review_id}/priors/{image_id}")
+def choose_prior(call: Call, review_id: Id, image_id: Id) -> Response:
+    hang_prior(call.workspace, call.user, review_id, image_id)
+    call.changed(only_own=True)
+    return reply(None)
 
 
 @router.get("/news")
@@ -127,19 +137,14 @@ async def news(
     call: Call, review: Annotated[int, Query(ge=0, le=MAX_ID)] = 0, revision: int = -1, model: str = ""
 ) -> Response:
     """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
-    deadline, workspace, user = time.monotonic() + _WATCH_SECONDS, call.workspace, call.user
+    deadline = time.monotonic() + _WATCH_SECONDS
     if call.services.auth_mode is AuthMode.DEMO:  # a restarted worker has to be told of the visitor again
-        call.services.model.wake(workspace)
+        call.services.model.wake(call.workspace)
     while True:
-        ticket = call.services.changes.ticket(user.id)
-        urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
-        status = status_view(workspace, user, call.services.model.status)
-        around = status, call.services.notice, urgent, workspace.count_changes()
-        is_new = review and visible_revision(workspace, user, review) != revision
-        if is_new or str(hash(around)) != model or time.monotonic() > deadline:
-            return reply(
-                News(*around, str(hash(around)), await run_in_threadpool(_view, call, review) if is_new else None)
-            )
+        ticket = call.services.changes.ticket(call.user.id)
+        found = await run_in_threadpool(_news, call, review, revision)
+        if found.review or found.model_mark != model or time.monotonic() > deadline:
+            return reply(found)
         await wait(ticket, _LOOK_SECONDS)
 
 
@@ -165,6 +170,15 @@ def page_report(call: Call, review_id: Id) -> Response:
     part = "" if review.question == Question() else f"-{review.question.kind}-{review_id}"
     disposition = f'attachment; filename="case-{review.case_id:04}{part}.html"'
     return HTMLResponse(report_html(call.workspace, call.user, review), headers={"Content-Disposition": disposition})
+
+
+def _news(call: Caller, review: int, revision: int) -> News:
+    workspace, user = call.workspace, call.user
+    urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
+    status = replace(call.services.model.status, is_learning=is_learning(workspace))
+    around = status_view(workspace, user, status), call.services.notice, urgent, workspace.count_changes()
+    is_new = review and visible_revision(workspace, user, review) != revision
+    return News(*around, str(hash(around)), _view(call, review) if is_new else None)
 
 
 def _view(call: Caller, review_id: int) -> ReviewView:

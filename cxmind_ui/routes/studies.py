@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from cxmind.accounts.access import require_administrator
 from cxmind.cases.search import Filters
 from cxmind.cases.store.cases import load_case
 from cxmind.errors import InvalidInput, NotFound
-from cxmind.imaging.limits import MB
 from cxmind.models.serving import serving
 from cxmind.models.versions import STARTER, trained_versions
-from cxmind.serial import to_json
+from cxmind.serial import from_plain, to_json
 from cxmind.studies import drafting, exchange, generating, running
 from cxmind.studies import store as study_store
 from cxmind.studies.design import Design, edited
@@ -21,9 +20,8 @@ from cxmind.studies.rating import preview
 from cxmind.studies.readiness import Readiness, readiness
 from cxmind.studies.records import LogEntry, ReaderProgress, Study, StudyState
 from cxmind.studies.rubrics import Rubric, load_rubrics
-from cxmind.tables import MAX_TABLE_BYTES
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Coordinating, Id, Number, Route, reply
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Coordinating, File, Id, Number, Route, reply
 from cxmind_ui.routes.rating import item_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -117,20 +115,16 @@ class Withdrawal:
 
 
 @dataclass(frozen=True)
+class Sizing:
+    """`figures` are the aim's, and without a pilot study the assumptions'."""
+
+    figures: dict[str, float]
+    pilot: Number | None = None
+
+
+@dataclass(frozen=True)
 class Sending:
     with_comments: bool = False
-
-
-async def _body(_: Coordinating, request: Request) -> bytes:
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_TABLE_BYTES:
-            raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB.")
-    return bytes(content)
-
-
-File = Annotated[bytes, Depends(_body)]
 
 
 @router.get("/studies")
@@ -252,11 +246,17 @@ def preview_item(
 
 @router.post("/studies/{study_id}/steps/{step}")
 def take_step(
-    call: Coordinating, study_id: Id, step: Literal["generate", "delete", "launch", "close", "reopen", "unblind"]
+    call: Coordinating,
+    study_id: Id,
+    step: Literal["generate", "cancel", "delete", "launch", "close", "reopen", "unblind"],
 ) -> Response:
     if step == "generate" and call.services.hosting.is_zero_gpu:
         raise InvalidInput("ZeroGPU has no time for a batch. Generate the outputs on another machine, and import them.")
-    steps = {"generate": generating.start_generating, "delete": drafting.delete_draft}
+    steps = {
+        "generate": generating.start_generating,
+        "cancel": generating.cancel_generating,
+        "delete": drafting.delete_draft,
+    }
     (steps.get(step) or getattr(running, step))(call.workspace, call.user, study_id)
     call.changed()
     return reply(None)
@@ -288,12 +288,23 @@ def results(call: Coordinating, study_id: Id) -> Response:
     return reply(export.results(call.workspace, *export.analyse(call.workspace, call.user, study_id)))
 
 
+@router.post("/sizes")
+def size(call: Coordinating, sizing: Sizing) -> Response:
+    from evaluation.mrmc.sizing import Aim, Assumptions, sizes
+    from evaluation.studies.export import pilot_components
+
+    aim, assumed = from_plain(Aim, sizing.figures), from_plain(Assumptions, sizing.figures)
+    return reply(
+        sizes(pilot_components(call.workspace, call.user, sizing.pilot) if sizing.pilot else assumed.components(), aim)
+    )
+
+
 @router.get("/studies/{study_id}/figures/{name}")
 def figure(call: Coordinating, study_id: Id, name: str) -> Response:
     from evaluation.studies import export, figures
 
     _, analysis = export.analyse(call.workspace, call.user, study_id)
-    if name not in figures.FIGURES:
+    if name not in figures.figures_of(analysis):
         raise NotFound(f"There is no figure “{name}”.")
     policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
     return Response(figures.draw(analysis, name), media_type="image/svg+xml", headers=policy)

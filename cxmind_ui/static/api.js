@@ -105,6 +105,16 @@ export async function upload(path, file) {
   return (await request(path, { method: "POST", body: file })).json();
 }
 
+/**
+ * A path with those of the values that are set.
+ * @param {string} path
+ * @param {Record<string, unknown>} values
+ */
+export function withQuery(path, values) {
+  const set = Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return `${path}?${new URLSearchParams(set)}`;
+}
+
 /** @param {number} milliseconds */
 export function sleep(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));

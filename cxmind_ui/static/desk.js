@@ -14,6 +14,7 @@ import { prefetch } from "./viewer/film.js";
 /** @import { Pending } from "./outbox.js" */
 
 const RECONNECT_MILLISECONDS = 1000;
+const LEARNING_MILLISECONDS = 1000;
 const CHANGES_PROGRESS = ["sign", "skip", "reopen", "undo", "first_read"];
 
 export class Desk extends EventTarget {
@@ -85,6 +86,9 @@ export class Desk extends EventTarget {
     const wasSaving = this.outbox.pending.length > 0;
     this.isOpening = true;
     try {
+      // A signature that is on its way teaches the model that reads this case.
+      if (wasSaving && this.model?.is_learning)
+        await Promise.race([this.outbox.emptied(), sleep(LEARNING_MILLISECONDS)]);
       /** @type {Opened} */
       const opened = await post(`cases/${caseId}/open`, opening);
       if (mine !== this.#openings) return;
@@ -125,6 +129,17 @@ export class Desk extends EventTarget {
   async prefer(changes) {
     this.session.preferences = await post("preferences", { ...this.session.preferences, ...changes });
     await this.reload();
+  }
+
+  /**
+   * Narrows the worklist, and goes to its first unfinished case.
+   * @param {Record<string, unknown>} filters None widens it again.
+   */
+  async focus(filters) {
+    await post("worklist/focus", filters);
+    /** @type {Worklist} */
+    const { upcoming, items } = await get("worklist");
+    await this.resume(upcoming[0] ?? items[0]?.case_id ?? null);
   }
 
   async refreshWorklist() {
@@ -187,7 +202,10 @@ export class Desk extends EventTarget {
       JSON.stringify([images.map(({ id, content }) => `${id}:${content}`).sort(), notes]);
     // A case that has gone is noticed by the watch on its review.
     const now = await get(`cases/${open.id}`).catch((error) => (isRefusal(error) ? open : Promise.reject(error)));
-    if (open === this.case && !this.isOpening && state(now) !== state(open)) await this.reload();
+    if (open !== this.case || this.isOpening) return;
+    if (state(now) !== state(open)) return this.reload();
+    this.case = { ...now, images: open.images };
+    this.#announce();
   }
 
   /** Somebody else must not be shown, or be charged with, this user's work. */

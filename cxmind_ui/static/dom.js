@@ -180,6 +180,24 @@ export function table(columns, rows) {
   );
 }
 
+/**
+ * @param {string} href
+ * @param {...Child} children
+ */
+export function link(href, ...children) {
+  return h("a", { href, class: "link" }, ...children);
+}
+
+/** @param {number} id */
+export function caseNumber(id) {
+  return String(id).padStart(4, "0");
+}
+
+/** @param {string} time */
+export function day(time) {
+  return new Date(time.length === 10 ? `${time}T12:00` : time).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
 /** @param {string} time */
 export function when(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -55,7 +55,7 @@ export class Header {
     redraw(this.#nav, [page, urgent], () =>
       this.pages.map((name) => {
         const tab = button(name, () => this.show(name), { "aria-current": name === page && "page" });
-        if (name === "People" && urgent) tab.append(h("span", { class: "badge" }, `${urgent} urgent`));
+        if (name === "Team" && urgent) tab.append(h("span", { class: "badge" }, `${urgent} urgent`));
         return tab;
       }),
     );

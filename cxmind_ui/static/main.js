@@ -14,6 +14,8 @@ import { complain, dismissProblems, messageOf, popups } from "./popups.js";
 import { RatingPage } from "./rating/page.js";
 import { Room } from "./room/room.js";
 import { StudiesPage } from "./studies/page.js";
+import { SystemPage } from "./system.js";
+import { TeamPage } from "./team/page.js";
 
 const RETRY_MILLISECONDS = 2000;
 
@@ -29,16 +31,21 @@ export async function start(root) {
   /** @type {Record<string, {element: HTMLElement, draw(): void, enter?(): void, refresh?(): void}>} */
   const pages = { Read: new Room(desk), Cases: new CasesPage(desk, () => show("Read")) };
   if (user.role !== "reader") {
+    pages.Team = new TeamPage(desk);
     pages.Studies = new StudiesPage(desk);
-    pages.People = new PeoplePage(desk, () => show("Read"));
+    pages.People = new PeoplePage(desk);
   } else if (auth_mode !== "demo") {
     pages.Studies = new RatingPage(desk);
     /** @type {Invitation[]} */
     const studies = await get("rating").catch(() => []);
     if (studies.some((study) => study.is_open && study.finished < study.items)) current = "Studies";
   }
-  if (user.role === "administrator") pages.Models = new ModelsPage(desk, () => show("Read"));
-  const header = new Header(desk, Object.keys(pages), show);
+  if (user.role !== "reader" && (await get("rating").catch(() => [])).length) pages.Rate = new RatingPage(desk);
+  if (user.role === "administrator") Object.assign(pages, { Models: new ModelsPage(desk), System: new SystemPage() });
+  const header = new Header(desk, Object.keys(pages), (name) => {
+    if (name === "Cases") remember(name);
+    show(name);
+  });
 
   /** @param {string} name */
   function show(name) {
@@ -59,6 +66,7 @@ export async function start(root) {
   const elements = Object.values(pages).map((page) => page.element);
   fill(root, header.element, header.banner, elements, popups);
   acceptDrops(root, desk);
+  addEventListener("hashchange", () => Object.hasOwn(pages, recall().page) && show(recall().page));
   desk.addEventListener("change", draw);
   desk.addEventListener("stale", () => pages[current].refresh?.());
   show(Object.hasOwn(pages, recall().page) ? recall().page : current);

@@ -1,9 +1,14 @@
-/** Where the user is, kept in the address so that a reload comes back to it: "#Studies/3/12". */
+/** Where the user is, kept in the address so that a reload, or a link, comes back to it: "#Studies/3/12". */
 
 /** The page, and the numbers that it gave. */
 export function recall() {
-  const [page, ...numbers] = location.hash.slice(1).split("/");
+  const [page, ...numbers] = location.hash.slice(1).split("?")[0].split("/");
   return { page, numbers: numbers.map(Number) };
+}
+
+/** The filters that a link to the Cases page gives. */
+export function linkedFilters() {
+  return new URLSearchParams(location.hash.split("?")[1]);
 }
 
 /**
@@ -12,4 +17,17 @@ export function recall() {
  */
 export function remember(page, ...numbers) {
   if (!location.hash.startsWith("#join=")) history.replaceState(null, "", `#${[page, ...numbers].join("/")}`);
+}
+
+/**
+ * The link to a case's reads, or to one review, or to one of its steps by its number.
+ * @param {...number} numbers
+ */
+export function caseLink(...numbers) {
+  return `#${["Cases", ...numbers].join("/")}`;
+}
+
+/** @param {Record<string, string | number>} filters */
+export function casesLink(filters) {
+  return `#Cases?${new URLSearchParams(Object.entries(filters).map(([name, value]) => [name, String(value)]))}`;
 }

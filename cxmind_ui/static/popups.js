@@ -63,9 +63,17 @@ export class Declined extends Error {}
  * @param {string} path
  * @param {unknown} body
  */
-export async function postAsking(path, body) {
+export function postAsking(path, body) {
+  return confirmed((isSure) => post(`${path}?confirmed=${isSure}`, body));
+}
+
+/**
+ * @template Result
+ * @param {(isSure: boolean) => Promise<Result>} send
+ */
+export async function confirmed(send) {
   try {
-    return await post(`${path}?confirmed=false`, body);
+    return await send(false);
   } catch (error) {
     if (!(error instanceof RequestError && error.status === 428)) throw error;
     await new Promise((submit, reject) => {
@@ -76,7 +84,7 @@ export async function postAsking(path, body) {
       });
       asking.addEventListener("close", () => reject(new Declined()));
     });
-    return post(`${path}?confirmed=true`, body);
+    return send(true);
   }
 }
 

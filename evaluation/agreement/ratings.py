@@ -13,6 +13,7 @@ Array = NDArray[np.float64]
 Rating = float | str
 
 MISSING = -1
+_TOO_WIDE = "There are too few ratings to estimate an interval."
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Statistic:
     high: float | None = None
     standard_error: float | None = None
     note: str = ""
+
+    def __post_init__(self) -> None:
+        if self.low is not None and self.low < -1:
+            for name, value in {"low": None, "high": None, "note": _TOO_WIDE}.items():
+                object.__setattr__(self, name, value)
 
     @classmethod
     def around(cls, value: float, variance: float, freedom: float) -> Self:

@@ -9,11 +9,11 @@ from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
 from cxmind.cases.records import Case, Split
-from cxmind.cases.store.cases import cases_in_split
+from cxmind.cases.store.cases import cases_in_split, reference_boxes
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Action
 from cxmind.review.merging import Merged, merged_reviews
 from cxmind.review.state import Review
@@ -46,14 +46,24 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
         tabled = tuple(sorted({name for case in cases for name in case.reference.findings or ()}))
         found = []
         for case in cases:
-            if reference := _reference(case, diagnoses.get(case.id), tabled or tuple(vocabulary.findings), vocabulary):
+            merged = diagnoses.get(case.id)
+            if reference := _reference(case, merged, tabled or tuple(vocabulary.findings), vocabulary):
                 context, view = case_context(workspace, case), case.images[0].facts.view
-                truth = Truth(reference[0])
+                labels = _with_rulings(reference[0], merged.adjudicated if merged else {})
+                truth = Truth(labels, boxes=reference_boxes(workspace, case.id))
                 sample = Sample(
                     case.number, f"P{case.patient_id}", split, context, Question(), truth, view, case.centre
                 )
                 found.append(Referenced(sample, reference[1]))
     return found
+
+
+def _with_rulings(labels: Labels, rulings: dict[Step, Verdict]) -> Labels:
+    """What has been settled here comes before any other reference."""
+    ruled = {step.subject: verdict for step, verdict in rulings.items() if step.kind is StepKind.FINDING}
+    present = {name for name in labels.present if name not in ruled} | {n for n in ruled if ruled[n] is Verdict.PRESENT}
+    assessed = (name for name in dict.fromkeys((*labels.assessed, *ruled)) if ruled.get(name) is not Verdict.UNSURE)
+    return Labels(frozenset(present), tuple(assessed))
 
 
 def _reference(

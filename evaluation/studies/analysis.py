@@ -10,12 +10,13 @@ from cxmind.studies.assignment import Purpose
 from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
 from cxmind.studies.observations import BANDS, UNKNOWN_BAND
-from cxmind.studies.records import Observation, Status
+from cxmind.studies.records import Departures, Observation, Status
 from cxmind.studies.rubrics import Criterion, Kind
 from evaluation.agreement.coefficients import cohen_kappa
 from evaluation.agreement.ratings import Ratings
 from evaluation.agreement.scales import Level, Weights
 from evaluation.agreement.summary import agreement
+from evaluation.studies.accuracy import Trial, accuracy_tables, trials_of
 from evaluation.studies.contrasts import Contrast, cells, contrasts, is_right, reads
 from evaluation.studies.intervals import holm, mean_of
 from evaluation.studies.tables import Table, p_value, share, with_interval
@@ -34,6 +35,7 @@ class Analysis:
     design: Design
     observations: Sequence[Observation]
     late_installs: frozenset[str] = frozenset()
+    departures: Sequence[Departures] = ()
 
     @cached_property
     def main(self) -> list[Observation]:
@@ -47,10 +49,15 @@ class Analysis:
     def centres(self) -> dict[str, list[Observation]]:
         return dict(sorted(_grouped(self.main, lambda one: one.centre).items()))
 
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return trials_of(self.design, self.main)
+
     def tables(self) -> list[Table]:
         bands = _grouped(self.main, lambda one: one.experience)
         by_experience = {name: bands[name] for name in (*BANDS, UNKNOWN_BAND) if name in bands}
         found = [
+            *(accuracy_tables(self.design, self.trials) if self.trials else ()),
             self._summary(),
             self._comparisons(),
             *([self._without_late()] if self.late_installs else []),
@@ -205,10 +212,14 @@ class Analysis:
         return Table("Readers", columns, tuple(rows), "The time is the active time on one item.")
 
     def _repeated(self, wanted: Callable[[Observation], bool]) -> Iterator[tuple[int, int]]:
-        for one in self.observations:
-            if one.purpose is Purpose.REPEAT and one.score is not None and wanted(one):
+        for one in self._repeats:
+            if one.score is not None and wanted(one):
                 first = self._first_scores.get((one.reader, one.criterion, _unit(one)))
                 yield from [] if first is None else [(first, one.score)]
+
+    @cached_property
+    def _repeats(self) -> list[Observation]:
+        return [one for one in self.observations if one.purpose is Purpose.REPEAT]
 
     @cached_property
     def _first_scores(self) -> dict[tuple[object, ...], int | None]:

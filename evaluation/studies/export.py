@@ -9,18 +9,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cxmind.accounts.users import User
+from cxmind.errors import InvalidInput
 from cxmind.review.pages import NOTICE, render_page
-from cxmind.serial import to_plain
-from cxmind.studies.exchange import all_observations, late_installs, protocol_of
+from cxmind.sheets import Cell, Rows, as_csv, as_xlsx
+from cxmind.studies.design import Measure
+from cxmind.studies.exchange import all_observations, departures, late_installs, protocol_of
 from cxmind.studies.marks import Phase
 from cxmind.studies.records import Observation, Study
 from cxmind.studies.rubrics import Criterion, Kind
 from cxmind.studies.store import log_of, returns_of
 from cxmind.workspace.workspace import Workspace
+from evaluation.mrmc.orh import Components
 from evaluation.studies.analysis import Analysis
-from evaluation.studies.figures import FIGURES, draw
+from evaluation.studies.figures import draw, figures_of
 from evaluation.studies.methods import methods
-from evaluation.studies.sheets import Cell, Rows, as_csv, as_xlsx
 from evaluation.studies.tables import Table
 
 DICTIONARY = {
@@ -42,6 +44,8 @@ DICTIONARY = {
     "position": "The item's place in the reader's own order.",
     "item_seconds": "The active time on the whole item, repeated on each of its lines.",
     "comment": "The reader's comment, on the item's first line. The CSV puts ' before a leading =, +, - or @.",
+    "session": "In a crossover, 1 or 2.",
+    "phase_seconds": "In an aided read, the active time in this phase.",
 }
 
 
@@ -56,22 +60,34 @@ class Results:
 
 def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Analysis]:
     study, observations = all_observations(workspace, user, study_id)
-    return study, Analysis(study.design, observations, frozenset(late_installs(workspace, study_id)))
+    left = [
+        departures(workspace, study),
+        *filter(None, (other.departures for other in returns_of(workspace, study_id))),
+    ]
+    return study, Analysis(study.design, observations, frozenset(late_installs(workspace, study_id)), left)
+
+
+def pilot_components(workspace: Workspace, user: User, study_id: int) -> Components:
+    """Those of the AUC of its first finding and first aid."""
+    trials = analyse(workspace, user, study_id)[1].trials
+    if not trials or len(trials[0].reads.readers) < 2:
+        raise InvalidInput("A pilot is an aided study in which two readers have each rated two cases of each kind.")
+    return trials[0].fits[Measure.AUC].components
 
 
 def results(workspace: Workspace, study: Study, analysis: Analysis) -> Results:
-    captions = {name: caption for name, (caption, _) in FIGURES.items()}
+    captions = {name: caption for name, (caption, _) in figures_of(analysis).items()}
     return Results(methods(workspace, study, analysis), analysis.tables(), captions)
 
 
 def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     study, analysis = analyse(workspace, user, study_id)
-    found, figures = results(workspace, study, analysis), {name: draw(analysis, name) for name in FIGURES}
+    found, figures = results(workspace, study, analysis), {name: draw(analysis, name) for name in figures_of(analysis)}
     ratings: Rows = [list(DICTIONARY), *map(_line, analysis.observations)]
     dictionary: Rows = [("column", "meaning"), *DICTIONARY.items()]
     hashes = {study.site[:4]: study.cases_hash} | {r.site[:4]: r.cases_hash for r in returns_of(workspace, study_id)}
     events = [(event.time, event.action) for event in log_of(workspace, study_id)]
-    protocol = to_plain(protocol_of(workspace, user, study_id)) | {"cases_hashes": hashes, "log": events}
+    protocol = protocol_of(workspace, user, study_id) | {"cases_hashes": hashes, "log": events}
     pictures = {found.figures[name]: base64.b64encode(svg).decode() for name, svg in figures.items()}
     report = render_page(
         "study.html", design=study.design, results=found, pictures=pictures, hashes=hashes, events=events, notice=NOTICE
@@ -79,6 +95,11 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     tables = {table.title: [table.columns, *table.rows] for table in found.tables}
     files = {
         "report.html": report.encode(),
+        "methods.txt": f"{found.methods}\n".encode(),
+        **{
+            f"tables/{number:02}-{_word(title)}.csv": as_csv(rows)
+            for number, (title, rows) in enumerate(tables.items(), 1)
+        },
         "ratings.csv": as_csv(ratings),
         "ratings.xlsx": as_xlsx({"Long format": ratings, "Dictionary": dictionary, **tables}),
         "dictionary.csv": as_csv(dictionary),

@@ -8,11 +8,16 @@ from collections.abc import Callable
 from threading import Lock
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from cxmind.studies.assignment import Purpose
+from cxmind.studies.design import Measure
+from cxmind.studies.records import Status
 from cxmind.studies.rubrics import Kind
+from cxmind.words import plural
 from evaluation.studies.analysis import Analysis
 
 # People's names for things are text, never mathematics. The browser draws the letters, so every script shows.
@@ -73,15 +78,80 @@ def _forest(analysis: Analysis) -> Figure:
     return figure
 
 
-FIGURES: dict[str, tuple[str, Callable[[Analysis], Figure]]] = {
-    "ratings": ("The ratings of each arm", _rating_bars),
-    "centres": ("The differences at each centre, with 95% intervals", _forest),
-}
+def _roc(analysis: Analysis) -> Figure:
+    """The mean of the readers' curves at each false positive fraction, whose area is their mean AUC."""
+    trials, grid = [trial for trial in analysis.trials if trial.fits], np.linspace(0, 1, 501)
+    across = min(len(trials), 2)
+    down = math.ceil(len(trials) / across)
+    figure = Figure((7 if across > 1 else 4.2, down * 3.7), layout="constrained")
+    panels = figure.subplots(down, across, squeeze=False).ravel()
+    for axes, trial in zip(panels, trials, strict=False):
+        for arm, (name, colour) in enumerate((("Unaided", "#0072b2"), (f"With {_short(trial.aid)}", "#d55e00"))):
+            curves = [trial.reads.curve(arm, reader) for reader in range(len(trial.reads.readers))]
+            for curve in curves:
+                axes.plot(*curve, color=colour, linewidth=0.5, alpha=0.3)
+            mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
+            label = f"{name}: {trial.fits[Measure.AUC].arms[arm].value:.3f}"
+            axes.plot([0, *grid], [0, *mean], color=colour, linewidth=2, linestyle="-" if arm else "--", label=label)
+        axes.plot([0, 1], [0, 1], color="0.8", linewidth=0.8)
+        axes.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
+        axes.set_title(_short(trial.criterion.name), loc="left", fontsize=9.5, fontweight="bold")
+        axes.legend(loc="lower right", frameon=False, title="Mean AUC")
+    for axes in panels[len(trials) :]:
+        axes.set_visible(False)
+    return figure
+
+
+def _flow(analysis: Analysis) -> Figure:
+    main, states = analysis.main, Counter(one.status for one in analysis.main)
+    rated = [one for one in main if one.status is Status.RATED]
+    readers, cases = (
+        [len({getattr(one, part) for one in own}) for own in (main, rated)] for part in ("reader", "case")
+    )
+    practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
+    kept, dropped = (sum(getattr(one, how) for one in analysis.departures) for how in ("withdrawn", "excluded"))
+    columns = (
+        (
+            f"{plural(readers[0] + dropped, 'reader')} enrolled",
+            f"{dropped} withdrawn, ratings left out\n{readers[0] - readers[1]} gave no score",
+            f"{readers[1]} analysed" + (f"\n({kept} withdrew part-way)" if kept else ""),
+        ),
+        (
+            f"{plural(cases[0] + practice, 'case')} in the study",
+            f"{practice} for practice\n{cases[0] - cases[1]} got no score",
+            f"{cases[1]:,} analysed",
+        ),
+        (
+            f"{plural(len(main), 'rating')} requested",
+            f"{states[Status.CANNOT_ASSESS]} “cannot assess”\n{states[Status.NOT_RATED]} not made",
+            f"{len(rated):,} analysed",
+        ),
+    )
+    figure = Figure((7.6, 2.3), layout="constrained")
+    for axes, (top, lost, bottom) in zip(figure.subplots(1, 3), columns, strict=True):
+        frame, arrow = {"boxstyle": "round,pad=0.5", "facecolor": "white"}, {"arrowstyle": "->"}
+        axes.annotate(top, (0.12, 0.24), (0.02, 0.88), bbox=frame, arrowprops=arrow | {"relpos": (0.15, 0)})
+        axes.text(0.2, 0.54, lost, va="center", size=8)
+        axes.text(0.02, 0.18, bottom, va="top", bbox=frame)
+        axes.set_axis_off()
+    return figure
+
+
+def figures_of(analysis: Analysis) -> dict[str, tuple[str, Callable[[Analysis], Figure]]]:
+    """By name, each with its caption."""
+    roc = (
+        {"roc": ("ROC curves: each reader's, and their mean", _roc)} if any(one.fits for one in analysis.trials) else {}
+    )
+    return roc | {
+        "ratings": ("The ratings of each arm", _rating_bars),
+        "centres": ("The differences at each centre, with 95% intervals", _forest),
+        "flow": ("The flow of readers, cases and ratings", _flow),
+    }
 
 
 def draw(analysis: Analysis, name: str) -> bytes:
     with _drawing, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        FIGURES[name][1](analysis).savefig(
+        figures_of(analysis)[name][1](analysis).savefig(
             svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator"))
         )
     return svg.getvalue()

@@ -1,11 +1,16 @@
 """The methods paragraph, written from what the study did."""
 
+from collections.abc import Iterator
+
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import Role
 from cxmind.studies.assignment import Purpose
-from cxmind.studies.exchange import departures
+from cxmind.studies.blinding import written_by_rule
+from cxmind.studies.design import Design
 from cxmind.studies.records import Status, Study
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.store import log_of, returns_of, seen_in_training
-from cxmind.words import plural
+from cxmind.studies.store import log_of, outputs_of, readers_of, returns_of, seen_in_training
+from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
 
@@ -16,6 +21,11 @@ _TASKS = {
     Kind.AIDED: "read each case unaided, committed that read, and read it again with one arm's output",
 }
 
+_CROSSOVER = (
+    "read each case once unaided and once with one arm's output, in two sessions with half of the cases aided in each, "
+    "the halves and the order of the blocks being counterbalanced over the readers"
+)
+
 
 def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
     returns, late = returns_of(workspace, study.id), analysis.late_installs
@@ -25,7 +35,7 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
     unassessed, missing = (sum(one.status is s for one in main) for s in (Status.CANNOT_ASSESS, Status.NOT_RATED))
     practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
     repeats = len({(one.reader, one.position) for one in analysis.observations if one.purpose is Purpose.REPEAT})
-    left = [departures(workspace, study), *(other.departures for other in returns if other.departures)]
+    left, task = analysis.departures, _CROSSOVER if design.is_crossover else _TASKS[design.rubric.kind]
     kept, dropped = sum(one.withdrawn for one in left), sum(one.excluded for one in left)
     silent = sum(other.departures is None for other in returns)
     actions = [entry.action for entry in log_of(workspace, study.id)]
@@ -40,7 +50,12 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
             for name, seen in seen_in_training(workspace, study).items()
         ),
         returns and f"{plural(len(returns), 'further install')} ran the same design on its own cases.",
-        f"Readers {_TASKS[design.rubric.kind]} ({', '.join(one.name for one in design.rubric.criteria)}).",
+        f"Readers {task} ({', '.join(one.name for one in design.rubric.criteria)}).",
+        design.is_crossover
+        and f"The app enforced a washout of {plural(design.washout_days or 0, 'day')} between each reader's sessions.",
+        *_authorship(workspace, study),
+        bool(coordinating := _coordinators(workspace, study))
+        and f"Of the readers, {coordinating} also coordinated, and could see the outputs before the launch.",
         f"The design gave each case to {plural(design.readers_per_case, 'reader')}, balanced over the centres."
         if design.readers_per_case
         else f"The design was fully crossed{' within each install' if returns else ''}.",
@@ -63,10 +78,42 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         "unrated; neither kind was imputed, and a paired difference needed both of its ratings.",
         any(one.erased_a_patient for one in left)
         and "At least one patient was erased after the launch, with their ratings.",
-        "The 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
+        *(_accuracy(design) if design.rubric.kind is Kind.AIDED else ()),
+        f"{'The other' if analysis.trials else 'The'} 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
         "and over cases, with Satterthwaite's degrees of freedom. P values are two-sided, and Holm's correction was "
         "applied over all the comparisons of arms.",
         "Agreement is given as raw agreement, Krippendorff's alpha (ordinal), Fleiss' kappa, Cohen's kappa and Gwet's "
         "AC1 and AC2 (quadratic weights), and the intraclass correlations of Shrout and Fleiss.",
     )
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)
+
+
+def _accuracy(design: Design) -> Iterator[str]:
+    yield (
+        "The reference standard was fixed at the launch: an adjudicator's ruling where there was one, or else the "
+        "imported reference, or else the majority of the signed reviews."
+    )
+    if hypothesis := design.hypothesis:
+        aim = f"non-inferior, with a margin of {hypothesis.margin:g}" if hypothesis.margin else "superior"
+        yield (
+            f"The protocol declared one primary hypothesis, tested one-sided at 2.5%: that aided {hypothesis.measure.label} "
+            f"for {design.rubric.criteria[0].name} is {aim}."
+        )
+    else:
+        yield "The protocol declared no hypothesis, so all comparisons are exploratory."
+    yield (
+        "Trapezoidal AUC, sensitivity and specificity were compared by the Obuchowski-Rockette method with Hillis's "
+        "degrees of freedom and jackknife covariances, readers and cases being random; a reader who lacked two cases "
+        "with a finding and two without it was left out for that finding."
+    )
+
+
+def _authorship(workspace: Workspace, study: Study) -> Iterator[str]:
+    outputs = outputs_of(workspace, study.id)
+    for arm in study.design.arms:
+        if parts := written_by_rule(output for (_, key), output in outputs.items() if key == arm.key):
+            yield f"In “{arm.name}”, rules wrote {in_series(parts)}, from the model's probabilities, verdicts and boxes."
+
+
+def _coordinators(workspace: Workspace, study: Study) -> int:
+    return sum(get_user(workspace, one.user_id).role is not Role.READER for one in readers_of(workspace, study.id))

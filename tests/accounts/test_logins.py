@@ -9,6 +9,7 @@ from cxmind.cases import triage
 from cxmind.cases.store.cases import get_case
 from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotSignedIn, TooManyTries
+from cxmind.team.batches import hand_out
 from cxmind.workspace.workspace import Workspace
 from tests.support.scripted import add_case
 from tests.support.studies import PASSWORD, add_reader
@@ -108,7 +109,7 @@ def test_a_hub_account_never_becomes_the_local_account_of_the_same_name(workspac
 
 def test_cases_are_handed_out_and_an_urgent_one_reaches_the_coordinator(workspace, user):
     cases, readers = [add_case(workspace, user) for _ in range(3)], [add_reader(workspace, user, n) for n in "AB"]
-    triage.hand_out(workspace, user, cases, [reader.id for reader in readers], share=True)
+    hand_out(workspace, user, cases, [reader.id for reader in readers], share=True)
     assert [get_worklist(workspace, reader, None).total for reader in readers] == [2, 1]
     for deed in (get_case, lambda *where: triage.flag_case(*where, "Tension")):
         with pytest.raises(Forbidden):

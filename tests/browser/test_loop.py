@@ -11,7 +11,7 @@ from cxmind.models.guided import Guide
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.review.store import load_review
+from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import accept_all_and_sign, centre, drag
 from tests.support.serving import App

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from cxmind.review.store import load_review
+from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import accept_all_and_sign, drop
 from tests.support.data import film

@@ -12,7 +12,7 @@ from cxmind.cases.editing import erase_patient
 from cxmind.cases.store.cases import load_case
 from cxmind.imaging.reading import read_radiograph
 from cxmind.imaging.rendering import render
-from cxmind.review.store import load_review
+from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.imaging.test_dicom import lut
 from tests.support.browsing import accept_all_and_sign, centre, drag, drop, open_case

@@ -12,9 +12,9 @@ from cxmind.cases.matching import Matcher, PlacedTable
 from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import load_case
 from cxmind.cases.table import CaseRow
-from cxmind.cases.triage import hand_out
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.context import Notes
+from cxmind.team.batches import hand_out
 from tests.support.films import noise, picture, write
 
 HEADER = "image,patient,split,history,findings\n"

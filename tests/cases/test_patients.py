@@ -10,12 +10,12 @@ from cxmind.cases.records import Split
 from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import get_image, load_case, load_image
 from cxmind.cases.table import CaseRow
-from cxmind.cases.triage import hand_out
 from cxmind.errors import Forbidden
 from cxmind.models.versions import ModelVersion, register
 from cxmind.reasoning.boxes import Box
 from cxmind.review.report import report_html
 from cxmind.studies.store import log_of
+from cxmind.team.batches import hand_out
 from tests.support.scripted import add_case
 from tests.support.studies import Trial
 

@@ -17,7 +17,7 @@ from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role
 from cxmind.models.options import ModelOptions
 from cxmind.review.report import report_text
-from cxmind.review.store import load_review
+from cxmind.review.store.reviews import load_review
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.cli import app

@@ -10,8 +10,8 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question, parse_question
 from cxmind.review.acts import Edit
-from cxmind.review.progress import decided_findings
 from cxmind.review.report import report_text
+from cxmind.review.signatures import opinion_of
 from cxmind_ui.views import review_view
 
 RIGHT_BASE = Box(0.05, 0.6, 0.4, 0.9, "effusion")
@@ -38,7 +38,7 @@ def test_a_reader_who_does_not_wait_keeps_their_findings_and_blames_the_model_fo
     set_preferences(workspace, user, Preferences(read_first=True))
     desk.open(run=False).do("first_read", findings=FIRST_READ)
     desk.do("sign")
-    assert set(decided_findings(desk.review)) == {"Effusion", "Nodule", "Mass"}
+    assert set(opinion_of(desk.review).votes) == {"Effusion", "Nodule", "Mass"}
     assert {decision.reason for decision in desk.review.decisions} == {None}
 
 

@@ -5,12 +5,11 @@ import pytest
 
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.search import Filters, search
-from cxmind.cases.triage import hand_out
 from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.review.opening import open_review
-from cxmind.review.store import visible_revision
+from cxmind.review.store.reviews import visible_revision
 from cxmind.serial import to_json
 from cxmind.studies import drafting, rating, running
 from cxmind.studies import store as study_store
@@ -22,6 +21,7 @@ from cxmind.studies.marks import MarkAction
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
 from cxmind.studies.store import get_study, log_of, outputs_of
+from cxmind.team.batches import hand_out
 from evaluation.studies.analysis import Analysis
 from evaluation.studies.methods import methods
 from tests.support.scripted import add_case

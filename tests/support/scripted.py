@@ -66,7 +66,7 @@ class Desk:
         self.wake = Event()
         model = model or scripted_model(self.engine)
         self.worker = Worker(workspace, model, self.wake, lambda _: None)
-        mark_served(workspace, model.version.name)
+        mark_served(workspace, model.version)
 
     def open(self, case_id=None, question=None, run=True):
         self.case_id = case_id or add_case(self.workspace, self.user)

@@ -18,7 +18,7 @@ from cxmind.reasoning.hedges import certainty
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import parse_output
-from cxmind.review.merging import disputes
+from cxmind.team.settling import disputes
 from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample, Truth, file_pictures, on_files
 from tests.models.test_guided import Saying

@@ -16,12 +16,17 @@ from tests.support.studies import PASSWORD, Trial
 
 # A new route fails the test until it is listed here.
 OPEN = "health entrance sign-in sign-out link join visit hub/sign-in hub/callback"
-OWN = "session preferences worklist news model/retry search imports rating"
+OWN = "session preferences worklist news model/retry search imports rating batches worklist/focus"
 # These name something that is another user's, so a reader must be refused. The values are what a POST sends.
 OTHERS = {
     "cases/1": None,
     "cases/1/open": {},
     "cases/1/notes": {},
+    "cases/1/reads": None,
+    "cases/1/tags": {"tag": "x"},
+    "cases/1/comments": {"key": "12345678", "text": "x"},
+    "cases/1/comments/1": {},
+    "reviews/1/priors/1": {},
     "cases/1/flag": {"note": "x"},
     "images/1/pixels": None,
     "images/1/black-out": {"x1": 0, "y1": 0, "x2": 1, "y2": 1},
@@ -29,6 +34,8 @@ OTHERS = {
     "reviews/1/history": None,
     "reviews/1/report.txt": None,
     "reviews/1/report.html": None,
+    "reviews/1/report.pdf": None,
+    "cases/1/text": {},
     "imports/1/files": {},
     "imports/1/finish": {},
     "imports/1/names": {"names": []},
@@ -42,11 +49,14 @@ COORDINATOR = (
     "studies/1/design studies/1/cases studies/1/cases/remove studies/1/readers studies/1/readers/add "
     "studies/1/readers/withdraw studies/1/outputs/files studies/1/preview studies/1/steps/1 studies/1/protocol "
     "studies/1/return studies/1/returns/files studies/1/results studies/1/figures/1 studies/1/export "
-    "studies/1/design/edit studies/1/cases/1/practice"
+    "studies/1/design/edit studies/1/cases/1/practice team team/agreement team/report handouts/count "
+    "batches/1/cases batches/1/rules batches/1/move batches/1/close cases/1/skip cases/1/facts cases/1/settle releases "
+    "releases/1 pacs/search pacs/preview imports/1/pacs imports/1/key results/files pacs/reports/files boxes/files sizes"
 )
 ADMINISTRATOR = (
     "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase "
-    "patients/1 patients/1/split cases/1/patient"
+    "patients/1 patients/1/split cases/1/patient models/learning system system/check system/pacs "
+    "system/links system/text"
 )
 LEAST = (
     dict.fromkeys(OPEN.split())

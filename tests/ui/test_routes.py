@@ -12,7 +12,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from cxmind.review.store import load_review
+from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.server import routes
 from tests.support.films import dataset, encoded, noise, picture

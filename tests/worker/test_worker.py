@@ -3,7 +3,7 @@ from cxmind.accounts.users import Role
 from cxmind.cases.editing import erase_patient
 from cxmind.reasoning.questions import parse_question
 from cxmind.review.opening import open_review
-from cxmind.review.store import load_review, reviews_of_case
+from cxmind.review.store.reviews import load_review, reviews_of_case
 from tests.support.scripted import add_case
 
 

@@ -8,12 +8,12 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.regions import HEART, LUNGS, across_lungs, region_of
 from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
 from cxmind.words import in_series
 from training.data.examples import Detection, Example, Labelled, Target, Weights
 from training.data.prose import load_prose
-from training.data.regions import HEART, LUNGS, across_lungs, region_of
 
 _CANDIDATES = (3, 3, 4)
 _OPTIONS = 4

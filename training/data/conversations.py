@@ -30,24 +30,20 @@ class Span:
 
 @dataclass(frozen=True)
 class Conversation:
-    """`end` is the weight of ending the turn after the spans."""
+    """`end` is the weight of ending the turn after the spans. `is_verdict` marks a direct question."""
 
     prompt: Prompt
     spans: tuple[Span, ...]
     end: float
+    is_verdict: bool = False
 
     @property
     def answer(self) -> str:
         return "".join(span.text for span in self.spans)
 
 
-def conversations(
-    example: Example, pictures: Sequence[Picture], profile: Profile, direct: float = 1
-) -> Iterator[Conversation]:
-    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes.
-
-    `direct` scales the direct questions' weights.
-    """
+def conversations(example: Example, pictures: Sequence[Picture], profile: Profile) -> Iterator[Conversation]:
+    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes."""
     context, question = example.context, example.question
     shown = tuple(pictures[: len(profile.given(context, question).images)])
     frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
@@ -64,14 +60,8 @@ def conversations(
         end = min(example.targets[-1].weights.answer, 1) if is_whole else 0
         yield Conversation(Prompt(shown, main_prompt(profile, context, question)), spans, end)
 
-    verdicts = {t.step: (t.checkpoint.verdict, t.weights.answer) for t in example.targets if t.step.has_verdict}
-    count = len(example.absent) if profile.packs else min(len(example.absent), _ABSENT_ASKED)
-    for name in random.Random(example.source).sample(example.absent, count):
-        verdicts[Step(StepKind.FINDING, name)] = (Verdict.ABSENT, 1)
-    for step, (verdict, weight) in verdicts.items():
-        if direct and weight and verdict in (Verdict.PRESENT, Verdict.ABSENT):
-            prompt = Prompt(shown, direct_question(profile, context, question, step))
-            yield Conversation(prompt, (Span(WORDS[verdict], direct * weight),), 0)
+    for step, (yes, weight) in _verdicts(example, profile).items():
+        yield from direct(Prompt(shown, direct_question(profile, context, question, step)), yes, weight)
 
     for target in () if is_inline else example.targets:
         box = next((box for box in target.checkpoint.boxes if box.image == 0), None)
@@ -79,6 +69,27 @@ def conversations(
             prompt = Prompt(shown, locating_question(profile, context, question, target.step))
             numbers = Span(str(list(frames[0].write(box)))[1:], target.weights.boxes)
             yield Conversation(prompt, (Span(profile.locate_opening, 0), numbers), 0)
+
+
+def direct(prompt: Prompt, yes: float, weight: float = 1) -> Iterator[Conversation]:
+    """A direct question whose answer is yes with this probability."""
+    for verdict, share in ((Verdict.PRESENT, yes), (Verdict.ABSENT, 1 - yes)):
+        if share:
+            yield Conversation(prompt, (Span(WORDS[verdict], weight * share),), 0, is_verdict=True)
+
+
+def _verdicts(example: Example, profile: Profile) -> dict[Step, tuple[float, float]]:
+    """Each with its probability of yes and its weight.
+
+    No weight depends on what the parent said. If a correction weighed more, the weights would follow the label, and
+    scramble the ranking. For the same reason, the absent findings that are asked stand for those that are not.
+    """
+    support, untested = dict(example.support), [Step(StepKind.FINDING, name) for name in example.absent]
+    count = len(untested) if profile.packs else min(len(untested), _ABSENT_ASKED)
+    weights = dict.fromkeys(example.verdicts.keys() - untested, 1.0)
+    weights |= {step: len(untested) / count for step in random.Random(example.source).sample(untested, count)}
+    known = {step: verdict for step, verdict in example.verdicts.items() if step in weights}
+    return {step: (support.get(step.subject, float(known[step] is Verdict.PRESENT)), weights[step]) for step in known}
 
 
 def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[Frame]) -> Iterator[Span]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 
 from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.boxes import Box
@@ -11,6 +12,11 @@ from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
+
+# Readers follow wrong advice, so agreeing with the model is weaker evidence than overruling it or answering unaided.
+ACCEPTED_WITH_ALL = 0.5
+ACCEPTED = 1.0
+OWN = 3.0
 
 
 class Origin(StrEnum):
@@ -85,6 +91,7 @@ class Example:
     prompt: str = ""
     given: int = 0
     labelled: Labelled | None = None
+    support: tuple[tuple[str, float], ...] = ()  # for a finding on which readers differ, the share who call it present
 
     @property
     def verdicts(self) -> dict[Step, Verdict]:
@@ -98,6 +105,11 @@ class Example:
             if target.step.has_verdict and target.weights.answer and verdict and verdict is not Verdict.UNSURE:
                 known[target.step] = verdict
         return known
+
+    @property
+    def has_readers_own(self) -> bool:
+        """Whether a reader wrote any of its words or drew any of its boxes."""
+        return any(OWN in (target.weights.reasoning, target.weights.boxes) for target in self.targets)
 
     @property
     def can_be_rewarded(self) -> bool:
@@ -114,12 +126,17 @@ class Example:
 
 @dataclass(frozen=True)
 class StageData:
-    """All that a stage learns from. `detections` are those of an earlier tower stage."""
+    """All that a stage learns from. `detections` are those of an earlier tower stage.
+
+    `steers` says that operating points choose the model's verdicts. `readout` is the file of the one that it has.
+    """
 
     examples: Sequence[Example]
     pictures: Callable[[Context], Sequence[Picture]]
     vocabulary: Vocabulary
     detections: Detections = field(default_factory=dict)
+    steers: bool = False
+    readout: Path | None = None
 
 
 def made_consistent(question: Question, targets: dict[Step, Target], listed_weight: float) -> tuple[Target, ...]:

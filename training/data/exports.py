@@ -2,22 +2,39 @@
 
 import hashlib
 import json
-import os
+import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
-from cxmind.errors import InvalidInput
+from cxmind.errors import Damaged, InvalidInput
 from cxmind.imaging.rendering import Picture
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
 from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.checkpoints import Author, Authorship, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.shapes import Shape
+from cxmind.reasoning.stances import plain_summary
+from cxmind.reasoning.steps import SUMMARY
 from cxmind.serial import to_plain
+from cxmind.words import in_series
 from training.data.conversations import native_spans, trace_spans
 from training.data.examples import Example, Target, made_consistent
+from training.data.pairs import Pair
+
+_OURS = r"[0-9a-f]{20}(?:-[\w.-]+?)?\.png"
+_LOOKED = "I look over the film."
+_STATEMENTS: dict[Verdict | None, str] = {
+    Verdict.PRESENT: "On a close look, it is there.",
+    Verdict.ABSENT: "On a close look, it is not there.",
+    Verdict.UNSURE: "The film does not settle it.",
+}
+
+
+logger = logging.getLogger("cxmind")
 
 
 class Format(StrEnum):
@@ -26,10 +43,11 @@ class Format(StrEnum):
     SWIFT = "swift"
     TRL = "trl"
     EASYR1 = "easyr1"
+    PAIRS = "pairs"
 
 
 def export(
-    examples: Iterable[Example],
+    items: Iterable[Example | Pair],
     pictures: Callable[[Context], Sequence[Picture]],
     profile: Profile,
     out: Path,
@@ -42,16 +60,26 @@ def export(
     (file.parent / "images").mkdir(parents=True, exist_ok=True)
     partial, count = file.with_name(f"{file.name}.partial"), 0
     with partial.open("w", encoding="utf-8") as lines:
-        for example in examples:
+        for item in items:
+            example = item.before if isinstance(item, Pair) else item
             shown = pictures(profile.given(example.context, example.question))
             frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
-            targets = example.targets if kind is Format.TRACES else _only_decided(example)
-            if targets:
-                images = [_save(picture, profile, file.parent, kind) for picture in shown]
-                row = _row(replace(example, targets=targets), profile, frames, images, kind)
+            targets = example.targets if kind in (Format.TRACES, Format.PAIRS) else _only_decided(example)
+            if targets or isinstance(item, Pair):
+                try:
+                    images = [_save(picture, profile, file.parent, kind) for picture in shown]
+                except Damaged as error:
+                    logger.warning("Left out. %s", error)
+                    continue
+                row = (
+                    _pair_row(item, profile, frames, images)
+                    if isinstance(item, Pair)
+                    else _row(replace(example, targets=targets), profile, frames, images, kind)
+                )
                 lines.write(json.dumps(row, ensure_ascii=False) + "\n")
                 count += 1
     partial.replace(file)
+    _remove_unused(file.parent)
     return file, count
 
 
@@ -62,7 +90,55 @@ def _only_decided(example: Example) -> tuple[Target, ...]:
         for t in example.targets
         if t.weights.answer
     }
-    return made_consistent(example.question, kept, 1)
+    return _reasoned(made_consistent(example.question, kept, 1))
+
+
+def _reasoned(targets: Sequence[Target]) -> tuple[Target, ...]:
+    """A step with no reasoning gets a plain statement by rule, or it would teach a model to stop on the hard steps."""
+    written = {target.step: target.checkpoint for target in targets}
+    filled = []
+    for target in targets:
+        checkpoint = target.checkpoint
+        if not checkpoint.think:
+            boxes = checkpoint.boxes if checkpoint.verdict is Verdict.PRESENT else ()
+            where = f" It lies at {in_series([f'({box.label})' for box in boxes])}." if boxes else ""
+            said = _STATEMENTS.get(checkpoint.verdict) if target.step.has_verdict else None
+            think = f"{said}{where}" if said else plain_summary(written).strip() if target.step == SUMMARY else _LOOKED
+            authors = replace(checkpoint.authors or Authorship(), reasoning=Author.RULE, by_rule=())
+            target = replace(target, checkpoint=replace(checkpoint, think=think, authors=authors))
+        filled.append(target)
+    return tuple(filled)
+
+
+def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[str]) -> dict[str, object]:
+    example = pair.before
+
+    def answer(last: Target) -> list[dict[str, str]]:
+        spans = trace_spans(_reasoned((*example.targets, last)), example.question, frames)
+        return [{"role": "assistant", "content": "".join(span.text for span in spans)}]
+
+    return {
+        "prompt": [{"role": "user", "content": main_prompt(profile, example.context, example.question)}],
+        "chosen": answer(pair.chosen),
+        "rejected": answer(pair.rejected),
+        "images": images,
+        "reason": pair.reason,
+        "matters": pair.matters,
+        "case": pair.case,
+        "patient": example.patient,
+        "model": pair.model,
+    }
+
+
+def _remove_unused(folder: Path) -> None:
+    """An earlier export's pictures go, unless another file in the folder still names them."""
+    named = set[str]()
+    for file in folder.glob("*.json*"):
+        with file.open("rb") as lines:
+            named.update(name.decode() for line in lines for name in re.findall(_OURS.encode(), line))
+    for picture in (folder / "images").iterdir():
+        if re.fullmatch(_OURS, picture.name) and picture.name not in named:
+            picture.unlink()
 
 
 def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str:
@@ -71,7 +147,7 @@ def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str
     name = f"images/{stem}{'' if kind is Format.TRACES else f'-{profile.name}'}.png"
     if not (folder / name).exists():
         image = picture.load() if kind is Format.TRACES else profile.prepare(picture.load())
-        image.save(partial := folder / f"{name}.{os.getpid()}", "PNG")
+        image.save(partial := folder / "images" / "next.partial", "PNG")
         partial.replace(folder / name)
     return name
 
@@ -89,6 +165,9 @@ def _row(example: Example, profile: Profile, frames: list[Frame], images: list[s
     trace, asked = "".join(span.text for span in spans), "<image>" * len(images) + prompt
     row: dict[str, object] = {"source": example.source, "origin": example.origin, "patient": example.patient}
     row["images"] = images
+    row["authors"] = json.dumps(
+        [to_plain(target.checkpoint.authors) for target in example.targets]
+    )  # as text, for Arrow's sake
     if kind is Format.TRACES:
         shown = (
             replace(one, image_id=0, content=name) for one, name in zip(example.context.images, images, strict=False)

@@ -1,52 +1,94 @@
 """Signed reviews as examples, by the rules of what a correction means."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import combinations
 
-from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
-from cxmind.reasoning.checkpoints import Checkpoint, Flaw, Verdict
+from cxmind.cases.store.holds import cause_of_hold
+from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import Step, StepKind, plan
 from cxmind.review.acts import Action
+from cxmind.review.differences import lie_apart
 from cxmind.review.entries import Entry
 from cxmind.review.merging import Merged, merged_reviews
+from cxmind.review.signatures import Vote
 from cxmind.review.state import Review
-from cxmind.review.store import signed_since
+from cxmind.review.store.reviews import count_signed
 from cxmind.studies.store import studied_patients
+from cxmind.team.selecting import Selection, chooser
 from cxmind.workspace.workspace import Workspace
-from training.data.examples import Example, Origin, Target, Weights, made_consistent
+from training.data.examples import ACCEPTED, ACCEPTED_WITH_ALL, OWN, Example, Origin, Target, Weights, made_consistent
+from training.data.pairs import Pair, pairs_of
 from training.recipes import Disagreement
 
-# Readers follow wrong advice, so agreeing with the model is weaker evidence than overruling it or answering unaided.
-ACCEPTED_WITH_ALL = 0.5
-ACCEPTED = 1.0
-OWN = 3.0
+
+@dataclass(frozen=True)
+class LeftOut:
+    """`held_out` counts reviews of patients in another split or a study, and `unselected` those outside a selection.
+
+    `undecided` and `held_back` count questions, and `tied_steps` the steps of the others that wait for a ruling.
+    """
+
+    held_out: int = 0
+    unselected: int = 0
+    undecided: int = 0
+    held_back: int = 0
+    tied_steps: int = 0
+
+    def __str__(self) -> str:
+        counts = {
+            "of held-out patients": self.held_out,
+            "with nothing decided": self.undecided,
+            "outside the selection": self.unselected or None,
+            "with burned-in text or a damaged film": self.held_back or None,
+            "single steps on which readers are not agreed": self.tied_steps or None,
+        }
+        return f"Left out: {', '.join(f'{count} {why}' for why, count in counts.items() if count is not None)}."
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """The examples, and how many signed reviews gave none because their patient is held out (in a split
-    or in a study) or nothing was decided."""
-
     examples: tuple[Example, ...]
-    held_out: int
-    undecided: int
+    pairs: tuple[Pair, ...]
+    left_out: LeftOut
 
 
-def gather(workspace: Workspace, user: User, disagreement: Disagreement = Disagreement.ADJUDICATE) -> Gathered:
-    require_administrator(user, "use every reader's reviews")
-    vocabulary = load_vocabulary(workspace.folder)
+def gather(
+    workspace: Workspace,
+    user: User,
+    disagreement: Disagreement = Disagreement.ADJUDICATE,
+    selection: Selection = Selection(),  # noqa: B008 (frozen)
+    *,
+    with_pairs: bool = False,
+) -> Gathered:
+    is_selected, vocabulary = chooser(workspace, user, selection), load_vocabulary(workspace.folder)
+    examples, pairs, count = list[Example](), list[Pair](), Counter[str]()
     with workspace.snapshot():
-        studied = studied_patients(workspace)
-        usable = [merged for merged in merged_reviews(workspace, Split.TRAIN) if merged.patient_id not in studied]
-        signed = len(signed_since(workspace))
-    examples = [as_example(merged, vocabulary, disagreement) for merged in usable]
-    taught = tuple(e for e in examples if e.absent or any(target.weights != Weights() for target in e.targets))
-    return Gathered(taught, signed - sum(len(merged.reviews) for merged in usable), len(examples) - len(taught))
+        studied, count["held_out"] = studied_patients(workspace), count_signed(workspace)
+        for whole in (merged for merged in merged_reviews(workspace, Split.TRAIN) if merged.patient_id not in studied):
+            reviews = tuple(r for r in whole.reviews if is_selected(r.case_id, r.user_id, _first_signed(r)))
+            count.update(held_out=-len(whole.reviews), unselected=len(whole.reviews) - len(reviews))
+            if not reviews:
+                continue
+            example = as_example(merged := replace(whole, reviews=reviews), vocabulary, disagreement)
+            if cause_of_hold(workspace, (shown.image_id for shown in example.context.images)):
+                count["held_back"] += 1
+            elif example.absent or any(target.weights != Weights() for target in example.targets):
+                examples.append(example)
+                pairs += pairs_of(workspace, merged, example) if with_pairs else ()
+                count["tied_steps"] += len(merged.disputed) if disagreement is Disagreement.ADJUDICATE else 0
+            else:
+                count.update(undecided=1, tied_steps=len(merged.disputed))
+    return Gathered(tuple(examples), tuple(pairs), LeftOut(**count))
+
+
+def _first_signed(review: Review) -> str:
+    return next(done.time for done in review.history if done.act.action is Action.SIGN)
 
 
 def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreement) -> Example:
@@ -55,9 +97,10 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
     offers: dict[Step, list[Target]] = defaultdict(list)
     for review in merged.reviews:
         for step, entry in review.entries.items():
-            if entry.spoken(review.question):
+            if entry.spoken(review.question) and merged.ruled_reviews.get(step) in (None, review.id):
                 offers[step].append(_moved(_target(review, entry, vocabulary), review.reading.context, context))
     targets = {step: _agreed(merged, own, disagreement) for step, own in offers.items()}
+    targets |= {step: _settled(step, verdict) for step, verdict in merged.adjudicated.items() if step not in targets}
     if merged.question.kind is not QuestionKind.DIAGNOSIS:
         order = plan(merged.question, {step: target.checkpoint for step, target in targets.items()})
         targets = {step: targets[step] for step in order if step in targets}
@@ -71,6 +114,7 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
         made_consistent(merged.question, targets, OWN),
         tuple(merged.absent(vocabulary)),
         reviews,
+        support=tuple((name, share) for name, share in merged.support(vocabulary).items() if 0 < share < 1),
     )
 
 
@@ -82,8 +126,16 @@ def _agreed(merged: Merged, offers: list[Target], disagreement: Disagreement) ->
         return Target(step, Checkpoint("", step.answer(Verdict.UNSURE)), Weights(answer=weight))
     agreeing = [t for t in offers if verdict is None or (t.checkpoint.verdict is verdict and t.weights.answer)]
     if verdict and not agreeing:  # the majority's verdict was their silence, or an adjudicator gave another
-        return Target(step, Checkpoint("", step.answer(verdict)), Weights(answer=ACCEPTED))
-    return max(agreeing, key=lambda target: sum(vars(target.weights).values()))
+        return _settled(step, verdict)
+    best = max(agreeing, key=lambda target: sum(vars(target.weights).values()))
+    own = [Vote(Verdict.PRESENT, boxes=target.checkpoint.boxes) for target in agreeing if target.weights.boxes == OWN]
+    is_placed_apart = verdict is Verdict.PRESENT and any(lie_apart(*pair) for pair in combinations(own, 2))
+    return replace(best, weights=replace(best.weights, boxes=0)) if is_placed_apart else best
+
+
+def _settled(step: Step, verdict: Verdict) -> Target:
+    authors = Authorship(Author.READER, Author.READER, Author.READER)
+    return Target(step, Checkpoint("", step.answer(verdict), authors=authors), Weights(answer=ACCEPTED))
 
 
 def _moved(target: Target, own: Context, shared: Context) -> Target:
@@ -99,6 +151,7 @@ def _target(review: Review, entry: Entry, vocabulary: Vocabulary) -> Target:
     checkpoint = replace(entry.checkpoint, probability=None)
     if not entry.reasoning_stands:
         checkpoint = replace(checkpoint, think="", boxes=checkpoint.boxes if entry.reader_boxes else ())
+        checkpoint = replace(checkpoint, authors=checkpoint.authors and replace(checkpoint.authors, by_rule=()))
     is_doubted = decision is not None and decision.action is Action.UNSURE and not step.has_verdict
     says_nothing = checkpoint.flaw is Flaw.DECLINED or (step.has_verdict and checkpoint.verdict is None)
     if decision is None or is_doubted or entry.struck or says_nothing:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from cxmind.accounts.users import User
@@ -13,7 +13,7 @@ from cxmind.errors import InvalidInput
 from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.serial import from_plain
 from cxmind.workspace.workspace import Workspace
@@ -23,9 +23,10 @@ from evaluation.datasets.rows import json_rows, parse_row
 from evaluation.datasets.samples import DataSet, file_pictures, on_files
 from training.data.cold_start import yes_no_question
 from training.data.examples import Example
+from training.data.releases import released
 from training.data.reviews import gather
 from training.data.samples import examples_of, films_of
-from training.recipes import REVIEWS, Method, Questions, Recipe, Source, Stage
+from training.recipes import RELEASE, REVIEWS, Method, Questions, Recipe, Source, Stage
 
 
 def pictures(workspace: Workspace, user: User, context: Context) -> Sequence[Picture]:
@@ -41,17 +42,43 @@ class Sources:
         self._vocabulary = load_vocabulary(workspace.folder)
         self._open, self._read = cache(self._open_data), cache(self._read_source)
         self.problems: dict[str, None] = {}
+        self.held_back: set[str] = set()
 
     def for_stage(self, stage: Stage) -> list[Example]:
         examples = []
         for source in stage.data:
-            own = [
-                example for example in self._read(replace(source, limit=None), stage.draws) if _suits(example, stage)
-            ]
+            own = self._read(replace(source, limit=None), stage.draws)
+            if stage.method is Method.GRPO and source.path == REVIEWS and not stage.served:
+                own = [one for example in own for one in (example, *_as_yes_no(example))]
+            own = [example for example in own if _suits(example, stage)]
             examples += self._some(own, source.limit)
-        if stage.method is Method.GRPO:
+        if stage.method is Method.GRPO and not stage.served:
             examples += [branch for example in examples for branch in _branches(example)]
         return examples
+
+    def hold_back(self) -> None:
+        """Sets a fifth of the reviewed patients aside to fit thresholds on, if that makes enough of them."""
+        seen = {example.patient for example in self._earlier}
+        patients = sorted({example.patient for example in self._reviewed if example.question == Question()})
+        if (count := len(patients) // 5) >= self._recipe.calibration.patients and len(
+            set(patients) - seen
+        ) >= 2 * count:
+            unseen = [patient for patient in patients if patient not in seen]
+            self.held_back = set(
+                random.Random(self._recipe.seed).sample(unseen, min(count, self._recipe.calibration.limit))
+            )
+
+    @cached_property
+    def _reviewed(self) -> Sequence[Example]:
+        return gather(self._workspace, self._user, self._recipe.disagreement).examples
+
+    def _may_train(self, example: Example) -> bool:
+        """A release is frozen, but its patients may since have been held out."""
+        return example.patient in self._trainable and example.patient not in self.held_back
+
+    @cached_property
+    def _trainable(self) -> set[str]:
+        return {example.patient for example in self._reviewed}
 
     def _some(self, examples: Sequence[Example], count: int | None) -> list[Example]:
         if count is None or count >= len(examples):
@@ -62,6 +89,8 @@ class Sources:
         if source.path == REVIEWS:
             return self._with_replay()
         held_out = self._held_out()
+        if source.path.startswith(RELEASE):
+            return [one for one in released(self._workspace, source.path.removeprefix(RELEASE)) if self._may_train(one)]
         if _is_export(source.path):
             examples = self._exported(Path(source.path))
         else:
@@ -78,8 +107,7 @@ class Sources:
 
     def _with_replay(self) -> list[Example]:
         """The reviews that the parent has not seen, and a seeded share of those that it has, against forgetting."""
-        reviewed = gather(self._workspace, self._user, self._recipe.disagreement).examples
-        current = [one for example in reviewed for one in (example, *_as_yes_no(example))]
+        current = [example for example in self._reviewed if example.patient not in self.held_back]
         seen = set(self._earlier)
         new = [example for example in current if example not in seen]
         # An earlier review is replayed as it now stands, since it may have been reopened.
@@ -93,7 +121,7 @@ class Sources:
 
     def _held_out(self) -> set[str]:
         """Over all the recipe's data sets, since two of them may share patients."""
-        files = {(s.path, s.images) for stage in self._recipe.stages for s in stage.data if s.path != REVIEWS}
+        files = {(s.path, s.images) for stage in self._recipe.stages for s in stage.data if s.is_file}
         opened = (self._open(path, images) for path, images in files if not _is_export(path))
         return {sample.patient for data in opened for sample in data.samples if sample.split is not Split.TRAIN}
 
@@ -128,20 +156,27 @@ def _suits(example: Example, stage: Stage) -> bool:
         return False
     if stage.method is Method.TOWER:
         return example.labelled is not None
+    if stage.method is Method.READOUT:
+        return bool(example.context.images and (example.labelled or example.verdicts))
     return stage.questions is Questions.ALL or (example.question.kind in CLOSED) == (
         stage.questions is Questions.CLOSED
     )
 
 
 def _as_yes_no(example: Example) -> Iterator[Example]:
-    """Each corrected finding as a closed question too, since a reader seldom asks one."""
+    """Each finding that was tested as a closed question too, since a reader seldom asks one.
+
+    Were it only the corrected ones, the answer would always be the opposite of the parent's.
+    """
     if example.question.kind is not QuestionKind.DIAGNOSIS:
         return
     step = Step(StepKind.YES_NO)
     for target in example.targets:
-        if target.is_correction and (verdict := example.verdicts.get(target.step)):
+        if target.step.kind is StepKind.FINDING and (verdict := example.verdicts.get(target.step)):
             asked = replace(target, step=step, checkpoint=replace(target.checkpoint, answer=step.answer(verdict)))
-            yield replace(example, question=yes_no_question(target.step.subject), targets=(asked,), absent=())
+            yield replace(
+                example, question=yes_no_question(target.step.subject), targets=(asked,), absent=(), support=()
+            )
 
 
 def _branches(example: Example) -> Iterator[Example]:

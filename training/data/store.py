@@ -9,6 +9,7 @@ from cxmind.errors import Conflict
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace, now
 from training.data.examples import Example, Origin
+from training.data.pairs import Pair
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Snapshot:
 
 
 def freeze(workspace: Workspace, examples: Sequence[Example]) -> str:
-    name = _hash(examples)
+    name = _hash(examples, list(map(to_json, examples)))
     with workspace.writing():
         if not workspace.value("SELECT 1 FROM data_sets WHERE hash = ?", name):
             workspace.insert(
@@ -42,14 +43,13 @@ def freeze(workspace: Workspace, examples: Sequence[Example]) -> str:
 
 def remaining_examples(workspace: Workspace, name: str) -> list[Example]:
     """Its examples, without those of any patient who has been erased."""
-    rows = workspace.column("SELECT example FROM data_set_examples WHERE data_set = ? ORDER BY id", name)
-    return [from_json(Example, row) for row in rows]
+    return [from_json(Example, row) for row in _rows(workspace, name)]
 
 
 def thaw(workspace: Workspace, name: str) -> list[Example]:
     """Exactly what was frozen."""
     examples = remaining_examples(workspace, name)
-    if _hash(examples) != name:
+    if _hash(examples, _rows(workspace, name)) != name:
         raise Conflict(f"The data set {name} has changed: a patient was erased, or an image replaced. Start a new run.")
     return examples
 
@@ -61,11 +61,33 @@ def describe_snapshot(workspace: Workspace, name: str) -> Snapshot:
     )
 
 
-def _hash(examples: Sequence[Example]) -> str:
-    """A stored image is already named by its content; a file's bytes are read."""
+def insert_release(workspace: Workspace, name: str, data_set: str, manifest: str, pairs: Sequence[Pair]) -> None:
+    workspace.insert("releases", name=name, data_set=data_set, manifest=manifest)
+    for pair in pairs:
+        workspace.insert("release_pairs", release=name, case_id=pair.case_id, pair=to_json(pair))
+
+
+def manifests(workspace: Workspace, name: str | None = None) -> list[str]:
+    return workspace.column("SELECT manifest FROM releases WHERE name = coalesce(?, name) ORDER BY rowid DESC", name)
+
+
+def pairs_in(workspace: Workspace, release: str) -> list[Pair]:
+    sql = "SELECT pair FROM release_pairs WHERE release = ? ORDER BY id"
+    return [from_json(Pair, text) for text in workspace.column(sql, release)]
+
+
+def _rows(workspace: Workspace, name: str) -> list[str]:
+    return workspace.column("SELECT example FROM data_set_examples WHERE data_set = ? ORDER BY id", name)
+
+
+def _hash(examples: Sequence[Example], rows: Sequence[str]) -> str:
+    """Of the rows as they were written, since an example may have gained fields since.
+
+    A stored image is already named by its content; a file's bytes are read.
+    """
     digest = hashlib.sha256()
-    for example in examples:
-        digest.update(to_json(example).encode())
+    for row in rows:
+        digest.update(row.encode())
     for file in dict.fromkeys(shown.content for e in examples for shown in e.context.images if not shown.image_id):
         digest.update(Path(file).read_bytes())
     return digest.hexdigest()[:16]

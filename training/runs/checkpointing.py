@@ -1,5 +1,6 @@
 """Running one stage, from its last whole checkpoint if it has one."""
 
+import random
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,18 @@ from accelerate import PartialState
 from transformers import PrinterCallback, Trainer, TrainerCallback
 
 from cxmind.errors import InvalidInput
+from cxmind.models.profiles import Profile
 from cxmind.serial import from_json, to_json
-from training.data.conversations import conversations
-from training.data.examples import StageData
+from training.data.conversations import Conversation, conversations
+from training.data.examples import Example, StageData
 from training.recipes import Method, Recipe, Stage
 from training.rewards.gate import Gate
 from training.stages.grpo import Prompts, RewardFunction, grpo_trainer
 from training.stages.progress import StepRecord
+from training.stages.served import served_trainer
 from training.stages.sft import sft_trainer
 from training.stages.trainable import Trainable, common_arguments
+from training.starter.reading_out import train_readout
 from training.starter.tower import TowerTrainer
 from training.starter.varying import Draws
 
@@ -36,6 +40,8 @@ def run_stage(
     """Leaves the adapter in `folder`/adapter."""
     if stage.method is Method.TOWER:
         _run_tower(subject, recipe, stage, stage_data, folder, report)
+    elif stage.method is Method.READOUT:
+        train_readout(subject, stage_data, stage, recipe.seed, folder, report)
     else:
         _run_trainer(subject, recipe, stage, stage_data, folder, report)
     if PartialState().is_main_process:
@@ -73,21 +79,21 @@ def _run_trainer(
         Prompts(stage_data.examples, stage_data.pictures, profile), subject.chat, stage_data.vocabulary, recipe.reward
     )
     trainer: Trainer
-    if stage.method is Method.GRPO:
+    if stage.served:
+        films = [list(conversations(one, stage_data.pictures(one.context), profile)) for one in stage_data.examples]
+        trainer = served_trainer(subject, films, recipe.rollouts, arguments)
+    elif stage.method is Method.GRPO:
         # TRL drops a batch that has too few prompts, so a handful of reviews would give no step at all.
         needed = stage.batch * recipe.rollouts.reuse // recipe.rollouts.group
         repeated = [*stage_data.examples] * -(-needed // len(stage_data.examples))
         rewards.prompts = Prompts(repeated, stage_data.pictures, profile)
         trainer = grpo_trainer(subject, rewards, recipe.rollouts, arguments)
     elif stage.vary:
-        trainer = sft_trainer(subject, Draws(stage_data, profile, stage, recipe.seed), arguments)
+        trainer = sft_trainer(subject, Draws(stage_data, profile, stage, recipe.seed), arguments, stage.direct)
     else:
-        told = [
-            list(conversations(example, stage_data.pictures(example.context), profile, stage.direct))
-            for example in stage_data.examples
-        ]
+        told = [_worth_telling(example, stage, stage_data, profile) for example in stage_data.examples]
         data = list(filter(None, told)) if profile.packs else [[one] for own in told for one in own]
-        trainer = sft_trainer(subject, data, arguments)
+        trainer = sft_trainer(subject, data, arguments, stage.direct)
 
     saved = sorted(folder.glob(f"checkpoint-*/{_GATE}"), key=lambda path: int(path.parent.name.partition("-")[2]))
     if saved:
@@ -98,11 +104,23 @@ def _run_trainer(
     trainer.save_model(str(folder / "saving"))
 
 
+def _worth_telling(example: Example, stage: Stage, stage_data: StageData, profile: Profile) -> list[Conversation]:
+    """A trace that only repeats the parent teaches nothing, and a few are enough to keep the format.
+
+    A corrected verdict is news in a trace only to a model that writes its own verdicts.
+    """
+    is_corrected = not stage_data.steers and any(target.is_correction for target in example.targets)
+    is_news = not example.reviews or example.has_readers_own or is_corrected
+    is_kept = is_news or random.Random(example.source).random() < stage.accepted
+    told = conversations(example, stage_data.pictures(example.context), profile)
+    return [one for one in told if (stage.direct if one.is_verdict else is_kept)]
+
+
 class _ProgressCallback(TrainerCallback):
     """Reports each step, saves the gate, and ends a GRPO stage whose accuracy has levelled off."""
 
     def __init__(self, stage: Stage, rewards: RewardFunction, report: Callable[[StepRecord], None]) -> None:
-        self._stage, self._paymaster, self._report = stage, rewards, report
+        self._stage, self._rewards, self._report = stage, rewards, report
 
     def on_log(self, args: Any, state: Any, control: Any, **extra: Any) -> None:
         logs = extra["logs"]
@@ -113,11 +131,11 @@ class _ProgressCallback(TrainerCallback):
             )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if self._stage.patience and self._paymaster.gate.stalled >= self._stage.patience:
+        if self._stage.patience and self._rewards.gate.stalled >= self._stage.patience:
             control.should_training_stop = True
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             partial = Path(args.output_dir) / f"checkpoint-{state.global_step}" / f"{_GATE}.partial"
-            partial.write_text(to_json(self._paymaster.gate), encoding="utf-8")
+            partial.write_text(to_json(self._rewards.gate), encoding="utf-8")
             partial.replace(partial.with_suffix(""))

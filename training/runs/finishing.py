@@ -13,6 +13,7 @@ from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import StepKind
 from training.data.examples import Example, Style
+from training.recipes import RELEASE
 from training.runs.store import Run
 
 _VIEWS = {"PA": "PA", "AP": "AP", "lateral": "LAT"}
@@ -32,6 +33,8 @@ def new_version(
     assert trained.adapter is not None
     folder.mkdir(exist_ok=True)
     shutil.copy(trained.adapter / "adapter_config.json", folder)
+    if trained.readout:
+        shutil.copy(trained.readout_file, folder)
     weights = load_file(trained.adapter / _WEIGHTS)
     save_file(
         {key: value.half() if run.recipe.lora.half else value for key, value in weights.items()}, folder / _WEIGHTS
@@ -43,6 +46,10 @@ def new_version(
         scope=parent.scope | _scope(examples, vocabulary, only_seen=bool(parent.scope.findings)),
         parent=parent.name,
         recipe=run.recipe_name,
+        release=next(
+            (s.path.removeprefix(RELEASE) for one in run.recipe.stages for s in one.data if s.path.startswith(RELEASE)),
+            None,
+        ),
         reviews=tuple(sorted({review for example in examples for review in example.reviews})),
     )
 

@@ -11,6 +11,7 @@ from cxmind.accounts.access import require_administrator
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict
+from cxmind.models.loading.quantising import import_without_hub
 from cxmind.processes import lower_priority, start_python
 from cxmind.workspace.workspace import Workspace
 from training.runs.store import RunState, claim, get_run, set_state
@@ -44,6 +45,7 @@ def cancel(workspace: Workspace, user: User, name: str) -> None:
 def _main(folder: str, user_id: str, name: str, device: str) -> None:
     lower_priority()
     workspace = Workspace(Path(folder), create=False)
+    import_without_hub()
     from training.runs.running import carry_out  # it imports torch
 
     carry_out(workspace, get_user(workspace, int(user_id)), name, device or None, lambda line: print(line, flush=True))

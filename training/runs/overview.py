@@ -1,15 +1,16 @@
-"""What readers have corrected since the last run."""
+"""What readers have corrected: since the last run, and over time."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
-from cxmind.cases.records import Split
-from cxmind.reasoning.steps import StepKind
-from cxmind.review.store import load_review, signed_since
+from cxmind.review.progress import catch_up
+from cxmind.review.store.summaries import latest_corrections, tallies_since
 from cxmind.workspace.workspace import Workspace
 from training.runs.store import last_trained_at
+
+_STRETCHES, _SHORTEST, _LONGEST = 20, 5, 50
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,46 @@ class Backlog:
     corrections: tuple[Corrected, ...]
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Some diagnoses that were signed one after another, and the corrections that each needed on average."""
+
+    until: str
+    reviews: int
+    corrections: float
+    by_finding: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Payoff:
+    """`trend` is of the latest diagnoses, oldest first. `corrected` counts all corrections, the commonest first."""
+
+    trend: tuple[Stretch, ...]
+    corrected: dict[str, int]
+
+
 def backlog(workspace: Workspace, user: User) -> Backlog:
     require_administrator(user, "see every reader's corrections")
-    with workspace.snapshot():
-        since = last_trained_at(workspace)
-        signed = signed_since(workspace, since or "")
-        reviews = [load_review(workspace, review_id) for review_id, split in signed.items() if split is Split.TRAIN]
-    counts = Counter(
-        (step.subject if step.kind is StepKind.FINDING else "Other steps", str(decision.reason or "unsure"))
-        for review in reviews
-        for step, entry in review.entries.items()
-        if (decision := review.decision_on(entry)) and decision.result_id
+    catch_up(workspace)
+    since = last_trained_at(workspace)
+    tallies = tallies_since(workspace, since or "")
+    reviews = {is_train: count for is_train, finding, _, count in tallies if not finding}
+    corrections = tuple(
+        Corrected(finding, reason, count) for is_train, finding, reason, count in tallies if is_train and finding
     )
-    corrections = tuple(Corrected(*key, count) for key, count in counts.most_common())
-    return Backlog(since, len(signed), len(signed) - len(reviews), corrections)
+    return Backlog(since, sum(reviews.values()), reviews.get(False, 0), corrections)
+
+
+def payoff(workspace: Workspace, user: User) -> Payoff:
+    require_administrator(user, "see every reader's corrections")
+    catch_up(workspace)
+    latest, corrected = latest_corrections(workspace, _STRETCHES * _LONGEST), Counter[str]()
+    for _, finding, _, count in tallies_since(workspace, ""):
+        corrected[finding] += count
+    size, trend = max(-(-len(latest) // _STRETCHES), _SHORTEST), []
+    for own in (latest[start : start + size] for start in range(len(latest) % size, len(latest), size)):
+        counts = Counter(name for _, names in own for name in names)
+        trend.append(
+            Stretch(own[-1][0], size, counts.total() / size, {name: count / size for name, count in counts.items()})
+        )
+    return Payoff(tuple(trend), {name: count for name, count in corrected.most_common() if name})

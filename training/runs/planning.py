@@ -8,13 +8,15 @@ import psutil
 
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
+from cxmind.cases.records import Split
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.models.versions import check_new_name, resolve
+from cxmind.models.versions import ModelVersion, check_new_name, resolve
 from cxmind.workspace.workspace import Workspace
+from evaluation.datasets.referenced import referenced_cases
 from training.data.examples import Example
 from training.data.sources import Sources
 from training.data.store import freeze, remaining_examples
-from training.recipes import REVIEWS, Recipe
+from training.recipes import REVIEWS, Method, Recipe, Stage
 from training.runs.store import RunState, all_runs, claim, get_run, insert_run, is_run
 
 
@@ -36,13 +38,22 @@ def plan_run(
     check_new_name(workspace, name)
     version = resolve(parent, workspace)
     sources = Sources(workspace, user, recipe, lineage_examples(workspace, version.name))
+    rule = recipe.calibration
+    steers = rule.operating_points or bool(version.calibration and version.calibration.steers)
+    if (
+        steers
+        and rule.path == REVIEWS
+        and len({one.sample.patient for one in referenced_cases(workspace, user, Split.VAL)}) < rule.patients
+    ):
+        sources.hold_back()
     stages = {stage.name: sources.for_stage(stage) for stage in recipe.schedule}
-    empty = [stage for stage in recipe.schedule if not stages[stage.name]]
+    stages = {stage.name: stages[stage.name] if _applies(stage, recipe, version) else [] for stage in recipe.schedule}
+    empty = [stage for stage in recipe.schedule if not stages[stage.name] and _applies(stage, recipe, version)]
     for stage in empty:
-        if any(source.path != REVIEWS for source in stage.data):
+        if any(source.is_file for source in stage.data):
             first = f" The first bad row is {next(iter(sources.problems))}" if sources.problems else ""
             raise InvalidInput(f"The stage {stage.name} finds nothing to train on in its data's train split.{first}")
-    if len(empty) == len(stages):
+    if not any(stages.values()):
         raise InvalidInput("There is nothing to train on. Sign some reviews of patients in the train split first.")
     with workspace.writing():
         require_idle(workspace)
@@ -53,6 +64,11 @@ def plan_run(
         claim(workspace, name, psutil.Process())
     skipped = (f"The stage {stage.name} is skipped: no review suits it." for stage in empty)
     return Planned(name, (*sources.problems, *skipped))
+
+
+def _applies(stage: Stage, recipe: Recipe, parent: ModelVersion) -> bool:
+    """A read-out is begun on labelled films. Reviews only teach one that is there."""
+    return stage.method is not Method.READOUT or parent.readout or any(source.is_file for source in stage.data)
 
 
 def resume_run(workspace: Workspace, user: User, name: str, *, even_if_done: bool = False) -> None:

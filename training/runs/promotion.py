@@ -4,7 +4,7 @@ from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict
 from cxmind.models.serving import choose, serving
-from cxmind.models.store import used_erased_patient
+from cxmind.models.store import batches_with_a_model, used_erased_patient
 from cxmind.models.versions import resolve
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
@@ -37,6 +37,11 @@ def promote(workspace: Workspace, user: User, reference: str | None, *, override
         reference = reference and resolve(reference, workspace).reference(workspace)
         is_candidate = reference != serving(workspace) and is_run(workspace, reference)
         against = objections(workspace, reference) if reference and is_candidate else []
+        against += [
+            f"The blind batch “{name}” is being read with the served model."
+            for name in batches_with_a_model(workspace)
+            if override
+        ]
         if against and not override:
             raise Conflict(f"{reference} is not promoted without an override (--override). {' '.join(against)}")
         choose(workspace, user, reference, overridden=" ".join(against))

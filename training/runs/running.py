@@ -15,7 +15,8 @@ from cxmind.models.loading.base import failure
 from cxmind.models.loading.files import download_progress
 from cxmind.models.loading.hardware import pick_device
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import register, resolve
+from cxmind.models.versions import READOUT, ModelVersion, register, resolve
+from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
@@ -27,6 +28,7 @@ from training.runs import store as run_store
 from training.runs.checkpointing import DETECTIONS, run_stage
 from training.runs.comparing import compare_with_served
 from training.runs.finishing import new_version
+from training.runs.planning import lineage_examples
 from training.runs.store import Run, RunState
 from training.stages.calibration import calibrated
 from training.stages.progress import StepRecord
@@ -82,7 +84,13 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
         if not (folder / stage.name / "adapter").exists():
             say(f"{stage.name}: loading the model")
             set_seed(recipe.seed)
-            stage_data = StageData(own, partial(pictures, workspace, user), vocabulary, detections)
+            steers, readout = (
+                bool(parent.calibration and parent.calibration.steers),
+                version.readout_file if version.readout else None,
+            )
+            stage_data = StageData(
+                _within_scope(own, parent), partial(pictures, workspace, user), vocabulary, detections, steers, readout
+            )
             with trainable(
                 version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
             ) as subject:
@@ -90,15 +98,27 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
                 run_stage(subject, recipe, stage, stage_data, folder / stage.name, report)
             del subject
             gc.collect()
-        version = replace(version, adapter=folder / stage.name / "adapter")
+        adapter = folder / stage.name / "adapter"
+        if version.readout and not (adapter / READOUT).exists():
+            shutil.copy(version.readout_file, adapter)
+        version = replace(version, adapter=adapter, weights_of=None, readout=(adapter / READOUT).exists())
         if stage.method is Method.TOWER:
             detections = from_json(Detections, (folder / stage.name / DETECTIONS).read_bytes())
         name = run.name if stage is stages[-1] else f"{run.name}.{stage.name}"
         is_kept = stage is stages[-1] or (recipe.keep_stages and stage.method is not Method.TOWER)
         if is_kept and join_processes(device).is_main_process and not (workspace.adapters / name).exists():
             card = new_version(name, run, version, parent, examples, vocabulary, folder / "final")
-            card = calibrated(workspace, user, card, recipe.calibration, device, say)
+            trained = {example.patient for example in (*examples, *lineage_examples(workspace, parent.name))}
+            card = calibrated(workspace, user, card, recipe.calibration, trained, device, say)
             register(workspace, card, folder / "final", {int(e.patient[1:]) for e in examples if e.reviews})
+
+
+def _within_scope(examples: list[Example], parent: ModelVersion) -> list[Example]:
+    """A version that names its findings is not asked about others that no example shows."""
+    shown = {step.subject for one in examples for step, verdict in one.verdicts.items() if verdict is Verdict.PRESENT}
+    known = {*parent.scope.findings, *shown}
+    narrowed = (replace(one, absent=tuple(name for name in one.absent if name in known)) for one in examples)
+    return list(narrowed) if parent.scope.findings else examples
 
 
 def _compare(workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]) -> None:

@@ -54,7 +54,8 @@ class Collator:
         """The model's inputs, padded on the right, and what the loss needs.
 
         `targets` has a line for each token to be learnt: its conversation, the row and place that predict it, and
-        the token. `weights` is its weight, over its conversation's number of such tokens.
+        the token. `weights` is its weight, over its conversation's number of such tokens. `is_verdict` marks the
+        conversations that are direct questions.
         """
         groups = defaultdict(list)
         for index, conversation in enumerate(conversations):
@@ -70,6 +71,7 @@ class Collator:
                 weights += [weight / len(learnt) for weight in learnt.values()]
             rows.append(_extended(head, tree.tokens))
         batch = self._stacked(rows) | {"targets": torch.tensor(targets), "weights": torch.tensor(weights)}
+        batch["is_verdict"] = torch.tensor([conversation.is_verdict for conversation in conversations])
         return batch | _branching(trees) if len(rows) < len(conversations) else batch
 
     def _stacked(self, rows: list[dict[str, torch.Tensor]]) -> dict[str, torch.Tensor]:

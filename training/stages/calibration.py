@@ -1,4 +1,4 @@
-"""A new version's calibration: fitted on validation patients, or else on training patients, or else its parent's."""
+"""A new version's calibration: fitted on patients that it was not trained on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,14 +7,14 @@ from pathlib import Path
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
-from cxmind.models.calibration import Calibration
+from cxmind.models.adapting import READERS_POINT
+from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model, local_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import ModelVersion
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
 from cxmind.workspace.workspace import Workspace
 from evaluation.calibrating import fit_curves
 from evaluation.datasets.opening import open_data
@@ -31,26 +31,39 @@ def calibrated(
     user: User,
     version: ModelVersion,
     rule: Calibrating,
+    trained: set[str],
     device: str | None,
     say: Callable[[str], None],
 ) -> ModelVersion:
-    """`version` still carries its parent's calibration. It is asked through the path that will serve it."""
+    """`version` still carries its parent's calibration. It is asked through the path that will serve it.
+
+    Without enough validation patients, it takes those training patients that are not among the `trained`.
+    """
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
-    steers = rule.operating_points or bool(inherited and inherited.steers)
-    # Training moves the probabilities under the operating points. Points that choose verdicts must follow them.
-    for split in (Split.VAL, Split.TRAIN) if steers else (Split.VAL,):
-        samples = some_patients(_labelled(workspace, user, rule.path, vocabulary, split), rule.limit)
+    steers, samples = rule.operating_points or bool(inherited and inherited.steers), list[Sample]()
+    for split in (Split.VAL, Split.TRAIN):
+        samples += (s for s in _labelled(workspace, user, rule.path, vocabulary, split) if s.patient not in trained)
+        samples = some_patients(samples, rule.limit)
         if (patients := len({sample.patient for sample in samples})) >= rule.patients:
             break
     else:
-        return replace(version, calibration=inherited and replace(inherited, patients=0))
-    say(f"Calibrating {version.name} on {patients} {'validation' if split is Split.VAL else 'training'} patients")
+        return replace(version, calibration=inherited and _unfitted(inherited, is_reviewed=bool(version.reviews)))
+
+    say(f"Calibrating {version.name} on {patients} patients that it was not trained on")
     model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
     raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
     curves = fit_curves(raw, [sample.truth.labels for sample in samples if sample.truth.labels])
-    if split is Split.TRAIN:  # it has seen these films, so its probabilities are not shown as calibrated
-        curves, patients = (inherited.curves if inherited else {}) | curves, 0
+    if rule.path == REVIEWS:
+        curves = {name: replace(curve, operating_point=READERS_POINT) for name, curve in curves.items()}
     return replace(version, calibration=Calibration(curves, patients, steers))
+
+
+def _unfitted(inherited: Calibration, *, is_reviewed: bool) -> Calibration:
+    """Training on reviews moves the raw probabilities to the readers' own scale, where the parent's curves do not fit."""
+    plain = {
+        name: Curve(operating_point=READERS_POINT, carries=curve.carries) for name, curve in inherited.curves.items()
+    }
+    return replace(inherited, curves=plain if is_reviewed else inherited.curves, patients=0)
 
 
 def _labelled(workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split) -> list[Sample]:
@@ -62,9 +75,7 @@ def _labelled(workspace: Workspace, user: User, path: str, vocabulary: Vocabular
 def raw_probabilities(
     model: Model, vocabulary: Vocabulary, pictures: Pictures, samples: Sequence[Sample]
 ) -> list[dict[str, float]]:
-    found = []
-    for sample in samples:
-        estimates = Guide(model, vocabulary, sample.context, pictures(sample.context), Question()).estimates
-        asked = estimates.raw([Step(StepKind.FINDING, name) for name in estimates.findings])
-        found.append({name: p for name, p in zip(estimates.findings, asked, strict=True) if p is not None})
-    return found
+    return [
+        Guide(model, vocabulary, one.context, pictures(one.context), Question()).estimates.raw_findings()
+        for one in samples
+    ]

@@ -1,6 +1,7 @@
 """Supervised fine-tuning, with a weight on every token."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import torch
@@ -12,42 +13,69 @@ from training.data.conversations import Conversation
 from training.stages.batches import Collator
 from training.stages.trainable import Trainable
 
+_NOT_INPUTS = ("targets", "weights", "is_verdict", "totals")
 
-def weighted_losses(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-    """(conversations,): each one's weighted cross-entropy, over its number of target tokens.
 
-    So a direct question's one token counts as much as a whole trace, and a heavier weight is never normalised away.
-    """
-    inputs = dict(batch)
-    (conversation, row, place, token), weights = inputs.pop("targets").T, inputs.pop("weights")
-    # Only the places that predict a target need the costly output layer.
+def target_logits(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+    """(targets, vocabulary). Only the places that predict a target need the costly output layer."""
+    inputs = {name: value for name, value in batch.items() if name not in _NOT_INPUTS}
+    _, row, place, _ = batch["targets"].T
     output = getattr(model, "module", model).get_output_embeddings()
     with output.register_forward_pre_hook(lambda _, hidden: hidden[0][row, place]):
-        logits = model(**inputs, use_cache=False).logits
-    losses = functional.cross_entropy(logits.float(), token, reduction="none") * weights
-    return losses.new_zeros(int(conversation.max()) + 1).index_add(0, conversation, losses)
+        logits: torch.Tensor = model(**inputs, use_cache=False).logits.float()
+    return logits
+
+
+def weighted_losses(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+    """(conversations,): each one's weighted cross-entropy, over its number of target tokens."""
+    conversation, *_, token = batch["targets"].T
+    losses = functional.cross_entropy(target_logits(model, batch), token, reduction="none") * batch["weights"]
+    return losses.new_zeros(len(batch["is_verdict"])).index_add(0, conversation, losses)
 
 
 class WeightedTrainer(SFTTrainer):
-    """TRL can mask a token, but not weight it."""
+    """TRL can mask a token, but not weight it.
+
+    Verdicts and traces are each a mean over the whole batch, so neither's share depends on how it is cut up.
+    """
+
+    direct: float = 1
+
+    def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> tuple[list[Any], None]:
+        parts = list(islice(epoch_iterator, num_batches))
+        own = sum((_totals(part) for part in parts), torch.zeros(2)).to(device)
+        # The trainer takes a mean over the parts and the processes, which is undone here.
+        totals = self.accelerator.reduce(own, "mean") / max(len(parts), 1)
+        return [part | {"totals": totals} for part in parts], None
 
     def compute_loss(
         self, model: Any, inputs: dict[str, torch.Tensor], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> torch.Tensor:
-        return weighted_losses(model, inputs).mean()
+        losses, is_verdict, (verdicts, traces) = weighted_losses(model, inputs), inputs["is_verdict"], inputs["totals"]
+        return self.direct * losses[is_verdict].sum() / (verdicts or 1) + losses[~is_verdict].sum() / (traces or 1)
+
+
+def _totals(part: dict[str, torch.Tensor]) -> torch.Tensor:
+    """The verdicts' weight, and the number of other conversations: a heavier trace is never normalised away."""
+    is_verdict = part["is_verdict"]
+    return torch.stack([part["weights"][is_verdict[part["targets"][:, 0]]].sum(), (~is_verdict).sum()]).cpu()
 
 
 def sft_trainer(
-    subject: Trainable, data: Sequence[Sequence[Conversation]], arguments: dict[str, Any]
+    subject: Trainable,
+    data: Sequence[Sequence[Conversation]],
+    arguments: dict[str, Any],
+    direct: float,
+    kind: type[WeightedTrainer] = WeightedTrainer,
 ) -> WeightedTrainer:
     """A batch is counted in the items of `data`."""
     collate = Collator(subject.chat)
-    trainer = WeightedTrainer(
+    trainer = kind(
         subject.model,
         SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True}),
         data_collator=lambda rows: collate([one for row in rows for one in data[row["index"]]]),
         train_dataset=Dataset.from_dict({"index": list(range(len(data)))}),
         processing_class=subject.chat.processor,
     )
-    trainer.model_accepts_loss_kwargs = False  # the loss is a mean over rows, which the trainer averages over steps
+    trainer.model_accepts_loss_kwargs, trainer.direct = False, direct
     return trainer

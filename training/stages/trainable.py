@@ -39,7 +39,7 @@ class Trainable:
 def trainable(
     version: ModelVersion, recipe: Recipe, stage: Stage, options: ModelOptions, home: Path, progress: Progress
 ) -> Iterator[Trainable]:
-    loaded = load_base(version, options, home, progress)
+    loaded = load_base(version, options, home, progress, to_train=True)
     base = loaded.model
     tower = next(module for name, module in base.base_model.named_children() if name in _TOWERS)
 
@@ -73,7 +73,7 @@ def trainable(
         )
     for parameter in visual:
         parameter.requires_grad_(stage.vision)
-    with nullcontext() if stage.vision or stage.vary else cached_tower(tower):
+    with nullcontext() if stage.vision or stage.draws else cached_tower(tower):
         yield Trainable(model, loaded.chat, loaded.placement)
 
 

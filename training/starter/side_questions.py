@@ -6,10 +6,10 @@ from cxmind.reasoning.boxes import UNNAMED, named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, Finding
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.regions import across_lungs
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, plan
 from training.data.cold_start import Writer, Written
 from training.data.examples import Example, Labelled, Weights
-from training.data.regions import across_lungs
 
 _VIEWS = ("PA", "AP")
 _VIEW_QUESTIONS = ("Which view is this?", "What is the view?", "In which projection was this film taken?")

@@ -1,4 +1,7 @@
-"""The stage that trains a joined model's tower and connector on labels and boxes, without its language model."""
+"""The stage that trains a joined model's tower and connector on labels and boxes, without its language model.
+
+Its heads are linear, so whatever they can read from the tokens, the language model can learn to read too.
+"""
 
 import math
 import random
@@ -14,14 +17,15 @@ import torch
 from PIL import Image
 from transformers import get_cosine_schedule_with_warmup
 
+from cxmind.models.heads import Heads, Seen
 from cxmind.reasoning.boxes import Box, Frame
+from cxmind.reasoning.regions import LUNGS
 from training.data.examples import Detection, Detections, Example, Labelled, StageData
-from training.data.regions import LUNGS
 from training.recipes import Stage
 from training.stages.progress import SAVES_PER_STAGE, StepRecord
 from training.stages.trainable import Trainable, is_vision
 from training.starter.distortion import Distortion, distort
-from training.starter.heads import Heads, Seen
+from training.starter.heads import heads_loss
 
 _REPORT_EVERY = 10
 _OTHER_LUNG = dict(zip(LUNGS, LUNGS[::-1], strict=True))
@@ -89,7 +93,7 @@ class TowerTrainer:
         for rows in torch.arange(len(self._films)).split(batch):
             seen = self._see(rows.tolist(), [Distortion()] * len(rows))
             boxes = self._heads.best_boxes(self._within_lungs(seen), seen.boxes[:, :, outlines]).tolist()
-            for probabilities, corners in zip(seen.probabilities.tolist(), boxes, strict=True):
+            for probabilities, corners in zip(seen.logits.sigmoid().tolist(), boxes, strict=True):
                 own = zip(names, probabilities, corners, strict=True)
                 found.append(
                     {
@@ -122,7 +126,9 @@ class TowerTrainer:
         for part in (rows[start : start + at_once] for start in range(0, len(rows), at_once)):
             distortions = [Distortion.drawn(chance, mirror=True) for _ in part]
             boxes = [_moved(self._labelled[row].boxes, one) for row, one in zip(part, distortions, strict=True)]
-            loss = self._heads.loss(self._see(part, distortions), self._labels[part], boxes) * len(part) / len(rows)
+            loss = (
+                heads_loss(self._heads, self._see(part, distortions), self._labels[part], boxes) * len(part) / len(rows)
+            )
             loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()

@@ -10,15 +10,15 @@ from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import direct_question, wording
-from cxmind.reasoning.checkpoints import WORDS, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.regions import LUNGS
 from cxmind.reasoning.steps import Step, StepKind
 from training.data.cold_start import Writer
-from training.data.conversations import Conversation, Span, conversations
+from training.data.conversations import Conversation, conversations, direct
 from training.data.examples import Example, StageData, Style, Target, Weights
 from training.data.prose import load_prose
-from training.data.regions import LUNGS
 from training.recipes import Stage
 from training.starter import side_questions
 from training.starter.distortion import Distortion
@@ -30,7 +30,7 @@ class Draws(Sequence[list[Conversation]]):
     """Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would."""
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
-        self._stage_data, self._profile, self._weight = stage_data, profile, stage.direct
+        self._stage_data, self._profile = stage_data, profile
         self._seed = f"{seed} {stage.name} "
         self._length = math.ceil(len(stage_data.examples) * stage.epochs)
         self._films: dict[str, list[Example]] = defaultdict(list)
@@ -49,7 +49,7 @@ class Draws(Sequence[list[Conversation]]):
         pictures = [_distorted(picture, distortion) for picture in self._stage_data.pictures(example.context)]
         if example.labelled is None:
             targets = tuple(_reasoned(target, distortion, chance) for target in example.targets)
-            return list(conversations(replace(example, targets=targets), pictures, self._profile, direct=self._weight))
+            return list(conversations(replace(example, targets=targets), pictures, self._profile))
 
         labelled = replace(example.labelled, boxes=distortion.move(example.labelled.boxes))
         detections = {
@@ -58,15 +58,16 @@ class Draws(Sequence[list[Conversation]]):
         }
         writer = Writer(replace(example, labelled=labelled), chance, detections)
         if example.style is Style.PLAIN:
-            return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, 0)]
+            return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, asks=False)]
         return self._compared(writer, pictures) or [
             *self._direct(writer, pictures),
-            *self._told(self._about_findings(writer), pictures, 0),
-            *self._told(_about_view(writer), pictures, self._weight),
+            *self._told(self._about_findings(writer), pictures, asks=False),
+            *self._told(_about_view(writer), pictures, asks=True),
         ]
 
-    def _told(self, examples: Iterator[Example], pictures: list[Picture], direct: float) -> Iterator[Conversation]:
-        return (one for example in examples for one in conversations(example, pictures, self._profile, direct=direct))
+    def _told(self, examples: Iterator[Example], pictures: list[Picture], *, asks: bool) -> Iterator[Conversation]:
+        told = (one for example in examples for one in conversations(example, pictures, self._profile))
+        return (one for one in told if asks or not one.is_verdict)
 
     def _direct(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
         """Labels mined from reports are often wrong, so the tower's own probability is half of each target."""
@@ -74,9 +75,7 @@ class Draws(Sequence[list[Conversation]]):
             label = float(name not in writer.absent)
             yes = (label + writer.detections[name].probability) / 2 if name in writer.detections else label
             asked = direct_question(self._profile, writer.film.context, Question(), Step(StepKind.FINDING, name))
-            for verdict, share in ((Verdict.PRESENT, yes), (Verdict.ABSENT, 1 - yes)):
-                if share:
-                    yield Conversation(Prompt(tuple(pictures), asked), (Span(WORDS[verdict], self._weight * share),), 0)
+            yield from direct(Prompt(tuple(pictures), asked), yes)
 
     def _about_findings(self, writer: Writer) -> Iterator[Example]:
         chance, diagnosis = writer.chance, writer.diagnosis()
@@ -98,7 +97,7 @@ class Draws(Sequence[list[Conversation]]):
         then = replace(prior.context.images[0], caption=writer.chance.choice(_PRIORS), prior=True)
         both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], Distortion.drawn(writer.chance))]
         example = replace(example, context=replace(example.context, images=(now, then)))
-        return list(self._told(iter([example]), both, self._weight))
+        return list(self._told(iter([example]), both, asks=True))
 
 
 def _about_view(writer: Writer) -> Iterator[Example]:

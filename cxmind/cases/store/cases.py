@@ -1,12 +1,19 @@
 """Cases and their images."""
 
+import json
+from collections.abc import Sequence
+
 from cxmind.accounts.access import require_case, require_films
 from cxmind.accounts.users import User
 from cxmind.cases.records import Case, Prior, Reference, Split, StoredImage
-from cxmind.errors import NotFound
+from cxmind.errors import Damaged, NotFound
 from cxmind.imaging.radiograph import Display, Facts, Radiograph, View
+from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
 from cxmind.serial import from_json, to_json
+from cxmind.words import case_number
+from cxmind.workspace.checking import REPAIR
+from cxmind.workspace.health import mark_film
 from cxmind.workspace.workspace import Row, Workspace
 
 _DAY = 86_400
@@ -36,6 +43,7 @@ def load_case(workspace: Workspace, case_id: int) -> Case:
         notes=from_json(Notes, row["notes"]),
         reference=from_json(Reference, row["reference"]),
         images=tuple(sorted(images, key=lambda image: image.facts.view is View.LATERAL)),
+        extras=json.loads(row["extras"]),
     )
 
 
@@ -72,7 +80,29 @@ def load_display(workspace: Workspace, image: StoredImage) -> Display:
 
 
 def load_radiograph(workspace: Workspace, image: StoredImage) -> Radiograph:
-    return Radiograph(*workspace.films.read(image.content), load_display(workspace, image), image.facts)
+    try:
+        return Radiograph(*workspace.films.read(image.content), load_display(workspace, image), image.facts)
+    except Damaged as error:
+        raise _damaged(workspace, image, str(error)) from None
+
+
+def packed_film(workspace: Workspace, image: StoredImage) -> bytes:
+    if fault := workspace.films.plain_fault(image.content, image.width * image.height):
+        raise _damaged(workspace, image, fault)
+    return workspace.films.path(image.content).read_bytes()
+
+
+def cases_by_id(workspace: Workspace, last: int) -> list[int]:
+    return workspace.column("SELECT id FROM cases WHERE id <= ?", last)
+
+
+def image_with(workspace: Workspace, fingerprint: str) -> StoredImage:
+    return load_image(workspace, workspace.value("SELECT id FROM images WHERE fingerprint = ?", fingerprint))
+
+
+def fingerprint_of(workspace: Workspace, image_id: int) -> str:
+    fingerprint: str = workspace.value("SELECT fingerprint FROM images WHERE id = ?", image_id)
+    return fingerprint
 
 
 def centres(workspace: Workspace) -> list[str]:
@@ -123,10 +153,22 @@ def insert_case(
 
 def update_case(workspace: Workspace, case: Case, order: float | None = None) -> None:
     workspace.execute(
-        "UPDATE cases SET centre = ?, label = ?, notes = ?, reference = ?, age = ?, sex = ?, "
+        "UPDATE cases SET centre = ?, label = ?, notes = ?, reference = ?, age = ?, sex = ?, extras = ?, "
         "sequence = coalesce(?, sequence) WHERE id = ?",
-        *(case.centre, case.label, to_json(case.notes), to_json(case.reference), case.age, case.sex, order, case.id),
+        *(case.centre, case.label, to_json(case.notes), to_json(case.reference), case.age, case.sex),
+        *(json.dumps(case.extras), order, case.id),
     )
+
+
+def reference_boxes(workspace: Workspace, case_id: int) -> tuple[Box, ...]:
+    return from_json(
+        tuple[Box, ...], workspace.value("SELECT boxes FROM reference_boxes WHERE case_id = ?", case_id) or "[]"
+    )
+
+
+def set_reference_boxes(workspace: Workspace, case_id: int, boxes: Sequence[Box]) -> None:
+    sql = "INSERT OR REPLACE INTO reference_boxes SELECT id, ? FROM cases WHERE id = ?"
+    workspace.execute(sql, to_json(tuple(boxes)), case_id)
 
 
 def has_edited_notes(workspace: Workspace, case_id: int) -> bool:
@@ -145,8 +187,13 @@ def insert_image(workspace: Workspace, case_id: int, fingerprint: str, content: 
 
 
 def replace_image(workspace: Workspace, image_id: int, fingerprint: str, content: str, film: Radiograph) -> None:
+    workspace.films.doubt(load_image(workspace, image_id).content)
     described = {"facts": to_json(film.facts), "display": to_json(film.display)}
     workspace.update("images", image_id, fingerprint=fingerprint, content=content, **described)
+
+
+def set_facts(workspace: Workspace, image_id: int, facts: Facts) -> None:
+    workspace.update("images", image_id, facts=to_json(facts))
 
 
 def count_images(workspace: Workspace) -> int:
@@ -156,7 +203,14 @@ def count_images(workspace: Workspace) -> int:
 
 def replace_pixels(workspace: Workspace, old: str, new: str) -> int:
     """In every image that has them. It gives the number of those."""
+    workspace.films.doubt(old)
     return len(workspace.column("UPDATE images SET content = ? WHERE content = ? RETURNING id", new, old))
+
+
+def _damaged(workspace: Workspace, image: StoredImage, fault: str) -> Damaged:
+    if not workspace.db.conn.in_transaction:  # one that only reads cannot begin to write
+        mark_film(workspace, image.content, f"{fault} {REPAIR}")
+    return Damaged(f"Case {case_number(image.case_id)}: {fault} {REPAIR}")
 
 
 def _image(row: Row) -> StoredImage:

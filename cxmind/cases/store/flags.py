@@ -1,7 +1,8 @@
 """Cases that readers have called urgent."""
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import Flag, case_number
+from cxmind.cases.records import Flag
+from cxmind.words import case_number
 from cxmind.workspace.workspace import Workspace, now
 
 

@@ -6,11 +6,34 @@ One full-text index serves words and filters alike, so any mix of them stops aft
 import hashlib
 import json
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import product
 
 from cxmind.accounts.users import User
+from cxmind.cases.records import team_status
 from cxmind.cases.store.cases import load_case
+from cxmind.cases.store.worklist import holders_of
+from cxmind.reasoning.findings import NO_FINDING
 from cxmind.workspace.workspace import Workspace
+
+TEAM = "team"  # in the place of a user's id
+_ORDERS = {
+    "number": "found.rowid",
+    "newest": "found.rowid DESC",
+    "patient": "(SELECT patient_id FROM cases WHERE id = found.rowid), found.rowid",
+    "signed": "(SELECT max(signed_at) FROM signatures WHERE case_id = found.rowid) DESC, found.rowid",
+}
+
+
+@dataclass(frozen=True)
+class Query:
+    """`terms` is in FTS5's syntax, or empty. One that `is_telling` never finds a case that the user is blind to."""
+
+    terms: str
+    among: Collection[int] | None
+    is_telling: bool
+    after: int = 0
+    order: str = "number"
 
 
 def facet(kind: str, *values: object) -> str:
@@ -18,58 +41,58 @@ def facet(kind: str, *values: object) -> str:
 
 
 def reindex(workspace: Workspace, case_id: int) -> None:
-    """What signed reviews say is indexed once for each reader who has signed, and so is hidden from the others."""
+    """What signed reviews say is indexed for the team and for each reader who has signed, and so hidden from others."""
     case = load_case(workspace, case_id)
-    reference = case.reference.findings or ()
-    words = [case.number, case.id, f"P{case.patient_id}", case.label, case.centre, case.split, case.views, *reference]
-    facets = [facet("centre", case.centre), *(facet("finding", name) for name in reference)]
-    for row in workspace.rows("SELECT user_id, status FROM worklist WHERE case_id = ?", case_id):
-        facets += [facet("listed", row["user_id"]), facet("status", row["user_id"], row["status"])]
-    facets += [
-        facet(row["kind"], row["user_id"], row["value"])
-        for row in workspace.rows("SELECT * FROM signed_facts WHERE case_id = ?", case_id)
+    reference = case.reference.findings
+    words = [
+        case.number,
+        case.id,
+        f"P{case.patient_id}",
+        case.label,
+        case.centre,
+        case.split,
+        case.views,
+        *(reference or ()),
     ]
+    facets = {facet("centre", case.centre), facet("status", TEAM, team_status(holders_of(workspace, case_id)))}
+    facets |= {facet("finding", name) for name in ((NO_FINDING,) if reference == () else reference or ())}
+    facets |= {facet("view", image.facts.view) for image in case.images}
+    facets |= {facet("column", name, value) for name, value in case.extras.items()}
+    for row in workspace.rows("SELECT user_id, status FROM worklist WHERE case_id = ?", case_id):
+        facets |= {facet("listed", row["user_id"]), facet("status", row["user_id"], row["status"])}
+    facets |= {
+        facet("batch", one) for one in workspace.column("SELECT batch_id FROM batch_reads WHERE case_id = ?", case_id)
+    }
+    sql = "SELECT user_id, kind, value FROM signed_facts WHERE case_id = ?1 UNION SELECT user_id, 'tag', tag FROM tags WHERE case_id = ?1"
+    facets |= {
+        facet(row["kind"], who, row["value"]) for row in workspace.rows(sql, case_id) for who in (row["user_id"], TEAM)
+    }
     workspace.execute(
         "INSERT OR REPLACE INTO case_index (rowid, words, facets) VALUES (?, ?, ?)",
         case_id,
-        " ".join(map(str, (*words, *vars(case.notes).values(), case.reference.report))),
-        " ".join(facets),
+        " ".join(map(str, (*words, *vars(case.notes).values(), *case.extras.values(), case.reference.report))),
+        " ".join(sorted(facets)),
     )
 
 
-def cases_matching(
-    workspace: Workspace, user: User, query: str, among: Collection[int] | None, after: int, most: int
-) -> list[int]:
-    """`query` is in FTS5's syntax, or empty. Cases that a study masks from the user are left out."""
-    source = "case_index WHERE case_index MATCH ?1" if query else "cases WHERE ?1 = ''"
+def cases_matching(workspace: Workspace, user: User, query: Query, most: int, skip: int = 0) -> list[int]:
+    """Cases that a study masks from the user are left out."""
+    source = "case_index found WHERE case_index MATCH ?1" if query.terms else "cases found WHERE ?1 = ''"
     # With the +, the index is asked once, and not once for each of `among`.
     sql = (
-        f"SELECT rowid FROM {source} AND (?2 ISNULL OR +rowid IN (SELECT value FROM json_each(?2))) AND rowid > ?3 "
-        "AND rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?4) ORDER BY rowid LIMIT ?5"
+        f"SELECT found.rowid FROM {source} AND (?2 ISNULL OR +found.rowid IN (SELECT value FROM json_each(?2))) "
+        "AND found.rowid > ?3 AND found.rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?4) "
+        "AND NOT (?5 AND EXISTS (SELECT 1 FROM blind_cases WHERE user_id = ?4 AND case_id = found.rowid)) "
+        f"ORDER BY {_ORDERS[query.order]} LIMIT ?6 OFFSET ?7"
     )
-    return workspace.column(sql, query, None if among is None else json.dumps([*among]), after, user.id, most)
+    among = None if query.among is None else json.dumps([*query.among])
+    return workspace.column(sql, query.terms, among, query.after, user.id, query.is_telling, most, skip)
 
 
-def normal_cases(workspace: Workspace, user: User) -> list[int]:
-    """Those with no finding in their reference, or in the signed reviews that the user may know."""
-    return workspace.column(
-        "SELECT id FROM cases WHERE reference -> 'findings' = '[]' UNION "
-        "SELECT case_id FROM signed_facts WHERE user_id = ? GROUP BY case_id HAVING NOT sum(kind = 'finding')",
-        user.id,
+def signed_facts(workspace: Workspace, case_id: int, kind: str) -> tuple[str, ...]:
+    return tuple(
+        workspace.column("SELECT DISTINCT value FROM signed_facts WHERE case_id = ? AND kind = ?", case_id, kind)
     )
-
-
-def known_signers(workspace: Workspace, user: User) -> list[str]:
-    sql = (
-        "SELECT DISTINCT value FROM worklist JOIN signed_facts USING (case_id, user_id) "
-        "WHERE user_id = ? AND kind = 'reader' ORDER BY 1"
-    )
-    return workspace.column(sql, user.id)
-
-
-def signed_facts(workspace: Workspace, user: User, case_id: int, kind: str) -> tuple[str, ...]:
-    sql = "SELECT value FROM signed_facts WHERE case_id = ? AND user_id = ? AND kind = ?"
-    return tuple(workspace.column(sql, case_id, user.id, kind))
 
 
 def set_signed_facts(workspace: Workspace, case_id: int, signers: set[int], facts: set[tuple[str, str]]) -> None:

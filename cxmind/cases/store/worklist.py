@@ -1,15 +1,65 @@
 """Each reader's cases. Every query walks an index from one place, so none slows as the list grows."""
 
+import json
+from collections.abc import Sequence
+
 from cxmind.accounts.users import User
-from cxmind.cases.records import CaseStatus
+from cxmind.cases.records import CaseStatus, Holder
 from cxmind.workspace.workspace import Workspace
 
 _UNKNOWN_CERTAINTY = 2
 _UNMASKED = "case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?1)"
 
 
+_IN_FOCUS = (
+    "(SELECT focus ISNULL OR EXISTS (SELECT 1 FROM focused f WHERE f.user_id = ?1 AND f.case_id = worklist.case_id) "
+    "OR EXISTS (SELECT 1 FROM batch_reads b WHERE batch_id = focus_batch AND b.user_id = ?1 AND b.case_id = worklist.case_id) "
+    "FROM users WHERE id = ?1)"
+)
+
+
 def assign(workspace: Workspace, user: User, case_id: int) -> None:
     workspace.execute("INSERT OR IGNORE INTO worklist (user_id, case_id) VALUES (?, ?)", user.id, case_id)
+
+
+def unassign(workspace: Workspace, user: User, case_id: int) -> None:
+    workspace.execute("DELETE FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id)
+    workspace.execute(
+        "UPDATE users SET current_review = NULL WHERE id = ? AND current_review IN (SELECT id FROM reviews WHERE case_id = ?)",
+        *(user.id, case_id),
+    )
+
+
+def holders_of(workspace: Workspace, case_id: int) -> list[Holder]:
+    """A coordinator who has only imported the case, or looked at it, is not among them."""
+    rows = workspace.rows(
+        "SELECT user_id, name, status, (SELECT min(signed_at) FROM reviews JOIN signatures ON review_id = reviews.id "
+        "WHERE reviews.case_id = ?1 AND reviews.user_id = worklist.user_id) AS signed_at "
+        "FROM worklist JOIN users ON users.id = user_id WHERE case_id = ?1 AND (role = 'reader' OR status != 'unread' "
+        "OR user_id IN (SELECT user_id FROM batch_reads WHERE case_id = ?1)) ORDER BY name",
+        case_id,
+    )
+    return [Holder(row["user_id"], row["name"], CaseStatus(row["status"]), row["signed_at"]) for row in rows]
+
+
+def is_returned(workspace: Workspace, user: User, case_id: int) -> bool:
+    sql = "SELECT 1 FROM comments WHERE case_id = ? AND returned_to = ? AND resolved_by ISNULL"
+    return workspace.exists(sql, case_id, user.id)
+
+
+def answer_returns(workspace: Workspace, user: User, case_id: int) -> None:
+    sql = "UPDATE comments SET resolved_by = ?2 WHERE case_id = ?1 AND returned_to = ?2 AND resolved_by ISNULL"
+    workspace.execute(sql, case_id, user.id)
+
+
+def focus_of(workspace: Workspace, user: User) -> str:
+    return workspace.value("SELECT focus FROM users WHERE id = ?", user.id) or ""
+
+
+def set_focus(workspace: Workspace, user: User, name: str | None, batch: int | None, cases: Sequence[int]) -> None:
+    workspace.update("users", user.id, focus=name, focus_batch=batch)
+    workspace.execute("DELETE FROM focused WHERE user_id = ?", user.id)
+    workspace.execute("INSERT INTO focused SELECT ?, value FROM json_each(?)", user.id, json.dumps(cases))
 
 
 def current_case(workspace: Workspace, user: User) -> int | None:
@@ -40,6 +90,14 @@ def reveal(workspace: Workspace, user: User, case_id: int) -> None:
 
 def progress_counts(workspace: Workspace, user: User) -> tuple[int, int]:
     """How many cases are listed and how many finished, without those that a study masks."""
+    if focus_of(workspace, user):
+        (row,) = workspace.rows(
+            "SELECT count(*) AS listed, coalesce(sum(finished), 0) AS finished FROM worklist WHERE user_id = ?1 "
+            f"AND {_UNMASKED} AND case_id IN (SELECT case_id FROM focused WHERE user_id = ?1 UNION SELECT case_id "
+            "FROM batch_reads JOIN users ON users.id = user_id AND batch_id = focus_batch WHERE user_id = ?1)",
+            user.id,
+        )
+        return row["listed"], row["finished"]
     (row,) = workspace.rows(
         "SELECT cases_listed - count(case_id) AS listed, cases_finished - coalesce(sum(finished), 0) AS finished "
         "FROM users LEFT JOIN (SELECT DISTINCT case_id, finished FROM masked_cases JOIN worklist "
@@ -91,5 +149,5 @@ def forget_certainties(workspace: Workspace) -> None:
 
 
 def _listed(workspace: Workspace, user: User, where: str, order: str, case_id: int, count: int) -> list[int]:
-    sql = f"SELECT case_id FROM worklist {where} AND user_id = ?1 AND {_UNMASKED} ORDER BY {order} LIMIT ?3"
+    sql = f"SELECT case_id FROM worklist {where} AND user_id = ?1 AND {_UNMASKED} AND {_IN_FOCUS} ORDER BY {order} LIMIT ?3"
     return workspace.column(sql, user.id, case_id, count)

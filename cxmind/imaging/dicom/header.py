@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import fields
 from datetime import UTC, datetime
 
 from pydicom import Dataset
 
 from cxmind.imaging.dicom.greyscale import polarity_is_ambiguous
 from cxmind.imaging.dicom.values import text, values
-from cxmind.imaging.radiograph import Identity, View
+from cxmind.imaging.radiograph import Identity, Origin, View
 
 OLDEST = 90  # greater ages are rare enough to identify someone
 
@@ -69,16 +70,27 @@ def read_identity(dataset: Dataset) -> Identity:
         birth_date=text(dataset, "PatientBirthDate"),
         study=text(dataset, "StudyInstanceUID"),
         seconds=examined.timestamp() if examined else None,
+        origin=read_origin(dataset),
     )
+
+
+def read_origin(dataset: Dataset) -> Origin | None:
+    found = Origin(*("\\".join(str(one).strip() for one in values(dataset, part.name)) for part in fields(Origin)))
+    return found if found.StudyInstanceUID and found.SOPInstanceUID else None
+
+
+def other_part(dataset: Dataset) -> str | None:
+    """None for what may be a chest. Otherwise the part that it is, or "" for one that is not known here."""
+    part = text(dataset, "BodyPartExamined") or _code(dataset, "AnatomicRegionSequence")
+    described = part or f"{text(dataset, 'StudyDescription')} {text(dataset, 'SeriesDescription')}"
+    other = _OTHER_PARTS.search(described)
+    return (other[0].lower() if other else "") if (part or other) and not _CHEST.search(described) else None
 
 
 def read_warnings(dataset: Dataset) -> Iterator[str]:
     """Fixed sentences, since a header's own words could identify someone."""
-    part = text(dataset, "BodyPartExamined") or _code(dataset, "AnatomicRegionSequence")
-    described = part or f"{text(dataset, 'StudyDescription')} {text(dataset, 'SeriesDescription')}"
-    other = _OTHER_PARTS.search(described)
-    if (part or other) and not _CHEST.search(described):
-        named = f" ({other[0].lower()})" if other else ""
+    if (other := other_part(dataset)) is not None:
+        named = f" ({other})" if other else ""
         yield f"The header says this is not a chest{named}. The model reads only chests."
     species = text(dataset, "PatientSpeciesDescription") or _code(dataset, "PatientSpeciesCodeSequence")
     if species and not re.search(r"HUMAN|HOMO", species):

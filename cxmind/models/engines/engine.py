@@ -20,11 +20,12 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Limits:
-    """For its first `prose` tokens the model may neither stop nor open a tag."""
+    """For its first `prose` tokens the model may neither stop nor open a tag. Only some servers take a `grammar`."""
 
     tokens: int
     prose: int = 0
     repetition_penalty: float = 1
+    grammar: str = ""
 
 
 class Engine(Protocol):

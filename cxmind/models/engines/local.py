@@ -13,9 +13,11 @@ from cxmind.imaging.rendering import Picture
 from cxmind.models.chat import ChatFormat
 from cxmind.models.engines.drafting import Drafter
 from cxmind.models.engines.engine import Limits, Prompt
+from cxmind.models.engines.films import FilmCache
 from cxmind.models.engines.prefix import Prefix, shared_length
+from cxmind.models.loading.hardware import free_bytes
 
-_CACHED_CASES = 6
+_CACHE_SHARE = 0.25  # of the memory that is free once the model is loaded
 _MAX_DRAFT = 7  # a pass over eight tokens costs little more than a pass over one
 _BATCH = 16
 _UNFINISHED = "\ufffd"  # what the first bytes of a character decode to
@@ -27,7 +29,8 @@ class LocalEngine:
     def __init__(self, model: Any, chat: ChatFormat) -> None:
         self._model, self._chat = model, chat
         self._drafter = Drafter()
-        self._prefix = lru_cache(_CACHED_CASES)(self._encode_images)
+        budget = int(_CACHE_SHARE * free_bytes(model.device))
+        self.films = FilmCache(self._encode_images, Prefix.count_bytes, budget)
         self._extensions = lru_cache(4096)(self._find_extensions)
         text = model.config.get_text_config()
         self._window: int = text.max_position_embeddings
@@ -49,7 +52,7 @@ class LocalEngine:
         healed = tokens.pop() if _UNFINISHED not in last and self._extensions(tokens[-1]) else None
         written: list[int] = []
         shown = 0 if healed is None else len(last)
-        for token in self._generate(self._prefix(prompt.pictures), tokens, healed, limits):
+        for token in self._generate(self.films(prompt.pictures), tokens, healed, limits):
             written.append(token)
             text = self._chat.decode(written)
             if len(text) > shown and not text.endswith(_UNFINISHED):
@@ -63,7 +66,7 @@ class LocalEngine:
         while len(left) > 1:
             first = next(iter(left.values()))
             depth = min(shared_length(first, ending) for ending in left.values())
-            scores = self._prefix(prompt.pictures).logits(stem + first[:depth])[0].cpu()
+            scores = self.films(prompt.pictures).logits(stem + first[:depth])[0].cpu()
             # An option's last token may run on into whatever follows it, as "]" does in "])."
             steps = {ending[depth]: len(ending) == depth + 1 for ending in left.values()}
             best = max(steps, key=lambda t: float(scores[self._extensions(t) if steps[t] else [t]].max()))
@@ -78,12 +81,16 @@ class LocalEngine:
                 stem, (yes, no) = self._branch(self._chat.tail(question, ""), ("Yes", "No"))
                 depth = shared_length(yes, no)
                 texts.append(stem + yes[:depth])
-            scores = self._prefix(pictures).branch_logits(texts)
+            scores = self.films(pictures).branch_logits(texts)
             probabilities += torch.sigmoid(scores[:, yes[depth]] - scores[:, no[depth]]).tolist()
         return probabilities
 
+    def patches(self, pictures: tuple[Picture, ...]) -> torch.Tensor:
+        """(1 + patches, width): a joined tower's own tokens for the first picture."""
+        return self.films(pictures).patches[0]
+
     def forget(self) -> None:
-        self._prefix.cache_clear()
+        self.films.clear()
         self._drafter = Drafter()
 
     def _generate(self, prefix: Prefix, tokens: list[int], healed: int | None, limits: Limits) -> Iterator[int]:

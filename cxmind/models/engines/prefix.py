@@ -1,6 +1,7 @@
 """The attention cache for one set of images and the text that was last read after them."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -28,7 +29,10 @@ class Prefix:
             name: value.to(self._device, model.dtype if value.is_floating_point() else None)
             for name, value in head.items()
         }
-        model.base_model(**inputs, cache=self._cache, use_cache=True)
+        with ExitStack() as hooks:
+            if model.config.model_type == "perception_lm":
+                hooks.enter_context(model.base_model.vision_tower.register_forward_hook(self._keep_patches))
+            model.base_model(**inputs, cache=self._cache, use_cache=True)
         self._head: int = head["input_ids"].shape[1]
         # Qwen's image tokens share positions, so text after them is numbered from before the head's end. The model
         # keeps that offset only for the images that it saw last, so it is copied here and positions are explicit.
@@ -64,6 +68,12 @@ class Prefix:
         ends = [len(branch) - shared - 1 for branch in branches]
         scores: torch.Tensor = self._output(hidden[range(len(branches)), ends]).float()
         return scores
+
+    def count_bytes(self) -> int:
+        return sum(layer.keys.nbytes + layer.values.nbytes for layer in self._cache.layers)
+
+    def _keep_patches(self, _tower: object, _inputs: object, output: Any) -> None:
+        self.patches: torch.Tensor = output.last_hidden_state.float().cpu()
 
     def _read(self, rows: list[list[int]], start: int, cache: DynamicCache) -> torch.Tensor:
         ids = torch.tensor(rows, device=self._device)

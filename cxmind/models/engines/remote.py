@@ -2,22 +2,33 @@
 
 import base64
 import io
+import json
 import math
-from collections.abc import Generator, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import lru_cache
 from itertools import takewhile
 
-from cxmind.errors import ModelError
+import psutil
+
+from cxmind.errors import ModelError, Unavailable
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Limits, Prompt
+from cxmind.models.engines.films import FilmCache
+from cxmind.models.engines.offer import Offer, Software
 from cxmind.models.engines.server import Json, Refused, Server
+from cxmind.models.grammar import one_of
 from cxmind.models.profiles import Profile
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _LOGPROBS = {"logprobs": True, "top_logprobs": 20}
 _OPTION_TOKENS = 16
+_GRAMMAR_FIELDS: tuple[Callable[[str], Json], ...] = (
+    lambda form: {"grammar": form},  # llama.cpp's
+    lambda form: {"structured_outputs": {"grammar": form}},  # vLLM's
+)
+_TRUSTED_SECONDS = 2  # less than any server takes to restart
 _PARALLEL_QUESTIONS = 4
 
 _NO_STREAM = "The server does not stream, so each text appears only when it is finished."
@@ -34,12 +45,15 @@ _NO_LOGPROBS = (
 class RemoteEngine:
     """`losses` say what the reader loses on this server, which is found out with a few one-word requests."""
 
-    def __init__(self, server: Server, profile: Profile) -> None:
-        self._server, self._profile = server, profile
-        self._data_url = lru_cache(16)(self._encode)
-        greeting = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 1, "temperature": 0}
+    def __init__(self, server: Server, offer: Offer, name: str, profile: Profile) -> None:
+        self._server, self._offer, self._name, self._profile = server, offer, name, profile
+        self._checked = time.monotonic()
+        self.films = FilmCache(self._encode, len, psutil.virtual_memory().available // 20)
+        hello = [{"role": "user", "content": "Say hello."}]
+        greeting = offer.selection(name) | {"messages": hello, "max_tokens": 1, "temperature": 0}
         self._continuing = self._probe_continuing(greeting)
         self._has_logprobs = bool(_positions(self._try(greeting | _LOGPROBS)))
+        self._hold = self._probe_grammar(greeting)
         with closing(server.stream(greeting)) as choices:
             streams = "delta" in next(choices, {})
         abilities = {
@@ -49,10 +63,23 @@ class RemoteEngine:
         }
         self.losses = tuple(loss for loss, is_able in abilities.items() if not is_able)
 
+    @property
+    def takes_grammar(self) -> bool:
+        return self._hold is not None
+
+    def has_changed(self) -> bool:
+        """Whether the server now offers other models or adapters than it did."""
+        try:
+            return Offer.of(self._server) != self._offer
+        except ModelError:
+            return False
+
     def write(self, prompt: Prompt, prefix: str, limits: Limits) -> Generator[str, None, None]:
         echo = prefix  # llama.cpp repeats a begun answer before it continues it
         held = ""
-        with closing(self._server.stream(self._request(prompt, prefix, limits.tokens))) as choices:
+        request = self._request(prompt, prefix, limits.tokens)
+        request |= self._hold(limits.grammar) if self._hold and limits.grammar else {}
+        with closing(self._server.stream(request)) as choices:
             for choice in choices:
                 held += (choice.get("delta") or choice.get("message") or {}).get("content") or ""
                 if echo.startswith(held) and held != echo:
@@ -64,6 +91,23 @@ class RemoteEngine:
             yield held
 
     def choose(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
+        if self._hold:
+            limits = Limits(max(len(one.encode()) for one in options) + 1, grammar=f"root ::= {one_of(options)}")
+            text = "".join(self.write(prompt, prefix, limits))
+            return text if text in options else None
+        return self._follow(prompt, prefix, options) or self._by_schema(prompt, prefix, options)
+
+    def affirm(self, pictures: tuple[Picture, ...], questions: Sequence[str]) -> list[float | None]:
+        if not self._has_logprobs:
+            return [None] * len(questions)
+        requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
+        with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
+            return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
+
+    def forget(self) -> None:
+        self.films.clear()
+
+    def _follow(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
         """Follows the model while it stays on an option, and otherwise its likeliest token that does."""
         shared = "".join(
             first
@@ -75,7 +119,10 @@ class RemoteEngine:
             begun = written.decode(errors="ignore")
             written = begun.encode()
             before = len(written)
-            for sampled, others in self._alternatives(prompt, prefix + begun):
+            said, tokens = self._alternatives(prompt, prefix + begun)
+            if whole := next((option for option in left if (written + said).startswith(option)), None):
+                return whole.decode()
+            for sampled, others in tokens:
                 token = next((t for t in (sampled, *others) if t and _fitting(left, written + t)), None)
                 if token is None:
                     return None
@@ -87,23 +134,34 @@ class RemoteEngine:
                 return None
         return left[0].decode()
 
-    def affirm(self, pictures: tuple[Picture, ...], questions: Sequence[str]) -> list[float | None]:
-        if not self._has_logprobs:
-            return [None] * len(questions)
-        requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
-        with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
-            return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
+    def _alternatives(self, prompt: Prompt, prefix: str) -> tuple[bytes, list[tuple[bytes, list[bytes]]]]:
+        """What the model writes, and each token of it with its other likely ones. Without those, a byte is a token.
 
-    def forget(self) -> None:
-        self._data_url.cache_clear()
+        The text comes first, since vLLM and Ollama garble a token that ends inside a character, as in ✅.
+        """
+        answer = self._server.complete(
+            self._request(prompt, prefix, _OPTION_TOKENS) | (_LOGPROBS if self._has_logprobs else {})
+        )
+        said = _content(answer).removeprefix(prefix).encode()
+        tokens = [(_bytes(token), list(map(_bytes, token["top_logprobs"]))) for token in _positions(answer)]
+        return said, tokens or [(bytes([byte]), []) for byte in said]
 
-    def _alternatives(self, prompt: Prompt, prefix: str) -> list[tuple[bytes, list[bytes]]]:
-        """Each token that the model writes, with its other likely ones. Without them, each byte counts as a token."""
-        if not self._has_logprobs:
-            text = "".join(self.write(prompt, prefix, Limits(_OPTION_TOKENS)))
-            return [(bytes([byte]), []) for byte in text.encode()]
-        answer = self._server.complete(self._request(prompt, prefix, _OPTION_TOKENS) | _LOGPROBS)
-        return [(_bytes(token), list(map(_bytes, token["top_logprobs"]))) for token in _positions(answer)]
+    def _by_schema(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
+        """The last resort, since it makes the model open a quotation first. It is all that Ollama takes."""
+        if self._offer.software is not Software.OLLAMA:
+            return None
+        schema = {"type": "json_schema", "json_schema": {"name": "choice", "schema": {"enum": list(options)}}}
+        request = self._request(prompt, prefix, max(len(one.encode()) for one in options) + 4)
+        said = _content(self._try(request | {"response_format": schema})).strip()
+        return next((one for one in options if said == json.dumps(one, ensure_ascii=False)), None)
+
+    def _selection(self) -> Json:
+        """llama.cpp answers with whatever it has loaded, so after a pause it is asked what that is."""
+        if self._offer.software is Software.LLAMA_CPP and time.monotonic() - self._checked > _TRUSTED_SECONDS:
+            if Offer.of(self._server) != self._offer:
+                raise Unavailable(f"The server at {self._server.host} has changed its model. Try again in a moment.")
+            self._checked = time.monotonic()
+        return self._offer.selection(self._name)
 
     def _request(self, prompt: Prompt, prefix: str, tokens: int) -> Json:
         text, begun = prompt.text, []
@@ -111,10 +169,11 @@ class RemoteEngine:
             text += f"\n\nYour answer begins as follows. Write only what comes next.\n\n{prefix}"
         elif prefix:
             begun = [{"role": "assistant", "content": prefix}]
-        images = [{"type": "image_url", "image_url": {"url": self._data_url(picture)}} for picture in prompt.pictures]
+        images = [{"type": "image_url", "image_url": {"url": self.films(picture)}} for picture in prompt.pictures]
         system = [{"role": "system", "content": self._profile.system}] if self._profile.system else []
         messages = [*system, {"role": "user", "content": [*images, {"type": "text", "text": text}]}, *begun]
-        return {"messages": messages, "max_tokens": tokens, "temperature": 0} | ((begun and self._continuing) or {})
+        request = self._selection() | {"messages": messages, "max_tokens": tokens, "temperature": 0}
+        return request | ((begun and self._continuing) or {})
 
     def _encode(self, picture: Picture) -> str:
         """Sized here, so that the server's own resizing cannot move the box frame."""
@@ -134,6 +193,12 @@ class RemoteEngine:
                 return dict(fields)
         return None
 
+    def _probe_grammar(self, greeting: Json) -> Callable[[str], Json] | None:
+        """A server that does not know a field ignores it, so the test is a word that no model would say."""
+        asked = greeting | {"max_tokens": 6}
+        held = (fields for fields in _GRAMMAR_FIELDS if _content(self._try(asked | fields('root ::= "zqx"'))) == "zqx")
+        return next(held, None)
+
     def _try(self, request: Json) -> Json:
         try:
             return self._server.complete(request)
@@ -144,6 +209,11 @@ class RemoteEngine:
 def _prompt_tokens(answer: Json) -> int:
     count: int = (answer.get("usage") or {}).get("prompt_tokens", 0)
     return count
+
+
+def _content(answer: Json) -> str:
+    choice: Json = next(iter(answer.get("choices") or []), {})
+    return (choice.get("message") or {}).get("content") or ""
 
 
 def _positions(answer: Json) -> list[Json]:

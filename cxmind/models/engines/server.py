@@ -1,19 +1,20 @@
-"""Requests to an OpenAI-compatible server, with time-outs and bounded retries."""
+"""Requests to an OpenAI-compatible server, and its failures in plain words."""
 
 import json
-import time
-from collections.abc import Generator
-from pathlib import PurePath
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
-import httpx
+import openai
 
-from cxmind.errors import ModelError
+from cxmind.errors import ModelError, Unavailable
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 120.0  # between two pieces of an answer; a CPU server takes long over its first
-RETRY_SECONDS = (0.5, 2.0)
+RETRIES = 2
 _PASSING = (408, 429, 502, 503, 504)
+_CHAT = "/v1/chat/completions"
 
 Json = dict[str, Any]
 
@@ -23,116 +24,75 @@ class Refused(ModelError):
 
 
 class Server:
-    """`model` is a model that the server lists, a vLLM adapter's name, or the file name of a llama.cpp adapter."""
+    """The client tries again only until an answer begins, so no text is ever doubled."""
 
-    def __init__(self, url: str, key: str | None, model: str | None) -> None:
+    def __init__(self, url: str, key: str | None) -> None:
+        self.url = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
         try:
-            address = httpx.URL(url.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1") + "/")
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise ModelError("The server's address must look like http://host:8000/v1.")
+            address = urlsplit(self.url)
+            if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+                raise ValueError
+        except ValueError:
+            raise ModelError("The server's address must look like http://host:8000/v1.") from None
         if key and not (key.isascii() and key.isprintable()):
             raise ModelError("CXMIND_SERVER_KEY holds a line break or a character outside ASCII. Copy the key again.")
-        self.host = address.netloc.decode()
-        self._client = httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            timeout=httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
+        self.host = address.netloc.rpartition("@")[2]
+        self._client = openai.OpenAI(
+            base_url=self.url,
+            api_key=key or "none",  # or the client would send this server the user's OPENAI_API_KEY
+            timeout=openai.Timeout(READ_SECONDS, connect=CONNECT_SECONDS),
+            max_retries=RETRIES,
         )
-        self._selection: Json = {}
-        self.model, self.base_model = self._select(model)
+
+    def get(self, path: str) -> Any:
+        with self._failures():
+            return json.loads(self._client.get(path, cast_to=str))
+
+    def post(self, path: str, body: Json) -> str:
+        with self._failures():
+            return self._client.post(path, cast_to=str, body=body)
 
     def complete(self, request: Json) -> Json:
-        return self._json("POST", "v1/chat/completions", self._selection | request)
+        with self._failures():
+            answer = json.loads(self.post(_CHAT, request))
+        if not isinstance(answer, dict) or answer.get("error"):
+            raise ModelError(f"The server at {self.host} failed: {str(answer)[:300]}")
+        return answer
 
     def stream(self, request: Json) -> Generator[Json, None, None]:
         """The answer's choices as they come, or all at once from a server that cannot stream.
 
         Closing the generator closes the connection, which is how these servers are told to stop.
         """
-        response = self._send("POST", "v1/chat/completions", self._selection | request | {"stream": True})
-        try:
-            if "event-stream" not in response.headers.get("content-type", ""):
-                yield from self._parse(response.read()).get("choices", [])
+        body, kind, is_finished = request | {"stream": True}, openai.Stream[object], False
+        with self._failures(), self._client.post(_CHAT, cast_to=object, body=body, stream=True, stream_cls=kind) as got:
+            if "event-stream" not in got.response.headers.get("content-type", ""):
+                yield from json.loads(got.response.read()).get("choices", [])
                 return
-            is_finished = False
-            for line in response.iter_lines():
-                data = line.removeprefix("data:").strip()
-                if data == "[DONE]":
-                    return
-                for choice in self._parse(data).get("choices", []) if line.startswith("data:") else ():
+            for chunk in got:
+                for choice in chunk.get("choices", []) if isinstance(chunk, dict) else ():
                     is_finished = is_finished or bool(choice.get("finish_reason"))
                     yield choice
-            if not is_finished:
-                raise ModelError(f"The server at {self.host} broke off its answer. Try again.")
-        except httpx.HTTPError as error:
-            raise self._failure(error) from None
-        finally:
-            response.close()
+        if not is_finished:
+            raise Unavailable(f"The server at {self.host} broke off its answer. Try again.")
 
-    def _select(self, model: str | None) -> tuple[str, str]:
-        listed = {entry["id"]: entry for entry in self._json("GET", "v1/models").get("data", [])}
-        if model is None and len(listed) != 1:
-            raise ModelError(
-                f"The server at {self.host} offers {', '.join(listed) or 'no list'}. Name one with --model."
-            )
-        model = model or next(iter(listed))
-        if model in listed or not listed:
-            self._selection = {"model": model}
-            return model, listed.get(model, {}).get("parent") or model
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        server = f"The server at {self.host}"
         try:
-            adapters = {
-                PurePath(entry["path"]).stem: entry["id"] for entry in self._json("GET", "lora-adapters")["data"]
-            }
-        except (Refused, KeyError, TypeError):
-            adapters = {}
-        if model not in adapters:
-            raise ModelError(f"The server at {self.host} has no {model}. It offers {', '.join([*listed, *adapters])}.")
-        self._selection = {"model": next(iter(listed)), "lora": [{"id": adapters[model], "scale": 1}]}
-        return model, next(iter(listed))
-
-    def _json(self, method: str, path: str, body: Json | None = None) -> Json:
-        response = self._send(method, path, body)
-        try:
-            return self._parse(response.read())
-        except httpx.HTTPError as error:
-            raise self._failure(error) from None
-        finally:
-            response.close()
-
-    def _send(self, method: str, path: str, body: Json | None) -> httpx.Response:
-        """Retries only until an answer begins, so that no text is ever doubled."""
-        for pause in (*RETRY_SECONDS, None):
-            try:
-                response = self._client.send(self._client.build_request(method, path, json=body), stream=True)
-                if response.is_success:
-                    return response
-                response.read()
-                detail = " ".join(response.text.split())[:300]
-            except httpx.HTTPError as error:
-                if pause is None or isinstance(error, httpx.ReadTimeout):
-                    raise self._failure(error) from None
-            else:
-                status = response.status_code
-                if status in (401, 403):
-                    raise ModelError(f"The server at {self.host} refused the key ({status}). Set CXMIND_SERVER_KEY.")
-                if pause is None or status not in _PASSING:
-                    kind = ModelError if status in _PASSING else Refused
-                    raise kind(f"The server at {self.host} answered {status}: {detail}")
-            time.sleep(pause)
-        raise AssertionError("the last try returns or raises")
-
-    def _parse(self, data: str | bytes) -> Json:
-        try:
-            value = json.loads(data)
-        except ValueError:
-            raise ModelError(f"The server at {self.host} does not answer in JSON. Check its address.") from None
-        if isinstance(value, dict) and value.get("error"):
-            raise ModelError(f"The server at {self.host} failed: {str(value['error'])[:300]}")
-        return value if isinstance(value, dict) else {"data": value}
-
-    def _failure(self, error: httpx.HTTPError) -> ModelError:
-        if isinstance(error, httpx.TimeoutException):
-            return ModelError(f"The server at {self.host} did not answer in time. Check its load, and try again.")
-        return ModelError(f"The connection to {self.host} failed: {error}. Check that the server is running.")
+            yield
+        except openai.APITimeoutError:
+            raise Unavailable(f"{server} did not answer in time. Check its load, and try again.") from None
+        except openai.APIConnectionError:
+            raise Unavailable(f"{server} cannot be reached, or broke off. Check that it is running.") from None
+        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
+            raise ModelError(f"{server} refused the key ({error.status_code}). Set CXMIND_SERVER_KEY.") from None
+        except openai.RateLimitError:
+            raise Unavailable(f"{server} has too many requests (429). Try again in a moment.") from None
+        except openai.APIStatusError as error:
+            kind, detail = Unavailable if error.status_code in _PASSING else Refused, error.response.text
+            raise kind(f"{server} answered {error.status_code}: {' '.join(detail.split())[:300]}") from None
+        except openai.APIError as error:
+            raise ModelError(f"{server} failed: {str(error.body or error.message)[:300]}") from None
+        except json.JSONDecodeError:
+            raise Refused(f"{server} does not answer in JSON. Check its address.") from None

@@ -14,6 +14,7 @@ from cxmind.models.chat import ChatFormat
 from cxmind.models.loading.files import Progress, find_model
 from cxmind.models.loading.hardware import Placement, place
 from cxmind.models.loading.joining import join
+from cxmind.models.loading.quantising import import_without_hub
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.versions import ModelVersion
@@ -31,14 +32,18 @@ class Loaded:
     placement: Placement
 
 
-def load_base(version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress) -> Loaded:
+def load_base(
+    version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, *, to_train: bool = False
+) -> Loaded:
     """`home` is the folder that may hold the user's own profiles."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, and ours seldom repeat
     files = find_model(version.base)
-    placement = place(version.base, files.weight_bytes, options)
+    placement = replace(place(version.base, files.weight_bytes, options), is_training=to_train)
     folder = files.fetch(progress)
+    if version.adapter and not placement.is_quantised:
+        import_without_hub()
     try:
         model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
         name = Path(version.base).name if Path(version.base).is_absolute() else version.base
@@ -72,7 +77,7 @@ def with_adapter(model: Any, version: ModelVersion, *, trainable: bool) -> Any:
 
     try:
         # Left to guess the device, PEFT reads straight onto CUDA, which ZeroGPU only emulates at this point.
-        return PeftModel.from_pretrained(model, str(version.adapter), is_trainable=trainable, torch_device="cpu")
+        return PeftModel.from_pretrained(model, str(version.weights), is_trainable=trainable, torch_device="cpu")
     except Exception as error:
         raise failure(f"The adapter {version.name} could not be put on {version.base}", error) from error
 

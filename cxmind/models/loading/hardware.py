@@ -19,10 +19,13 @@ LARGE_MODEL_BYTES = int(16.6 * _GB)  # Qwen2.5-VL-7B
 class Placement:
     device: torch.device
     precision: Precision
+    is_training: bool = False
 
     @property
     def dtype(self) -> torch.dtype:
-        """What the arithmetic is done in. Most CPUs have no fast 16-bit arithmetic."""
+        """What the arithmetic is done in. Only some CPUs have fast 16-bit arithmetic, and it pays only in long passes."""
+        if self.is_training and self.device.type == "cpu" and self.precision is Precision.HALF:
+            return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
         if self.device.type == "cpu" or self.precision is Precision.FULL:
             return torch.float32
         return torch.bfloat16 if self.device.type != "cuda" or torch.cuda.is_bf16_supported() else torch.float16

@@ -15,18 +15,18 @@ const NAMES_AT_ONCE = 1000;
 /**
  * @param {Desk} desk
  * @param {Picked[]} picked
- * @param {boolean} [overwrite] Whether the table may replace references, and notes that people have edited.
+ * @param {{overwrite?: boolean, keeps_columns?: boolean}} [options] Whether the table may replace references and edited
+ *   notes, and whether its other columns are stored.
  */
-export async function importFiles(desk, picked, overwrite = false) {
+export async function importFiles(desk, picked, options = {}) {
   if (!picked.length) return toast("There are no files in that folder.");
-  /** @type {Outcome[]} */
-  const outcomes = [];
-  const report = new Report(outcomes, () => importFiles(desk, picked, true));
+  const report = new Report(desk, (more) => importFiles(desk, picked, { ...options, ...more }));
+  const { outcomes } = report;
   // A case table applies to the files that come after it.
   const order = (/** @type {Picked} */ { name }) => (TABLE.test(name) ? Number(name.includes("/")) : 2);
   const files = picked.toSorted((a, b) => order(a) - order(b) || a.name.localeCompare(b.name));
   try {
-    const token = await post("imports", { overwrite });
+    const token = await report.begin(options);
     for (let start = 0; start < files.length; start += NAMES_AT_ONCE) {
       await post(`imports/${token}/names`, {
         names: files.slice(start, start + NAMES_AT_ONCE).map(({ name }) => name),
@@ -43,6 +43,37 @@ export async function importFiles(desk, picked, overwrite = false) {
   } catch (error) {
     report.finish(`${messageOf(error)} Add the same files again; none is imported twice.`);
   }
+  await openFirst(desk, outcomes);
+}
+
+/**
+ * @param {Desk} desk
+ * @param {object[]} studies What to fetch, one study at a time.
+ */
+export async function importFromPacs(desk, studies) {
+  const report = new Report(desk, () => {});
+  try {
+    const token = await report.begin({});
+    for (const [index, study] of studies.entries()) {
+      if (!report.dialog.open) break;
+      const sent = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(study) };
+      for await (const { outcome } of linesOf(await request(`imports/${token}/pacs`, sent))) {
+        if (!outcome.file) throw new Error(outcome.reason);
+        report.add(outcome, report.outcomes.length + studies.length - index);
+      }
+    }
+    report.finish("");
+  } catch (error) {
+    report.finish(`${messageOf(error)} Fetch the same studies again, and it goes on from here.`);
+  }
+  await openFirst(desk, report.outcomes);
+}
+
+/**
+ * @param {Desk} desk
+ * @param {Outcome[]} outcomes
+ */
+async function openFirst(desk, outcomes) {
   const first = outcomes.find((outcome) => outcome.result === "imported") ?? outcomes.find((outcome) => outcome.case);
   // A reader who is at work on a case stays on it.
   const { review } = desk;
@@ -74,7 +105,14 @@ async function* upload(desk, token, { name, file }) {
     return yield refused(`It is larger than the upload limit of ${(limit / MB).toLocaleString("en")} MB.`);
 
   const headers = { "X-File-Name": encodeURIComponent(name.toWellFormed()) };
-  const response = await request(`imports/${token}/files`, { method: "POST", headers, body: file });
+  yield* linesOf(await request(`imports/${token}/files`, { method: "POST", headers, body: file }));
+}
+
+/**
+ * @param {Response} response
+ * @returns {AsyncGenerator<Line>}
+ */
+async function* linesOf(response) {
   const reader = /** @type {ReadableStream<BufferSource>} */ (response.body)
     .pipeThrough(new TextDecoderStream())
     .getReader();
@@ -93,25 +131,45 @@ class Report {
   #plain = h("tbody");
   /** @type {Record<string, number>} */
   #counts = {};
+  #token = "";
+  /** @type {Outcome[]} */
+  outcomes = [];
 
   /**
-   * @param {Outcome[]} outcomes
-   * @param {() => unknown} overwrite
+   * @param {Desk} desk
+   * @param {(options: {overwrite?: boolean, keeps_columns?: boolean}) => unknown} repeat
    */
-  constructor(outcomes, overwrite) {
-    this.outcomes = outcomes;
+  constructor(desk, repeat) {
     const advice = "Which file became which case is not stored. Save this list if you will need it.";
-    const again = () => {
+    const again = (/** @type {Parameters<typeof repeat>[0]} */ options) => () => {
       this.dialog.close();
-      overwrite();
+      repeat(options);
     };
-    this.replace = button("Replace what was kept", again, { class: "danger", hidden: true });
-    const others = [this.replace, button("Save list", () => download("import.csv", asCsv(outcomes)))];
+    this.replace = button("Replace what was kept", again({ overwrite: true }), { class: "danger", hidden: true });
+    this.keep = button("Keep the other columns", again({ keeps_columns: true }), {
+      hidden: true,
+      title: "They may identify someone",
+    });
+    const saveKey = async () => download("key.csv", await (await request(`imports/${this.#token}/key`)).blob());
+    const title = "From each source to its case. It holds names, IDs and accession numbers.";
+    const key = desk.session.user.role !== "reader" && button("Key table", () => saveKey().catch(complain), { title });
+    const others = [
+      this.replace,
+      this.keep,
+      key,
+      button("Save list", () => download("import.csv", asCsv(this.outcomes))),
+    ];
     const table = h("div", { class: "outcomes" }, h("table", {}, this.#attention, this.#plain));
     this.dialog = dialog("Import", [this.#bar, this.#summary, table, h("p", { class: "dim" }, advice)], {
       others,
       wide: true,
     });
+  }
+
+  /** @param {object} options */
+  async begin(options) {
+    this.#token = await post("imports", options);
+    return this.#token;
   }
 
   /**
@@ -137,6 +195,9 @@ class Report {
       ["duplicate", "table"].includes(result) ? plural(count, result) : `${count} ${result}`,
     );
     this.replace.hidden = !this.outcomes.some(({ kept }) => kept.length);
+    this.keep.hidden = !this.outcomes.some(({ warnings }) =>
+      warnings.some((text) => text.startsWith("These columns are not")),
+    );
     const isCut = this.#attention.childElementCount + this.#plain.childElementCount < this.outcomes.length;
     [this.#bar.max, this.#bar.value] = [1, problem ? 0 : 1];
     const summary = `${problem ? "Stopped" : "Done"}: ${counts.join(", ") || "nothing imported"}.`;

@@ -1,36 +1,43 @@
-/** The Cases page: search and filters. */
+/** The Cases page: search, filters, and a grid of cases by readers. A case's own address shows its reads. */
 
 import { post } from "../api.js";
-import { button, field, fill, h, plural, redraw, select } from "../dom.js";
+import { button, day, field, fill, h, link, plural, redraw, select } from "../dom.js";
 import { following } from "../following.js";
-import { assignCases } from "../people/choosing.js";
+import { caseLink, linkedFilters, recall, remember } from "../place.js";
 import { complain } from "../popups.js";
+import { assignCases } from "../team/assigning.js";
+import { ReadsView } from "../team/reads.js";
+import { searchPacs } from "./pacs.js";
 import { correctPatient } from "./patient.js";
 import { chooseFiles } from "./picking.js";
 
 /** @import { Desk } from "../desk.js" */
 
 const TYPING_MILLISECONDS = 150;
-const HEADINGS = [
-  "Case",
-  "Patient",
-  "Views",
-  "Centre",
-  "Split",
-  "Status",
-  "Signed findings",
-  "Reference",
-  "Disagreement",
-  "",
+const MOST_COUNTED = 1000;
+const MOST_COLUMNS = 8;
+const SIGNS = { unread: "○", "in progress": "◐", signed: "✓", skipped: "⊘" };
+/** @type {[string, string][]} */
+const ORDERS = [
+  ["", "Case number"],
+  ["newest", "Newest first"],
+  ["signed", "Last signed"],
+  ["patient", "Patient"],
 ];
 
 export class CasesPage {
   #desk;
   #read;
+  #reads;
+  #head = h("thead");
   #rows = h("tbody");
   #foot = h("footer");
+  #list;
   #pages = 1;
-  refresh = following(() => this.#search());
+  refresh = following(() => {
+    const { page, numbers } = recall();
+    return page === "Cases" && numbers[0] ? this.#reads.load(numbers) : this.#search();
+  });
   #timer = 0;
 
   /**
@@ -40,10 +47,14 @@ export class CasesPage {
   constructor(desk, read) {
     this.#desk = desk;
     this.#read = read;
+    this.#reads = new ReadsView(desk, read);
     const any = (/** @type {string} */ name, /** @type {string[]} */ values) =>
       select([["", "Any"], ...values], "", { name });
+    const text = (/** @type {string} */ name, placeholder = "Any", list = "") =>
+      h("input", { name, placeholder, list, maxlength: 200, autocomplete: "off" });
     this.centre = any("centre", []);
     this.reader = any("reader", []);
+    this.batch = any("batch", []);
     const oninput = () => {
       clearTimeout(this.#timer);
       this.#pages = 1;
@@ -62,41 +73,60 @@ export class CasesPage {
           autocomplete: "off",
         }),
       ),
-      field("Status", any("status", ["unread", "in progress", "signed", "skipped"])),
-      field(
-        "Finding",
-        h("input", { name: "finding", list: "findings", placeholder: "Any", maxlength: 80, autocomplete: "off" }),
-      ),
-      field("Centre", this.centre),
+      field("Batch", this.batch),
+      field("Status", any("status", Object.keys(SIGNS))),
+      field("Finding", text("finding", "Any", "findings")),
       field("Signed by", this.reader),
-      field("Disagreement", any("disagreement", ["with the model", "between readers", "with the reference"])),
+      field(
+        "Disagreement",
+        any("disagreement", ["with the model", "between readers", "not yet settled", "with the reference"]),
+      ),
+      field("Order", select(ORDERS, "", { name: "order" })),
+      field("Centre", this.centre),
+      field("View", any("view", ["PA", "AP", "LAT"])),
+      field("Tag", text("tag")),
+      field("Corrected", text("corrected", "Any", "findings")),
+      field("Column", text("column", "scanner=A")),
       h(
         "div",
         { class: "row" },
+        button("Read these", () => this.#readThese().catch(complain), {
+          title: "Make the cases that match your worklist",
+        }),
         this.#mayAssign &&
-          button("Assign", () => this.#assign().catch(complain), {
+          button("Assign", () => assignCases(this.#ticked, this.#wanted).catch(complain), {
             title: "To readers: the ticked cases, or else all that match",
           }),
+        desk.session.user.role !== "reader" &&
+          desk.session.auth_mode !== "demo" &&
+          button("From the PACS", () => searchPacs(desk)),
         button("+ Add images", () => chooseFiles(desk, false), { class: "primary" }),
       ),
     );
-    const head = h(
-      "thead",
-      {},
-      h(
-        "tr",
-        {},
-        HEADINGS.map((heading) => h("th", {}, heading)),
-      ),
-    );
-    this.element = h(
-      "main",
+    this.#list = h(
+      "div",
       { class: "cases" },
       this.filters,
-      h("div", { class: "results" }, h("table", {}, head, this.#rows), this.#foot),
+      h("div", { class: "results" }, h("table", {}, this.#head, this.#rows), this.#foot),
     );
+    this.element = h("main", { class: "frame" }, this.#list, this.#reads.element);
   }
+
   draw() {}
+
+  enter() {
+    const [isOne, linked] = [Boolean(recall().numbers[0]), linkedFilters()];
+    [this.#list.hidden, this.#reads.element.hidden] = [isOne, !isOne];
+    if (!linked.size) return;
+    for (const control of this.filters.querySelectorAll("input, select")) {
+      if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement)) continue;
+      const value = linked.get(control.name) ?? "";
+      if (control === this.batch && value) control.append(h("option", { value }));
+      control.value = value;
+    }
+    this.#pages = 1;
+    remember("Cases");
+  }
 
   get #mayAssign() {
     return this.#desk.session.auth_mode === "accounts" && this.#desk.session.user.role !== "reader";
@@ -110,8 +140,9 @@ export class CasesPage {
     return [...this.#rows.querySelectorAll("input")].filter((box) => box.checked).map((box) => Number(box.value));
   }
 
-  #assign() {
-    return assignCases(this.#ticked, this.#wanted);
+  async #readThese() {
+    await this.#desk.focus(this.#ticked.length ? { text: `${this.#ticked.join()},${this.#ticked[0]}` } : this.#wanted);
+    this.#read();
   }
 
   /** Lists as many pages as have been asked for, and keeps the ticks. */
@@ -121,65 +152,134 @@ export class CasesPage {
     let found = await post("search", filters);
     const lines = [...found.cases];
     for (let page = 1; page < this.#pages && found.has_more; page++) {
-      found = await post("search", { ...filters, after: lines.at(-1)?.id });
+      found = await post("search", { ...filters, skip: lines.length });
       lines.push(...found.cases);
     }
-    offer(this.centre, found.centres);
-    offer(this.reader, found.readers);
-    const [ticked, count] = [this.#ticked, lines.length];
-    redraw(this.#rows, lines, () => lines.map((line) => this.#row(line, ticked.includes(line.id))));
+    offer(
+      this.centre,
+      found.centres.map((name) => [name, name]),
+    );
+    offer(
+      this.reader,
+      found.readers.map((name) => [name, name]),
+    );
+    offer(this.batch, Object.entries(found.batches));
+    const names = [...new Set(lines.flatMap((line) => line.holders.map(({ name }) => name)))].sort();
+    const columns = this.#mayAssign && names.length <= MOST_COLUMNS ? names : [];
+    const ticked = this.#ticked;
+    redraw(this.#head, [lines, columns], () => this.#headings(lines, columns));
+    redraw(this.#rows, [lines, columns], () => lines.map((line) => this.#row(line, columns, ticked.includes(line.id))));
     const none = Object.keys(filters).length
       ? "No case matches."
       : "There are no cases yet. Drop files anywhere to import them.";
+    const total = found.total > MOST_COUNTED ? `Over ${plural(MOST_COUNTED, "case")}` : plural(found.total, "case");
     const more = () => {
       this.#pages++;
       return this.refresh();
     };
-    fill(this.#foot, found.has_more ? button("Show more", more) : count ? plural(count, "case") : none);
+    fill(this.#foot, lines.length ? total : none, " ", found.has_more && button("Show more", more));
+  }
+
+  /**
+   * @param {CaseLine[]} lines
+   * @param {string[]} columns
+   */
+  #headings(lines, columns) {
+    const readers = columns.map((name) => {
+      const own = lines.flatMap((line) => line.holders.filter((holder) => holder.name === name));
+      return h(
+        "th",
+        { class: "reader", title: "Signed, of the cases listed" },
+        name,
+        h("small", {}, `${own.filter(({ status }) => status === "signed").length} of ${own.length}`),
+      );
+    });
+    const plain = (/** @type {string[]} */ names) => names.map((name) => h("th", {}, name));
+    return h(
+      "tr",
+      {},
+      plain(["Case", "Patient", "Views", "Centre", "Split", "Status"]),
+      readers,
+      plain(["Signed findings", "Reference", "Disagreement", ""]),
+    );
   }
 
   /**
    * @param {CaseLine} line
+   * @param {string[]} columns
    * @param {boolean} checked
    */
-  #row(line, checked) {
-    const open = () => this.#desk.open(line.id).then(this.#read, complain);
+  #row(line, columns, checked) {
+    const read = () => this.#desk.open(line.id).then(this.#read, complain);
     const patient = [line.age !== null && `${line.age} y`, line.sex].filter(Boolean).join(" ");
     const withheld = line.has_reference && h("span", { class: "dim" }, "shown once signed");
-    const reference = line.reference ? line.reference.join(", ") || "No Finding" : withheld;
-    const cells = [
+    const holders = line.holders.map(({ name, status }) => `${name}: ${status}`).join(", ");
+    const grid = columns.map((name) => {
+      const holder = line.holders.find((one) => one.name === name);
+      const title = holder && `${name}: ${holder.status}${holder.signed_at ? `, ${day(holder.signed_at)}` : ""}`;
+      return h("td", { class: `reader ${holder?.status ?? ""}`, title }, holder && SIGNS[holder.status]);
+    });
+    const last = line.holders
+      .map(({ signed_at }) => signed_at ?? "")
+      .sort()
+      .at(-1);
+    const before = [
       [
         this.#mayAssign &&
           h("input", { type: "checkbox", value: line.id, checked, "aria-label": `Case ${line.number}` }),
-        button(line.number, open, { class: "link", title: "Read this case" }),
-        h("span", { class: "dim" }, ` ${line.label}`),
+        this.#mayAssign
+          ? link(caseLink(line.id), line.number)
+          : button(line.number, read, { class: "link", title: "Read this case" }),
+        h(
+          "span",
+          {
+            class: "dim",
+            title: Object.entries(line.extras)
+              .map((pair) => pair.join(": "))
+              .join(", "),
+          },
+          ` ${line.label} `,
+        ),
+        ...line.tags.map((tag) => h("span", { class: "tag own" }, tag)),
       ],
       [`P${line.patient}`, h("span", { class: "dim" }, ` ${patient}`)],
       line.views,
       line.centre,
       line.split,
-      h("span", { class: `tag ${line.status}`, title: line.readers.join(", ") }, line.status),
+      [
+        h("span", { class: `tag ${line.status}`, title: holders }, line.status),
+        last && h("span", { class: "dim" }, ` ${day(last)}`),
+      ],
+    ];
+    const after = [
       line.findings.join(", ") || (line.readers.length > 0 && "none"),
-      reference,
+      line.reference ? line.reference.join(", ") || "No Finding" : withheld,
       line.disagreements.join(", "),
-      this.#desk.session.user.role === "administrator" &&
-        button("Correct or erase", () => correctPatient(line).catch(complain), { class: "quiet" }),
+      [
+        this.#mayAssign
+          ? button("Read", read, { class: "quiet", "aria-label": `Read case ${line.number}` })
+          : link(caseLink(line.id), "Reads"),
+        this.#desk.session.user.role === "administrator" &&
+          button("Correct or erase", () => correctPatient(line).catch(complain), { class: "quiet" }),
+      ],
     ];
     return h(
       "tr",
-      { ondblclick: open },
-      cells.map((cell) => h("td", {}, cell)),
+      {},
+      before.map((cell) => h("td", {}, cell)),
+      grid,
+      after.map((cell) => h("td", {}, cell)),
     );
   }
 }
 
 /**
  * @param {HTMLSelectElement} list
- * @param {string[]} values
+ * @param {string[][]} choices Values, each with its label.
  */
-function offer(list, values) {
+function offer(list, choices) {
   const chosen = list.value;
-  redraw(list, values, () =>
-    ["", ...values].map((value) => h("option", { value, selected: value === chosen }, value || "Any")),
+  redraw(list, [choices, list.length > choices.length + 1], () =>
+    [["", "Any"], ...choices].map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
 }

@@ -1,10 +1,12 @@
 /** The Models page: from corrections, through training and a comparison, to a promoted model. */
 
 import { get, post } from "../api.js";
-import { button, check, field, h, plural, redraw, select } from "../dom.js";
+import { button, check, field, h, link, plural, redraw, select } from "../dom.js";
 import { following } from "../following.js";
+import { caseLink } from "../place.js";
 import { complain, dialog, toast } from "../popups.js";
 import { stageCurve } from "./curves.js";
+import { learningPart, payoffPart } from "./payoff.js";
 import { shortName, trialTables } from "./trial.js";
 
 /** @import { Desk } from "../desk.js" */
@@ -13,12 +15,13 @@ const REFRESH_MILLISECONDS = 1500;
 
 export class ModelsPage {
   #desk;
-  #read;
   #served = h("section");
   #backlog = h("section");
+  #learning = h("section");
+  #payoff = h("article", { class: "version payoff" });
   #training = h("section");
   #disputes = h("section");
-  #versions = h("div", { class: "versions" });
+  #versions = h("div", { class: "runs" });
   /** @type {Map<string, {card: HTMLElement, head: HTMLElement, body: HTMLElement}>} */
   #cards = new Map();
   /** @type {Models | undefined} */
@@ -29,13 +32,19 @@ export class ModelsPage {
 
   /**
    * @param {Desk} desk
-   * @param {() => void} read Shows the reading room.
    */
-  constructor(desk, read) {
+  constructor(desk) {
     this.#desk = desk;
-    this.#read = read;
-    const side = h("div", { class: "summary" }, this.#served, this.#backlog, this.#training, this.#disputes);
-    this.element = h("main", { class: "models" }, side, this.#versions);
+    const side = h(
+      "div",
+      { class: "summary" },
+      this.#served,
+      this.#learning,
+      this.#backlog,
+      this.#training,
+      this.#disputes,
+    );
+    this.element = h("main", { class: "models" }, side, h("div", { class: "versions" }, this.#payoff, this.#versions));
   }
 
   /** Only the served model's notes come from the stream. The rest follows the training job. */
@@ -53,7 +62,13 @@ export class ModelsPage {
     this.#models = models;
     this.draw();
     redraw(this.#backlog, models.backlog, () => backlogPart(models.backlog));
-    redraw(this.#training, [models.recipes, isBusy, models.serving], () => this.#trainingPart(models, isBusy));
+    redraw(this.#learning, models.learning, () =>
+      learningPart(models.learning, (is_on) => this.#do("models/learning", { is_on })),
+    );
+    redraw(this.#payoff, models.payoff, () => payoffPart(models.payoff));
+    redraw(this.#training, [models.recipes, models.releases, isBusy, models.serving], () =>
+      this.#trainingPart(models, isBusy),
+    );
     redraw(this.#disputes, models.disputes, () => this.#disputesPart(models.disputes));
     const cards = models.runs.map((run) => this.#card(run, models.serving, isBusy));
     const none = "No version has been trained yet. Sign some reviews, then start training.";
@@ -82,7 +97,7 @@ export class ModelsPage {
       h("p", { title: serving }, h("b", {}, shortName(serving))),
       ...(this.#desk.model?.notes ?? []).map((note) => h("p", { class: "dim" }, note)),
       this.#desk.model?.is_remote &&
-        h("p", { class: "caution" }, "Readings come from a server now. This is the model that runs without it."),
+        h("p", { class: "dim" }, `Readings come from ${this.#desk.model.name}, on ${this.#desk.model.runs_on}.`),
       previous && button(`Roll back to ${shortName(previous)}`, () => this.#do("models/rollback")),
     ];
   }
@@ -91,18 +106,20 @@ export class ModelsPage {
    * @param {Models} models
    * @param {boolean} isBusy
    */
-  #trainingPart({ recipes }, isBusy) {
+  #trainingPart({ recipes, releases }, isBusy) {
     const onchange = () => {
       this.#recipe = recipe.value;
       description.replaceChildren(recipes[recipe.value]);
     };
     const recipe = select(Object.keys(recipes), this.#recipe, { onchange });
+    const release = select([["", "All signed reviews"], ...releases], "");
     const description = h("p", { class: "dim" }, recipes[recipe.value]);
     return [
       h("h2", {}, "Train a new version"),
       field("Recipe", recipe),
       description,
-      button("Start training", () => this.#do("runs", { recipe: recipe.value }), {
+      releases.length > 0 && field("On", release),
+      button("Start training", () => this.#do("runs", { recipe: recipe.value, release: release.value }), {
         class: "primary",
         disabled: isBusy,
       }),
@@ -115,9 +132,8 @@ export class ModelsPage {
     const items = disputes.map(({ case_id, number, question, step, title, votes }) => {
       const rule = (/** @type {string} */ verdict) =>
         this.#do(`cases/${case_id}/adjudicate`, { question, step, verdict });
-      const open = () => this.#desk.open(case_id, { question }).then(this.#read, complain);
       return [
-        h("p", {}, button(number, open, { class: "link" }), " ", h("b", {}, title)),
+        h("p", {}, link(caseLink(case_id), number), " ", h("b", {}, title)),
         h(
           "p",
           { class: "dim" },
@@ -132,7 +148,7 @@ export class ModelsPage {
         ),
       ];
     });
-    return disputes.length ? [h("h2", {}, `To adjudicate: ${disputes.length}`), ...items] : [];
+    return disputes.length ? [h("h2", {}, "To settle"), ...items, link("#Team", "The whole queue")] : [];
   }
 
   /**

@@ -1,7 +1,7 @@
-/** Choosing among the readers, and the two dialogs about ordinary cases that involve other people. */
+/** Choosing among the readers, and telling the coordinators of an urgent case. */
 
 import { get, post } from "../api.js";
-import { check, field, h, plural } from "../dom.js";
+import { check, field, h } from "../dom.js";
 import { dialog, toast } from "../popups.js";
 
 /** @returns {Promise<Person[]>} */
@@ -13,7 +13,7 @@ export async function activeReaders() {
 
 /** @param {Person} person */
 export function isUsable(person) {
-  return person.role === "reader" && person.is_active;
+  return person.is_active;
 }
 
 /**
@@ -24,7 +24,7 @@ export function isUsable(person) {
 export function readerList(readers, ticked) {
   const boxes = readers.map(({ id }) => h("input", { value: id, checked: ticked.includes(id) }));
   const named = (/** @type {Person} */ one) =>
-    isUsable(one) ? one.name : `${one.name} (${one.is_active ? one.role : "deactivated"})`;
+    one.is_active && one.role === "reader" ? one.name : `${one.name} (${one.is_active ? one.role : "deactivated"})`;
   const rows = [...Map.groupBy(readers.keys(), (index) => readers[index].centre)].map(([centre, indices]) => [
     h("span", { class: "dim" }, centre || "No centre"),
     h(
@@ -40,26 +40,12 @@ export function readerList(readers, ticked) {
   };
 }
 
-/**
- * @param {number[]} cases Those that are ticked.
- * @param {Record<string, unknown>} filters What is assigned if none is.
- */
-export async function assignCases(cases, filters) {
-  const [list, share] = [readerList(await activeReaders(), []), h("input")];
-  const submit = async () => {
-    const count = await post("handouts", { readers: list.chosen(), cases, filters, share: share.checked });
-    toast(`Assigned ${plural(count, "case")}.`);
-  };
-  const title = cases.length ? `Assign ${plural(cases.length, "case")}` : "Assign every case that matches";
-  dialog(title, [list.element, check("Share them out, one reader to a case", share)], { label: "Assign", submit });
-}
-
 /** @param {string} path */
 export function flagUrgent(path) {
   const note = h("input", { required: true, maxlength: 4000, autofocus: true });
   const submit = async () => {
     await post(path, { note: note.value });
-    toast("Flagged. The coordinators see it on their People page.");
+    toast("Flagged. The coordinators see it on their Team page.");
   };
   const caution = "This tells the coordinators, in this app only. For a patient's care, use your hospital's own route.";
   dialog("Flag as urgent", [field("What is urgent?", note), h("p", { class: "dim" }, caution)], {

@@ -1,7 +1,7 @@
-/** The People page: urgent flags, and the accounts. */
+/** The People page: the accounts. */
 
 import { get, post } from "../api.js";
-import { button, field, h, redraw, select, table, when } from "../dom.js";
+import { button, field, h, redraw, select, table } from "../dom.js";
 import { following } from "../following.js";
 import { complain, dialog, toast } from "../popups.js";
 
@@ -10,7 +10,6 @@ import { complain, dialog, toast } from "../popups.js";
 export class PeoplePage {
   element = h("main", { class: "sheet" });
   #desk;
-  #read;
   refresh = following(async () => {
     const found = await get("people");
     redraw(this.element, found, () => this.#content(found));
@@ -18,31 +17,19 @@ export class PeoplePage {
 
   /**
    * @param {Desk} desk
-   * @param {() => void} read Shows the reading room.
    */
-  constructor(desk, read) {
+  constructor(desk) {
     this.#desk = desk;
-    this.#read = read;
   }
 
   draw() {}
 
   /** @param {People} found */
-  #content({ people, flags }) {
+  #content({ people }) {
     const hasAccounts = this.#desk.session.auth_mode === "accounts";
     const centres = [...new Set(people.map((person) => person.centre))].filter(Boolean);
     const invite = button("+ Invite", () => this.#edit(null), { class: "primary", disabled: !hasAccounts });
     return [
-      flags.length > 0 &&
-        h(
-          "section",
-          { class: "urgent" },
-          h("header", {}, h("h2", {}, "Flagged as urgent")),
-          table(
-            ["Case", "By", "When", "Note", ""],
-            flags.map((flag) => this.#flagRow(flag)),
-          ),
-        ),
       h(
         "section",
         {},
@@ -65,19 +52,6 @@ export class PeoplePage {
         { id: "centres" },
         centres.map((value) => h("option", { value })),
       ),
-    ];
-  }
-
-  /** @param {Flag} flag */
-  #flagRow(flag) {
-    const open = () => this.#desk.open(flag.case_id).then(this.#read, complain);
-    const close = () => this.#send(`flags/${flag.id}/close`).catch(complain);
-    return [
-      button(flag.number, open, { class: "link" }),
-      flag.reader,
-      when(flag.created_at),
-      flag.note,
-      button("Dealt with", close),
     ];
   }
 

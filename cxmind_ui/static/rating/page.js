@@ -1,7 +1,7 @@
 /** The Studies page of a reader: their studies, consent, and the way into the rating room. */
 
 import { get, post } from "../api.js";
-import { button, check, h, redraw, section } from "../dom.js";
+import { button, check, h, plural, redraw, section, when } from "../dom.js";
 import { following } from "../following.js";
 import { recall, remember } from "../place.js";
 import { complain, dialog } from "../popups.js";
@@ -21,7 +21,9 @@ export class RatingPage {
     const studies = await get("rating");
     this.#show(studies);
     const [id, position] = recall().numbers;
-    const left = studies.find((study) => study.id === id && study.is_open && study.has_consented);
+    const left = studies.find(
+      (study) => study.id === id && study.is_open && study.has_consented && !study.second_opens,
+    );
     if (left && !this.#room) await this.#rate(left, position);
   });
 
@@ -42,9 +44,10 @@ export class RatingPage {
         study.title,
         [
           study.is_open
-            ? button(label, go, { class: !isDone && "primary" })
+            ? !study.second_opens && button(label, go, { class: !isDone && "primary" })
             : h("span", { class: "tag" }, "no longer open to you"),
         ],
+        study.washout_days && h("p", { class: study.second_opens ? "caution" : "dim" }, washout(study)),
         h("progress", { value: study.finished, max: study.items || 1 }),
         h(
           "p",
@@ -84,7 +87,7 @@ export class RatingPage {
     const leave = async () => {
       room.close();
       [this.#room, this.#list.hidden] = [null, false];
-      remember("Studies");
+      remember(recall().page);
       this.refresh();
       await this.#desk.outbox.emptied();
       this.refresh();
@@ -95,4 +98,10 @@ export class RatingPage {
     [this.#room, this.#list.hidden] = [room, true];
     this.element.append(room.element);
   }
+}
+
+/** @param {Invitation} study */
+function washout({ washout_days, second_opens }) {
+  const why = `You read each film twice, once with the aid and once without. A wait of ${plural(washout_days ?? 0, "day")} between the two sessions keeps you from remembering your first answers.`;
+  return second_opens ? `The first session is done, and the second opens on ${when(second_opens)}. ${why}` : why;
 }

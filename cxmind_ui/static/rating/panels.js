@@ -7,6 +7,11 @@ import { colourOf } from "../viewer/drawing.js";
 
 export const SIDES = ["A", "B"];
 
+/** @param {ShownItem} item */
+export function awaitsAid({ outputs, slots }) {
+  return !outputs.length && slots.some(({ phase }) => phase === "aided");
+}
+
 /**
  * @param {RatingRoom} room
  * @param {ItemView} view
@@ -32,7 +37,9 @@ export function outputColumns(room, { item, patient, notes }) {
   const hidden = h(
     "p",
     { class: "dim unaided" },
-    "Read the film on your own first. The aid is shown once you have committed that read.",
+    awaitsAid(item)
+      ? "Read the film on your own first. The aid is shown once you have committed that read."
+      : "In this block, you read without the aid.",
   );
   return [
     h("p", { class: "dim" }, h("b", {}, item.question), facts && ` · ${facts}`),

@@ -3,13 +3,13 @@
 import { get } from "../api.js";
 import { button, h, redraw } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
-import { remember } from "../place.js";
+import { recall, remember } from "../place.js";
 import { complain, dialog, toast } from "../popups.js";
 import { FILM_KEYS, keyOf, showKeys } from "../room/keys.js";
 import { loadFilm } from "../viewer/film.js";
 import { Viewer } from "../viewer/viewer.js";
 import { Clock } from "./clock.js";
-import { outputColumns, SIDES, scoreRows } from "./panels.js";
+import { awaitsAid, outputColumns, SIDES, scoreRows } from "./panels.js";
 
 /** @import { Desk } from "../desk.js" */
 
@@ -118,7 +118,7 @@ export class RatingRoom {
       Object.assign(item, { scores: { ...item.scores, ...own?.scores }, comment: own?.comment ?? item.comment });
       [this.view, this.side, this.#lit, this.#comment.value] = [view, 0, null, item.comment];
       this.slot = this.#unscored[0] ?? this.openSlots[0];
-      if (!this.isPreview) remember("Studies", this.study, item.position);
+      if (!this.isPreview) remember(recall().page, this.study, item.position);
       for (const done of item.finished) this.#finished.add(done);
     } finally {
       this.#isOpening = false;
@@ -181,7 +181,7 @@ export class RatingRoom {
       toast("Give every score first, or press X where you cannot assess.");
       return this.select(this.#unscored[0]);
     }
-    if (!item.outputs.length) {
+    if (awaitsAid(item)) {
       this.#send({ action: "reveal" });
       this.#isOpening = true;
       await this.desk.outbox.emptied();
@@ -326,7 +326,7 @@ export class RatingRoom {
         button("Urgent", () => flagUrgent(`rating/${this.study}/items/${item.position}/flag`), {
           title: "Flag as urgent",
         }),
-      button(item.outputs.length ? "Next" : "Commit, and show the aid", () => this.#next().catch(complain), {
+      button(awaitsAid(item) ? "Commit, and show the aid" : "Next", () => this.#next().catch(complain), {
         class: this.#unscored.length ? "spacer" : "spacer primary",
         key: "N",
       }),

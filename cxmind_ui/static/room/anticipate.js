@@ -57,8 +57,10 @@ function after(review, act) {
   const undoable = { key: act.key, action: act.action, title, cards: named.map(({ key }) => key), checkpoint };
   const cards = review.cards.map((card) => (isNamed(card) ? decided(card, act) : card));
   const branch = cards.findIndex((card) => card.id === act.key);
+  const changed = cards[branch]?.verdict !== review.cards[branch]?.verdict ? cards[branch].related : [];
+  const bearsOn = (/** @type {Card} */ card) => changed.includes(card.finding?.name ?? "");
   const isReplaced = (/** @type {Card} */ card, /** @type {number} */ index) =>
-    branch >= 0 && index > branch && !card.decision;
+    branch >= 0 && index > branch && !card.decision && (card.kind !== "finding" || bearsOn(card));
   return {
     ...review,
     undoable: [...review.undoable, undoable],

@@ -38,6 +38,7 @@ export function cardContent(room, card, { number, isSelected, isOpen, progress, 
       h("p", { class: `think ${isStale ? "stale" : ""} ${isWriting && !card.words ? "writing" : ""}` }, prose(card)),
     !card.has_verdict && card.words && h("p", { class: `answer ${isStruckAnswer(card) ? "stale" : ""}` }, card.words),
     h("div", { class: "tags" }, tags(card)),
+    room.showsAuthors && card.id !== null && h("p", { class: "first" }, authorship(card.authors)),
     showsFirst && card.first && earlier("First reading", card.first),
     isSelected && isOpen && card.id !== null && actions(room),
   ];
@@ -66,6 +67,14 @@ function probability(value, { is_calibrated, operating_point }) {
     figure,
     h("small", {}, is_calibrated ? point && ` threshold ${operating_point.toFixed(2)}` : " uncalibrated"),
   );
+}
+
+/** @param {Authorship | null} authors */
+function authorship(authors) {
+  if (!authors) return "Who wrote this checkpoint was not recorded.";
+  const by = { model: "the model", rule: "a rule", reader: "the reader" };
+  const except = authors.by_rule.map((sentence) => `“${sentence}”`).join(" and ");
+  return `Reasoning by ${by[authors.reasoning]}${except && `, but ${except} by a rule`}. Boxes by ${by[authors.boxes]}. Answer by ${by[authors.answer]}.`;
 }
 
 /**
@@ -106,6 +115,15 @@ function tags(card) {
     [card.is_unlisted && "not in the list of findings", ""],
     [card.flaw, "warning"],
     [card.contradicted && "this reasoning argued for another answer", ""],
+    [
+      card.contradicted &&
+        card.verdict === "present" &&
+        card.authors?.boxes === "model" &&
+        card.boxes.length &&
+        "the model's box: drag it, or draw your own with B",
+      "",
+    ],
+    [card.carried, "change"],
     [card.reason, "own"],
     [card.matters && "matters clinically", "own"],
     [was || (first && !card.by_reader && "rewritten since the first reading"), "change"],

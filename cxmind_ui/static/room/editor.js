@@ -31,6 +31,7 @@ export class Editor {
     this.name = h("input", { list: "findings", value: finding?.name ?? "", maxlength: 80, autocomplete: "off" });
     this.side = select([["", "–"], "left", "right", "bilateral"], finding?.side ?? null);
     this.severity = select([["", "–"], "mild", "moderate", "severe"], finding?.severity ?? null);
+    this.change = select([["", "–"], "new", "worse", "stable", "better"], finding?.change ?? null);
     this.candidates = h("input", { value: (begun.candidates ?? card?.candidates ?? []).join(", ") });
     this.answer = text(begun.answer ?? card?.answer ?? "");
     this.think = text(begun.think ?? card?.think ?? "");
@@ -63,6 +64,7 @@ export class Editor {
           field("Finding", this.name),
           field("Side", this.side),
           field("Severity", this.severity),
+          room.desk.case?.images.some(({ prior }) => prior) && field("Since the prior", this.change),
         ),
       (card?.has_verdict ?? true) &&
         h(
@@ -214,7 +216,12 @@ export class Editor {
     const names = Object.keys(this.#room.desk.session.vocabulary.findings);
     const fitting = typed.length > 2 ? names.filter((name) => name.toLowerCase().startsWith(typed.toLowerCase())) : [];
     const name = fitting.length === 1 && typed !== this.card?.finding?.name ? fitting[0] : typed;
-    return { name, side: this.side.value || null, severity: this.severity.value || null };
+    return {
+      name,
+      side: this.side.value || null,
+      severity: this.severity.value || null,
+      change: this.change.value || null,
+    };
   }
 
   #namedBoxes() {

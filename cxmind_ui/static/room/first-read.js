@@ -59,7 +59,7 @@ export class FirstRead {
     if (this.other.value.trim()) this.findings.set(this.other.value.trim(), []);
     /** @type {NewEdit[]} */
     const findings = [...this.findings].map(([name, boxes]) => ({
-      finding: { name, side: null, severity: null },
+      finding: { name, side: null, severity: null, change: null },
       verdict: "present",
       boxes,
     }));

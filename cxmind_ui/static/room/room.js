@@ -37,6 +37,7 @@ export class Room {
   /** @type {FirstRead | null} */
   firstRead = null;
   showsFirst = false;
+  showsAuthors = false;
   /** @type {number | undefined} */
   #reviewId;
   /** @type {string | null} The card last decided. If it is still selected when more are planned, the selection moves on. */
@@ -100,12 +101,14 @@ export class Room {
 
   draw() {
     const { review, worklist } = this.desk;
-    if (review?.id !== this.#reviewId) this.#begin(review);
+    const isNew = review?.id !== this.#reviewId;
+    if (isNew) this.#begin(review);
     const isHidden = review?.activity === "hidden" && review.asked.status === "open";
     this.firstRead = isHidden ? (this.firstRead ?? new FirstRead(this)) : null;
     if (review && !isHidden) this.#keepSelection(review.cards);
     this.empty.hidden = Boolean(review) || !worklist;
     this.viewer.hang(this.desk.case?.images ?? []);
+    if (isNew && review?.measurements.length) this.viewer.measurements = review.measurements;
     this.viewer.mark(marksOf(this, review), this.editor?.owner ?? this.selected, this.lit);
     this.worklist.draw();
     this.asking.draw(review);
@@ -175,6 +178,11 @@ export class Room {
   move(by) {
     const keys = this.desk.review?.cards.map((card) => card.key) ?? [];
     this.select(keys[keys.indexOf(this.selected ?? "") + by] ?? this.selected);
+  }
+
+  toggleAuthors() {
+    this.showsAuthors = !this.showsAuthors;
+    this.draw();
   }
 
   toggleFirst() {
@@ -318,9 +326,11 @@ export class Room {
     const { card, editor, firstRead } = this;
     const owner = editor?.owner ?? (firstRead ? this.selected : card?.is_local && card.key);
     const name = firstRead ? owner : card?.finding?.name;
+    // The box that the model offers for a finding that the reader has flipped gives way to the reader's own.
+    const isOffered = !editor && card?.contradicted && card.authors?.boxes === "model";
     if (owner)
       this.setBoxes(owner, [
-        ...this.#boxesOf(owner),
+        ...(isOffered ? [] : this.#boxesOf(owner)),
         { ...box, label: editor ? "" : (name || "region").toLowerCase() },
       ]);
     else if (firstRead) toast("Choose a finding first, then draw its box.");

@@ -50,8 +50,20 @@ export class SigningBar {
     if (review?.asked.status === "open" && review.activity === "hidden") return toast("Commit your own read first.");
     if (!review || !room.mayLeave()) return;
     if (review.asked.status !== "open") return room.next();
+    const required =
+      review.asked.question.kind === "diagnosis"
+        ? (room.desk.case?.batches.flatMap(({ rules }) => rules.findings) ?? [])
+        : [];
+    const unanswered = required.filter((name) => {
+      const card = review.cards.find(({ finding }) => finding?.name === name);
+      return card ? !card.decision : !this.nothingElse.checked;
+    });
+    if (unanswered.length)
+      return toast(
+        `This batch asks for a verdict on: ${unanswered.join(", ")}. Decide or add each, or tick “Nothing else”.`,
+      );
     const finish = () => {
-      room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked });
+      room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked, measurements: room.viewer.measurements });
       if (movesOn) room.next();
     };
     const open = review.cards.filter((card) => !card.decision);
@@ -118,6 +130,7 @@ export class SigningBar {
       row(
         button("Copy as text", () => copyReport(review).catch(complain), { disabled }),
         button("Save report", () => saveReport(review, room.desk.case?.number ?? "").catch(complain), { disabled }),
+        button("PDF", () => saveReport(review, room.desk.case?.number ?? "", "pdf").catch(complain), { disabled }),
         button("History", () => showHistory(review).catch(complain)),
       ),
       row(
@@ -154,10 +167,10 @@ async function copyReport(review) {
  * @param {ReviewView} review
  * @param {string} number
  */
-async function saveReport(review, number) {
+async function saveReport(review, number, format = "html") {
   const { kind } = review.asked.question;
   download(
-    `case-${number}${kind === "diagnosis" ? "" : `-${kind}-${review.id}`}.html`,
-    await (await request(`reviews/${review.id}/report.html`)).blob(),
+    `case-${number}${kind === "diagnosis" ? "" : `-${kind}-${review.id}`}.${format}`,
+    await (await request(`reviews/${review.id}/report.${format}`)).blob(),
   );
 }

@@ -45,7 +45,15 @@ export class TracePanel {
     const [above, below] = review ? [this.#cautions(review), review.activity] : [[], null];
     redraw(this.#above, above, () => above.map(([text, kind]) => h("p", { class: kind }, text)));
     const changes = cards.filter((card) => card.first || card.is_new).length + (review?.dropped.length ?? 0);
-    const state = [below, changes, this.#room.showsFirst, review?.dropped, review?.not_assessed, review?.nothing_else];
+    const state = [
+      below,
+      changes,
+      this.#room.showsFirst,
+      this.#room.showsAuthors,
+      review?.dropped,
+      review?.not_assessed,
+      review?.nothing_else,
+    ];
     redraw(this.#below, state, () => (review && below !== "hidden" ? this.#remarks(review, changes) : []));
   }
 
@@ -82,7 +90,7 @@ export class TracePanel {
     element.classList.toggle("selected", state.isSelected);
     element.classList.toggle("lit", card.key === room.lit);
     element.style.setProperty("--own", colourOf(number));
-    redraw(element, [card, state, failure], () => [
+    redraw(element, [card, state, failure, room.showsAuthors], () => [
       ...cardContent(room, card, state),
       failure && h("p", { class: "problem", role: "alert" }, failure),
       failure &&
@@ -144,8 +152,12 @@ export class TracePanel {
         ],
       );
     }
-    const isServed = model?.state === "ready" && review.model === model.name;
+    const isServed = model?.state === "ready" && review.model.split("+signed-")[0] === model.name;
     notes.push([review.model && review.cards[0]?.id && !isServed && `This reading is by ${review.model}.`, "dim"]);
+    notes.push([
+      isServed && review.model !== model.name && `By ${review.model}, which has learnt from signed reviews.`,
+      "dim",
+    ]);
     return notes.flatMap(([text, kind]) => (text ? [[String(text), kind]] : []));
   }
 
@@ -160,6 +172,8 @@ export class TracePanel {
     return [
       room.showsFirst && review.dropped.map((step) => earlier(`No longer tested, ${step.title}`, step)),
       changes > 0 && button(label, () => room.toggleFirst(), { class: "quiet", key: "D" }),
+      isSettled &&
+        button(`${room.showsAuthors ? "Hide" : "Show"} who wrote what`, () => room.toggleAuthors(), { class: "quiet" }),
       review.nothing_else
         ? h("p", { class: "dim" }, "You affirmed that there is no other finding.")
         : isSettled &&

@@ -3,6 +3,7 @@
 import { newKey, upload } from "../api.js";
 import { button, field, h, heading, pickFile, plural, select, table } from "../dom.js";
 import { complain, dialog, toast } from "../popups.js";
+import { importBoxes } from "../team/exchange.js";
 
 /** @import { StudiesPage } from "./page.js" */
 /** @typedef {(change: (design: Design) => Partial<Design>) => Promise<unknown>} EditDesign */
@@ -26,6 +27,8 @@ export function armsOf(page, view, edit) {
     const remove = () => edit(({ arms }) => ({ arms: arms.filter(({ key }) => key !== arm.key) })).catch(complain);
     const actions = [
       arm.source === "imported" && button("Import table", () => importTable(page, arm)),
+      arm.source === "imported" &&
+        button("Boxes…", () => importBoxes({ study: view.study.id, arm: arm.key }, page.refresh), { class: "quiet" }),
       !is_joined && button("Edit", () => editArm(page, arm, edit), { class: "quiet" }),
       !is_joined && button("Remove", remove, { class: "quiet" }),
     ];
@@ -43,7 +46,11 @@ export function armsOf(page, view, edit) {
     },
   );
   return [
-    heading("Arms", [lacksSome && generate, !is_joined && button("+ Add arm", () => editArm(page, null, edit))]),
+    heading("Arms", [
+      view.is_generating && button("Cancel", () => page.take("cancel").catch(complain)),
+      lacksSome && generate,
+      !is_joined && button("+ Add arm", () => editArm(page, null, edit)),
+    ]),
     rows.length
       ? table(["Name", "Source", "Outputs", ""], rows)
       : h("p", { class: "dim" }, "An arm is one source of outputs. Readers never see its name."),

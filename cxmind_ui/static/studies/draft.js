@@ -8,6 +8,7 @@ import { armsOf } from "./arms.js";
 import { Bound } from "./bound.js";
 import { casesOf } from "./cases.js";
 import { rubricOf } from "./rubric.js";
+import { askSize } from "./sizing.js";
 
 /** @import { StudiesPage } from "./page.js" */
 
@@ -24,6 +25,8 @@ export class DraftPanel {
   #rubric = h("section");
   /** @type {HTMLElement | undefined} */
   #repeats;
+  /** @type {HTMLElement | undefined} */
+  #aided;
   #readiness = h("aside", { class: "readiness" });
 
   /**
@@ -33,7 +36,15 @@ export class DraftPanel {
   constructor(page, view) {
     this.#page = page;
     this.id = view.study.id;
-    const parts = [this.#basics(view), this.#cases, this.#arms, this.#rubric, this.#readers(view), this.#texts(view)];
+    const parts = [
+      this.#basics(view),
+      this.#cases,
+      this.#arms,
+      this.#rubric,
+      this.#protocol(view),
+      this.#readers(view),
+      this.#texts(view),
+    ];
     this.element = h("div", { class: "draft" }, h("div", {}, parts), this.#readiness);
   }
 
@@ -49,6 +60,7 @@ export class DraftPanel {
     this.#drawReaders(view);
     // A reader who has seen the aid cannot read that case unaided again.
     this.#repeats?.toggleAttribute("hidden", design.rubric.kind === "aided");
+    this.#aided?.toggleAttribute("hidden", design.rubric.kind !== "aided");
     redraw(this.#rubric, design.rubric, () =>
       rubricOf(this.#page, view, (rubric) => this.#edit({ rubric: design.rubric }, { rubric })),
     );
@@ -143,6 +155,43 @@ export class DraftPanel {
         field("Seed of the order", this.#bound(view, "seed", number({ min: 0 }), { read: Number })),
       ),
     );
+  }
+
+  /** @param {StudyView} view */
+  #protocol(view) {
+    const write = (/** @type {Hypothesis | null} */ one) => (one ? `${one.measure} ${one.margin}` : "");
+    const read = (/** @type {string} */ text) => {
+      const [measure, margin] = text.split(" ");
+      return text ? { measure: /** @type {Measure} */ (measure), margin: Number(margin) } : null;
+    };
+    const margins = [...new Set([0, 0.02, 0.03, 0.05, 0.1, view.study.design.hypothesis?.margin ?? 0])];
+    const hypotheses = ["AUC", "Sensitivity", "Specificity"].flatMap((name) =>
+      margins.map(
+        (margin) =>
+          /** @type {[string, string]} */ ([
+            `${name.toLowerCase()} ${margin}`,
+            `${name} is ${margin ? `non-inferior, margin ${margin}` : "superior"}`,
+          ]),
+      ),
+    );
+    const washout = h("input", { type: "number", min: 1, max: 365, placeholder: "None: the aid follows at once" });
+    this.#aided = section(
+      "Design of the aided read",
+      [button("Size…", () => askSize(this.#page.all.studies))],
+      h(
+        "div",
+        { class: "fields" },
+        field(
+          "Hypothesis, for the first finding",
+          this.#bound(view, "hypothesis", select([["", "None: exploratory"], ...hypotheses], ""), { read, write }),
+        ),
+        field(
+          "Crossover: days of washout between two sessions",
+          this.#bound(view, "washout_days", washout, { read: (text) => (text ? Number(text) : null) }),
+        ),
+      ),
+    );
+    return this.#aided;
   }
 
   /** @param {StudyView} view */

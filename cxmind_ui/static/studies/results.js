@@ -16,7 +16,7 @@ export function resultsPanel({ study, log }) {
   const show = (/** @type {Results} */ { methods, tables, figures }) => {
     const [ratings, ...rest] = tables.map(({ title, columns, rows, note }) => {
       const content = [h("div", { class: "scrolling" }, table(columns, rows)), h("p", { class: "dim" }, note)];
-      const isFolded = rows.length > LONG_TABLE && title !== tables[0].title;
+      const isFolded = rows.length > LONG_TABLE && title !== tables[0].title && title !== "Ratings";
       return isFolded
         ? h("section", {}, h("details", {}, h("summary", {}, title), content))
         : section(title, [], ...content);

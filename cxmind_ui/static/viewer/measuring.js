@@ -1,4 +1,4 @@
-/** The ruler and the cardiothoracic ratio. Measurements are aids to reading, and are not stored. */
+/** The ruler and the cardiothoracic ratio. */
 
 /** @import { Size } from "./geometry.js" */
 

@@ -5,6 +5,8 @@ import { listen } from "./gestures.js";
 import { presets } from "./greyscale.js";
 import { Pane } from "./pane.js";
 
+/** @import { Line } from "./measuring.js" */
+
 /**
  * @typedef {object} ViewerEvents Without the optional ones, the viewer has no tool that changes anything.
  * @property {(box: Box) => void} [drawn]
@@ -81,6 +83,25 @@ export class Viewer {
   get target() {
     const mark = this.focus.picked ?? this.marks.findLast(({ owner }) => owner === this.focus.owner);
     return mark && !mark.locked && this.overlays ? mark : null;
+  }
+
+  /** @returns {Measurement[]} */
+  get measurements() {
+    return this.#panes.flatMap(({ index: image, rulers, ratio }) => {
+      const stored = (/** @type {Measurement["kind"]} */ kind, /** @type {Line[]} */ lines) =>
+        lines.map(({ from, to }) => ({ kind, image, x1: from.x, y1: from.y, x2: to.x, y2: to.y }));
+      return [...stored("length", rulers), ...stored("ratio", ratio.length === 2 ? ratio : [])];
+    });
+  }
+
+  set measurements(all) {
+    for (const pane of this.#panes) {
+      const lines = (/** @type {string} */ wanted) =>
+        all
+          .filter(({ kind, image }) => kind === wanted && image === pane.index)
+          .map(({ x1, y1, x2, y2 }) => ({ from: { x: x1, y: y1 }, to: { x: x2, y: y2 } }));
+      [pane.rulers, pane.ratio] = [lines("length"), lines("ratio")];
+    }
   }
 
   /** @param {string} tool */

@@ -1,7 +1,7 @@
 """Reviews and readings to and from their rows. Callers hold the transaction."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
@@ -36,6 +36,7 @@ def load_review(workspace: Workspace, review_id: int) -> Review:
             first=reading if reading.first_id == reading.id else load_reading(workspace, reading.first_id, question),
             decisions=tuple(map(_decision, decisions)),
             history=tuple(RecordedAct(from_json(Act, act["act"]), act["created_at"]) for act in acts),
+            opened_at=row["opened_at"],
         )
 
 
@@ -58,15 +59,25 @@ def load_reading(workspace: Workspace, reading_id: int, question: Question) -> R
     )
 
 
+def as_signed(workspace: Workspace, review: Review, place: int) -> Review:
+    """The review as it stood after the signature at this place in its history."""
+    later = {done.act.key for done in review.history[place + 1 :]}
+    count = next((index for index, one in enumerate(review.decisions) if one.key in later), len(review.decisions))
+    since = review.decisions[count:]
+    reading = load_reading(workspace, since[0].reading_id, review.question) if since else review.reading
+    decisions, history = review.decisions[:count], review.history[: place + 1]
+    return replace(review, status=ReviewStatus.SIGNED, reading=reading, decisions=decisions, history=history)
+
+
 def every_entry(workspace: Workspace, review_id: int) -> dict[str, Entry]:
     """The checkpoints of all the review's readings, by id."""
     rows = workspace.rows("SELECT id, entry FROM checkpoints WHERE review_id = ?", review_id)
     return {row["id"]: from_json(Entry, row["entry"]) for row in rows}
 
 
-def reviews_of_case(workspace: Workspace, case_id: int) -> list[Review]:
-    ids = workspace.column("SELECT id FROM reviews WHERE case_id = ? ORDER BY id", case_id)
-    return [load_review(workspace, review_id) for review_id in ids]
+def reviews_of_case(workspace: Workspace, case_id: int, user: User | None = None) -> list[Review]:
+    sql = "SELECT id FROM reviews WHERE case_id = ? AND user_id = coalesce(?, user_id) ORDER BY id"
+    return [load_review(workspace, review_id) for review_id in workspace.column(sql, case_id, user and user.id)]
 
 
 def find_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int | None:
@@ -98,28 +109,20 @@ def current_review(workspace: Workspace, user: User) -> int | None:
     return review_id
 
 
-def signed_groups(workspace: Workspace, split: Split | None, least: int) -> list[tuple[int, list[int]]]:
-    """For each question of each case that has `least` signed reviews or more, its patient and those reviews."""
+def signed_groups(workspace: Workspace, split: Split | None) -> list[tuple[int, list[int]]]:
+    """For each question of each case that has been signed, its patient and those reviews."""
     rows = workspace.rows(
         "SELECT patient_id, group_concat(reviews.id) AS ids FROM reviews "
         "JOIN cases ON cases.id = case_id JOIN patients ON patients.id = patient_id "
-        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id, question HAVING count(*) >= ? "
-        "ORDER BY min(reviews.id)",
+        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id, question ORDER BY min(reviews.id)",
         split,
-        least,
     )
     return [(row["patient_id"], sorted(map(int, row["ids"].split(",")))) for row in rows]
 
 
-def signed_since(workspace: Workspace, time: str = "") -> dict[int, Split]:
-    """The signed reviews whose last act came after `time`, each with its patient's split."""
-    rows = workspace.rows(
-        "SELECT reviews.id, split FROM reviews JOIN cases ON cases.id = case_id "
-        "JOIN patients ON patients.id = patient_id "
-        "WHERE status = 'signed' AND (SELECT max(created_at) FROM acts WHERE review_id = reviews.id) > ?",
-        time,
-    )
-    return {row["id"]: Split(row["split"]) for row in rows}
+def count_signed(workspace: Workspace) -> int:
+    count: int = workspace.value("SELECT count(*) FROM reviews WHERE status = 'signed'")
+    return count
 
 
 def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step, Verdict]:
@@ -128,10 +131,22 @@ def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step
     return {from_json(Step, row["step"]): Verdict(row["verdict"]) for row in rows}
 
 
+def ruled_reviews(workspace: Workspace, case_id: int, question: Question) -> dict[Step, int | None]:
+    """For each ruling, the review whose side and boxes it took."""
+    sql = "SELECT step, review_id FROM adjudications WHERE case_id = ? AND question = ? ORDER BY id"
+    return {from_json(Step, row["step"]): row["review_id"] for row in workspace.rows(sql, case_id, to_json(question))}
+
+
 def insert_ruling(
-    workspace: Workspace, user: User, case_id: int, question: Question, step: Step, verdict: Verdict
+    workspace: Workspace,
+    user: User,
+    case_id: int,
+    question: Question,
+    step: Step,
+    verdict: Verdict,
+    review_id: int | None,
 ) -> None:
-    ruling = {"question": to_json(question), "step": to_json(step), "verdict": verdict}
+    ruling = {"question": to_json(question), "step": to_json(step), "verdict": verdict, "review_id": review_id}
     workspace.insert("adjudications", case_id=case_id, user_id=user.id, created_at=now(), **ruling)
 
 
@@ -151,6 +166,29 @@ def insert_review(workspace: Workspace, user: User, case_id: int, question: Ques
 
 def set_status(workspace: Workspace, review_id: int, status: ReviewStatus) -> None:
     workspace.update("reviews", review_id, status=status)
+
+
+def mark_opened(workspace: Workspace, review_id: int) -> None:
+    workspace.execute("UPDATE reviews SET opened_at = coalesce(opened_at, ?) WHERE id = ?", now(), review_id)
+
+
+def pin_version(workspace: Workspace, case_id: int, version: str) -> str | None:
+    """The version of the open blind batches that have the case, which becomes `version` if they have none yet."""
+    batches = "closed_at ISNULL AND is_blind AND id IN (SELECT batch_id FROM batch_reads WHERE case_id = ?1)"
+    workspace.execute(f"UPDATE batches SET model = ?2 WHERE {batches} AND model ISNULL", case_id, version)
+    pinned: str | None = workspace.value(f"SELECT model FROM batches WHERE {batches} ORDER BY id", case_id)
+    return pinned
+
+
+def must_read_first(workspace: Workspace, user: User, case_id: int) -> bool:
+    sql = "SELECT 1 FROM open_reads WHERE user_id = ? AND case_id = ? AND rules ->> 'read_first'"
+    return workspace.exists(sql, user.id, case_id)
+
+
+def required_findings(workspace: Workspace, user_id: int, case_id: int) -> list[str]:
+    """Those that the reader's open batches have them answer."""
+    sql = "SELECT DISTINCT value FROM open_reads, json_each(rules, '$.findings') WHERE user_id = ? AND case_id = ?"
+    return workspace.column(sql, user_id, case_id)
 
 
 def start_reading(

@@ -1,0 +1,78 @@
+"""Checking a whole workspace, from the command line or as a process of its own."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
+from cxmind.cases.store.cases import cases_by_id, load_case, load_radiograph
+from cxmind.errors import Conflict, Damaged, NotFound
+from cxmind.imaging.rendering import shows_nothing
+from cxmind.processes import alive, lower_priority, start_python
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.serial import from_json, to_json
+from cxmind.tables import list_in
+from cxmind.workspace.backup import whole_copy
+from cxmind.workspace.checking import Damage, Track, file_damage, untracked
+from cxmind.workspace.health import record_damage
+from cxmind.workspace.workspace import Workspace
+
+
+def check(home: Path, track: Track = untracked) -> list[Damage]:
+    with whole_copy(home) as (database, damaged):
+        damaged += file_damage(database, home, track)
+    return note_damage(home, damaged)
+
+
+def note_damage(home: Path, damaged: Sequence[Damage]) -> list[Damage]:
+    """Records it, if the database allows. A film that was erased or blacked out during the check is no damage."""
+    with suppress(Damaged, sqlite3.DatabaseError):
+        workspace = Workspace(home, create=False)
+        damaged = [one for one in damaged if one.image is None or workspace.films.is_used(Path(one.file).name[:64])]
+        record_damage(workspace, damaged)
+        if not damaged:  # a damaged database may have lost the row of a file that is whole
+            files = (
+                file
+                for file in home.glob("images/*/*")
+                if not workspace.films.is_used(file.name.removesuffix(".npy.gz"))
+            )
+            workspace.in_turns(files, workspace.films.remove_if_stray)
+    return list(damaged)
+
+
+def misread_cases(workspace: Workspace) -> Iterator[tuple[str, str]]:
+    """The cases that the first release may have misread, each with the sign of it."""
+    vocabulary = load_vocabulary(workspace.folder)
+    for case_id in cases_by_id(workspace, workspace.setting("last_case_of_first_release") or 0):
+        case = load_case(workspace, case_id)
+        if any(set(name) & set("[]'\"") for name in case.reference.findings or ()):
+            yield case.number, "Its reference holds part of a list as a finding."
+        elif case.reference.findings is None and any(map(vocabulary.listed, list_in(case.label))):
+            yield case.number, "Its label is a finding, and it has no reference."
+        with suppress(Damaged, NotFound):
+            if any(
+                shows_nothing(f.pixels, f.display) for f in (load_radiograph(workspace, one) for one in case.images)
+            ):
+                yield case.number, "Its film's first window shows nothing."
+
+
+def start_check(workspace: Workspace, user: User) -> None:
+    require_administrator(user, "check the workspace")
+    with workspace.writing():
+        if is_checking(workspace):
+            raise Conflict("A check is already running.")
+        process = start_python(__name__, workspace.folder, log=workspace.folder / "logs" / "check.log")
+        workspace.store_setting("checking", to_json((process.pid, process.create_time())))
+
+
+def is_checking(workspace: Workspace) -> bool:
+    process = workspace.setting("checking")
+    return bool(process and alive(*from_json(tuple[int, float], process)))
+
+
+if __name__ == "__main__":
+    lower_priority()
+    check(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Other systems' formats: DICOMweb, DICOM reports, COCO and spreadsheets."""

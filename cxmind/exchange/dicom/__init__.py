@@ -1,0 +1,1 @@
+"""A signed review as DICOM objects that refer to its source images."""

@@ -1,0 +1,75 @@
+"""What a review's DICOM objects share: their sources, their identifiers and their makers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset, config
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import DataElement
+
+from cxmind.exchange.signed import Signed
+from cxmind.imaging.radiograph import Origin
+from cxmind.reasoning.boxes import Box
+from cxmind.workspace.workspace import Workspace
+
+PRODUCT = "CX-Mind Review"
+RESEARCH = "RESEARCH USE ONLY"
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """`sources` has a header for each image that can be referred to, by its place in the reading."""
+
+    workspace: Workspace
+    signed: Signed
+    sources: dict[int, Dataset]
+
+    def uid(self, *parts: object) -> str:
+        """The same each time, so that sending again doubles nothing."""
+        return f"2.25.{int(self.workspace.keyed_hash('uid', *map(str, (self.signed.review.id, *parts))), 16)}"
+
+    def identifiers(self, kind: str, *parts: object) -> dict[str, Any]:
+        """An amendment is a new instance in the same series."""
+        number = len(self.signed.signings)
+        return {
+            "series_instance_uid": self.uid(kind),
+            "sop_instance_uid": self.uid(kind, number, *parts),
+            "series_number": 9000 + (kind != "report"),
+            "instance_number": number,
+            "manufacturer": PRODUCT,
+            "series_description": f"{RESEARCH}: {PRODUCT} {kind}",
+            "specific_character_set": "ISO_IR 192",
+        }
+
+    @property
+    def person(self) -> str:
+        """The reader's name as a family name, since nothing says which part of it is which."""
+        return self.signed.reader.translate(str.maketrans("^=\\", "   ")).encode()[:62].decode(errors="ignore") + "^"
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromisoformat(self.signed.signings[-1].time).astimezone().replace(tzinfo=None, microsecond=0)
+
+    def pixels(self, place: int, points: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
+        """Importing never turns or crops a DICOM film. It may stretch one, which shares of its sides undo."""
+        return np.array(points) * (self.sources[place].Columns, self.sources[place].Rows)
+
+    def outline(self, box: Box) -> NDArray[np.float64]:
+        corners = [(box.x1, box.y1), (box.x2, box.y1), (box.x2, box.y2), (box.x1, box.y2)]
+        return self.pixels(box.image, [*corners, corners[0]])
+
+
+def header_of(origin: Origin) -> Dataset:
+    """As much of the source's header as highdicom asks for. Its values are copied as they are, valid or not."""
+    header = Dataset()
+    for keyword, text in vars(origin).items():
+        if text or keyword not in ("IssuerOfPatientID", "RescaleSlope", "RescaleIntercept"):
+            value = int(text) if keyword in ("Rows", "Columns") else text
+            header.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
+    header.SamplesPerPixel, header.PhotometricInterpretation = 1, "MONOCHROME2"
+    header.ReferringPhysicianName = None
+    return header

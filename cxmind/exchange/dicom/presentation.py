@@ -1,0 +1,56 @@
+"""A greyscale presentation state: one image as the reader first saw it, with its boxes and rulers."""
+
+from fractions import Fraction
+
+from highdicom import ModalityLUTTransformation, PresentationLUTTransformation, pr
+from pydicom import Dataset
+
+from cxmind import VERSION
+from cxmind.cases.store.cases import load_display
+from cxmind.exchange.dicom.common import PRODUCT, RESEARCH, Outgoing
+from cxmind.imaging.radiograph import Curve
+from cxmind.reasoning.checkpoints import Verdict
+
+
+def presentation_state(out: Outgoing, place: int) -> Dataset:
+    source, image, layer = out.sources[place], out.signed.images[place], pr.GraphicLayer("FINDINGS", 1)
+    shapes, texts = [], [_text(f"{RESEARCH}. Not a medical device.", 0, 0, source)]
+    for judged, box in ((one, box) for one in out.signed.judgements for box in one.boxes if box.image == place):
+        shapes.append(pr.GraphicObject("POLYLINE", outline := out.outline(box), "PIXEL"))
+        who = "drawn by the reader" if judged.boxed_by_reader else "the model's box"
+        texts.append(
+            _text(f"{judged.finding}{'?' if judged.verdict is Verdict.UNSURE else ''} ({who})", *outline[0], source)
+        )
+    for line, length, unit in (one for one in out.signed.lengths if one[0].image == place):
+        shapes.append(
+            pr.GraphicObject("POLYLINE", ends := out.pixels(place, [(line.x1, line.y1), (line.x2, line.y2)]), "PIXEL")
+        )
+        texts.append(_text(f"{length:.1f} {unit}", *ends[1], source))
+    display = load_display(out.workspace, image)
+    window, slope, intercept = display.windows[0], source.get("RescaleSlope") or 1, source.get("RescaleIntercept") or 0
+    curve = "SIGMOID" if window.curve is Curve.SIGMOID else "LINEAR_EXACT"
+    state = pr.GrayscaleSoftcopyPresentationState(
+        [source],
+        manufacturer_model_name=PRODUCT,
+        software_versions=VERSION,
+        device_serial_number=out.uid("device"),
+        content_label="RESEARCH",
+        content_description=RESEARCH,
+        content_creator_name=out.person,
+        graphic_annotations=[pr.GraphicAnnotation([source], layer, shapes or None, texts)],
+        graphic_layers=[layer],
+        modality_lut_transformation=ModalityLUTTransformation(float(intercept), float(slope), "US"),
+        voi_lut_transformations=[pr.SoftcopyVOILUTTransformation(window.center, window.width, voi_lut_function=curve)],
+        presentation_lut_transformation=PresentationLUTTransformation("INVERSE" if display.inverted else "IDENTITY"),
+        **out.identifiers("boxes", place),
+    )
+    aspect = Fraction(image.height * source.Columns, image.width * source.Rows).limit_denominator(1000)
+    state.DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio = list(aspect.as_integer_ratio())
+    state.PresentationCreationDate, state.PresentationCreationTime = f"{out.time:%Y%m%d}", f"{out.time:%H%M%S}"
+    state.BodyPartExamined = "CHEST"
+    return state
+
+
+def _text(words: str, x: float, y: float, source: Dataset) -> pr.TextObject:
+    point = min(float(x), source.Columns), min(float(y), source.Rows)
+    return pr.TextObject(words, "PIXEL", anchor_point=point, anchor_point_visible=False)

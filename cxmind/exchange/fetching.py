@@ -1,0 +1,140 @@
+"""Finding chest films in a PACS, and importing them as files are imported."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import islice
+
+from pydicom import Dataset
+
+from cxmind.cases.importing import Import, Outcome, Result
+from cxmind.cases.linking import is_placeholder
+from cxmind.cases.origins import Key, keep_link
+from cxmind.cases.sources import Source
+from cxmind.cases.store.cases import load_case
+from cxmind.errors import InvalidInput
+from cxmind.exchange import store
+from cxmind.exchange.pacs import Pacs
+from cxmind.imaging.dicom.header import other_part, read_origin
+from cxmind.imaging.dicom.values import texts
+from cxmind.workspace.workspace import Workspace
+
+RADIOGRAPHS = ("CR", "DX")
+_FIELDS = ("StudyDescription", "IssuerOfPatientID", "ModalitiesInStudy", "PatientBirthDate")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Each filter that is set must hold. `*` and `?` are wildcards, as in any PACS."""
+
+    since: date | None = None
+    until: date | None = None
+    modality: str = ""
+    accession: str = ""
+    patient: str = ""
+    study: str = ""
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.since > self.until:
+            raise InvalidInput(f"The period begins on {self.since}, after its end on {self.until}.")
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return tuple(re.findall(r"\w+", self.modality.upper())) or RADIOGRAPHS
+
+
+@dataclass(frozen=True)
+class PacsStudy:
+    uid: str
+    patient: str
+    name: str
+    date: str
+    accession: str
+    description: str
+
+
+def find_studies(pacs: Pacs, wanted: Wanted, most: int | None = None) -> list[PacsStudy]:
+    shown = ("StudyInstanceUID", "PatientID", "PatientName", "StudyDate", "AccessionNumber", "StudyDescription")
+    return [PacsStudy(*(str(one.get(name) or "") for name in shown)) for one in islice(_studies(pacs, wanted), most)]
+
+
+def first_film(pacs: Pacs, wanted: Wanted) -> bytes:
+    for place in _films(pacs, wanted.study, wanted.modalities):
+        return pacs.fetch(*place)
+    raise InvalidInput("This study has no chest radiograph.")
+
+
+def fetch(workspace: Workspace, run: Import, pacs: Pacs, wanted: Wanted, priors: int) -> Iterator[Outcome]:
+    """Each study, after up to so many of its patient's latest earlier chest studies. What is here is not fetched again."""
+    studies, done = list(_studies(pacs, wanted)), set[str]()
+    for study in studies:
+        uid, earlier = study.StudyInstanceUID, _earlier(pacs, study) if priors else ()
+        others = filter(None, (list(_films(pacs, one, RADIOGRAPHS)) for one in earlier))
+        if not (own := list(_films(pacs, uid, wanted.modalities))):
+            yield Outcome(uid, Result.IGNORED, "It has no chest radiograph.")
+            continue
+        for place in (place for films in (own, *islice(others, priors)) for place in films if place[2] not in done):
+            done.add(place[2])
+            yield from _import(workspace, run, pacs, place)
+
+
+def _import(workspace: Workspace, run: Import, pacs: Pacs, place: tuple[str, str, str]) -> Iterator[Outcome]:
+    name, instance = f"{place[2]}.dcm", workspace.keyed_hash("instance", *place)
+    image = store.fetched_image(workspace, instance)
+    if image and not workspace.films.plain_fault(image.content, image.width * image.height):
+        case, origin = load_case(workspace, image.case_id), read_origin(pacs.header(*place))
+        with workspace.writing(durable=False):
+            if store.fetched_image(workspace, instance):
+                keep_link(workspace, image.id, origin)
+        run.found += 1
+        run.keys.append(Key(name, case.id, case.patient_id, image.id, origin))
+        yield Outcome(name, Result.DUPLICATE, case=case.number, patient=case.patient_id)
+        return
+    data = pacs.fetch(*place)
+    for outcome in run.add([Source(name, len(data), partial(io.BytesIO, data))]):
+        if outcome.case:
+            with workspace.writing(durable=False):
+                store.put_fetched(workspace, instance, run.keys[-1].image_id)
+        yield outcome
+
+
+def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
+    """Not every server takes a list of modalities, so each is asked for by itself."""
+    days = "-".join(f"{day:%Y%m%d}" if day else "" for day in (wanted.since, wanted.until))
+    filters = {
+        "StudyDate": "" if days == "-" else days,
+        "AccessionNumber": wanted.accession.strip(),
+        "PatientID": wanted.patient.strip(),
+        "StudyInstanceUID": wanted.study.strip(),
+    }
+    seen = set[str]()
+    for modality in wanted.modalities:
+        asked = {name: value for name, value in filters.items() if value} | {"ModalitiesInStudy": modality}
+        for study in (one for one in pacs.studies(asked, _FIELDS) if one.StudyInstanceUID not in seen):
+            seen.add(study.StudyInstanceUID)
+            yield study
+
+
+def _earlier(pacs: Pacs, study: Dataset) -> Iterator[str]:
+    """The latest first. An ID may hold a wildcard, or be many people's, so the rest of who it is has to match too."""
+
+    def who(one: Dataset) -> list[str]:
+        return [str(one.get(name) or "") for name in ("PatientID", "IssuerOfPatientID", "PatientBirthDate")]
+
+    def when(one: Dataset) -> str:
+        return f"{one.get('StudyDate') or ''} {one.get('StudyTime') or ''}"
+
+    if study.get("StudyDate") and not is_placeholder(who(study)[0]):
+        own = (one for one in _studies(pacs, Wanted(patient=who(study)[0])) if who(one) == who(study))
+        before = (one for one in own if one.get("StudyDate") and when(one) < when(study))
+        yield from (one.StudyInstanceUID for one in sorted(before, key=when, reverse=True))
+
+
+def _films(pacs: Pacs, study: str, modalities: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:
+    for series in list(pacs.series(study, ("BodyPartExamined", "SeriesDescription", "StudyDescription"))):
+        if set(texts(series, "Modality")) & set(modalities) and not other_part(series):
+            uid = series.SeriesInstanceUID
+            yield from ((study, uid, one.SOPInstanceUID) for one in pacs.instances(study, uid))

@@ -1,0 +1,173 @@
+"""Signed diagnoses on their way out: into a folder in one of several formats, or back to the PACS."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cxmind.accounts.users import User
+from cxmind.cases.origins import linked_origin, origins_in
+from cxmind.cases.store.cases import load_radiograph
+from cxmind.errors import Damaged, InvalidInput, NeedsConfirmation
+from cxmind.exchange import coco, spreadsheet
+from cxmind.exchange.signed import Signed, signed_diagnoses
+from cxmind.imaging.radiograph import Origin
+from cxmind.imaging.rendering import render
+from cxmind.sheets import as_csv, as_xlsx
+from cxmind.team.selecting import Selection
+from cxmind.words import plural
+from cxmind.workspace.scratch import becoming
+from cxmind.workspace.workspace import Workspace
+
+if TYPE_CHECKING:  # highdicom and the PACS's client are slow to import
+    from pydicom import Dataset
+
+    from cxmind.exchange.pacs import Pacs
+
+_NO_SOURCE = "no link to a DICOM source"
+
+
+class ResultFormat(StrEnum):
+    CSV = "csv"
+    XLSX = "xlsx"
+    COCO = "coco"
+    PDF = "pdf"
+    DICOM = "dicom"
+
+
+# The files of an earlier export, which go unless this one writes them again.
+_OURS = {
+    ResultFormat.COCO: "images/case-[0-9]*-[0-9]*.png",
+    ResultFormat.PDF: "case-[0-9]*-review-[0-9]*.pdf",
+    ResultFormat.DICOM: "case-[0-9]*-review-[0-9]*.dcm",
+}
+
+
+@dataclass
+class Tally:
+    """`left_out` counts reviews by the cause."""
+
+    reviews: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        causes = (f"{count} for {cause}" for cause, count in self.left_out.items())
+        return plural(self.reviews, "review") + (f" (left out: {', '.join(causes)})" if self.left_out else "")
+
+
+class Results:
+    """`key` is an import's key table, which stands in for the workspace's own links."""
+
+    def __init__(self, workspace: Workspace, user: User, selection: Selection, key: bytes | None = None) -> None:
+        self._workspace, self._user, self.tally = workspace, user, Tally()
+        self._origins: Mapping[int, Origin] = origins_in(workspace, key) if key else {}
+        self._reviews = list(signed_diagnoses(workspace, user, selection, self.tally.left_out))
+
+    def write(
+        self, out: Path, kind: ResultFormat, track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own
+    ) -> None:
+        self._narrow(kind)
+        if out.is_file():
+            raise InvalidInput(f"{out} is a file. Name a folder.")
+        written = set()
+        for name, content in self._files(kind, track):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            with becoming(self._workspace.folder, out / name) as partial:
+                partial.write_bytes(content)
+            written.add(out / name)
+        for stale in set(out.glob(_OURS[kind])) - written if kind in _OURS else ():
+            stale.unlink()
+
+    def send(
+        self, pacs: "Pacs", track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own, *, confirmed: bool
+    ) -> None:
+        self._narrow(ResultFormat.DICOM)
+        if not confirmed:
+            raise NeedsConfirmation(
+                f"This sends {self.tally} to the patients' records at {pacs.host}, marked as research and with the "
+                "readers' names. They cannot be taken back from here."
+            )
+        for one in track(self._reviews, len(self._reviews)):
+            pacs.store(list(self._dicom(one).values()))
+
+    def _narrow(self, kind: ResultFormat) -> None:
+        if kind is ResultFormat.DICOM:
+            linked = [one for one in self._reviews if self._origin(one.images[0].id)]
+            self.tally.left_out += Counter({_NO_SOURCE: len(self._reviews) - len(linked)})
+            self._reviews = linked
+        self.tally.reviews = len(self._reviews)
+        if not self._reviews:
+            advice = (
+                " Give their key table, or turn the link on and import them again."
+                if self.tally.left_out[_NO_SOURCE]
+                else ""
+            )
+            raise InvalidInput(f"There is nothing to export: {self.tally}.{advice}")
+
+    def _files(self, kind: ResultFormat, track: Callable[[Any, int], Iterable[Any]]) -> Iterator[tuple[str, bytes]]:
+        reviews = self._reviews
+        if kind is ResultFormat.CSV:
+            yield "findings.csv", as_csv(spreadsheet.finding_rows(reviews))
+            yield "measurements.csv", as_csv(spreadsheet.measurement_rows(reviews))
+        elif kind is ResultFormat.XLSX:
+            sheets = {
+                "Findings": spreadsheet.finding_rows(reviews),
+                "Measurements": spreadsheet.measurement_rows(reviews),
+            }
+            yield (
+                "reviews.xlsx",
+                as_xlsx(sheets | {"Dictionary": [("column", "meaning"), *spreadsheet.COLUMNS.items()]}),
+            )
+        else:
+            whole, seen = list[Signed](), set[str]()
+            for one in track(reviews, len(reviews)):
+                try:
+                    yield from self._files_of(one, kind, seen)
+                    whole.append(one)
+                except Damaged:
+                    self.tally.reviews -= 1
+                    self.tally.left_out["a damaged film"] += 1
+            if kind is ResultFormat.COCO:
+                yield "annotations.json", json.dumps(coco.as_coco(whole), indent=1).encode()
+
+    def _files_of(self, one: Signed, kind: ResultFormat, seen: set[str]) -> Iterator[tuple[str, bytes]]:
+        stem = f"case-{one.case.number}-review-{one.review.id}"
+        if kind is ResultFormat.PDF:
+            from cxmind.exchange.pdf import report_pdf
+
+            yield f"{stem}.pdf", report_pdf(self._workspace, self._user, one.review)
+        elif kind is ResultFormat.DICOM:
+            for name, dataset in self._dicom(one).items():
+                dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+                yield f"{stem}-{name}.dcm", file.getvalue()
+        else:
+            for image in (image for image in coco.shown_images([one]) if coco.picture_name(image) not in seen):
+                render(load_radiograph(self._workspace, image), overlays=False).save(
+                    file := io.BytesIO(), "PNG", compress_level=1
+                )
+                seen.add(coco.picture_name(image))
+                yield coco.picture_name(image), file.getvalue()
+
+    def _dicom(self, one: Signed) -> dict[str, "Dataset"]:
+        """Of the images in the first one's study. A presentation state cannot reach into another."""
+        from cxmind.exchange.dicom.common import Outgoing, header_of
+        from cxmind.exchange.dicom.presentation import presentation_state
+        from cxmind.exchange.dicom.report import structured_report
+
+        known = {place: origin for place, image in enumerate(one.images) if (origin := self._origin(image.id))}
+        own = {place: header_of(o) for place, o in known.items() if o.StudyInstanceUID == known[0].StudyInstanceUID}
+        out = Outgoing(self._workspace, one, own)
+        marked = {
+            0,
+            *(box.image for judged in one.judgements for box in judged.boxes),
+            *(line.image for line, *_ in one.lengths),
+        }
+        states = {f"boxes-{place + 1}": presentation_state(out, place) for place in sorted(marked & own.keys())}
+        return {"report": structured_report(out), **states}
+
+    def _origin(self, image_id: int) -> Origin | None:
+        return self._origins.get(image_id) or linked_origin(self._workspace, image_id)

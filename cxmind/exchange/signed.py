@@ -1,0 +1,115 @@
+"""Signed reviews as every outgoing format sees them: a line for each finding, with who decided what."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import hypot
+
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import User
+from cxmind.cases.records import Case, StoredImage
+from cxmind.cases.store.cases import load_case, load_image
+from cxmind.cases.store.holds import cause_of_hold
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Finding
+from cxmind.reasoning.steps import StepKind
+from cxmind.review.acts import Action, Measurement
+from cxmind.review.signatures import Signature
+from cxmind.review.state import RecordedAct, Review, ReviewStatus
+from cxmind.review.store.reviews import load_review
+from cxmind.team.selecting import Selection, selected_diagnoses
+from cxmind.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The model's verdict is from its own reading, before any correction. An undecided finding has no `verdict`."""
+
+    finding: Finding
+    model_verdict: Verdict | None
+    probability: float | None
+    verdict: Verdict | None
+    decision: str
+    reason: str
+    matters: bool
+    boxes: tuple[Box, ...]
+    boxed_by_reader: bool
+
+
+@dataclass(frozen=True)
+class Signed:
+    """`images` are those of its reading, which boxes and measurements name by their place."""
+
+    case: Case
+    reader: str
+    review: Review
+    signature: Signature
+    images: tuple[StoredImage, ...]
+
+    @property
+    def signings(self) -> list[RecordedAct]:
+        return [done for done in self.review.history if done.act.action is Action.SIGN]
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        review, first, found = self.review, self.review.first.trace.written, []
+        for step in (step for step in dict.fromkeys((*review.entries, *first)) if step.kind is StepKind.FINDING):
+            entry, own = review.entries.get(step), first.get(step)
+            decision = review.decision_on(entry) if entry else None
+            verdict = entry.checkpoint.verdict if entry and decision else None
+            found.append(
+                Judgement(
+                    Finding.parse(entry.checkpoint.subject if entry else step.subject),
+                    own.verdict if own else None,
+                    own.probability if own else None,
+                    verdict,
+                    decision.action.replace("_", " ") if decision else "not reviewed",
+                    str(decision.reason or "") if decision else "",
+                    bool(decision and decision.matters),
+                    entry.checkpoint.boxes if entry and verdict in (Verdict.PRESENT, Verdict.UNSURE) else (),
+                    bool(entry and entry.reader_boxes),
+                )
+            )
+        return found
+
+    @property
+    def lengths(self) -> list[tuple[Measurement, float, str]]:
+        """Each ruler's line, with its length and the unit of that."""
+        found = []
+        for line in (one for one in self._measurements if one.kind == "length"):
+            image = self.images[line.image]
+            pixels, spacing = (
+                hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height),
+                image.facts.spacing,
+            )
+            found.append((line, pixels * spacing.millimetres, "mm") if spacing else (line, pixels, "px"))
+        return found
+
+    @property
+    def ratios(self) -> dict[int, float]:
+        """The cardiothoracic ratio, by image."""
+        lines = [one for one in self._measurements if one.kind == "ratio"]
+        widths = {
+            line.image: sorted(abs(one.x2 - one.x1) for one in lines if one.image == line.image) for line in lines
+        }
+        return {image: own[0] / own[1] for image, own in widths.items() if len(own) == 2 and own[1]}
+
+    @property
+    def _measurements(self) -> list[Measurement]:
+        return [one for one in self.signings[-1].act.measurements if one.image < len(self.images)]
+
+
+def signed_diagnoses(
+    workspace: Workspace, user: User, selection: Selection, left_out: Counter[str]
+) -> Iterator[Signed]:
+    """Those that stand. `left_out` counts those that are held back, by the cause."""
+    for signature in (one for one in selected_diagnoses(workspace, user, selection) if one.is_standing):
+        review = load_review(workspace, signature.review_id)
+        ids = [shown.image_id for shown in review.reading.context.images]
+        if cause := cause_of_hold(workspace, ids):
+            left_out[cause] += 1
+        elif review.status is ReviewStatus.SIGNED:
+            case, images = load_case(workspace, review.case_id), tuple(load_image(workspace, one) for one in ids)
+            yield Signed(case, get_user(workspace, review.user_id).name, review, signature, images)

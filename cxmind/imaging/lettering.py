@@ -1,0 +1,121 @@
+"""Words that are burned into a film.
+
+RapidOCR's detector takes several times as long as importing a film. Lettering is thin, sharp and set in lines, as
+nothing in a chest is, so such lines are found with OpenCV, and RapidOCR reads only those.
+"""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cxmind.imaging.radiograph import Radiograph
+from cxmind.imaging.rendering import render
+from cxmind.reasoning.boxes import Box
+
+Grey = NDArray[Any]
+
+_SIDE = 1280
+_CONTRAST = 40  # in grey levels, of a letter's stroke against what lies around it
+_LEAST_SCORE = 0.6
+_LEAST_CHARACTERS = 3
+_MOST_LINES = 40
+_LABELS = (
+    *(
+        "AP",
+        "PA",
+        "LAT",
+        "LATERAL",
+        "L",
+        "R",
+        "LT",
+        "RT",
+        "LEFT",
+        "RIGHT",
+        "CHEST",
+        "THORAX",
+        "CXR",
+        "PORTABLE",
+        "PORT",
+    ),
+    *("MOBILE", "SUPINE", "ERECT", "UPRIGHT", "SEMI", "SITTING", "STANDING", "DECUBITUS", "PRONE", "INSP", "EXP", "UP"),
+    *("INSPIRATION", "EXPIRATION"),
+)
+_ONLY_LABELS = re.compile(f"(?:{'|'.join(_LABELS)})+")
+
+
+def find_text(film: Radiograph) -> list[Box]:
+    """Each line of text that is more than a side marker or a view's label."""
+    grey = np.asarray(render(film, overlays=False))
+    (height, width), found = grey.shape, list[Box]()
+    step = -(-max(height, width) // _SIDE)
+    small = (
+        cv2.resize(grey, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        if min(grey.shape) > step > 1
+        else grey
+    )
+    for x, y, across, down in sorted(_lines(small), key=lambda line: -max(line[2:]))[:_MOST_LINES]:
+        margin, reach = (min(across, down) * step // part + 1 for part in (3, 1))
+        dx, dy = (reach, margin) if across > down else (margin, reach)
+        x1, y1 = max(x * step - dx, 0), max(y * step - dy, 0)
+        x2, y2 = min((x + across) * step + dx, width), min((y + down) * step + dy, height)
+        box, crop = Box(x1 / width, y1 / height, x2 / width, y2 / height, "text"), grey[y1:y2, x1:x2]
+        if any(box.shared_area(other) > 0.8 * box.area for other in found):
+            continue
+        words, score = max(
+            map(_read, [crop] if across > down else [np.rot90(crop), np.rot90(crop, 3)]), key=lambda one: one[1]
+        )
+        if score >= _LEAST_SCORE and may_identify(words):
+            found.append(box)
+    return found
+
+
+def may_identify(words: str) -> bool:
+    """
+    >>> [may_identify(text) for text in ("L PORTABLE", "AP SEMI-ERECT", "PORTABIE", "DOE^JANE", "R 01.02.1961", "KP")]
+    [False, False, False, True, True, False]
+    """
+    others = (
+        word
+        for word in re.findall(r"[^\W_]+", words.upper())
+        if not (_ONLY_LABELS.fullmatch(word) or (len(word) > 4 and get_close_matches(word, _LABELS, 1, 0.8)))
+    )
+    return sum(map(len, others)) >= _LEAST_CHARACTERS
+
+
+def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
+    """Left, top, width and height of each run of light or dark strokes, across or down."""
+    around = np.ones((max(min(grey.shape) // 90, 7) | 1,) * 2, np.uint8)
+    is_sharp = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) >= _CONTRAST
+    gap = max(min(grey.shape) // 45, 9)
+    for operation in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
+        strokes = ((cv2.morphologyEx(grey, operation, around) >= _CONTRAST) & is_sharp).astype(np.uint8)
+        for is_across in (True, False):
+            own = strokes if is_across else np.ascontiguousarray(strokes.T)
+            joined = cv2.morphologyEx(own, cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8))
+            for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+                x, y, length, height = cv2.boundingRect(outline)
+                if 5 <= height <= length / 2.2 and joined[y : y + height, x : x + length].mean() > 0.45:
+                    crossings = np.count_nonzero(np.diff(own[y + height // 2, x : x + length]))
+                    if crossings >= max(2 * _LEAST_CHARACTERS, length / height):
+                        yield (x, y, length, height) if is_across else (y, x, height, length)
+
+
+def _read(line: Grey) -> tuple[str, float]:
+    read = _reader()(cv2.cvtColor(np.ascontiguousarray(line), cv2.COLOR_GRAY2BGR))
+    return (read.txts[0], read.scores[0]) if read.txts else ("", 0)
+
+
+@cache
+def _reader() -> Any:
+    from rapidocr import RapidOCR  # its models come with it
+
+    settings = {"use_det": False, "use_cls": False, "use_preprocess_img": False, "log_level": "critical"}
+    return RapidOCR(
+        params={f"Global.{name}": value for name, value in settings.items()} | {"Rec.rec_img_shape": [3, 48, 64]}
+    )

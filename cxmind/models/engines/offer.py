@@ -1,0 +1,69 @@
+"""What a server offers: its models and adapters, and how each is asked for."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PureWindowsPath
+from typing import Self
+
+from cxmind.errors import ModelError
+from cxmind.models.engines.server import Json, Refused, Server
+
+
+class Software(StrEnum):
+    VLLM = "vllm"
+    LLAMA_CPP = "llama.cpp"
+    OLLAMA = "ollama"
+
+
+_OWNERS = {"vllm": Software.VLLM, "llamacpp": Software.LLAMA_CPP}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's, with their ids."""
+
+    host: str
+    software: Software | None
+    models: dict[str, str | None]
+    adapters: dict[str, int]
+
+    @classmethod
+    def of(cls, server: Server) -> Self:
+        listed = server.get("/v1/models")
+        entries = listed.get("data") or [] if isinstance(listed, dict) else []
+        software, adapters = next((_OWNERS.get(entry.get("owned_by")) for entry in entries), None), {}
+        if software is None:
+            with suppress(Refused):
+                software = Software.OLLAMA if "version" in server.get("/api/version") else None
+        if software in (Software.LLAMA_CPP, None):
+            with suppress(Refused, KeyError, TypeError):
+                # A Windows path takes both kinds of slash.
+                adapters = {PureWindowsPath(one["path"]).stem: one["id"] for one in server.get("/lora-adapters")}
+        models = {entry["id"].removesuffix(":latest"): entry.get("parent") for entry in entries}
+        return cls(server.host, software, models, adapters)
+
+    def has(self, name: str) -> bool:
+        return name in self.models or name in self.adapters
+
+    def pick(self, name: str | None) -> str:
+        """The named model, or else the only one that is no adapter."""
+        bases, offered = [one for one, parent in self.models.items() if not parent], [*self.models, *self.adapters]
+        if name is None and len(bases) != 1:
+            raise ModelError(
+                f"The server at {self.host} offers {', '.join(offered) or 'no list'}. Name one with --model."
+            )
+        name = name.removesuffix(":latest") if name else bases[0]
+        if self.models and not self.has(name):
+            raise ModelError(f"The server at {self.host} has no {name}. It offers {', '.join(offered)}.")
+        return name
+
+    def base_of(self, name: str) -> str:
+        return next(iter(self.models), name) if name in self.adapters else self.models.get(name) or name
+
+    def selection(self, name: str) -> Json:
+        """llama.cpp applies every adapter that it has loaded, unless a request says otherwise."""
+        if not self.adapters:
+            return {"model": name}
+        scales = [{"id": number, "scale": int(one == name)} for one, number in self.adapters.items()]
+        return {"model": self.base_of(name), "lora": scales}

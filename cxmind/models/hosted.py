@@ -1,0 +1,73 @@
+"""A workspace's model on a server: which of the server's names it has, and what to run if it has none."""
+
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from cxmind.errors import CxMindError
+from cxmind.models.engines.offer import Offer, Software
+from cxmind.models.engines.server import Refused, Server
+from cxmind.models.options import ModelOptions
+from cxmind.models.profiles import Profile
+from cxmind.models.store import chosen
+from cxmind.models.versions import ModelVersion, resolve
+from cxmind.workspace.workspace import Workspace
+
+# The fewest and the most image tokens that each leaves a picture at, for a family whose boxes are in pixels.
+_KEPT_TOKENS = {Software.OLLAMA: (1024, 1280), Software.LLAMA_CPP: (8, 4096)}
+LOADING = {
+    Software.VLLM: "start vLLM with --enable-lora --max-lora-rank 64 --lora-modules {name}={out}",
+    Software.LLAMA_CPP: "start llama-server with --lora {out}/{name}.gguf",
+    Software.OLLAMA: "run ollama create {name} -f {out}/Modelfile",
+}
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """`name` is the server's own for the version. `notes` say why it is not the chosen one, if it is not."""
+
+    offer: Offer
+    name: str
+    version: ModelVersion
+    notes: tuple[str, ...] = ()
+
+
+def find_on(server: Server, options: ModelOptions, workspace: Workspace | None) -> Hosted:
+    """The model that the options name; else the workspace's chosen one, if the server has it or can load it."""
+    offer, notes = Offer.of(server), ()
+    wanted = _known(options.model or (workspace and chosen(workspace)), workspace)
+    if wanted and wanted.adapter and not wanted.tower and not offer.has(wanted.name):
+        if offer.software is Software.VLLM:
+            with suppress(Refused):  # it must allow this, and be able to read the folder
+                server.post("/v1/load_lora_adapter", {"lora_name": wanted.name, "lora_path": str(wanted.weights)})
+                offer = Offer.of(server)
+        if not offer.has(wanted.name):
+            notes = (f"The server lacks {wanted.name}. {how_to_load(wanted.name, offer.software)}",)
+    if notes and options.model:
+        raise Refused(notes[0])
+    if wanted and wanted.adapter and not wanted.tower and offer.has(wanted.name):
+        return Hosted(offer, wanted.name, replace(wanted, readout=False))
+    name = offer.pick(options.model or (wanted.name if wanted and offer.has(wanted.name) else options.server_base))
+    known = _known(offer.base_of(name), None)
+    return Hosted(offer, name, ModelVersion(name, offer.base_of(name), scope=(known or ModelVersion).scope), notes)
+
+
+def how_to_load(name: str, software: Software | None) -> str:
+    software, out = software or Software.VLLM, shlex.quote(f"./{name}")
+    loading = LOADING[software].format(name=shlex.quote(name), out=out)
+    return f"Run cxmind model export {shlex.quote(name)} {out} --for {software}, copy that folder there, and {loading}"
+
+
+def as_kept_by(software: Software | None, profile: Profile) -> Profile:
+    """A server that resized the picture would move the frame of its boxes."""
+    if software is None or software not in _KEPT_TOKENS or profile.frame:
+        return profile
+    least, most = (tokens * profile.patch**2 for tokens in _KEPT_TOKENS[software])
+    return replace(profile, min_pixels=least, max_pixels=min(max(profile.max_pixels, least), most))
+
+
+def _known(reference: str | None, workspace: Workspace | None) -> ModelVersion | None:
+    try:
+        return resolve(reference, workspace) if reference else None
+    except CxMindError:  # a name that only the server has
+        return None

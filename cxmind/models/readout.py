@@ -1,0 +1,117 @@
+"""A read-out on a joined tower's patch tokens: each finding's logit and places, the lungs, and how usual the film is.
+
+The language model sees the film as 64 tokens and writes one box. This sees every patch, and finds each place.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+from torch.nn import functional
+
+from cxmind.models.heads import Heads, Seen
+from cxmind.models.sight import Sight
+from cxmind.reasoning.boxes import Box, Frame
+from cxmind.reasoning.regions import HEART, LUNGS
+
+POSTURES = ("", "is upside down", "lies on its side", "has its grey scale inverted")
+UNUSUAL = "does not look like a frontal chest film"
+_WIDTH = 96
+_MOST_PLACES = 3
+# The least that a further place holds of the plainest one's evidence. Opacities are often in both lungs.
+_ANOTHER_PLACE, _ANOTHER_OPACITY = 0.45, 0.25
+OPACITIES = ("Consolidation", "Edema", "Infiltration", "Pneumonia")
+_SURE_POSTURE = 0.9
+
+
+class Readout(nn.Module):
+    centre: torch.Tensor
+    whitening: torch.Tensor
+    farthest: torch.Tensor
+
+    def __init__(self, width: int, grid: int, names: Sequence[str]) -> None:
+        super().__init__()
+        self.width, self.grid = width, grid
+        self.narrow = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, _WIDTH))
+        self.position = nn.Parameter(torch.zeros(grid * grid, _WIDTH))
+        self.near, self.far = (nn.Conv2d(_WIDTH, _WIDTH, 3, padding=step, dilation=step) for step in (1, 3))
+        self.whole = nn.Linear(_WIDTH, _WIDTH)
+        self.heads = Heads(_WIDTH, names, grid)
+        self.posture = nn.Linear(2 * width, len(POSTURES))
+        self.register_buffer("centre", torch.zeros(2 * width))
+        self.register_buffer("whitening", torch.zeros(2 * width, 2 * width, dtype=torch.float16))
+        self.register_buffer("farthest", torch.tensor(math.inf))
+
+    def forward(self, patches: torch.Tensor) -> Seen:
+        """From (films, 1 + patches, width)."""
+        with torch.autocast(patches.device.type, torch.bfloat16, enabled=patches.dtype is torch.bfloat16):
+            tokens = functional.gelu(self.narrow(patches[:, 1:]) + self.position)
+            tokens = tokens + self.whole(tokens.mean(1, keepdim=True))
+            planes = tokens.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
+            for layer in (self.near, self.far):
+                planes = planes + functional.gelu(layer(planes))
+        seen: Seen = self.heads(planes.flatten(2).transpose(1, 2).float())
+        return seen
+
+    @staticmethod
+    def gist(patches: torch.Tensor) -> torch.Tensor:
+        """(films, 2 × width): the class token, and how the top half differs from the bottom."""
+        top, bottom = patches[:, 1:].float().chunk(2, 1)
+        return torch.cat([patches[:, 0].float(), top.mean(1) - bottom.mean(1)], 1)
+
+    def distance(self, gist: torch.Tensor) -> torch.Tensor:
+        """Mahalanobis's, from the films that it was trained on."""
+        distances: torch.Tensor = ((gist - self.centre) @ self.whitening.float()).norm(dim=1)
+        return distances
+
+    @torch.inference_mode()
+    def sight(self, patches: torch.Tensor) -> Sight:
+        seen, gist = self(patches[None]), self.gist(patches[None])
+        sureness, posture = self.posture(gist)[0].softmax(0).max(0)
+        strangeness = POSTURES[posture] if sureness > _SURE_POSTURE else ""
+        return Sight(
+            {
+                name: logit
+                for name, logit in zip(self.heads.names, seen.logits[0].tolist(), strict=True)
+                if name not in LUNGS
+            },
+            {name: self._places(seen, index) for index, name in enumerate(self.heads.names)},
+            strangeness or (UNUSUAL if self.distance(gist) > self.farthest else ""),
+        )
+
+    def _places(self, seen: Seen, index: int) -> tuple[Box, ...]:
+        """Each token votes for a box. The strongest, with the votes that lie inside it, is one place."""
+        name, centres = self.heads.names[index], self.heads.centres
+        evidence, votes = seen.scores[0, :, index].softmax(0), seen.boxes[0, :, index]
+        found: list[tuple[float, Box]] = []
+        for _ in range(1 if name in (*LUNGS, HEART) else _MOST_PLACES):
+            planes = evidence.view(1, self.grid, self.grid)
+            peak = votes[functional.avg_pool2d(planes, 3, 1, 1).argmax()]
+            is_inside = ((centres >= peak[:2] - self.heads.cell) & (centres <= peak[2:] + self.heads.cell)).all(1)
+            own = evidence * is_inside
+            x1, y1, x2, y2 = (own.square() @ votes / own.square().sum().clamp(min=1e-12)).tolist()
+            box, evidence = Frame(1, 1).read((x1, y1, x2, y2), name), evidence * ~is_inside
+            if box and all(box.shared_area(other) < min(box.area, other.area) / 4 for _, other in found):
+                found.append((float(own.sum()), box))
+        found.sort(key=lambda pair: -pair[0])
+        least = _ANOTHER_OPACITY if name in OPACITIES else _ANOTHER_PLACE
+        return tuple(box for mass, box in found if mass >= least * found[0][0])
+
+
+def save_readout(readout: Readout, file: Path) -> None:
+    shape = {"width": readout.width, "grid": readout.grid, "names": readout.heads.names}
+    save_file(
+        {name: value.contiguous() for name, value in readout.state_dict().items()}, file, {"shape": json.dumps(shape)}
+    )
+
+
+def load_readout(file: Path) -> Readout:
+    with safe_open(file, "pt") as stored:
+        readout = Readout(**json.loads(stored.metadata()["shape"]))
+    readout.load_state_dict(load_file(file))
+    return readout.eval()

@@ -1,0 +1,124 @@
+"""Learning at signing, in a workspace: whether it is on, what it learns from, and which version a reading gets."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from cxmind.accounts.access import require_administrator
+from cxmind.accounts.users import User
+from cxmind.models.adapting import Adaptation, adapt
+from cxmind.models.calibration import Calibration
+from cxmind.models.serving import served_calibration, served_name
+from cxmind.review.progress import catch_up
+from cxmind.review.store import lessons as store
+from cxmind.serial import to_json
+from cxmind.workspace.workspace import Workspace
+
+MOST_CASES = 1000  # the latest; it keeps a signature's cost flat, and follows a department's drift
+MARK = "+signed-"  # between the parent's name and the adaptation's own
+
+
+@dataclass(frozen=True)
+class Learning:
+    """`name` is the newest version that was learnt, whether or not it has earned its place."""
+
+    is_on: bool
+    name: str = ""
+    cases: int = 0
+    scored: int = 0
+    score: float = 0
+    parents_score: float = 0
+    is_serving: bool = False
+
+
+def is_learning(workspace: Workspace) -> bool:
+    return bool(workspace.setting("is_learning"))
+
+
+def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
+    """Turning it off is the rollback: new readings come from the parent again."""
+    require_administrator(user, "turn learning at signing on or off")
+    with workspace.writing():
+        workspace.store_setting("is_learning", is_on)
+        workspace.count_a_change()
+    learn(workspace)
+
+
+def learn(workspace: Workspace) -> bool:
+    """Makes the version that the signed reviews now call for, and says whether there was anything to do."""
+    if not is_learning(workspace):
+        return False
+    catch_up(workspace)
+    with workspace.snapshot():
+        if (state := _state(workspace)) == workspace.setting("learnt_state"):
+            return False
+        parent, start = served_name(workspace), served_calibration(workspace)
+        lessons = list(filter(None, store.latest_lessons(workspace, parent, MOST_CASES).values()))
+    adaptation = adapt(start, lessons) if lessons else None
+    with workspace.writing(durable=False):
+        if state == _state(workspace):  # or else a patient may have been erased meanwhile
+            name = _name(parent, adaptation) if adaptation else ""
+            if adaptation:
+                store.put_adaptation(workspace, name, parent, adaptation)
+            workspace.store_setting("learnt", name)
+            workspace.store_setting("learnt_state", state)
+            workspace.count_a_change()
+    return True
+
+
+def learning_status(workspace: Workspace) -> Learning:
+    name, is_on = workspace.setting("learnt") or "", is_learning(workspace)
+    one = store.get_adaptation(workspace, name) if is_on and parent_name(name) == served_name(workspace) else None
+    return (
+        Learning(is_on, name, one.cases, one.scored, one.score, one.parents_score, one.may_serve)
+        if one
+        else Learning(is_on)
+    )
+
+
+def newest_version(workspace: Workspace) -> str:
+    """The version that a new reading gets, unless a blind batch has its own."""
+    status = learning_status(workspace)
+    return status.name if status.is_serving else served_name(workspace)
+
+
+def parent_name(version: str) -> str:
+    """
+    >>> parent_name("starter+signed-40-1f2e3d"), parent_name("v1")
+    ('starter', 'v1')
+    """
+    return version.partition(MARK)[0]
+
+
+def exists(workspace: Workspace, version: str) -> bool:
+    return MARK not in version or store.parent_of(workspace, version) is not None
+
+
+def is_writable(workspace: Workspace, version: str) -> bool:
+    """Whether the model that is loaded can go on with a reading by this version."""
+    return parent_name(version) == served_name(workspace) and exists(workspace, version)
+
+
+def calibration_of(workspace: Workspace, version: str) -> Calibration | None:
+    adaptation = store.get_adaptation(workspace, version)
+    return adaptation.calibration if adaptation else served_calibration(workspace)
+
+
+def would_differ(workspace: Workspace, case_id: int, old: str, new: str) -> bool:
+    """Whether two versions of the served model call different findings on a case. If that is not known, they may."""
+    if old == new:
+        return False
+    raw = store.scores_of(workspace, case_id, served_name(workspace))
+    before, after = (calibration_of(workspace, version) for version in (old, new))
+    return not (
+        raw and before and after and before.steers == after.steers and before.flagged(raw) == after.flagged(raw)
+    )
+
+
+def _state(workspace: Workspace) -> str:
+    return json.dumps([served_name(workspace), workspace.setting("lessons_changed")])
+
+
+def _name(parent: str, adaptation: Adaptation) -> str:
+    digest = hashlib.sha256(to_json(adaptation.calibration).encode()).hexdigest()[:6]
+    return f"{parent}{MARK}{adaptation.cases}-{digest}"

@@ -1,0 +1,1 @@
+"""The SQL of reviews, of their summaries, and of what is learnt from them."""

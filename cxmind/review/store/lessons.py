@@ -1,0 +1,74 @@
+"""The SQL of learning at signing. Callers hold the transaction."""
+
+import json
+from collections.abc import Mapping
+
+from cxmind.models.adapting import Adaptation, Lesson
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Workspace
+
+_UNSTUDIED = (
+    "NOT EXISTS (SELECT 1 FROM cases this JOIN cases other USING (patient_id) "
+    "JOIN study_cases ON study_cases.case_id = other.id WHERE this.id = lessons.case_id)"
+)
+_KEPT = 20
+
+
+def set_lesson(workspace: Workspace, case_id: int, signed_at: str, support: Mapping[str, float]) -> None:
+    """Without any `support`, the case has none."""
+    if not support:
+        return workspace.execute("DELETE FROM lessons WHERE case_id = ?", case_id)
+    return workspace.execute(
+        "INSERT INTO lessons VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET signed_at = ?2, support = ?3 "
+        "WHERE (signed_at, support) != (?2, ?3)",
+        *(case_id, signed_at, json.dumps(support, sort_keys=True)),
+    )
+
+
+def latest_lessons(workspace: Workspace, model: str, most: int) -> dict[int, Lesson | None]:
+    """By case, oldest first; None where this model has not scored the film. A study's patients are left out."""
+    rows = workspace.rows(
+        "SELECT lessons.case_id, support, scores FROM lessons LEFT JOIN film_scores ON "
+        f"film_scores.case_id = lessons.case_id AND model = ? WHERE {_UNSTUDIED} "
+        "ORDER BY signed_at DESC, lessons.case_id DESC LIMIT ?",
+        *(model, most),
+    )
+    return {
+        row["case_id"]: Lesson(json.loads(row["scores"]), json.loads(row["support"])) if row["scores"] else None
+        for row in reversed(rows)
+        if row["scores"] != "{}"  # the model could not score it
+    }
+
+
+def scores_of(workspace: Workspace, case_id: int, model: str) -> dict[str, float]:
+    text = workspace.value("SELECT scores FROM film_scores WHERE case_id = ? AND model = ?", case_id, model)
+    scores: dict[str, float] = json.loads(text or "{}")
+    return scores
+
+
+def put_scores(workspace: Workspace, case_id: int, model: str, scores: Mapping[str, float]) -> None:
+    """The first stay, so that what is learnt from the case can be learnt again."""
+    sql = "INSERT OR IGNORE INTO film_scores SELECT id, ?, ? FROM cases WHERE id = ?"
+    workspace.execute(sql, model, json.dumps(scores), case_id)
+
+
+def get_adaptation(workspace: Workspace, name: str) -> Adaptation | None:
+    text = workspace.value("SELECT adaptation FROM adaptations WHERE name = ?", name)
+    return from_json(Adaptation, text) if text else None
+
+
+def parent_of(workspace: Workspace, name: str) -> str | None:
+    parent: str | None = workspace.value("SELECT parent FROM adaptations WHERE name = ?", name)
+    return parent
+
+
+def put_adaptation(workspace: Workspace, name: str, parent: str, adaptation: Adaptation) -> None:
+    """Older ones go, unless a reading on screen or an open batch still needs them."""
+    row = name, parent, to_json(adaptation)
+    workspace.execute("INSERT OR REPLACE INTO adaptations (name, parent, adaptation) VALUES (?, ?, ?)", *row)
+    workspace.execute(
+        "DELETE FROM adaptations WHERE id <= (SELECT max(id) FROM adaptations) - ? AND name NOT IN ("
+        "SELECT model_version FROM users JOIN reviews ON reviews.id = current_review JOIN readings ON readings.id = reading_id "
+        "UNION SELECT model FROM batches WHERE model NOTNULL AND closed_at ISNULL)",
+        _KEPT,
+    )

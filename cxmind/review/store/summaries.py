@@ -1,0 +1,65 @@
+"""What is kept up of signed reviews: signatures, tallies and ties. Callers hold the transaction."""
+
+import json
+from collections.abc import Iterable
+
+from cxmind.cases.records import Case, Split
+from cxmind.review.signatures import Signature
+from cxmind.serial import from_json, to_json
+from cxmind.workspace.workspace import Workspace
+
+
+def stale_cases(workspace: Workspace) -> list[int]:
+    return workspace.column("SELECT case_id FROM stale_cases")
+
+
+def is_stale(workspace: Workspace, case_id: int) -> bool:
+    return workspace.exists("SELECT 1 FROM stale_cases WHERE case_id = ?", case_id)
+
+
+def set_signatures(workspace: Workspace, case: Case, signatures: Iterable[tuple[Signature, bool, str]]) -> None:
+    """Each with whether it is of a diagnosis, and when it was last signed."""
+    for table in ("signatures", "stale_cases"):
+        workspace.execute(f"DELETE FROM {table} WHERE case_id = ?", case.id)
+    for signature, is_diagnosis, last_signed in signatures:
+        workspace.insert(
+            "signatures",
+            review_id=signature.review_id,
+            case_id=case.id,
+            is_diagnosis=is_diagnosis,
+            signed_at=signature.signed_at,
+            run=workspace.value("SELECT coalesce(max(created_at), '') FROM runs WHERE created_at < ?", last_signed),
+            is_train=case.split is Split.TRAIN,
+            signature=to_json(signature),
+        )
+
+
+def diagnoses_of(workspace: Workspace, case_id: int) -> list[Signature]:
+    sql = "SELECT signature FROM signatures INDEXED BY signatures_case WHERE case_id = ? AND is_diagnosis ORDER BY signed_at"
+    return [from_json(Signature, text) for text in workspace.column(sql, case_id)]
+
+
+def latest_corrections(workspace: Workspace, most: int) -> list[tuple[str, list[str]]]:
+    """Oldest first: when each diagnosis was signed, and the findings that were corrected in it."""
+    sql = "SELECT signed_at, signature -> 'corrections' FROM signatures WHERE is_diagnosis = 1 ORDER BY 1 DESC LIMIT ?"
+    return [(time, [name for name, _ in json.loads(text)]) for time, text in workspace.db.execute(sql, (most,))][::-1]
+
+
+def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signature]:
+    sql = "SELECT signature FROM signatures WHERE is_diagnosis = 1 AND signed_at >= ? AND signed_at < ? ORDER BY signed_at"
+    return [from_json(Signature, text) for text in workspace.column(sql, start, end)]
+
+
+def tallies_since(workspace: Workspace, run: str) -> list[tuple[bool, str, str, int]]:
+    """Whether of training patients, the finding, the reason and the count; the commonest first."""
+    sql = "SELECT is_train, finding, reason, sum(count) FROM tallies WHERE run >= ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
+    return [(bool(is_train), *rest) for is_train, *rest in workspace.db.execute(sql, (run,))]
+
+
+def set_tied(workspace: Workspace, case_id: int, *, is_tied: bool) -> None:
+    sql = "INSERT OR IGNORE INTO tied_cases VALUES (?)" if is_tied else "DELETE FROM tied_cases WHERE case_id = ?"
+    workspace.execute(sql, case_id)
+
+
+def tied_cases(workspace: Workspace, after: int, most: int) -> list[int]:
+    return workspace.column("SELECT case_id FROM tied_cases WHERE case_id > ? ORDER BY 1 LIMIT ?", after, most)

@@ -1,0 +1,1 @@
+"""A team's daily reading: batches, discussion, and settling where readers differ."""

@@ -1,0 +1,245 @@
+"""Batches: named sets of cases that are handed to readers, under the same rules."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cxmind.accounts.access import may_know_others, require_case, require_coordinator
+from cxmind.accounts.store import case_exists, get_user, has_signed, is_active
+from cxmind.accounts.users import MAX_NAME, Role, User, tidy
+from cxmind.cases.records import CaseStatus
+from cxmind.cases.search import Filters, matching
+from cxmind.cases.store.index import reindex
+from cxmind.cases.store.worklist import assign, case_status, set_focus, unassign
+from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import Question
+from cxmind.review.progress import update_progress
+from cxmind.review.store.reviews import find_review
+from cxmind.team import store
+from cxmind.team.records import Batch, Rules, Skip
+from cxmind.words import plural
+from cxmind.workspace.workspace import Workspace
+
+ASSIGNED = "Assigned cases"  # the batch of what is handed out with no batch named
+MOST_LISTED = 50
+MOST_FOCUSED = 2000
+
+
+def create_batch(
+    workspace: Workspace, user: User, name: str, rules: Rules, case_ids: Sequence[int], reader_ids: Sequence[int]
+) -> int:
+    require_coordinator(user, "make a batch")
+    if not 0 < len(name := tidy(name)) <= MAX_NAME or not name.isprintable():
+        raise InvalidInput(f"A batch needs a name of at most {MAX_NAME} characters.")
+    _check(workspace, user, case_ids, reader_ids, rules.reads_per_case)
+    with workspace.writing():
+        if store.batch_named(workspace, name):
+            raise Conflict(f"There is already a batch “{name}”. Add the cases to it, or choose another name.")
+        batch_id = store.insert_batch(workspace, name, _understood(workspace, rules))
+    _deal(workspace, batch_id, case_ids, reader_ids, rules.reads_per_case)
+    return batch_id
+
+
+def add_cases(
+    workspace: Workspace, user: User, batch_id: int, case_ids: Sequence[int], reader_ids: Sequence[int] = ()
+) -> None:
+    """For the batch's own readers, unless others are named. Cases that have their readers already keep them."""
+    batch = _open_batch(workspace, user, batch_id)
+    reader_ids = reader_ids or [share.user_id for share in batch.shares]
+    _check(workspace, user, case_ids, reader_ids, batch.rules.reads_per_case)
+    _deal(workspace, batch_id, case_ids, reader_ids, batch.rules.reads_per_case)
+
+
+def hand_out(
+    workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], *, share: bool = False
+) -> None:
+    """Every reader gets every case; with `share`, the cases are dealt out among them."""
+    require_coordinator(user, "assign cases")
+    _check(workspace, user, case_ids, reader_ids, None)
+    with workspace.writing():
+        batch_id = store.batch_named(workspace, ASSIGNED) or store.insert_batch(workspace, ASSIGNED, Rules())
+    _deal(workspace, batch_id, case_ids, reader_ids, 1 if share else None)
+
+
+def change_rules(workspace: Workspace, user: User, batch_id: int, rules: Rules) -> None:
+    with workspace.writing():
+        old = _open_batch(workspace, user, batch_id).rules
+        if (rules.is_blind, rules.reads_per_case) != (old.is_blind, old.reads_per_case):
+            raise Conflict("A batch's blinding and its reads per case are fixed. Close it to end the blinding.")
+        store.set_rules(workspace, batch_id, _understood(workspace, rules))
+
+
+def move_cases(
+    workspace: Workspace,
+    user: User,
+    batch_id: int,
+    reader_id: int,
+    to: int | None,
+    case_ids: Sequence[int] | None = None,
+) -> int:
+    """Takes a reader's unsigned cases back, or those of them that are named, and gives them to another if one is.
+
+    It says how many. A case that the other already reads stays where it is.
+    """
+    _open_batch(workspace, user, batch_id)
+    reader, moved = get_user(workspace, reader_id), []
+    if to is not None:
+        _check_readers(workspace, [to])
+
+    def move(case_id: int) -> None:
+        others = store.readers_of(workspace, batch_id, case_id)
+        if reader_id in others and to not in others and not has_signed(workspace, reader, case_id):
+            if not store.delete_reads(workspace, batch_id, case_id, reader_id):
+                unassign(workspace, reader, case_id)
+            if to is not None:
+                _give(workspace, batch_id, case_id, to)
+            reindex(workspace, case_id)
+            moved.append(case_id)
+
+    workspace.in_turns(store.unsigned_cases(workspace, batch_id, reader_id) if case_ids is None else case_ids, move)
+    return len(moved)
+
+
+def clear_skip(workspace: Workspace, user: User, case_id: int, reader_id: int, to: int | None) -> None:
+    """Takes a skipped case off its reader's list, and gives it to another if one is named."""
+    require_coordinator(user, "deal with a skipped case")
+    with workspace.writing():
+        reader = get_user(workspace, reader_id)
+        if has_signed(workspace, reader, case_id) or case_status(workspace, reader, case_id) is not CaseStatus.SKIPPED:
+            raise Conflict("That case is no longer skipped, or its reader has signed a part of it.")
+        batches = store.open_batches_of(workspace, reader, case_id)
+        if to is not None and (
+            to == reader_id or any(to in store.readers_of(workspace, one, case_id) for one in batches)
+        ):
+            raise InvalidInput("That reader already has this case. Choose another.")
+        store.delete_reads(workspace, None, case_id, reader_id)
+        unassign(workspace, reader, case_id)
+        for batch_id in batches if to is not None else ():
+            _give(workspace, batch_id, case_id, to or 0)
+        if to is not None and not batches:
+            hand_out(workspace, user, [case_id], [to])
+        reindex(workspace, case_id)
+
+
+def close_batch(workspace: Workspace, user: User, batch_id: int) -> None:
+    """Its rules end, and with them its blinding."""
+    with workspace.writing():
+        batch = _open_batch(workspace, user, batch_id)
+        if batch.rules.is_blind and store.unsigned_cases(workspace, batch_id, user.id):
+            raise Forbidden("You still have cases to read in this blind batch. Finish them, or move them, first.")
+        store.mark_closed(workspace, batch_id)
+
+
+def batches_for(workspace: Workspace, user: User) -> list[Batch]:
+    """A reader gets their own open ones, with their own share alone."""
+    is_reader = user.role is Role.READER
+    with workspace.snapshot():
+        found = [
+            store.get_batch(workspace, one)
+            for one in store.batch_ids(workspace, user if is_reader else None, MOST_LISTED)
+        ]
+    return [_as_reader_sees(batch, user) for batch in found] if is_reader else found
+
+
+def batches_of_case(workspace: Workspace, user: User, case_id: int) -> list[Batch]:
+    """The open ones in which the user reads it."""
+    return [
+        _as_reader_sees(store.get_batch(workspace, one), user)
+        for one in store.open_batches_of(workspace, user, case_id)
+    ]
+
+
+def find_batch(workspace: Workspace, name: str) -> Batch:
+    if (batch_id := store.batch_named(workspace, tidy(name))) is None:
+        raise NotFound(f"There is no batch “{name}”. `cxmind batch list` has their names.")
+    return store.get_batch(workspace, batch_id)
+
+
+def skipped(workspace: Workspace, user: User) -> list[Skip]:
+    require_coordinator(user, "see skipped cases")
+    return [skip for skip in store.skips(workspace, MOST_LISTED) if may_know_others(workspace, user, skip.case_id)]
+
+
+def choose_worklist(workspace: Workspace, user: User, filters: Filters | None) -> None:
+    """Narrows it to a batch, which it then follows; or to the cases that match a filter now; or widens it again."""
+    with workspace.writing():
+        if filters is None or filters == Filters():
+            return set_focus(workspace, user, None, None, ())
+        if filters == Filters(batch=filters.batch):
+            batch = store.get_batch(workspace, filters.batch)
+            if all(share.user_id != user.id for share in batch.shares):
+                raise Forbidden("You have no cases in that batch.")
+            return set_focus(workspace, user, batch.name, batch.id, ())
+        cases = matching(workspace, user, filters, MOST_FOCUSED + 1)
+        if not 0 < len(cases) <= MOST_FOCUSED:
+            raise InvalidInput(f"A filter must match 1 to {MOST_FOCUSED:,} cases to be a worklist. Change it.")
+        for case_id in cases:
+            assign(workspace, user, case_id)
+        return set_focus(workspace, user, f"{plural(len(cases), 'chosen case')}", None, cases)
+
+
+def _as_reader_sees(batch: Batch, user: User) -> Batch:
+    return replace(batch, model=None, shares=tuple(share for share in batch.shares if share.user_id == user.id))
+
+
+def _open_batch(workspace: Workspace, user: User, batch_id: int) -> Batch:
+    require_coordinator(user, "change a batch")
+    batch = store.get_batch(workspace, batch_id)
+    if batch.closed_at:
+        raise Conflict(f"The batch “{batch.name}” is closed. Make a new one.")
+    return batch
+
+
+def _understood(workspace: Workspace, rules: Rules) -> Rules:
+    vocabulary = load_vocabulary(workspace.folder)
+    return replace(
+        rules, findings=tuple(dict.fromkeys(vocabulary.canonical(name) for name in rules.findings if name.strip()))
+    )
+
+
+def _check(
+    workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], reads: int | None
+) -> None:
+    if not (case_ids and reader_ids):
+        raise InvalidInput("Choose at least one case and one reader.")
+    if reads is not None and not 1 <= reads <= len(set(reader_ids)):
+        raise InvalidInput(
+            f"{plural(reads, 'read')} a case cannot be had from {plural(len(set(reader_ids)), 'reader')}."
+        )
+    _check_readers(workspace, reader_ids)
+    for case_id in case_ids:
+        require_case(workspace, user, case_id)
+
+
+def _check_readers(workspace: Workspace, reader_ids: Sequence[int]) -> None:
+    for reader in (get_user(workspace, reader_id) for reader_id in reader_ids):
+        if not is_active(workspace, reader.id):
+            raise InvalidInput(f"{reader.name} is deactivated. Activate them, or choose another reader.")
+
+
+def _deal(
+    workspace: Workspace, batch_id: int, case_ids: Sequence[int], reader_ids: Sequence[int], reads: int | None
+) -> None:
+    """Each case goes to the readers with the fewest so far. Dealing the same cases again only fills what is missing."""
+    load = Counter({share.user_id: share.assigned for share in store.get_batch(workspace, batch_id).shares})
+
+    def deal(case_id: int) -> None:
+        if not case_exists(workspace, case_id):
+            return
+        has = set(store.readers_of(workspace, batch_id, case_id))
+        free = sorted((one for one in dict.fromkeys(reader_ids) if one not in has), key=load.__getitem__)
+        for reader_id in free if reads is None else free[: max(reads - len(has & set(reader_ids)), 0)]:
+            _give(workspace, batch_id, case_id, reader_id)
+            load[reader_id] += 1
+        reindex(workspace, case_id)
+
+    workspace.in_turns(dict.fromkeys(case_ids), deal)
+
+
+def _give(workspace: Workspace, batch_id: int, case_id: int, reader_id: int) -> None:
+    reader = get_user(workspace, reader_id)
+    assign(workspace, reader, case_id)
+    store.insert_read(workspace, batch_id, case_id, reader_id)
+    if find_review(workspace, reader, case_id, Question()):  # they had it before
+        update_progress(workspace, reader, case_id, is_signing=False)

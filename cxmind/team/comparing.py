@@ -1,0 +1,54 @@
+"""A case as the team has read it: every review side by side, without starting a reading."""
+
+from dataclasses import dataclass
+
+from cxmind.accounts.access import may_know_others, require_case
+from cxmind.accounts.store import get_user
+from cxmind.accounts.users import Role, User
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.review.differences import Difference, differences
+from cxmind.review.progress import catch_up
+from cxmind.review.signatures import Signature
+from cxmind.review.state import Review, ReviewStatus
+from cxmind.review.store.reviews import reviews_of_case, rulings
+from cxmind.review.store.summaries import diagnoses_of
+from cxmind.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Read:
+    """`signature` is that of a diagnosis that has been signed."""
+
+    reader: str
+    review: Review
+    signature: Signature | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Unless it `is_open`, it holds the user's own reads alone."""
+
+    is_open: bool
+    reads: tuple[Read, ...]
+    differences: tuple[Difference, ...]
+    settled: dict[str, Verdict]
+
+
+def compare_reads(workspace: Workspace, user: User, case_id: int) -> Comparison:
+    """A coordinator also sees reviews that are unfinished. Nobody sees one that has only been read ahead."""
+    catch_up(workspace)
+    with workspace.snapshot():
+        require_case(workspace, user, case_id)
+        is_open = may_know_others(workspace, user, case_id)
+        signatures = {one.review_id: one for one in diagnoses_of(workspace, case_id)}
+        reads = tuple(
+            Read(get_user(workspace, review.user_id).name, review, signatures.get(review.id))
+            for review in reviews_of_case(workspace, case_id, None if is_open else user)
+            if review.decisions or review.status is ReviewStatus.SIGNED
+            if user.role is not Role.READER or review.user_id == user.id or review.status is ReviewStatus.SIGNED
+        )
+        if not is_open:
+            return Comparison(False, reads, (), {})
+        settled = {step.subject: verdict for step, verdict in rulings(workspace, case_id, Question()).items()}
+        return Comparison(True, reads, tuple(differences(list(signatures.values()))), settled)

@@ -1,0 +1,81 @@
+"""Batches and comments."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated
+
+from pydantic import Field
+
+from cxmind.errors import InvalidInput
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.context import MAX_NOTE
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Without `reads_per_case`, every reader gets every case. `findings` are those that each reader must answer."""
+
+    reads_per_case: Annotated[int, Field(ge=1)] | None = None
+    due: date | None = None
+    instructions: str = ""
+    findings: tuple[str, ...] = ()
+    read_first: bool = False
+    is_blind: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.instructions) > MAX_NOTE:
+            raise InvalidInput(f"The instructions may have {MAX_NOTE} characters, but have {len(self.instructions)}.")
+
+
+@dataclass(frozen=True)
+class Share:
+    """One reader's part of a batch."""
+
+    user_id: int
+    name: str
+    assigned: int
+    signed: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: int
+    name: str
+    rules: Rules
+    model: str | None
+    created_at: str
+    closed_at: str | None
+    shares: tuple[Share, ...]
+
+
+@dataclass(frozen=True)
+class Skip:
+    case_id: int
+    user_id: int
+    reader: str
+    reason: str
+    time: str
+
+
+@dataclass(frozen=True)
+class About:
+    """What a comment is on: the case, or a step of a review by its title, and perhaps one of its boxes."""
+
+    review_id: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    step: Annotated[str, Field(max_length=MAX_NOTE)] = ""
+    box: Box | None = None
+
+
+@dataclass(frozen=True)
+class CaseComment:
+    id: int
+    case_id: int
+    user_id: int
+    author: str
+    thread: int | None
+    text: str
+    about: About
+    returned_to: int | None
+    is_resolved: bool
+    created_at: str

@@ -1,0 +1,64 @@
+"""Which signed reviews a release, a report or an export is about."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from cxmind.accounts import people
+from cxmind.accounts.access import require_coordinator
+from cxmind.accounts.store import is_blind_to
+from cxmind.accounts.users import User
+from cxmind.errors import Forbidden, InvalidInput
+from cxmind.review.progress import catch_up
+from cxmind.review.signatures import Signature
+from cxmind.review.store.summaries import diagnoses_between
+from cxmind.team.batches import find_batch
+from cxmind.team.store import reads_of
+from cxmind.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Selection:
+    """By the batch's and the reader's names, and by the days, in UTC, between which they were first signed."""
+
+    batch: str = ""
+    reader: str = ""
+    since: date | None = None
+    until: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.since > self.until:
+            raise InvalidInput(f"The period begins on {self.since}, after its end on {self.until}.")
+
+    def __str__(self) -> str:
+        parts = {"in the batch": self.batch, "by": self.reader, "from": self.since, "to": self.until}
+        return " ".join(["Signed reviews", *(f"{words} {value}" for words, value in parts.items() if value)])
+
+    @property
+    def period(self) -> tuple[str, str]:
+        return str(self.since or ""), str(min(self.until or date.max, date.max - timedelta(1)) + timedelta(1))
+
+
+def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[[int, int, str], bool]:
+    """Whether a review is selected, from its case, its reader and the time of its signing."""
+    require_coordinator(user, "use every reader's reviews")
+    reads = reads_of(workspace, find_batch(workspace, selection.batch).id) if selection.batch else None
+    reader, (start, end) = people.named(workspace, selection.reader).id if selection.reader else None, selection.period
+
+    def is_selected(case_id: int, user_id: int, time: str) -> bool:
+        found = (reads is None or (case_id, user_id) in reads) and reader in (None, user_id) and start <= time < end
+        if found and user_id != user.id and is_blind_to(workspace, user, case_id):
+            raise Forbidden("You are still blind to some of these cases. Finish reading them, and close their batch.")
+        return found
+
+    return is_selected
+
+
+def selected_diagnoses(workspace: Workspace, user: User, selection: Selection) -> list[Signature]:
+    is_selected = chooser(workspace, user, selection)
+    catch_up(workspace)
+    return [
+        one
+        for one in diagnoses_between(workspace, *selection.period)
+        if is_selected(one.case_id, one.user_id, one.signed_at)
+    ]

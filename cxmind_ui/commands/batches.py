@@ -1,0 +1,113 @@
+"""`cxmind batch`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from cxmind.accounts import people
+from cxmind.accounts.store import local_user
+from cxmind.cases.search import Filters, matching
+from cxmind.errors import InvalidInput
+from cxmind.serial import to_plain
+from cxmind.team import batches
+from cxmind.team.records import Batch, Rules
+from cxmind.words import plural
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind_ui.commands.common import Home, Json, print_json, say
+
+app = typer.Typer(help="Batches: hand cases to readers, and follow their progress.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(help="The batch's name.")]
+Cases = Annotated[list[int] | None, typer.Argument(help="Case numbers.", max=2**53)]
+Search = Annotated[str | None, typer.Option(help="Take the cases that match, in place of numbers; “” for all.")]
+Readers = Annotated[list[str] | None, typer.Option("--reader", help="A reader's name. It may be repeated.")]
+
+
+@app.command()
+def create(
+    name: Name,
+    cases: Cases = None,
+    search: Search = None,
+    readers: Readers = None,
+    reads: Annotated[int | None, typer.Option(min=1, help="Reads a case. By default every reader gets each.")] = None,
+    due: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"])] = None,
+    instructions: str = "",
+    finding: Annotated[
+        list[str] | None, typer.Option(help="One that each reader must answer. It may be repeated.")
+    ] = None,
+    read_first: Annotated[bool, typer.Option("--read-first", help="Readers commit before they see the model.")] = False,
+    blind: Annotated[bool, typer.Option("--blind", help="No reader learns of another's read until it closes.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Make a batch, and put its cases on its readers' worklists."""
+    workspace = Workspace(home, create=False)
+    rules = Rules(reads, due.date() if due else None, instructions, tuple(finding or ()), read_first, blind)
+    chosen = _chosen(workspace, cases, search)
+    batches.create_batch(workspace, local_user(workspace), name, rules, chosen, _ids(workspace, readers))
+    say(f"Made “{name}”, with {plural(len(set(chosen)), 'case')}.")
+
+
+@app.command()
+def add(
+    name: Name, cases: Cases = None, search: Search = None, readers: Readers = None, home: Home = DEFAULT_HOME
+) -> None:
+    """Add cases, for the batch's readers or for those named."""
+    workspace = Workspace(home, create=False)
+    batch, chosen = batches.find_batch(workspace, name), _chosen(workspace, cases, search)
+    batches.add_cases(workspace, local_user(workspace), batch.id, chosen, _ids(workspace, readers))
+    say(f"“{batch.name}” now has those {plural(len(set(chosen)), 'case')}.")
+
+
+@app.command("list")
+def list_batches(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
+    """List the batches, with each reader's progress."""
+    workspace = Workspace(home, create=False)
+    found = batches.batches_for(workspace, local_user(workspace))
+    print_json(list(map(to_plain, found))) if as_json else say(
+        "\n".join(map(_described, found)) or "There is no batch."
+    )
+
+
+@app.command()
+def move(
+    name: Name,
+    reader: Annotated[str, typer.Argument(help="Whose unsigned cases are moved.")],
+    cases: Cases = None,
+    to: Annotated[str | None, typer.Option(help="Who gets them. Without it, they are taken back.")] = None,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Move a reader's unsigned cases to another, or take them back."""
+    workspace = Workspace(home, create=False)
+    giver, taker = people.named(workspace, reader).id, people.named(workspace, to).id if to else None
+    count = batches.move_cases(
+        workspace, local_user(workspace), batches.find_batch(workspace, name).id, giver, taker, cases or None
+    )
+    say(f"{'Moved' if to else 'Took back'} {plural(count, 'case')}.")
+
+
+@app.command()
+def close(name: Name, home: Home = DEFAULT_HOME) -> None:
+    """End a batch's rules, and with them its blinding."""
+    workspace = Workspace(home, create=False)
+    batches.close_batch(workspace, local_user(workspace), batches.find_batch(workspace, name).id)
+    say(f"Closed “{name}”.")
+
+
+def _chosen(workspace: Workspace, cases: list[int] | None, search: str | None) -> list[int]:
+    if bool(cases) == (search is not None):
+        raise InvalidInput("Give either case numbers or --search.")
+    return cases or matching(workspace, local_user(workspace), Filters(search or ""))
+
+
+def _ids(workspace: Workspace, names: list[str] | None) -> list[int]:
+    return [people.named(workspace, name).id for name in names or ()]
+
+
+def _described(batch: Batch) -> str:
+    states = (
+        "closed" if batch.closed_at else "open",
+        "blind" if batch.rules.is_blind else "",
+        f"due {batch.rules.due}" if batch.rules.due else "",
+    )
+    shares = (f"\n  {one.name}: {one.signed} of {one.assigned} signed, {one.skipped} skipped" for one in batch.shares)
+    return f"{batch.name}: {', '.join(filter(None, states))}{''.join(shares)}"

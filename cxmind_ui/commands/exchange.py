@@ -1,0 +1,164 @@
+"""`cxmind pacs`, `results` and `boxes`."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from cxmind.accounts.store import local_user
+from cxmind.cases.importing import Import
+from cxmind.cases.origins import keeps_links, set_linking
+from cxmind.errors import InvalidInput
+from cxmind.exchange import boxes as boxing
+from cxmind.exchange.results import ResultFormat, Results
+from cxmind.serial import to_plain
+from cxmind.words import plural
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind_ui.commands import common
+from cxmind_ui.commands.cases import KeyOut, follow_import
+from cxmind_ui.commands.common import Home, Json, print_json, say
+
+app = typer.Typer(help="Films from a DICOMweb server, and signed reviews back to it.", no_args_is_help=True)
+
+Url = Annotated[str | None, typer.Argument(help="Its DICOMweb address. Without it, the one that has been set.")]
+Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d", "%Y%m%d"], help="Of the study.")]
+KeyIn = Annotated[Path | None, typer.Option(help="The key table of the films' import.")]
+
+
+@app.command("set")
+def set_pacs(
+    url: Annotated[str, typer.Argument(help="Its DICOMweb address, or “none”.")],
+    user: Annotated[str, typer.Option(help="The password is then asked for.")] = "",
+    token: Annotated[bool, typer.Option("--token", help="Ask for a bearer token.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Set the workspace's PACS. CXMIND_PACS_SECRET answers the question for a password or a token."""
+    from cxmind.exchange.pacs import Access, set_access
+
+    workspace, secret = Workspace(home), os.environ.get("CXMIND_PACS_SECRET", "")
+    if (user or token) and not secret:
+        secret = typer.prompt("Password" if user else "Token", hide_input=True)
+    set_access(workspace, local_user(workspace), None if url == "none" else Access(url, user, secret))
+    say("The workspace has no PACS." if url == "none" else "The PACS is set.")
+
+
+@app.command("import")
+def import_films(
+    url: Url = None,
+    since: Day = None,
+    until: Day = None,
+    modality: Annotated[str, typer.Option(help="CR and DX, unless others are named.")] = "",
+    accession: Annotated[str, typer.Option(help="An accession number.")] = "",
+    patient: Annotated[str, typer.Option(help="A patient's ID.")] = "",
+    priors: Annotated[int, typer.Option(min=0, help="Also fetch so many earlier chest studies of each.")] = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the studies, and fetch nothing.")] = False,
+    centre: Annotated[str, typer.Option(help="The hospital that the films come from.")] = "",
+    key: KeyOut = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Import the chest films that match, de-identified. Running it again goes on where it stopped."""
+    from cxmind.exchange.fetching import Wanted, fetch, find_studies
+    from cxmind.exchange.pacs import connect
+
+    workspace = Workspace(home)
+    wanted = Wanted(since.date() if since else None, until.date() if until else None, modality, accession, patient)
+    pacs = connect(workspace, user := local_user(workspace), url)
+    found = find_studies(pacs, wanted, None if dry_run else 1)
+    if not found:
+        say(f"No study at {pacs.host} matches.", error=True)
+    if not dry_run:
+        run = Import(workspace, user, centre)
+        follow_import(workspace, run, fetch(workspace, run, pacs, wanted, priors), key, as_json)
+    elif as_json:
+        print_json(to_plain(found))
+    else:
+        for one in found:
+            say(f"{one.date:10}{one.patient:18}{one.accession:18}{one.name:28} {one.description}")
+
+
+@app.command()
+def link(
+    switch: Annotated[Literal["on", "off"] | None, typer.Argument(help="Without it, the state is shown.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before deleting the links.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Keep a protected link from each DICOM film that is imported from now on to its source."""
+    workspace = Workspace(home, create=switch == "on")
+    if switch == "off" and keeps_links(workspace) and not yes:
+        typer.confirm("Delete every link?", abort=True)
+    if switch:
+        set_linking(workspace, local_user(workspace), is_on=switch == "on")
+    say(f"The link to the sources is {'on' if keeps_links(workspace) else 'off'}.")
+
+
+@app.command()
+def send(
+    url: Url = None,
+    batch: common.InBatch = "",
+    reader: common.ByReader = "",
+    since: common.Since = None,
+    until: common.Until = None,
+    key: KeyIn = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Send. Without it, this only says what would be sent.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Send signed diagnoses as structured reports and presentation states."""
+    from cxmind.exchange.pacs import connect
+
+    workspace = Workspace(home, create=False)
+    user, selection = local_user(workspace), common.selection_of(batch, reader, since, until)
+    found = Results(workspace, user, selection, key.read_bytes() if key else None)
+    found.send(connect(workspace, user, url), common.tracker("Sending"), confirmed=yes)
+    say(f"Sent {found.tally}.")
+
+
+def results(
+    out: Annotated[Path, typer.Argument(help="A folder.")],
+    kind: Annotated[ResultFormat, typer.Option("--format")] = ResultFormat.XLSX,
+    batch: common.InBatch = "",
+    reader: common.ByReader = "",
+    since: common.Since = None,
+    until: common.Until = None,
+    key: KeyIn = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Write the signed diagnoses, of every split, as a spreadsheet, COCO, PDF or DICOM."""
+    workspace = Workspace(home, create=False)
+    selection = common.selection_of(batch, reader, since, until)
+    found = Results(workspace, local_user(workspace), selection, key.read_bytes() if key else None)
+    found.write(out, kind, common.tracker("Writing"))
+    say(f"Wrote {found.tally} to {out}.", error=as_json)
+    if as_json:
+        print_json(vars(found.tally))
+
+
+def boxes(
+    file: Annotated[Path, typer.Argument(help="COCO JSON, or a table.")],
+    key: KeyIn = None,
+    study: Annotated[int | None, typer.Option(max=2**53, help="Use them as an arm of this draft.")] = None,
+    arm: Annotated[str | None, typer.Option(help="The imported arm.")] = None,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Import boxes, as the cases' reference or as a study's arm."""
+    if (study is None) != (arm is None):
+        raise InvalidInput("Give both --study and --arm, or neither.")
+    workspace = Workspace(home, create=False)
+    found = boxing.read_boxes(
+        workspace, user := local_user(workspace), file.read_bytes(), key.read_bytes() if key else None
+    )
+    if study is not None and arm:
+        say(f"Stored {plural(boxing.use_as_arm(workspace, user, study, arm, found), 'output')}.")
+    else:
+        boxing.use_as_reference(workspace, user, found)
+        say(
+            f"Stored the reference boxes of {plural(len(found.cases), 'case')}, {sum(map(len, found.cases.values()))} in all."
+        )
+    if found.unknown:
+        say(
+            f"No case answers to {plural(len(found.unknown), 'image')}, the first being “{found.unknown[0]}”.",
+            error=True,
+        )

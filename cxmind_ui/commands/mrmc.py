@@ -1,0 +1,129 @@
+"""`cxmind mrmc` and `size`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cxmind.accounts.store import local_user
+from cxmind.errors import InvalidInput
+from cxmind.serial import from_plain, to_plain
+from cxmind.studies.design import Measure
+from cxmind.words import plural
+from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind_ui.commands.common import Home, Json, print_json, say
+
+if TYPE_CHECKING:
+    from evaluation.mrmc.orh import Interval
+    from evaluation.mrmc.sizing import Size
+
+
+def mrmc(
+    table: Annotated[Path, typer.Argument(help="A CSV or xlsx file with a row for each read.")],
+    reader: Annotated[str, typer.Option(help="The column that names the reader.")],
+    case: Annotated[str, typer.Option(help="The column that names the case.")],
+    arm: Annotated[str, typer.Option(help="The column that names the arm, treatment or modality.")],
+    truth: Annotated[str, typer.Option(help="The column with 1 for diseased, and 0 for not.")],
+    rating: Annotated[str, typer.Option(help="The column with the rating. Higher is more surely diseased.")],
+    threshold: Annotated[
+        float | None, typer.Option(help="Add sensitivity and specificity at this rating or above.")
+    ] = None,
+    margin: Annotated[float | None, typer.Option(min=0, max=1, help="Add the test of non-inferiority in AUC.")] = None,
+    size_for: Annotated[float | None, typer.Option(help="As a pilot: size a study for this difference in AUC.")] = None,
+    power: Annotated[float, typer.Option(help="For --size-for.")] = 0.8,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Multi-reader multi-case analysis of any table, with readers and cases random."""
+    from evaluation.mrmc.orh import fit
+    from evaluation.mrmc.sizing import Aim, sizes
+    from evaluation.mrmc.table import Columns, read_reads
+
+    given = read_reads(table.read_bytes(), Columns(reader, case, arm, truth, rating))
+    if len(given.arms) < 2 or not (reads := given.usable()).readers:
+        raise InvalidInput("It takes two arms, and a reader who has rated two diseased cases and two others in each.")
+    if left_out := [name for name in given.readers if name not in reads.readers]:
+        say(f"Left out, for want of two cases of each kind in every arm: {', '.join(left_out)}.", error=True)
+    fits = {
+        one: fit(*reads.merit(one, threshold or 0)) for one in Measure if one is Measure.AUC or threshold is not None
+    }
+    auc, names = (
+        fits[Measure.AUC],
+        {(a, b): f"{reads.arms[b]} − {reads.arms[a]}" for a, b in fits[Measure.AUC].differences},
+    )
+    no_worse = {names[pair]: one.p_above(-margin) for pair, one in auc.differences.items() if margin is not None}
+    needed = [] if size_for is None else sizes(auc.components, from_plain(Aim, {"effect": size_for, "power": power}))
+    if as_json:
+        details = {
+            measure: {
+                "arms": dict(zip(reads.arms, map(to_plain, one.arms), strict=True)),
+                "differences": {names[pair]: to_plain(gap) for pair, gap in one.differences.items()},
+                "readers": {
+                    name: dict(zip(reads.readers, own, strict=True))
+                    for name, own in zip(reads.arms, one.by_reader, strict=True)
+                },
+                **{part: to_plain(getattr(one, part)) for part in ("f", "df", "p", "components", "note")},
+            }
+            for measure, one in fits.items()
+        }
+        headline = {
+            "auc": {name: one.value for name, one in zip(reads.arms, auc.arms, strict=True)},
+            "f": auc.f,
+            "df": auc.df,
+            "p": auc.p,
+        }
+        return print_json(
+            headline | {"measures": details, "non_inferiority_p": no_worse, "sizes": list(map(to_plain, needed))}
+        )
+    say(
+        f"{plural(len(reads.readers), 'reader')}, {plural(len(reads.truth), 'case')}, of which {reads.truth.sum()} diseased"
+    )
+    for measure, one in fits.items():
+        degrees = f"{len(reads.arms) - 1} and {'∞' if one.df is None else f'{one.df:.2f}'}"
+        say(
+            f"{measure.label}: {'' if one.f is None else f'F = {one.f:.3f} on {degrees}, p = {one.p:.4f}. '}{one.note}".rstrip()
+        )
+        for name, interval in (
+            *zip(reads.arms, one.arms, strict=True),
+            *((names[k], gap) for k, gap in one.differences.items()),
+        ):
+            say(f"  {name:30}{_shown(interval)}")
+    for name, p in no_worse.items():
+        say(f"{name} is above −{margin}: one-sided p {'is undefined' if p is None else f'= {p:.4f}'}")
+    return _say_sizes(needed)
+
+
+def size(
+    effect: Annotated[float, typer.Option(help="The difference in AUC. For non-inferiority, add the margin.")] = 0.05,
+    power: Annotated[float, typer.Option()] = 0.8,
+    pilot: Annotated[
+        int | None, typer.Option(max=2**53, help="An unblinded aided study, in place of the rest.")
+    ] = None,
+    auc: Annotated[float, typer.Option(help="The readers' usual AUC.")] = 0.85,
+    prevalence: Annotated[float, typer.Option(help="The share of diseased cases.")] = 0.5,
+    correlation: Annotated[float, typer.Option(help="Of one reader's errors in the two arms.")] = 0.6,
+    reader_spread: Annotated[float, typer.Option(help="The SD, over readers, of the true difference.")] = 0.02,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """The readers and cases that a study needs."""
+    from evaluation.mrmc.sizing import Aim, Assumptions, sizes
+    from evaluation.studies.export import pilot_components
+
+    aim = from_plain(Aim, {"effect": effect, "power": power})
+    if pilot is None:
+        assumed = {"auc": auc, "prevalence": prevalence, "correlation": correlation, "reader_spread": reader_spread}
+        found = sizes(from_plain(Assumptions, assumed).components(), aim)
+    else:
+        workspace = Workspace(home, create=False)
+        found = sizes(pilot_components(workspace, local_user(workspace), pilot), aim)
+    print_json(list(map(to_plain, found))) if as_json else _say_sizes(found)
+
+
+def _shown(one: "Interval") -> str:
+    return f"{one.value:.4f}" + ("" if one.low is None else f" ({one.low:.4f} to {one.high:.4f})")
+
+
+def _say_sizes(found: "list[Size]") -> None:
+    for one in found:
+        say(f"{one.readers:3} readers: {plural(one.cases, 'case') if one.cases else 'no number of cases is enough'}")

@@ -1,0 +1,131 @@
+"""One case as the team has read it: the reviews side by side, their differences, and the talk about them."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from cxmind.cases.editing import CaseFacts
+from cxmind.cases.store.cases import get_case, reference_boxes
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step
+from cxmind.review.differences import Difference
+from cxmind.review.signatures import Opinion
+from cxmind.review.state import ReviewStatus
+from cxmind.serial import from_plain
+from cxmind.team import discussion
+from cxmind.team.comparing import Read, compare_reads
+from cxmind.team.discussion import NewComment
+from cxmind.team.records import CaseComment
+from cxmind.team.settling import Dispute, disputes_of, settle
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Coordinating, Id, Number, Route, reply
+from cxmind_ui.views import Card, CaseView, case_view, decided_cards
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+
+
+@dataclass(frozen=True)
+class ReadView:
+    """`images` are the ids of those that its boxes are on. `first` is set only where it has been amended."""
+
+    id: int
+    user_id: int
+    reader: str
+    title: str
+    status: ReviewStatus
+    images: tuple[int, ...]
+    cards: tuple[Card, ...]
+    signed_at: str | None
+    opinion: Opinion | None
+    first: Opinion | None
+
+
+@dataclass(frozen=True)
+class CaseReads:
+    """`ties` are those on other questions than the diagnosis."""
+
+    case: CaseView
+    facts: CaseFacts
+    is_open: bool
+    reference: tuple[str, ...] | None
+    reference_boxes: tuple[Box, ...]
+    reads: tuple[ReadView, ...]
+    differences: tuple[Difference, ...]
+    settled: dict[str, Verdict]
+    ties: list[Dispute]
+    comments: list[CaseComment]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    step: Step
+    verdict: Verdict
+    question: Question = Question()
+    review: Number | None = None
+
+
+@dataclass(frozen=True)
+class Resolving:
+    is_resolved: bool = True
+
+
+@router.get("/cases/{case_id}/reads")
+def reads(call: Call, case_id: Id) -> Response:
+    workspace, user = call.workspace, call.user
+    found, case = compare_reads(workspace, user, case_id), get_case(workspace, user, case_id)
+    views = tuple(image.facts.view for image in case.images)
+    facts = from_plain(CaseFacts, vars(case) | {"views": views, "extras": case.extras if found.is_open else {}})
+    is_signed = found.is_open and any(read.signature for read in found.reads)
+    ties = [one for one in disputes_of(workspace, case_id) if one.question != Question()] if found.is_open else []
+    return reply(
+        CaseReads(
+            case_view(workspace, user, case_id),
+            facts,
+            found.is_open,
+            case.reference.findings if is_signed else None,
+            reference_boxes(workspace, case_id) if is_signed else (),
+            tuple(_read_view(call, read) for read in found.reads),
+            found.differences,
+            found.settled,
+            ties,
+            discussion.comments_on(workspace, user, case_id),
+        )
+    )
+
+
+@router.post("/cases/{case_id}/settle")
+def rule(call: Coordinating, case_id: Id, ruling: Settlement) -> Response:
+    settle(call.workspace, call.user, case_id, ruling.question, ruling.step, ruling.verdict, ruling.review)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/comments")
+def comment(call: Call, case_id: Id, new: NewComment) -> Response:
+    discussion.add_comment(call.workspace, call.user, case_id, new)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/comments/{comment_id}")
+def resolve(call: Call, case_id: Id, comment_id: Id, resolving: Resolving) -> Response:
+    discussion.resolve_thread(call.workspace, call.user, case_id, comment_id, is_resolved=resolving.is_resolved)
+    call.changed()
+    return reply(None)
+
+
+def _read_view(call: Caller, read: Read) -> ReadView:
+    review, signature = read.review, read.signature
+    return ReadView(
+        review.id,
+        review.user_id,
+        read.reader,
+        review.question.title,
+        review.status,
+        tuple(shown.image_id for shown in review.reading.context.images),
+        decided_cards(call.workspace, review),
+        signature.signed_at if signature else None,
+        signature.latest if signature else None,
+        signature.first if signature and signature.is_amended else None,
+    )

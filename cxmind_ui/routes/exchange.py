@@ -1,0 +1,124 @@
+"""The PACS, results in other systems' formats, and boxes from them."""
+
+import io
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from cxmind.cases.importing import Outcome, Result
+from cxmind.cases.origins import key_table
+from cxmind.errors import CxMindError
+from cxmind.exchange import boxes
+from cxmind.exchange.fetching import Wanted, fetch, find_studies, first_film
+from cxmind.exchange.pacs import connect
+from cxmind.exchange.results import ResultFormat, Results
+from cxmind.imaging.reading import read_radiograph
+from cxmind.imaging.rendering import render
+from cxmind.review.store.reviews import get_review
+from cxmind.serial import to_json
+from cxmind.team.selecting import Selection
+from cxmind.words import plural
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Coordinating, File, Id, Route, reply, storage_problem, zipped
+from cxmind_ui.routes.importing import Line
+
+MOST_STUDIES = 500
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+Selected = Annotated[Selection, Depends()]
+
+
+@dataclass(frozen=True)
+class Fetching:
+    wanted: Wanted
+    priors: Annotated[int, Field(ge=0, le=20)] = 0
+
+
+@router.post("/pacs/search")  # not a GET, which would put the patient in logs
+def search(call: Coordinating, wanted: Wanted) -> Response:
+    """One more than is shown, so that the page can say that there are more."""
+    return reply(find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1))
+
+
+@router.post("/pacs/preview")
+def preview(call: Coordinating, wanted: Wanted) -> Response:
+    picture = render(read_radiograph(first_film(connect(call.workspace, call.user), wanted))[0])
+    picture.thumbnail((640, 640))
+    picture.save(file := io.BytesIO(), "JPEG")
+    return Response(file.getvalue(), media_type="image/jpeg")
+
+
+@router.post("/imports/{token}/pacs")
+def fetch_study(call: Coordinating, token: str, fetching: Fetching) -> Response:
+    """The answer has a line of JSON for each outcome, as it comes. One without a file says why it has stopped."""
+    run, pacs = call.services.uploads.get(call.user, token), connect(call.workspace, call.user)
+
+    def lines() -> Iterator[str]:
+        try:
+            for outcome in fetch(call.workspace, run, pacs, fetching.wanted, fetching.priors):
+                yield to_json(Line(outcome, run.found)) + "\n"
+        except (CxMindError, OSError, sqlite3.OperationalError) as error:
+            cause = str(error) if isinstance(error, CxMindError) else storage_problem(error)
+            yield to_json(Line(Outcome("", Result.REFUSED, cause), run.found)) + "\n"
+        call.changed()
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
+@router.get("/imports/{token}/key")
+def key(call: Coordinating, token: str) -> Response:
+    keys = call.services.uploads.get(call.user, token, even_if_finished=True).keys
+    return Response(key_table(call.workspace, call.user, keys), media_type="text/csv")
+
+
+@router.post("/results/files")
+def results(call: Coordinating, selection: Selected, format: ResultFormat, key: File) -> Response:
+    """The body is a key table, or empty."""
+    found = Results(call.workspace, call.user, selection, key)
+    answer = zipped(call.workspace, lambda folder: found.write(folder, format))
+    answer.headers["X-Tally"] = str(found.tally)
+    return answer
+
+
+@router.post("/pacs/reports/files")
+def send(call: Coordinating, selection: Selected, key: File, confirmed: bool = False) -> Response:
+    found = Results(call.workspace, call.user, selection, key)
+    found.send(connect(call.workspace, call.user), confirmed=confirmed)
+    return reply(f"Sent {found.tally}.")
+
+
+@router.get("/reviews/{review_id}/report.pdf")
+def report(call: Call, review_id: Id) -> Response:
+    from cxmind.exchange.pdf import report_pdf
+
+    review = get_review(call.workspace, call.user, review_id)
+    headers = {"Content-Disposition": f'attachment; filename="case-{review.case_id:04}-review-{review_id}.pdf"'}
+    return Response(report_pdf(call.workspace, call.user, review), media_type="application/pdf", headers=headers)
+
+
+@router.post("/boxes/files")
+def import_boxes(
+    call: Coordinating,
+    body: File,
+    key_bytes: Annotated[int, Query(ge=0)] = 0,
+    study: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
+    arm: str = "",
+) -> Response:
+    """The body is a key table of `key_bytes`, and then the file."""
+    found = boxes.read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
+    if study:
+        count = boxes.use_as_arm(call.workspace, call.user, study, arm, found)
+    else:
+        boxes.use_as_reference(call.workspace, call.user, found)
+        count = len(found.cases)
+    call.changed()
+    rest = (
+        f" No case answers to {plural(len(found.unknown), 'image')}, such as “{found.unknown[0]}”."
+        if found.unknown
+        else ""
+    )
+    return reply(f"Stored the boxes of {plural(count, 'case')}.{rest}")

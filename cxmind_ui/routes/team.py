@@ -1,0 +1,199 @@
+"""The Team page: batches, the coordinators' queue, agreement, releases and the group's report."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import HTMLResponse
+
+from cxmind.cases import triage
+from cxmind.cases.burned_text import cases_to_decide
+from cxmind.cases.records import Flag
+from cxmind.cases.search import Disagreement, Filters, matching, search
+from cxmind.exchange.pacs import stored_access
+from cxmind.models.profiles import find_profile, load_profiles
+from cxmind.review.progress import catch_up
+from cxmind.team import batches, discussion
+from cxmind.team.records import Batch, CaseComment, Rules, Skip
+from cxmind.team.selecting import Selection, selected_diagnoses
+from cxmind.words import plural
+from cxmind_ui.routes.cases import CaseLine, case_line
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Coordinating, Id, Number, Route, reply, zipped
+from evaluation.team.agreement import agreement_by_finding
+from evaluation.team.report import team_report
+from training.data import releases
+from training.data.exports import Format
+
+_MOST_LISTED = 100
+
+router = APIRouter(prefix=PREFIX, route_class=Route)
+Selected = Annotated[Selection, Depends()]
+
+
+@dataclass(frozen=True)
+class Team:
+    """`unsettled` is the first page of the `unsettled_total` cases on which readers differ."""
+
+    batches: list[Batch]
+    flags: list[Flag]
+    skips: list[Skip]
+    threads: list[CaseComment]
+    unsettled: list[CaseLine]
+    unsettled_total: int
+    releases: list[releases.Manifest]
+    profiles: list[str]
+    with_text: list[int]
+    has_pacs: bool
+
+
+@dataclass(frozen=True)
+class Handout:
+    """The `cases`, or without any, all that match the `filters`."""
+
+    readers: tuple[Number, ...] = ()
+    cases: tuple[Number, ...] = ()
+    filters: Filters = Filters()
+    share: bool = False
+    name: str = ""
+    rules: Rules = Rules()
+
+    def case_ids(self, call: Caller) -> list[int]:
+        return list(self.cases) or matching(call.workspace, call.user, self.filters)
+
+
+@dataclass(frozen=True)
+class Move:
+    """Without `to`, the cases are taken back. Without `cases`, it is all that the reader has not signed."""
+
+    reader: Number
+    to: Number | None = None
+    cases: tuple[Number, ...] | None = None
+
+
+@dataclass(frozen=True)
+class NewRelease:
+    name: str
+    selection: Selection = Selection()
+
+
+@router.get("/team")
+def team(call: Coordinating) -> Response:
+    workspace, user = call.workspace, call.user
+    catch_up(workspace)
+    page = search(workspace, user, Filters(disagreement=Disagreement.UNSETTLED))
+    queue = (
+        triage.open_flags(workspace, user),
+        batches.skipped(workspace, user),
+        discussion.open_threads(workspace, user),
+    )
+    made, profiles = releases.all_releases(workspace, user), list(load_profiles(workspace.folder))
+    return reply(
+        Team(
+            batches.batches_for(workspace, user),
+            *queue,
+            list(map(case_line, page.matches)),
+            page.total,
+            made,
+            profiles,
+            cases_to_decide(workspace, user, _MOST_LISTED),
+            stored_access(workspace) is not None,
+        )
+    )
+
+
+@router.get("/batches")
+def own_batches(call: Call) -> Response:
+    return reply(batches.batches_for(call.workspace, call.user))
+
+
+@router.post("/worklist/focus")
+def focus(call: Call, filters: Filters) -> Response:
+    batches.choose_worklist(call.workspace, call.user, filters)
+    call.changed(only_own=True)
+    return reply(None)
+
+
+@router.post("/handouts/count")
+def count(call: Coordinating, handout: Handout) -> Response:
+    return reply(len(handout.case_ids(call)))
+
+
+@router.post("/handouts")
+def hand_out(call: Coordinating, handout: Handout) -> Response:
+    """With a name, as a new batch."""
+    cases = handout.case_ids(call)
+    if handout.name:
+        batches.create_batch(call.workspace, call.user, handout.name, handout.rules, cases, handout.readers)
+    else:
+        batches.hand_out(call.workspace, call.user, cases, handout.readers, share=handout.share)
+    call.changed()
+    return reply(len(cases))
+
+
+@router.post("/batches/{batch_id}/cases")
+def add_cases(call: Coordinating, batch_id: Id, handout: Handout) -> Response:
+    batches.add_cases(call.workspace, call.user, batch_id, cases := handout.case_ids(call), handout.readers)
+    call.changed()
+    return reply(len(cases))
+
+
+@router.post("/batches/{batch_id}/rules")
+def change_rules(call: Coordinating, batch_id: Id, rules: Rules) -> Response:
+    batches.change_rules(call.workspace, call.user, batch_id, rules)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/batches/{batch_id}/move")
+def move(call: Coordinating, batch_id: Id, move: Move) -> Response:
+    moved = batches.move_cases(call.workspace, call.user, batch_id, move.reader, move.to, move.cases)
+    call.changed()
+    return reply(moved)
+
+
+@router.post("/batches/{batch_id}/close")
+def close(call: Coordinating, batch_id: Id) -> Response:
+    batches.close_batch(call.workspace, call.user, batch_id)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/cases/{case_id}/skip")
+def clear_skip(call: Coordinating, case_id: Id, move: Move) -> Response:
+    batches.clear_skip(call.workspace, call.user, case_id, move.reader, move.to)
+    call.changed()
+    return reply(None)
+
+
+@router.post("/flags/{flag_id}/close")
+def close_flag(call: Coordinating, flag_id: Id) -> Response:
+    triage.close_flag(call.workspace, call.user, flag_id)
+    call.changed()
+    return reply(None)
+
+
+@router.get("/team/agreement")
+def agreement(call: Coordinating, selection: Selected) -> Response:
+    return reply(agreement_by_finding(selected_diagnoses(call.workspace, call.user, selection)))
+
+
+@router.get("/team/report")
+def report(call: Coordinating, selection: Selected) -> Response:
+    return HTMLResponse(team_report(call.workspace, call.user, selection))
+
+
+@router.post("/releases")
+def release(call: Coordinating, new: NewRelease) -> Response:
+    made = releases.create_release(call.workspace, call.user, new.name, new.selection)
+    call.changed()
+    return reply(f"Released {plural(made.examples, 'example')}. {made.left_out}")
+
+
+@router.get("/releases/{name}")
+def download_release(
+    call: Coordinating, name: str, format: Format = Format.TRACES, profile: str = "smolvlm"
+) -> Response:
+    family = find_profile(load_profiles(call.workspace.folder), profile, "", None)
+    return zipped(
+        call.workspace, lambda folder: releases.write_release(call.workspace, call.user, name, folder, format, family)
+    )

@@ -1,0 +1,58 @@
+/** Signed reviews out to other systems, and boxes in from them. */
+
+import { request, upload, withQuery } from "../api.js";
+import { download, field, h, select } from "../dom.js";
+import { confirmed, dialog, toast } from "../popups.js";
+import { selectionForm } from "./results.js";
+
+/** @type {[string, string][]} */
+const FORMATS = [
+  ["xlsx", "Excel workbook: a row for each case, reader and finding"],
+  ["csv", "The same as CSV"],
+  ["coco", "COCO JSON, with the films as PNG"],
+  ["pdf", "A PDF report of each review"],
+  ["dicom", "DICOM structured reports and presentation states"],
+];
+
+/** @param {Team} team */
+export async function exportResults({ batches, has_pacs }) {
+  const [form, key] = [await selectionForm(batches), h("input", { type: "file", accept: ".csv" })];
+  const keyField = field("The import's key table, if the link to the sources was off", key);
+  const onchange = () => keyField.toggleAttribute("hidden", !["dicom", "pacs"].includes(format.value));
+  const format = select(has_pacs ? [...FORMATS, ["pacs", "Send those DICOM objects to the PACS"]] : FORMATS, "xlsx", {
+    onchange,
+  });
+  onchange();
+  const submit = async () => {
+    const sent = { method: "POST", body: key.files?.[0] ?? new Blob() };
+    if (format.value === "pacs") {
+      const answer = await confirmed((isSure) =>
+        request(withQuery("pacs/reports/files", { ...form.value(), confirmed: isSure }), sent),
+      );
+      return toast(await answer.json());
+    }
+    const answer = await request(withQuery("results/files", { ...form.value(), format: format.value }), sent);
+    download(`reviews-${format.value}.zip`, await answer.blob());
+    return toast(`Exported ${answer.headers.get("X-Tally")}.`);
+  };
+  dialog("Export signed diagnoses", [field("As", format), form.fields, keyField], { label: "Export", submit });
+}
+
+/**
+ * @param {{study?: number, arm?: string}} [target] Without one, they become the cases' reference.
+ * @param {() => unknown} [done]
+ */
+export function importBoxes(target = {}, done = () => {}) {
+  const file = h("input", { type: "file", accept: ".json,.csv,.tsv,.xlsx", required: true });
+  const key = h("input", { type: "file", accept: ".csv" });
+  const submit = async () => {
+    const parts = [key.files?.[0] ?? new Blob(), file.files?.[0] ?? new Blob()];
+    toast(await upload(withQuery("boxes/files", { ...target, key_bytes: parts[0].size }), new File(parts, "boxes")));
+    await done();
+  };
+  const body = [
+    field("COCO JSON, or a table with image, finding, x, y, width and height", file),
+    field("The import's list or key table, if the images go by their files' names", key),
+  ];
+  dialog(target.arm ? "Boxes as this arm's outputs" : "Boxes as the reference", body, { label: "Import", submit });
+}

@@ -1,0 +1,83 @@
+"""Readers' ratings of cases under several arms, and each reader's figure of merit with its jackknife."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cxmind.studies.design import Measure
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Reads:
+    """`ratings` is (arms, readers, cases), with NaN where there is none. Higher means more surely diseased."""
+
+    arms: tuple[str, ...]
+    readers: tuple[str, ...]
+    truth: NDArray[np.bool_]
+    ratings: Array
+
+    @classmethod
+    def of(cls, arms: Iterable[str], rated: Iterable[tuple[str, str, str, bool, float]]) -> Self:
+        """From the arm, the reader, the case, its truth and the rating."""
+        rated, places = list(rated), {arm: place for place, arm in enumerate(arms)}
+        readers, cases = (
+            {name: at for at, name in enumerate(sorted({one[k] for one in rated}, key=_naturally))} for k in (1, 2)
+        )
+        truth, ratings = np.zeros(len(cases), bool), np.full((len(places), len(readers), len(cases)), np.nan)
+        for arm, reader, case, is_diseased, rating in rated:
+            truth[cases[case]], ratings[places[arm], readers[reader], cases[case]] = is_diseased, rating
+        return cls(tuple(places), tuple(readers), truth, ratings)
+
+    def usable(self) -> Self:
+        """Without the readers who lack two cases of each kind in some arm, for whom there is no jackknife."""
+        is_rated = ~np.isnan(self.ratings)
+        kept = ((is_rated[..., self.truth].sum(2) > 1) & (is_rated[..., ~self.truth].sum(2) > 1)).all(0)
+        read = is_rated[:, kept].any((0, 1))
+        readers = tuple(name for name, is_kept in zip(self.readers, kept, strict=True) if is_kept)
+        return replace(self, readers=readers, truth=self.truth[read], ratings=self.ratings[:, kept][..., read])
+
+    def merit(self, measure: Measure, threshold: float = 0) -> tuple[Array, Array]:
+        """(arms, readers), and the same without each case in turn. A rating at or above `threshold` is positive."""
+        if measure is Measure.AUC:
+            shares, groups = np.apply_along_axis(_placements, 2, self.ratings, self.truth), [self.truth, ~self.truth]
+        else:
+            is_right = (self.ratings >= threshold) == self.truth
+            shares = np.where(np.isnan(self.ratings), np.nan, is_right)
+            groups = [self.truth == (measure is Measure.SENSITIVITY)]
+        values = np.nanmean(shares[..., groups[0]], 2, keepdims=True)
+        shifts = np.zeros_like(shares)
+        for group in groups:
+            own = shares[..., group]
+            shifts[..., group] = np.nan_to_num((values - own) / ((~np.isnan(own)).sum(2, keepdims=True) - 1))
+        return values[..., 0], values + shifts
+
+    def curve(self, arm: int, reader: int) -> tuple[Array, Array]:
+        """The empirical ROC curve: its false and its true positive fractions."""
+        ratings = self.ratings[arm, reader]
+        cuts = [np.inf, *np.unique(ratings[~np.isnan(ratings)])[::-1]]
+        false, true = (ratings[kind & ~np.isnan(ratings)] for kind in (~self.truth, self.truth))
+        return (false[:, None] >= cuts).mean(0), (true[:, None] >= cuts).mean(0)
+
+
+def _placements(ratings: Array, truth: NDArray[np.bool_]) -> Array:
+    """For each case, the share of the other kind with which it is rightly ordered. Their mean in either kind is the AUC.
+
+    >>> _placements(np.array([1, 2, 2, 3.0]), np.array([False, False, True, True])).tolist()
+    [1.0, 0.75, 0.75, 1.0]
+    """
+    shares, is_rated = np.full(len(ratings), np.nan), ~np.isnan(ratings)
+    for kind, sign in ((truth, 1), (~truth, -1)):
+        own, others = sign * ratings[kind & is_rated], np.sort(sign * ratings[~kind & is_rated])
+        shares[kind & is_rated] = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (
+            2 * len(others)
+        )
+    return shares
+
+
+def _naturally(name: str) -> tuple[int, str]:
+    return len(name), name

@@ -1,0 +1,73 @@
+"""The readers and cases that a comparison of two arms needs (Hillis, Obuchowski and Berbaum, Acad Radiol 2011;18:129)."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+from scipy import stats
+
+from cxmind.errors import InvalidInput
+from evaluation.mrmc.orh import Components
+
+MOST_CASES = 20_000
+_LEAST_CASES = 20
+_READERS = (*range(3, 16), 20, 25, 30)
+
+
+@dataclass(frozen=True)
+class Aim:
+    """`effect` is the true difference in AUC. For non-inferiority, add the margin to it."""
+
+    effect: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    power: Annotated[float, Field(ge=0.5, lt=1)] = 0.8
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """`correlation` is between one reader's errors in the two arms. `reader_spread` is the standard deviation, over
+    readers, of the true difference. Different readers' errors are taken to be as alike across arms as within one."""
+
+    auc: Annotated[float, Field(ge=0.5, lt=1)] = 0.85
+    prevalence: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    correlation: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    reader_spread: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+
+    def components(self) -> Components:
+        """With Obuchowski's variance of a binormal AUC (Invest Radiol 1994;29:238)."""
+        a, cases = math.sqrt(2) * float(stats.norm.ppf(self.auc)), 100
+        diseased, healthy = cases * self.prevalence, cases * (1 - self.prevalence)
+        variance = 0.0099 * math.exp(-a * a / 2) * ((5 * a * a + 8) / diseased + (a * a + 8) / healthy)
+        cov1 = self.correlation * variance
+        return Components(cases, 0, self.reader_spread**2 / 2 + variance - cov1, variance, cov1, 0, 0)
+
+
+@dataclass(frozen=True)
+class Size:
+    """`cases` is None where no number of them is enough."""
+
+    readers: int
+    cases: int | None
+    power: float
+
+
+def power_of(pilot: Components, effect: float, readers: int, cases: int) -> float:
+    """Of the two-sided test at 5%, with readers and cases random, and the pilot's share of diseased cases."""
+    shared, own, scale = max(pilot.cov2 - pilot.cov3, 0), pilot.variance - pilot.cov1, pilot.cases / cases
+    between = max(pilot.ms_tr - own + shared, 0)
+    total = between + scale * (own + (readers - 1) * shared)
+    df = min((readers - 1) * (total / max(between + scale * (own - shared), 1e-12)) ** 2, 1e6)
+    return float(stats.ncf.sf(stats.f.isf(0.05, 1, df), 1, df, min(readers * effect**2 / (2 * total), 1e4)))
+
+
+def sizes(pilot: Components, aim: Aim) -> list[Size]:
+    if pilot.variance - pilot.cov1 <= 1e-12:
+        raise InvalidInput("In this pilot the arms do not differ on any case, so it says nothing of the variance.")
+    found, counts = [], range(_LEAST_CASES, MOST_CASES + 1)
+    for readers in _READERS:
+        place = bisect_left(counts, aim.power, key=partial(power_of, pilot, aim.effect, readers))
+        cases = counts[place] if place < len(counts) else None
+        found.append(Size(readers, cases, power_of(pilot, aim.effect, readers, cases or MOST_CASES)))
+    return found

@@ -1,0 +1,1 @@
+"""What a team's ordinary reviews show: their agreement, and the report for the group."""

@@ -1,0 +1,38 @@
+"""Agreement on each finding, from the readers' first signatures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.review.signatures import Signature
+from evaluation.agreement.coefficients import fleiss_kappa, gwet_ac
+from evaluation.agreement.ratings import Ratings, Statistic
+
+
+@dataclass(frozen=True)
+class FindingAgreement:
+    """`cases` had two readers or more, and in `named` of them a reader called the finding present."""
+
+    finding: str
+    cases: int
+    named: int
+    kappa: Statistic
+    ac1: Statistic
+
+
+def agreement_by_finding(signatures: Sequence[Signature]) -> list[FindingAgreement]:
+    """A reader either calls a finding present or does not; one who is unsure is left out. The commonest come first."""
+    reads = Counter(one.case_id for one in signatures)
+    shared = [one for one in signatures if reads[one.case_id] > 1]
+    named = Counter(name for _, name in {(one.case_id, name) for one in shared for name in one.first.present})
+    found = []
+    for name, count in sorted(named.items(), key=lambda item: (-item[1], item[0])):
+        verdicts = ((one, one.first.verdict(name)) for one in shared)
+        rows = (
+            (one.case_id, one.user_id, None if v is Verdict.UNSURE else float(v is Verdict.PRESENT))
+            for one, v in verdicts
+        )
+        ratings = Ratings.of(rows, (0.0, 1.0))
+        found.append(FindingAgreement(name, len(ratings.codes), count, fleiss_kappa(ratings), gwet_ac(ratings)))
+    return found

@@ -1,0 +1,98 @@
+"""Releases: named, frozen selections of signed reviews, for whoever trains on them."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from cxmind.accounts.access import require_coordinator
+from cxmind.accounts.users import User
+from cxmind.cases.hanging import pictures_of
+from cxmind.cases.store.holds import cause_of_hold
+from cxmind.errors import Conflict, InvalidInput, NotFound
+from cxmind.models.profiles import Profile
+from cxmind.serial import from_json, to_json
+from cxmind.team.selecting import Selection
+from cxmind.workspace.workspace import Workspace, now
+from training.data import store
+from training.data.examples import Example
+from training.data.exports import Format, export
+from training.data.reviews import LeftOut, gather
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`erased` counts the examples that have gone with their patients since, and `held_since` those now held back."""
+
+    name: str
+    created_at: str
+    batch: str
+    period: str
+    data_set: str
+    examples: int
+    reviews: int
+    patients: int
+    pairs: int
+    left_out: LeftOut
+    erased: int = 0
+    held_since: int = 0
+
+
+def create_release(workspace: Workspace, user: User, name: str, selection: Selection) -> Manifest:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+        raise InvalidInput(f"A release's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
+    found = gather(workspace, user, selection=selection, with_pairs=True)
+    if not found.examples:
+        raise InvalidInput(f"There is nothing to release. {found.left_out}")
+    _require_new(workspace, name)
+    data = store.describe_snapshot(workspace, store.freeze(workspace, found.examples))
+    period = (
+        " to ".join(str(day or "") for day in (selection.since, selection.until))
+        if selection.since or selection.until
+        else ""
+    )
+    counts = (data.examples, data.reviews, data.patients, len(found.pairs))
+    manifest = Manifest(name, now(), selection.batch, period, data.hash, *counts, found.left_out)
+    with workspace.writing():
+        _require_new(workspace, name)
+        store.insert_release(workspace, name, data.hash, to_json(manifest), found.pairs)
+    return manifest
+
+
+def all_releases(workspace: Workspace, user: User) -> list[Manifest]:
+    """Newest first."""
+    require_coordinator(user, "see the releases")
+    return [from_json(Manifest, text) for text in store.manifests(workspace)]
+
+
+def released(workspace: Workspace, name: str) -> list[Example]:
+    return store.remaining_examples(workspace, _manifest(workspace, name).data_set)
+
+
+def write_release(workspace: Workspace, user: User, name: str, out: Path, kind: Format, profile: Profile) -> Manifest:
+    """The folder gets the file, its images and manifest.json."""
+    require_coordinator(user, "export a release")
+    manifest, examples = _manifest(workspace, name), released(workspace, name)
+
+    def is_free(example: Example) -> bool:
+        return not cause_of_hold(workspace, (shown.image_id for shown in example.context.images))
+
+    pairs, free = (
+        [pair for pair in store.pairs_in(workspace, manifest.name) if is_free(pair.before)],
+        list(filter(is_free, examples)),
+    )
+    file, _ = export(pairs if kind is Format.PAIRS else free, partial(pictures_of, workspace, user), profile, out, kind)
+    manifest = replace(manifest, erased=manifest.examples - len(examples), held_since=len(examples) - len(free))
+    file.with_name("manifest.json").write_text(to_json(manifest), encoding="utf-8")
+    return manifest
+
+
+def _manifest(workspace: Workspace, name: str) -> Manifest:
+    for text in store.manifests(workspace, name):
+        return from_json(Manifest, text)
+    raise NotFound(f"There is no release “{name}”. `cxmind release list` has their names.")
+
+
+def _require_new(workspace: Workspace, name: str) -> None:
+    if store.manifests(workspace, name):
+        raise Conflict(f"There is already a release “{name}”, and a release never changes. Choose another name.")

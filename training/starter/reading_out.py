@@ -1,0 +1,145 @@
+"""The stage that trains a read-out on a frozen tower's patch tokens. Each film goes through the tower once."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch.nn import functional
+from transformers import get_cosine_schedule_with_warmup
+
+from cxmind.errors import InvalidInput
+from cxmind.models.readout import OPACITIES, Readout, load_readout, save_readout
+from cxmind.models.versions import READOUT
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.steps import StepKind
+from training.data.examples import OWN, Example, StageData
+from training.recipes import Stage
+from training.stages.progress import StepRecord
+from training.stages.trainable import Trainable
+from training.starter.heads import heads_loss
+
+# RSNA's radiologists boxed every opacity that could be infection, without naming it. Those boxes teach each kind.
+_OPACITY = "Lung Opacity"
+_TURNED_FILMS = 80
+_TURNS: tuple[Callable[[Image.Image], Image.Image], ...] = (
+    lambda film: film.rotate(180),
+    lambda film: film.rotate(random.choice((90, 270)), expand=True),
+    ImageOps.invert,
+)
+_MARGIN = 1.6  # other hospitals' ordinary films lie farther out than the training set's own
+_REPORT_EVERY = 10
+
+
+def train_readout(
+    subject: Trainable, data: StageData, stage: Stage, seed: int, folder: Path, report: Callable[[StepRecord], None]
+) -> None:
+    """Goes on from the parent's read-out, or else begins one. It leaves it beside the unchanged adapter."""
+    if subject.model.config.model_type != "perception_lm":
+        raise InvalidInput(f"The stage {stage.name} needs a model with a joined tower.")
+    films = [data.pictures(example.context)[0].load for example in data.examples]
+    patches = _cached_patches(subject, films, folder / "patches.npy")
+    if data.readout:
+        readout = load_readout(data.readout)
+    else:
+        names = sorted(
+            {name for example in data.examples for name in (*_labels(example), *(b.label for b in _boxes(example)))}
+        )
+        readout = Readout(patches.shape[2], math.isqrt(patches.shape[1]), names)
+        some = random.Random(seed).sample(films, min(len(films), _TURNED_FILMS))
+        turned = [torch.stack([patches_of(subject, turn(film().convert("L"))) for film in some]) for turn in _TURNS]
+        fit_strangeness(readout, patches, turned)
+    fit_heads(readout, patches, data.examples, stage, seed, report)
+    subject.model.save_pretrained(str(folder / "saving"))
+    save_readout(readout, folder / "saving" / READOUT)
+
+
+def fit_heads(
+    readout: Readout,
+    patches: torch.Tensor,
+    examples: Sequence[Example],
+    stage: Stage,
+    seed: int,
+    report: Callable[[StepRecord], None],
+) -> None:
+    names = readout.heads.names
+    labels = torch.tensor([[own.get(name, math.nan) for name in names] for own in map(_labels, examples)])
+    boxes = [[box for box in _boxes(example) if box.label in names] for example in examples]
+    steps, chance = stage.max_steps or math.ceil(stage.epochs * len(examples) / stage.batch), random.Random(seed)
+    weights = [value for name, value in readout.named_parameters() if not name.startswith("posture")]
+    optimiser = torch.optim.AdamW(weights, stage.learning_rate, weight_decay=0.05)
+    schedule = get_cosine_schedule_with_warmup(optimiser, steps // 20, steps)
+    readout.train()
+    for step in range(1, steps + 1):
+        rows = chance.sample(range(len(examples)), min(stage.batch, len(examples)))
+        loss = heads_loss(readout.heads, readout(patches[rows]), labels[rows], [boxes[row] for row in rows])
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+        if step % _REPORT_EVERY == 0 or step == steps:
+            report(StepRecord(stage.name, step, steps, float(loss.detach())))
+    readout.eval()
+
+
+def fit_strangeness(readout: Readout, usual: torch.Tensor, turned: Sequence[torch.Tensor]) -> None:
+    """`turned` has some of the same films in each of the other postures."""
+    gists = [torch.cat([readout.gist(part) for part in films.split(64)]) for films in (usual, *turned)]
+    readout.centre.copy_(gists[0].mean(0))
+    spread = gists[0].T.cov()
+    values, axes = torch.linalg.eigh(spread + 0.1 * spread.diag().mean() * torch.eye(len(spread)))
+    readout.whitening.copy_(axes / values.sqrt())
+    readout.farthest.copy_(_MARGIN * readout.distance(gists[0]).quantile(0.99))
+
+    optimiser = torch.optim.AdamW(readout.posture.parameters(), 3e-3, weight_decay=1)
+    for _ in range(200):
+        losses = (
+            functional.cross_entropy(readout.posture(own), torch.full((len(own),), kind))
+            for kind, own in enumerate(gists)
+        )
+        torch.stack(list(losses)).mean().backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+
+@torch.no_grad()
+def patches_of(subject: Trainable, film: Image.Image) -> torch.Tensor:
+    device, dtype = subject.placement.device, subject.placement.dtype
+    pixels = subject.chat.head([film])["pixel_values"][0].to(device, dtype)
+    with torch.autocast(device.type, dtype, enabled=dtype is not torch.float32):
+        patches: torch.Tensor = subject.model.get_base_model().model.vision_tower(pixels).last_hidden_state[0]
+    return patches.cpu().to(torch.bfloat16 if dtype is torch.bfloat16 else torch.float32)
+
+
+def _cached_patches(subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path) -> torch.Tensor:
+    """On disk as they are made, so that an interrupted stage goes on. A film that is still all zeros is not done."""
+    first = patches_of(subject, films[0]())
+    file.parent.mkdir(parents=True, exist_ok=True)
+    stored = np.lib.format.open_memmap(file, "r+" if file.exists() else "w+", np.float16, (len(films), *first.shape))
+    for index, film in enumerate(films):
+        if not stored[index, -1].any():
+            stored[index] = patches_of(subject, film()).half().numpy()
+    return torch.from_numpy(stored).to(first.dtype)
+
+
+def _labels(example: Example) -> dict[str, float]:
+    known = {s.subject: float(v is Verdict.PRESENT) for s, v in example.verdicts.items() if s.kind is StepKind.FINDING}
+    return known | dict(example.support)
+
+
+def _boxes(example: Example) -> list[Box]:
+    """A data set's, or those that a reader drew or moved, under their finding's name."""
+    if example.labelled is None:
+        drawn = (t for t in example.targets if t.weights.boxes == OWN and t.checkpoint.verdict is Verdict.PRESENT)
+        return [replace(box, label=t.step.subject) for t in drawn for box in t.checkpoint.boxes if box.image == 0]
+    opacities = [box for box in example.labelled.boxes if box.label == _OPACITY]
+    others = [
+        box for box in example.labelled.boxes if box.label != _OPACITY and not (opacities and box.label in OPACITIES)
+    ]
+    return [*others, *(replace(box, label=name) for name in OPACITIES for box in opacities)]
