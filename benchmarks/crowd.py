@@ -10,7 +10,6 @@ import httpx
 from cxmind.accounts.logins import new_login
 from cxmind.accounts.store import local_user
 from cxmind.accounts.users import User
-from cxmind.team.batches import hand_out
 from cxmind.workspace.workspace import Workspace
 from tests.support.scripted import add_case
 from tests.support.studies import Trial
@@ -18,7 +17,7 @@ from tests.support.studies import Trial
 
 @dataclass
 class Reader:
-    """Each has one review case in common with all the others, and writes their own name into everything."""
+    """Each has a case of their own, and writes their own name into everything."""
 
     user: User
     client: httpx.Client
@@ -58,14 +57,28 @@ def gather(workspace: Workspace, app: Any, count: int) -> list[Reader]:
     """Readers in a launched study, signed in to an `app` that need not be running yet."""
     owner = local_user(workspace)
     trial = Trial(workspace, owner, readers={f"Reader {n}": (f"Centre {n % 5}", n) for n in range(count)}).launch()
-    case_id = add_case(workspace, owner)
-    hand_out(workspace, owner, [case_id], [user.id for user in trial.readers])
-    return [Reader(user, signed_in(workspace, app, user), case_id) for user in trial.readers]
+    cases = [add_case(workspace, user) for user in trial.readers]
+    return [
+        Reader(user, signed_in(workspace, app, user), case) for user, case in zip(trial.readers, cases, strict=True)
+    ]
 
 
 def signed_in(workspace: Workspace, app: Any, user: User) -> httpx.Client:
     cookies = {f"cxmind_{workspace.keyed_hash('cookie')[:8]}": new_login(workspace, user)}
     return httpx.Client(base_url=app.api.base_url, cookies=cookies, timeout=60, trust_env=False)
+
+
+def waits(client: httpx.Client, case_id: int) -> tuple[float, float]:
+    """The seconds from opening a case to its first whole checkpoint, and to its last."""
+    began, first, mark = time.perf_counter(), 0.0, ""
+    review = client.post(f"cases/{case_id}/open", json={}).raise_for_status().json()["review"]
+    while True:
+        first = first or (time.perf_counter() - began if any(card["id"] for card in review["cards"]) else 0)
+        if review["activity"] != "active":
+            assert review["activity"] == "done", review["error"]
+            return first, time.perf_counter() - began
+        news = client.get("news", params={"review": review["id"], "revision": review["revision"], "model": mark}).json()
+        review, mark = news["review"] or review, news["model_mark"]
 
 
 def lost(workspace: Workspace, readers: list[Reader]) -> int:

@@ -13,6 +13,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import torch
 
@@ -78,11 +79,16 @@ def main(cxr: Path, films: int) -> None:
     stock_seconds(stock, warm_up, "", 8)
 
     tokens, encoding, writing, plain, free, corrections = 0, 0.0, 0.0, 0.0, 0.0, []
+    generated = 0
     for guide in guides:
         first = Limits(1, prose=1)
         encoding += seconds(lambda: list(model.engine.write(guide.prompt, "", first)))  # noqa: B023
         outputs = []
-        writing += seconds(lambda: outputs.append(read_guided(guide)))  # noqa: B023
+        with patch.object(
+            model.engine, "_pick", wraps=vars(type(model.engine))["_pick"].__get__(model.engine)
+        ) as picks:
+            writing += seconds(lambda: outputs.append(read_guided(guide)))  # noqa: B023
+        generated += picks.call_count
         count = len(stock.chat.encode(outputs[0].text))
         tokens += count
         corrections.append(correction_seconds(stock, guide, outputs[0].checkpoints))
@@ -94,6 +100,7 @@ def main(cxr: Path, films: int) -> None:
         free += seconds(lambda: list(model.engine.write(guide.prompt, "", unguided)))  # noqa: B023
 
     print(f"{model.version.name} ({model.runs_on}), {films} films, {tokens / films:.0f} tokens a trace")
+    print(f"Of those, about {generated / films:.0f} are generated, and the rest are written by rules or chosen")
     whole = encoding + writing
     show("a whole trace against stock", f"{plain / whole:.1f}× ({whole / films:.1f} s, {plain / films:.1f} s)", "3×")
     rates = f"guided {tokens / writing:.0f}, free-running {FREE_TOKENS * films / free:.0f}"

@@ -34,7 +34,7 @@ from training.recipes import find_recipe
 class Administrator:
     def __init__(self, workspace: Workspace, client: httpx.Client) -> None:
         self.client, self.cases, self.promotions, self._count = client, list[int](), list[str](), itertools.count(1000)
-        starter, recipe = resolve(STARTER), to_json(find_recipe("corrections", None)[1])
+        starter, recipe = resolve("starter"), to_json(find_recipe("corrections", None)[1])
         for name in ("v0", "v1"):
             folder = Path(shutil.copytree(str(starter.adapter), workspace.folder / name))
             register(workspace, replace(starter, name=name), folder, set())

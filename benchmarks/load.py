@@ -2,10 +2,12 @@
 
 A reader saves once in PACE seconds on average, at random moments, and follows the model as the page does. The default
 of 5 is 14 saves in the 70 seconds that a case takes. One reader alone is measured first, also while the model writes.
+The model is on a test server that takes a second over each request, and has 16 slots.
 """
 
 import random
 import re
+import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +19,9 @@ from threading import Thread
 import httpx
 
 from benchmarks.common import percentile_95, show
-from benchmarks.crowd import Reader, gather, lost
+from benchmarks.crowd import Reader, gather, lost, waits
 from cxmind.workspace.workspace import Workspace
+from tests.support.model_server import slot_server
 from tests.support.serving import App, until
 
 READERS = 50
@@ -48,9 +51,9 @@ def work(reader: Reader, seconds: float, pace: float) -> None:
 
 
 def main(seconds: float = 60, pace: float = 5) -> None:
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, slot_server(1, 16) as server:
         workspace = Workspace(Path(scratch) / "workspace")
-        app = App(workspace.folder)
+        app = App(workspace.folder, "--server", server.url, "--concurrency", 16)
         readers = gather(workspace, app, READERS)
         with app, ThreadPoolExecutor(READERS) as pool:
             until(lambda: app.api.get("health").json()["model"] == "ready", 300)
@@ -59,6 +62,11 @@ def main(seconds: float = 60, pace: float = 5) -> None:
                 readers[0].save()
                 time.sleep(0.3)
             alone, readers[0].seconds = percentile_95(readers[0].seconds), []
+            waited = list(pool.map(lambda reader: waits(reader.client, reader.case_id), readers[1:]))
+            first, last = (statistics.median(times) for times in zip(*waited, strict=True))
+            print(
+                f"Opening their cases at once, they wait {first:.1f} s for the first checkpoint and {last:.1f} s for the last"
+            )
             for reader in readers[1:]:
                 begin(reader)
             written = workspace.value("SELECT count(*) FROM checkpoints WHERE entry ->> 'model_version' NOTNULL")

@@ -100,6 +100,6 @@ class Replay:
         return do(Action.SIGN)
 
     def _finished(self, user: User, review_id: int) -> Review:
-        while awaited_jobs(self._workspace):
+        while any(awaited_jobs(self._workspace, {})):
             self._worker.step()
         return get_review(self._workspace, user, review_id)

@@ -29,7 +29,7 @@ PRESSES = 60
 
 def is_idle(workspace: Workspace) -> bool:
     """Whether the model has nothing left to do."""
-    return not awaited_jobs(workspace) and next(spare_jobs(workspace), None) is None
+    return not any(awaited_jobs(workspace, {})) and next(spare_jobs(workspace), None) is None
 
 
 def next_case(page: Page, workspace: Workspace) -> None:

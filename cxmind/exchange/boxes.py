@@ -14,8 +14,8 @@ from cxmind.cases.store.cases import cases_labelled, load_case, set_reference_bo
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.steps import NO_FINDING, Step, StepKind
+from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
+from cxmind.reasoning.steps import Step, StepKind
 from cxmind.serial import from_json
 from cxmind.studies.blinding import Output
 from cxmind.studies.outputs import store_outputs

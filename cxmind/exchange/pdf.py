@@ -4,9 +4,11 @@ import io
 from functools import cache
 from html import escape
 from importlib.metadata import distribution
+from typing import Any
 
 from PIL import Image
 from reportlab import platypus
+from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
@@ -49,13 +51,13 @@ def report_pdf(workspace: Workspace, user: User, review: Review) -> bytes:
                 f'<font color="{_GREY}">{name}</font> {escape(text)}' for name, text in report.facts.items()
             )
         ),
-        platypus.Table([shown], [film.width + 4 * mm for film, _ in shown]),  # type: ignore[attr-defined]
+        platypus.Table([shown], [film.width + 4 * mm for film, _ in shown]),
         platypus.Table(rows, [9 * mm, _WIDTH - 47 * mm, 38 * mm], style=rules, splitInRow=1),  # type: ignore[arg-type]
         _text(report.conclusion and f"<b>Conclusion:</b> {escape(report.conclusion)}", 11),
         _text(escape(report.remainder), 8, _GREY),
         _text(f"A dashed box shows where an absent finding was looked for. {NOTICE}", 8, _GREY),
     ]
-    margins = {f"{side}Margin": _MARGIN for side in ("left", "right", "top", "bottom")}
+    margins: dict[str, Any] = {f"{side}Margin": _MARGIN for side in ("left", "right", "top", "bottom")}
     platypus.SimpleDocTemplate(file := io.BytesIO(), pagesize=A4, title=report.heading, invariant=1, **margins).build(
         story
     )
@@ -86,7 +88,7 @@ class _Film(platypus.Flowable):
 
 def _text(markup: str, size: float = 9, colour: str = "#16202b") -> platypus.Paragraph:
     style = ParagraphStyle(
-        "", fontName=_font(), fontSize=size, leading=1.35 * size, textColor=colour, spaceBefore=size / 3
+        "", fontName=_font(), fontSize=size, leading=1.35 * size, textColor=HexColor(colour), spaceBefore=size / 3
     )
     return platypus.Paragraph(markup, style)
 

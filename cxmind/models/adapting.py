@@ -123,7 +123,7 @@ def _moved(logits: Array, weights: Array, bias: Array) -> Array:
 
 
 def _sigmoid(logits: Array) -> Array:
-    return (1 + np.tanh(logits / 2)) / 2
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
 def _f1(flagged: NDArray[np.bool_], support: Array) -> float:

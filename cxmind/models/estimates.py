@@ -1,7 +1,7 @@
 """One model's probabilities for the steps of one question, and the verdicts that its operating points give."""
 
-import copy
 from collections.abc import Sequence
+from copy import copy
 from functools import cache
 
 from cxmind.imaging.rendering import Picture

@@ -34,8 +34,9 @@ class Hosted:
 
 def find_on(server: Server, options: ModelOptions, workspace: Workspace | None) -> Hosted:
     """The model that the options name; else the workspace's chosen one, if the server has it or can load it."""
-    offer, notes = Offer.of(server), ()
-    wanted = _known(options.model or (workspace and chosen(workspace)), workspace)
+    offer = Offer.of(server)
+    notes: tuple[str, ...] = ()
+    wanted = _known(options.model or (chosen(workspace) if workspace else None), workspace)
     if wanted and wanted.adapter and not wanted.tower and not offer.has(wanted.name):
         if offer.software is Software.VLLM:
             with suppress(Refused):  # it must allow this, and be able to read the folder

@@ -62,11 +62,16 @@ def invitations(workspace: Workspace, user: User) -> list[Invitation]:
     for study_id in store.studies_rated_by(workspace, user):
         study, reader = load_study(workspace, study_id), _as_reader(workspace, user, study_id)
         is_open = study.state is StudyState.RUNNING and reader.standing is Standing.ACTIVE
-        texts = study.design.title, study.design.guidelines, study.design.consent
+        design = study.design
         finished = [listed.is_finished for listed in store.items_of(workspace, reader)]
         washout = study.design.washout_days if study.design.is_crossover else None
-        state = is_open, bool(reader.consented_at), len(finished), sum(finished)
-        found.append(Invitation(study.id, *texts, *state, washout, open_session(workspace, study, reader).second_opens))
+        state, opens = (
+            (is_open, bool(reader.consented_at), len(finished), sum(finished)),
+            open_session(workspace, study, reader),
+        )
+        found.append(
+            Invitation(study.id, design.title, design.guidelines, design.consent, *state, washout, opens.second_opens)
+        )
     return found
 
 

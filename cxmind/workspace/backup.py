@@ -15,7 +15,7 @@ from cxmind.errors import Conflict, InvalidInput, NotFound
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.checking import Damage, Track, contents_in, database_damage, file_damage
 from cxmind.workspace.contents import DATABASE, LOCK, OWN_NAMES, file_hash, is_inside, own_files
-from cxmind.workspace.films import film_file
+from cxmind.workspace.films import FilmStore, film_file
 from cxmind.workspace.health import record_damage
 from cxmind.workspace.migrations import is_from_newer_version
 from cxmind.workspace.salvage import salvage
@@ -48,6 +48,9 @@ def back_up(home: Path, out: Path, track: Track) -> Manifest:
                 "UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)"
             )
             names = [DATABASE, *map(film_file, contents_in(copy)), *own_files(home)]
+        if damaged:  # a film whose row is lost may still be whole
+            found = (file.name.removesuffix(".npy.gz") for file in sorted(home.glob("images/*/*.npy.gz")))
+            names = list(dict.fromkeys([*names, *(film_file(one) for one in found if not FilmStore(home).fault(one))]))
         damaged += file_damage(database, home, track)
         hashes, unsound = {}, {damage.file for damage in damaged} - {DATABASE}
         partial.touch(0o600)

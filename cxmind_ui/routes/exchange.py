@@ -19,7 +19,7 @@ from cxmind.exchange.pacs import connect
 from cxmind.exchange.results import ResultFormat, Results
 from cxmind.imaging.reading import read_radiograph
 from cxmind.imaging.rendering import render
-from cxmind.review.store.reviews import get_review
+from cxmind.review.opening import get_review
 from cxmind.serial import to_json
 from cxmind.team.selecting import Selection
 from cxmind.words import plural

@@ -43,7 +43,7 @@ class Statistic:
             note = "Too few items have two ratings for this to mean anything."
         elif error < 1e-9:
             note = "Agreement is equal on every item, so the interval is no guide."
-        return cls(value, max(value - margin, min(value, -1)), min(value + margin, 1), error, note)
+        return cls(value, value - margin, min(value + margin, 1), error, note)
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,8 @@ class Reads:
     def of(cls, arms: Iterable[str], rated: Iterable[tuple[str, str, str, bool, float]]) -> Self:
         """From the arm, the reader, the case, its truth and the rating."""
         rated, places = list(rated), {arm: place for place, arm in enumerate(arms)}
-        readers, cases = (
-            {name: at for at, name in enumerate(sorted({one[k] for one in rated}, key=_naturally))} for k in (1, 2)
-        )
+        named = {one[1] for one in rated}, {one[2] for one in rated}
+        readers, cases = ({name: at for at, name in enumerate(sorted(own, key=_naturally))} for own in named)
         truth, ratings = np.zeros(len(cases), bool), np.full((len(places), len(readers), len(cases)), np.nan)
         for arm, reader, case, is_diseased, rating in rated:
             truth[cases[case]], ratings[places[arm], readers[reader], cases[case]] = is_diseased, rating

@@ -1,46 +1,31 @@
 """The remote engine against real servers."""
 
-import shutil
-import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import numpy as np
 import pytest
+import torch
 
 from benchmarks.gguf_files import write_language_model, write_projector
 from cxmind.cases.importing import SAMPLE
+from cxmind.models.calibration import logit
+from cxmind.models.loading.base import load_base
 from cxmind.models.loading.files import find_model
-from tests.support.serving import free_port, until
-
-
-@contextmanager
-def running(command, log):
-    port = free_port()
-
-    def is_up():
-        assert process.poll() is None, log.read_text()
-        try:
-            return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
-    with log.open("w") as output:
-        process = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], stdout=output, stderr=output)
-    try:
-        until(is_up)
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        process.kill()
-        process.wait()
+from cxmind.models.model import open_model
+from cxmind.models.options import ModelOptions, Precision
+from cxmind.models.serving import choose
+from cxmind.models.versions import ModelVersion, register, resolve
+from tests.support.real_servers import llama_cpp, ollama, running
+from tests.support.serving import free_port
 
 
 @pytest.mark.slow
 def test_transformers_serve_reads_a_film_and_its_losses_are_said(cxmind, tiny, tmp_path):
     command = [Path(sys.executable).with_name("transformers"), "serve", tiny(), "--device", "cpu", "--dtype", "float32"]
     (tmp_path / "workspace" / "profiles.toml").write_text("[smolvlm]\nthink_tokens = 2")
-    with running(command, tmp_path / "log") as url:
+    port = free_port()
+    with running([*command, "--host", "127.0.0.1", "--port", port], port, tmp_path / "log") as url:
         ran = cxmind(
             "read", SAMPLE, "--server", url, "--model", tiny(), "--profile", "smolvlm", "--free-running", "--json"
         )
@@ -48,16 +33,49 @@ def test_transformers_serve_reads_a_film_and_its_losses_are_said(cxmind, tiny, t
     assert ran.json[0]["text"].strip() and "no log-probabilities" in ran.err
 
 
+QUESTIONS = [f"Is {name} a disease of the chest? Answer Yes or No." for name in ("pneumonia", "gout", "asthma")]
+
+
+@pytest.fixture(scope="module")
+def files(real_model, tmp_path_factory):
+    folder, out = find_model(real_model).fetch(print), tmp_path_factory.mktemp("gguf")
+    return write_language_model(folder, out / "smolvlm.gguf"), write_projector(folder, out / "eye.gguf")
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("llama-server"), reason="llama.cpp's llama-server is not on the PATH")
-def test_llama_cpp_gives_a_guided_trace_with_a_probability(cxmind, real_model, tmp_path):
-    folder = find_model(real_model).fetch(print)
-    model, projector = (
-        write_language_model(folder, tmp_path / "smolvlm.gguf"),
-        write_projector(folder, tmp_path / "eye.gguf"),
-    )
-    with running(["llama-server", "-m", model, "--mmproj", projector, "-np", "1"], tmp_path / "log") as url:
-        ran = cxmind("read", SAMPLE, "--server", url, "--question", "Is there an effusion?", "--json")
+@pytest.mark.parametrize("start", [lambda files: llama_cpp(files, "-np", 1), ollama], ids=["llama.cpp", "ollama"])
+def test_each_gives_a_verdict_a_box_and_a_probability(cxmind, files, start):
+    with start(files) as url:
+        ran = cxmind("read", SAMPLE, "--server", url, "--question", "Locate the effusion", "--json")
     assert not ran.failed and "The server" not in ran.err, ran.err
     (checkpoint,) = ran.json[0]["checkpoints"]
-    assert checkpoint["verdict"] and 0 < checkpoint["probability"] < 1 and checkpoint["think"].count("Evidence:") == 1
+    assert checkpoint["verdict"] and checkpoint["boxes"] and 0 < checkpoint["probability"] < 1, checkpoint
+
+
+@pytest.mark.slow
+def test_an_exported_adapter_moves_llama_cpps_answer_as_it_moves_ours(
+    cxmind, workspace, user, files, real_model, tmp_path
+):
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(0)
+    base = load_base(resolve(real_model), ModelOptions(precision=Precision.FULL), None, print).model
+    adapted = get_peft_model(
+        base,
+        LoraConfig(r=4, lora_alpha=2, target_modules=r".*text_model.*\.(q|k|v|down)_proj", init_lora_weights=False),
+    )
+    adapted.save_pretrained(tmp_path / "v1")
+    register(workspace, ModelVersion("v1", real_model), tmp_path / "v1", set())
+    assert "--lora" in cxmind("model", "export", "v1", tmp_path / "out", "--for", "llama.cpp").out
+    assert not cxmind("model", "export", "v1", tmp_path / "merged", "--for", "ollama").failed
+
+    def beliefs(**options):
+        model = open_model(ModelOptions(**options), workspace, print)
+        return np.array([logit(one) for one in model.engine.affirm((), QUESTIONS)])
+
+    with llama_cpp(files, "--lora", tmp_path / "out/v1.gguf") as url:
+        before = beliefs(server=url)
+        choose(workspace, user, "v1")
+        theirs = beliefs(server=url) - before
+    ours = beliefs(model=str(tmp_path / "merged"), profile="smolvlm") - beliefs(model=real_model)
+    assert np.abs(ours).max() > 0.5 and theirs == pytest.approx(ours, abs=0.35)

@@ -26,7 +26,7 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.faults, self.says = [], [], {}
         self.continues = self.has_logprobs = self.streams = True
-        self.echoes = False
+        self.echoes, self.content = False, ""
         self.models = [{"id": "Qwen/Qwen2.5-VL-7B"}]
         self.hung_up, self.released = threading.Event(), threading.Event()
 
@@ -56,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
         tokens = [position[0] for position in positions]
         if request.get("stream") and mock.streams:
             return self.stream([begun] * mock.echoes + tokens, fault)
-        choice = {"message": {"content": "".join(tokens)}}
+        choice = {"message": {"content": mock.content or "".join(tokens)}}
         if request.get("logprobs") and mock.has_logprobs:
             tops = [
                 [{"token": t, "logprob": -float(rank)} for rank, t in enumerate(position)] for position in positions
@@ -67,6 +67,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, status, value):
         self.send_response(status)
+        self.send_header("Retry-After-Ms", "1")
         self.end_headers()
         self.wfile.write(json.dumps(value).encode())
 
@@ -75,7 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         events = [json.dumps({"choices": [{"delta": {"content": token}}]}) for token in tokens]
-        endings = {None: ["[DONE]"], "cut": [], "junk": ["<html>"], "error": ['{"error": "out of memory"}']}
+        stop = json.dumps({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+        endings = {None: [stop, "[DONE]"], "cut": [], "junk": ["<html>"], "error": ['{"error": "out of memory"}']}
         try:
             for event in events * 10**6 if fault == "endless" else events + endings[fault]:
                 self.wfile.write(f": ping\n\ndata: {event}\n\n".encode())
@@ -84,8 +86,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def mock(monkeypatch):
-    monkeypatch.setattr(server, "RETRY_SECONDS", (0, 0))
+def mock():
     with Mock() as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
@@ -148,11 +149,11 @@ def test_what_a_server_lacks_is_said_and_the_rest_still_works(mock):
         (["cut"], "broke off", 1),
         (["junk"], "not answer in JSON", 1),
         (["error"], "out of memory", 1),
-        (["silence"], "in time", 1),
+        (["silence"] * 3, "in time", 3),
     ],
 )
 def test_a_fault_is_named_after_a_bounded_number_of_tries(mock, monkeypatch, faults, message, tries):
-    monkeypatch.setattr(server, "READ_SECONDS", 2)
+    monkeypatch.setattr(server, "READ_SECONDS", 1)
     engine = mock.open().engine
     mock.faults, mock.requests = faults, []
     with pytest.raises(ModelError, match=message):
@@ -179,3 +180,15 @@ def test_closing_the_stream_hangs_up(mock):
 def test_a_wrong_address_is_named(mock, address, message):
     with pytest.raises(ModelError, match=message):
         open_model(ModelOptions(server=address or f"http://127.0.0.1:{free_port()}"), None, print)
+
+
+def test_a_verdict_is_read_from_the_text_where_its_tokens_are_garbled(mock):
+    engine = mock.open().engine
+    mock.says, mock.content = {"Mass": [[" \ufffd"], ["\ufffd"]]}, " ❌</answer>"
+    assert engine.choose(PROMPT, "", ["Mass ✅", "Mass ❌"]) == "Mass ❌"
+
+
+def test_the_base_model_is_asked_for_without_the_adapters_that_llama_cpp_has_loaded(mock, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "another service's")
+    written(mock.open().engine)
+    assert mock.requests[-1]["lora"] == [{"id": 3, "scale": 0}] and "another" not in mock.requests[-1]["key"]

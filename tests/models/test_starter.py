@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from cxmind.assets import ASSETS
 from cxmind.cases.importing import SAMPLE, add_sample
@@ -75,7 +76,7 @@ def model(starter):
 
 
 def test_the_starter_is_the_default_is_small_and_says_what_it_is(model):
-    assert model.version.name == "starter" and "well below a radiologist" in model.notes[0]
+    assert model.version.name == "starter-2" and "well below a radiologist" in model.notes[0]
     assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 45 * 10**6
 
 
@@ -119,3 +120,33 @@ def test_a_summary_is_the_models_own_only_if_it_agrees_with_the_verdicts(think, 
     pairs = zip(("Mass", "Nodule"), verdicts, strict=True)
     written = {Step(StepKind.FINDING, name): Checkpoint("", f"{name} {mark}") for name, mark in pairs}
     assert held_to_verdicts(think, written, load_vocabulary()) == held
+
+
+def test_each_sentence_about_a_place_agrees_with_its_box(model):
+    trace = read_guided(guide_for(model, VOCABULARY, render(read_file(SAMPLE)), parse_question(""))).checkpoints
+    for step in trace[1:-1]:
+        assert step.boxes and all(f"({box.label})" in step.think for box in step.boxes)
+        assert not any(box.lies_opposite(named_side(box.label)) for box in step.boxes)
+        assert step.authors.answer == "rule" and step.authors.by_rule[-1] in step.think
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda film: film.rotate(180), "upside down"),
+        (lambda film: film.rotate(90, expand=True), "on its side"),
+        (ImageOps.invert, "inverted"),
+        (lambda film: Image.effect_noise((512, 512), 60), "This film"),
+    ],
+)
+def test_a_film_that_it_does_not_know_is_not_diagnosed(model, change, said):
+    trace = read_guided(guide_for(model, VOCABULARY, change(render(read_file(SAMPLE))), parse_question("")))
+    assert said in trace.checkpoints[0].think and "No Finding" not in trace.final and "✅" not in trace.text
+
+
+def test_the_first_starter_still_reads(starter):
+    first = open_model(ModelOptions("starter", device="cpu"), None, print)
+    (step,) = read_guided(
+        guide_for(first, VOCABULARY, render(read_file(SAMPLE)), parse_question("Locate mass"))
+    ).checkpoints
+    assert first.look is None and step.boxes and step.is_calibrated

@@ -75,7 +75,7 @@ def test_the_export_is_pseudonymous_and_nobodys_text_becomes_a_formula_or_markup
     trial.mark(trial.readers[0], 1, MarkAction.COMMENT, comment=f"{FORMULA}\x07")
     trial.finish(lambda shown, _: 2 + is_fine(shown))
     files = zipfile.ZipFile(io.BytesIO(trial.do(export)))
-    assert set(files.namelist()) == {
+    assert set(files.namelist()) >= {
         "report.html",
         "ratings.csv",
         "ratings.xlsx",

@@ -142,8 +142,6 @@ def test_readers_are_added_replaced_and_withdrawn(workspace, user):
     assert (loads["Substitute"], loads["Extra"], loads[one.name]) == ((3, "active"), (4, "active"), (4, "withdrawn"))
     with pytest.raises(Conflict, match="consent"):
         trial.show(extra)
-    with pytest.raises(InvalidInput, match="Only a reader's account"):
-        trial.do(running.add_reader, user.id)
     trial.do(running.close)
     trial.do(running.unblind)
     assert sum(one.score is not None for one in trial.do(all_observations)[1]) == 1

@@ -13,6 +13,7 @@ from tests.support.films import write
 from tests.support.tiny import FAMILIES
 from training.data.conversations import Conversation, Span
 from training.stages.batches import Collator
+from training.stages.served import group_loss
 from training.stages.sft import weighted_losses
 from training.stages.tower_cache import cached_tower
 
@@ -75,3 +76,11 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
     assert abs(before[0] - before[1]) < 0.3 and nodule > 0.7 and effusion < 0.3 and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json
     assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")
+
+
+def test_a_served_verdicts_reward_pushes_each_logit_towards_the_readers():
+    torch.manual_seed(0)
+    logits = torch.zeros(3, requires_grad=True)
+    loss, reward = group_loss(logits, torch.tensor([1.0, 0, 0]), 512)
+    loss.backward()
+    assert logits.grad.sign().tolist() == [-1, 1, 1] and -0.3 < reward < 1

@@ -8,6 +8,7 @@ import pytest
 
 from cxmind.cases.store.cases import get_case, load_radiograph
 from cxmind.errors import InvalidInput
+from cxmind.workspace.backup import back_up
 from cxmind.workspace.workspace import Workspace
 from tests.support.films import write
 from tests.support.scripted import add_case
@@ -60,9 +61,8 @@ def test_a_backup_that_is_not_right_restores_nothing(workspace, user, cxmind, tm
     image = next(name for name in files if name.startswith("images/"))
     if damage == "newer":
         make_newer(workspace.folder / "cxmind.db")
-        from cxmind.workspace.backup import back_up
 
-        back_up(workspace, tmp_path / "bad.zip", lambda names, _: names)
+        back_up(workspace.folder, tmp_path / "bad.zip", lambda names, _: names)
     elif damage == "cut":
         write(tmp_path / "bad.zip", good.read_bytes()[:-99])
     else:

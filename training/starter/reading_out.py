@@ -43,7 +43,7 @@ def train_readout(
     if subject.model.config.model_type != "perception_lm":
         raise InvalidInput(f"The stage {stage.name} needs a model with a joined tower.")
     films = [data.pictures(example.context)[0].load for example in data.examples]
-    patches = _cached_patches(subject, films, folder / "patches.npy")
+    patches = cached_patches(subject, films, folder / "patches.npy")
     if data.readout:
         readout = load_readout(data.readout)
     else:
@@ -117,7 +117,7 @@ def patches_of(subject: Trainable, film: Image.Image) -> torch.Tensor:
     return patches.cpu().to(torch.bfloat16 if dtype is torch.bfloat16 else torch.float32)
 
 
-def _cached_patches(subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path) -> torch.Tensor:
+def cached_patches(subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path) -> torch.Tensor:
     """On disk as they are made, so that an interrupted stage goes on. A film that is still all zeros is not done."""
     first = patches_of(subject, films[0]())
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -56,7 +56,7 @@ class Outgoing:
 
     def pixels(self, place: int, points: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
         """Importing never turns or crops a DICOM film. It may stretch one, which shares of its sides undo."""
-        return np.array(points) * (self.sources[place].Columns, self.sources[place].Rows)
+        return np.multiply(points, (self.sources[place].Columns, self.sources[place].Rows), dtype=np.float64)
 
     def outline(self, box: Box) -> NDArray[np.float64]:
         corners = [(box.x1, box.y1), (box.x2, box.y1), (box.x2, box.y2), (box.x1, box.y2)]

@@ -14,18 +14,18 @@ from cxmind.reasoning.checkpoints import Verdict
 
 def presentation_state(out: Outgoing, place: int) -> Dataset:
     source, image, layer = out.sources[place], out.signed.images[place], pr.GraphicLayer("FINDINGS", 1)
-    shapes, texts = [], [_text(f"{RESEARCH}. Not a medical device.", 0, 0, source)]
+    shapes, texts = [], [_text(f"{RESEARCH}. Not a medical device.", (0, 0))]
     for judged, box in ((one, box) for one in out.signed.judgements for box in one.boxes if box.image == place):
         shapes.append(pr.GraphicObject("POLYLINE", outline := out.outline(box), "PIXEL"))
         who = "drawn by the reader" if judged.boxed_by_reader else "the model's box"
         texts.append(
-            _text(f"{judged.finding}{'?' if judged.verdict is Verdict.UNSURE else ''} ({who})", *outline[0], source)
+            _text(f"{judged.finding}{'?' if judged.verdict is Verdict.UNSURE else ''} ({who})", tuple(outline[0]))
         )
     for line, length, unit in (one for one in out.signed.lengths if one[0].image == place):
         shapes.append(
             pr.GraphicObject("POLYLINE", ends := out.pixels(place, [(line.x1, line.y1), (line.x2, line.y2)]), "PIXEL")
         )
-        texts.append(_text(f"{length:.1f} {unit}", *ends[1], source))
+        texts.append(_text(f"{length:.1f} {unit}", tuple(ends[1])))
     display = load_display(out.workspace, image)
     window, slope, intercept = display.windows[0], source.get("RescaleSlope") or 1, source.get("RescaleIntercept") or 0
     curve = "SIGMOID" if window.curve is Curve.SIGMOID else "LINEAR_EXACT"
@@ -37,7 +37,7 @@ def presentation_state(out: Outgoing, place: int) -> Dataset:
         content_label="RESEARCH",
         content_description=RESEARCH,
         content_creator_name=out.person,
-        graphic_annotations=[pr.GraphicAnnotation([source], layer, shapes or None, texts)],
+        graphic_annotations=[pr.GraphicAnnotation([source], layer, graphic_objects=shapes or None, text_objects=texts)],
         graphic_layers=[layer],
         modality_lut_transformation=ModalityLUTTransformation(float(intercept), float(slope), "US"),
         voi_lut_transformations=[pr.SoftcopyVOILUTTransformation(window.center, window.width, voi_lut_function=curve)],
@@ -51,6 +51,5 @@ def presentation_state(out: Outgoing, place: int) -> Dataset:
     return state
 
 
-def _text(words: str, x: float, y: float, source: Dataset) -> pr.TextObject:
-    point = min(float(x), source.Columns), min(float(y), source.Rows)
+def _text(words: str, point: tuple[float, float]) -> pr.TextObject:
     return pr.TextObject(words, "PIXEL", anchor_point=point, anchor_point_visible=False)

@@ -7,6 +7,7 @@ from typing import Any
 from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
+from pydicom.valuerep import DA, TM
 
 from cxmind.exchange.dicom.common import PRODUCT, RESEARCH, Outgoing
 from cxmind.exchange.signed import Judgement
@@ -46,14 +47,16 @@ _OWN_SCHEME = "99CXMIND"
 
 def structured_report(out: Outgoing) -> Dataset:
     model = out.signed.signature.model
-    reader = sr.ObserverContext(Code("121006", "DCM", "Person"), sr.PersonObserverIdentifyingAttributes(out.person))
+    reader = sr.ObserverContext(
+        sr.CodedConcept("121006", "DCM", "Person"), sr.PersonObserverIdentifyingAttributes(out.person)
+    )
     device = sr.DeviceObserverIdentifyingAttributes(out.uid("model", model), model, PRODUCT)
-    context = sr.ObservationContext(reader, sr.ObserverContext(Code("121007", "DCM", "Device"), device))
+    context = sr.ObservationContext(reader, sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device))
     groups = [group for judged in out.signed.judgements if judged.verdict for group in _finding(out, judged)]
     content = sr.MeasurementReport(context, _CHEST_FILM, [*groups, *_measurements(out), _whole_film(out)])
     first, *others = out.sources.values()
     report = sr.ComprehensiveSR([first, *others], content[0], is_complete=True, **out.identifiers("report"))
-    report.ContentDate, report.ContentTime = f"{out.time:%Y%m%d}", f"{out.time:%H%M%S}"
+    report.ContentDate, report.ContentTime = DA(out.time.date()), TM(out.time.time())
     report.ContentQualification = "RESEARCH"
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _OWN_SCHEME, PRODUCT

@@ -53,7 +53,7 @@ def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signat
 def tallies_since(workspace: Workspace, run: str) -> list[tuple[bool, str, str, int]]:
     """Whether of training patients, the finding, the reason and the count; the commonest first."""
     sql = "SELECT is_train, finding, reason, sum(count) FROM tallies WHERE run >= ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
-    return [(bool(is_train), *rest) for is_train, *rest in workspace.db.execute(sql, (run,))]
+    return [(bool(row[0]), row[1], row[2], row[3]) for row in workspace.db.execute(sql, (run,))]
 
 
 def set_tied(workspace: Workspace, case_id: int, *, is_tied: bool) -> None:

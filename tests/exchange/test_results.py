@@ -1,0 +1,170 @@
+"""Signed reviews in other systems' formats, the way back to a source, and boxes on their way in."""
+
+import csv
+import gzip
+import json
+import shutil
+import subprocess
+
+import highdicom
+import numpy as np
+import openpyxl
+import pydicom
+import pytest
+from PIL import Image
+
+from cxmind.cases.editing import erase_patient
+from cxmind.cases.store.cases import reference_boxes
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.findings import Finding
+from cxmind.review.acts import Measurement
+from cxmind.studies.store import outputs_of
+from cxmind.workspace.mirror import Mirror
+from tests.support.films import dicom, noise, write
+from tests.support.studies import Trial
+
+BOX = Box(0.25, 0.5, 0.75, 0.875, "left base")
+SOURCE = {
+    "PatientID": "007",
+    "PatientName": "Okapi^Zoë",
+    "AccessionNumber": "ACC991",
+    "SeriesInstanceUID": "1.2.3.4",
+    "SpecificCharacterSet": "ISO_IR 192",
+    "StudyDate": "20240102",
+    "StudyTime": "1200",
+    "StudyID": "1",
+}
+LINES = (
+    Measurement("length", 0, 0, 0, 1, 0),
+    Measurement("ratio", 0, 0.3, 0.5, 0.7, 0.5),
+    Measurement("ratio", 0, 0.1, 0.6, 0.9, 0.6),
+)
+
+
+@pytest.fixture
+def signed(desk, cxmind, tmp_path):
+    """A MONOCHROME1 film whose pixels are twice as high as they are wide."""
+    film = dicom(noise(1), **SOURCE, PhotometricInterpretation="MONOCHROME1", ImagerPixelSpacing=[0.4, 0.2])
+    assert not cxmind("import", write(tmp_path / "in/a.dcm", film), "--key", tmp_path / "key.csv").failed
+    desk.open(1).do("correct", "Effusion", boxes=(BOX,))
+    desk.run().do("add", finding=Finding("=Sign of Ørsted"))
+    desk.accept_rest().do("sign", nothing_else=True, measurements=LINES)
+    return desk
+
+
+def test_the_spreadsheet_has_a_row_for_each_finding_and_no_formula(signed, cxmind, tmp_path):
+    for kind in ("csv", "xlsx"):
+        assert cxmind("results", tmp_path / "out", "--format", kind, "--json").json["reviews"] == 1
+    effusion, nodule, _, added = csv.DictReader((tmp_path / "out/findings.csv").open(encoding="utf-8-sig"))
+    assert (effusion["model_probability"], effusion["reason"], effusion["boxes_by"]) == ("0.8", "wrong place", "reader")
+    assert (nodule["reader_verdict"], nodule["boxes"], added["model_verdict"]) == ("absent", "", "") and added[
+        "finding"
+    ][0] == "'"
+    book = openpyxl.load_workbook(tmp_path / "out/reviews.xlsx")
+    assert [row[4:] for row in book["Measurements"].values][1:] == [(8, "mm"), (0.5, None)]
+    assert all(cell.data_type != "f" for row in book["Findings"] for cell in row)
+
+
+def test_dicom_refers_to_the_source_in_its_own_pixels_and_says_who_decided(signed, cxmind, tmp_path):
+    assert "key table" in cxmind("results", tmp_path / "out", "--format", "dicom").err
+    ran = cxmind("results", tmp_path / "out", "--format", "dicom", "--key", tmp_path / "key.csv")
+    assert not ran.failed, ran.err
+    source, (boxes, report) = pydicom.dcmread(tmp_path / "in/a.dcm"), sorted((tmp_path / "out").iterdir())
+    state, read = pydicom.dcmread(boxes), highdicom.sr.srread(report)
+    (group,) = read.content.get_planar_roi_measurement_groups()
+    corners = [[10, 24], [30, 24], [30, 42], [10, 42], [10, 24]]
+    assert (
+        group.roi.value.tolist()
+        == corners
+        == np.reshape(state.GraphicAnnotationSequence[0].GraphicObjectSequence[0].GraphicData, (5, 2)).tolist()
+    )
+    assert group.roi.ContentSequence[0].referenced_sop_instance_uid == source.SOPInstanceUID
+    assert {one.name.meaning: one.value.meaning for one in group.get_qualitative_evaluations()}[
+        "Box drawn by"
+    ] == "reader"
+    assert [one.value for one in group.get_measurements()] == [4, 7.2, 0.8]
+    assert (read.PatientID, read.PatientName, read.StudyInstanceUID) == ("007", "Okapi^Zoë", source.StudyInstanceUID)
+    assert state.PresentationLUTShape == "INVERSE" and "RESEARCH" in read.SeriesDescription
+    for file in (boxes, report) if shutil.which("dciodvfy") else ():
+        said = subprocess.run(["dciodvfy", file], capture_output=True, text=True, errors="replace").stderr
+        assert "Error" not in said, said
+
+
+def test_a_key_table_that_a_spreadsheet_has_changed_sends_nothing_astray(signed, cxmind, tmp_path):
+    changed = write(tmp_path / "changed.csv", (tmp_path / "key.csv").read_bytes().replace(b'"007"', b"7"))
+    assert (
+        "Row 2 of the key table has been changed"
+        in cxmind("results", tmp_path / "out", "--format", "dicom", "--key", changed).err
+    )
+
+
+def test_the_link_is_in_no_copy_and_goes_with_its_patient(signed, workspace, user, cxmind, tmp_path):
+    def holders(folder):
+        files = (file for file in folder.rglob("*") if file.is_file())
+        return [
+            file.suffix
+            for file in files
+            if b"ACC991" in (gzip.decompress if file.suffix == ".gz" else bytes)(file.read_bytes())
+        ]
+
+    assert not holders(workspace.folder) and not cxmind("pacs", "link", "on").failed
+    cxmind("import", tmp_path / "in")
+    assert (
+        holders(workspace.folder) == [".json"] and not cxmind("results", tmp_path / "out", "--format", "dicom").failed
+    )
+    cxmind("backup", tmp_path / "b.zip")
+    shutil.unpack_archive(tmp_path / "b.zip", tmp_path / "copies/backup")
+    cxmind("export", tmp_path / "copies/export")
+    (mirror := Mirror(workspace.folder, tmp_path / "copies/durable")).start()
+    mirror.stop()
+    assert not holders(tmp_path / "copies")
+    erase_patient(workspace, user, 1)
+    assert not holders(workspace.folder)
+
+
+def test_coco_goes_out_and_comes_back_and_a_repeated_export_leaves_nothing_stale(
+    signed, workspace, user, cxmind, tmp_path
+):
+    signed.open().accept_rest().do("sign")
+    for kind in ("coco", "pdf"):
+        assert not cxmind("results", tmp_path / "out", "--format", kind).failed
+    coco = json.loads((tmp_path / "out/annotations.json").read_text())
+    assert coco["annotations"][0]["bbox"] == [10, 48, 20, 36] and Image.open(
+        tmp_path / "out" / coco["images"][0]["file_name"]
+    ).size == (40, 96)
+    assert not cxmind("boxes", tmp_path / "out/annotations.json").failed
+    assert reference_boxes(workspace, 1) == (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
+    erase_patient(workspace, user, 2)
+    write(tmp_path / "out/notes.pdf", "mine")
+    for kind in ("coco", "pdf"):
+        cxmind("results", tmp_path / "out", "--format", kind)
+    names = sorted(file.name for file in (tmp_path / "out").rglob("*.*"))
+    assert names == ["annotations.json", "case-0001-1.png", "case-0001-review-1.pdf", "notes.pdf"]
+    assert (tmp_path / "out/case-0001-review-1.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Boxes\n\nImage;Finding;X;Y;W;H\nA.dcm;pleural effusion;10;48;20,0;36", ""),
+        ("image,label,x_min,y_min,x_max,y_max\n1,Effusion,0.25,0.5,0.75,0.875", ""),
+        (
+            "image,finding,x,y,width,height\n1,Effusion,10,48,200,36",
+            "Row 2: the box is empty, or does not lie on the 40×96",
+        ),
+        ("image,finding,x,y,width,height\n1.png,Effusion,10,48,20,36", "No image in this file"),
+        ("image,finding,x,y\n1,Effusion,10,48", "needs the columns"),
+    ],
+)
+def test_a_table_of_boxes_is_read_as_people_write_it(signed, workspace, cxmind, tmp_path, text, said):
+    ran = cxmind("boxes", write(tmp_path / "boxes.csv", text), "--key", tmp_path / "key.csv")
+    assert said in ran.err and reference_boxes(workspace, 1) == (
+        () if said else (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
+    )
+
+
+def test_boxes_become_a_studys_arm(workspace, user, cxmind, tmp_path):
+    trial = Trial(workspace, user, cases=2)
+    table = write(tmp_path / "boxes.csv", "case,finding,x,y,width,height\n1,Mass,4,4,8,8\n2,,,,,")
+    assert "Stored 2 outputs" in cxmind("boxes", table, "--study", trial.id, "--arm", "Quokka").out
+    assert [outputs_of(workspace, trial.id)[case, "Quokka"].final for case in (1, 2)] == ["Mass", "No Finding"]
