@@ -50,17 +50,20 @@ def large_workspace(folder: Path, cases: int) -> Workspace:
             for table in (*_OWNERS.values(), "images", "acts", "decisions", "reading_checkpoints")
         }
         workspace.execute(
-            "CREATE TEMP TABLE copies AS WITH RECURSIVE c(k) AS (VALUES (1) UNION ALL SELECT k + 1 FROM c LIMIT ?) SELECT k FROM c",
+            "CREATE TEMP TABLE copies AS WITH RECURSIVE c(k) AS (VALUES (1) UNION ALL SELECT k + 1 "
+            "FROM c LIMIT ?) SELECT k FROM c",
             cases // BLOCK - 1,
         )
         for table in _TABLES:
             columns = [row["name"] for row in workspace.rows(f"PRAGMA table_info({table})")]
             values = ", ".join(_copied(table, column, last) for column in columns)
             workspace.execute(
-                f"INSERT INTO {table} ({', '.join(columns)}) SELECT {values} FROM copies CROSS JOIN (SELECT * FROM {table} LIMIT -1)"
+                f"INSERT INTO {table} ({', '.join(columns)}) SELECT {values} FROM copies CROSS JOIN (SELECT * "
+                f"FROM {table} LIMIT -1)"
             )
         workspace.execute(
-            f"INSERT INTO case_index (rowid, words, facets) SELECT id + k * {BLOCK}, words, facets FROM copies CROSS JOIN (SELECT rowid AS id, * FROM case_index LIMIT -1)"
+            f"INSERT INTO case_index (rowid, words, facets) SELECT id + k * {BLOCK}, words, facets "
+            "FROM copies CROSS JOIN (SELECT rowid AS id, * FROM case_index LIMIT -1)"
         )
         for image in range(BLOCK + 1, cases + 1):
             film = Radiograph(
@@ -85,5 +88,8 @@ def _copied(table: str, column: str, last: dict[str, int]) -> str:
     return {
         "entry": "json_set(entry, '$.id', id || '-' || k)",
         "context": f"json_set(context, '$.images[0].image_id', (context ->> '$.images[0].image_id') + k * {BLOCK})",
-        "signature": f"json_set(signature, '$.review_id', {moved('review_id', 'reviews')}, '$.case_id', {moved('case_id', 'cases')})",
+        "signature": (
+            f"json_set(signature, '$.review_id', {moved('review_id', 'reviews')}, '$.case_id', "
+            f"{moved('case_id', 'cases')})"
+        ),
     }.get(column, column)

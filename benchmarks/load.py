@@ -65,7 +65,8 @@ def main(seconds: float = 60, pace: float = 5) -> None:
             waited = list(pool.map(lambda reader: waits(reader.client, reader.case_id), readers[1:]))
             first, last = (statistics.median(times) for times in zip(*waited, strict=True))
             print(
-                f"Opening their cases at once, they wait {first:.1f} s for the first checkpoint and {last:.1f} s for the last"
+                f"Opening their cases at once, they wait {first:.1f} s for the first checkpoint and "
+                f"{last:.1f} s for the last"
             )
             for reader in readers[1:]:
                 begin(reader)

@@ -56,7 +56,10 @@ def retrain(workspace: Workspace, recipe: Recipe, parent: str) -> tuple[ModelVer
 
 
 class Asker:
-    """The direct questions on the panel's findings, in training's arithmetic. The versions share a frozen tower, so a film is encoded once."""
+    """The direct questions on the panel's findings, in training's arithmetic.
+
+    The versions share a frozen tower, so a film is encoded once.
+    """
 
     def __init__(self, subject: Trainable) -> None:
         self._subject, self._collate = subject, Collator(subject.chat)

@@ -49,7 +49,7 @@ def rate(outcomes: Sequence[bool]) -> str:
 
 
 def corrections_needed(raw: dict[str, float], calibration: Calibration, sample: Sample, present: frozenset[str]) -> int:
-    """A replayed reader goes through the steps in order, each of which the model writes knowing their verdicts so far."""
+    """A replayed reader goes through the steps in order, and the model writes each knowing their verdicts so far."""
     engine: Any = SimpleNamespace(
         affirm=lambda _, asked: [next(raw[n] for n in raw if f"show {n.lower()}?" in one) for one in asked]
     )
@@ -108,7 +108,8 @@ def places(name: str, tests: list[Sample], diagnoses: list[Sample]) -> None:
     seconds = (time.process_time() - began) / len(diagnoses)
     judged = [Judged(sample, one, VOCABULARY) for sample, one in zip(tests, predictor.run(tests, None), strict=True)]
     print(
-        f"{name}: {seconds:.2f} s a diagnosis; box IoU {with_interval(estimate(measures(())['finding_box_miou'], judged))}"
+        f"{name}: {seconds:.2f} s a diagnosis; box IoU "
+        f"{with_interval(estimate(measures(())['finding_box_miou'], judged))}"
     )
     paired = [
         (sides(one.sample.truth.boxes), one.prediction.guided[0])
@@ -118,14 +119,16 @@ def places(name: str, tests: list[Sample], diagnoses: list[Sample]) -> None:
     single = [(truth, step) for truth, step in paired if len(truth) == 1 and step.boxes]
     print(f"  side right: {rate([{named_side(step.boxes[0].label)} == truth for truth, step in single])}")
     print(
-        f"  side right, where it calls the finding present: {rate([{named_side(s.boxes[0].label)} == t for t, s in single if s.verdict is Verdict.PRESENT])}"
+        "  side right, where it calls the finding present: "
+        f"{rate([{named_side(s.boxes[0].label)} == t for t, s in single if s.verdict is Verdict.PRESENT])}"
     )
     steps = [step for trace in (*traces, *(one.prediction.guided for one in judged)) for step in trace if step.boxes]
     agrees = [
         all(f"({b.label})" in s.think and not b.lies_opposite(named_side(b.label)) for b in s.boxes) for s in steps
     ]
     print(
-        f"  text and box agree: {rate(agrees)}; peak memory so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB",
+        f"  text and box agree: {rate(agrees)}; peak memory so far "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB",
         flush=True,
     )
 

@@ -1,4 +1,4 @@
-"""Changing a case after its import: its notes, facts and tags, blacking out part of an image, and erasing its patient."""
+"""Changing a case after its import: its notes, facts and tags, black-outs, and erasing its patient."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal

@@ -82,7 +82,7 @@ class _Coco:
 
 
 def read_boxes(workspace: Workspace, user: User, file: bytes, key: bytes | None = None) -> Boxed:
-    """An image is named by its case's label or number, or by its file's name in a `key` with the columns file and case."""
+    """An image is named by its case's label or number, or by its file's name in a `key` table."""
     require_coordinator(user, "import boxes")
     vocabulary, filed = load_vocabulary(workspace.folder), defaultdict(set)
     for _, (name, case) in read_table(key, ("file", "case")).cells("file", "case") if key else ():
@@ -97,7 +97,8 @@ def read_boxes(workspace: Workspace, user: User, file: bytes, key: bytes | None 
         width, height = entry.size or (image.width, image.height)
         if abs(width / height * image.height / image.width - 1) > 0.02:
             raise InvalidInput(
-                f"{entry.where}: the picture is {width:g}×{height:g}, but the case's upright film is {image.width}×{image.height}."
+                f"{entry.where}: the picture is {width:g}×{height:g}, "
+                f"but the case's upright film is {image.width}×{image.height}."
             )
         if entry.finding:
             frame = Frame(1, 1) if max(entry.corners) <= 1 else Frame(width, height)

@@ -68,7 +68,10 @@ def first_film(pacs: Pacs, wanted: Wanted) -> bytes:
 
 
 def fetch(workspace: Workspace, run: Import, pacs: Pacs, wanted: Wanted, priors: int) -> Iterator[Outcome]:
-    """Each study, after up to so many of its patient's latest earlier chest studies. What is here is not fetched again."""
+    """Each study, after up to so many of its patient's latest earlier chest studies.
+
+    What is here is not fetched again.
+    """
     studies, done = list(_studies(pacs, wanted)), set[str]()
     for study in studies:
         uid, earlier = study.StudyInstanceUID, _earlier(pacs, study) if priors else ()

@@ -129,7 +129,10 @@ def _findings_section(stances: Mapping[str, Stance], sight: Sight, view: str) ->
     """A report's findings, from the same figures and boxes as a diagnosis."""
     found = {name: sight.places(name) for name, stance in stances.items() if stance.verdict is Verdict.PRESENT}
     sentences = (
-        f"{f'{ADJECTIVES[stances[name]]}{name}'.capitalize()}. {placed(name, boxes, sight.lungs, view) if boxes else ''}".strip()
+        (
+            f"{f'{ADJECTIVES[stances[name]]}{name}'.capitalize()}. "
+            f"{placed(name, boxes, sight.lungs, view) if boxes else ''}"
+        ).strip()
         for name, boxes in found.items()
     )
     answer = " ".join(sentences) or "None of the findings that were looked for is seen."

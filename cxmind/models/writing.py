@@ -107,7 +107,10 @@ class CheckpointWriter:
         yield replace(checkpoint, flaw=Flaw.NO_VERDICT) if is_undecided else checkpoint
 
     def _from_sight(self, sight: Sight, finding: str, verdict: Verdict) -> _Drafts:
-        """The model's sentence ends where it would open a box of its own. An absent finding keeps its likeliest place."""
+        """The model's sentence ends where it would open a box of its own.
+
+        An absent finding keeps its likeliest place.
+        """
         for text in self._prose(self.opening, self.think, _Budget(self.profile.think_tokens)):
             self.think, bracket, _ = text.partition("(")
             if bracket:

@@ -100,7 +100,10 @@ def read_again(workspace: Workspace, review: Review) -> None:
 
 
 def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:
-    """Makes an earlier film the prior. Once steps are decided it joins the hanging, since boxes name images by place."""
+    """Makes an earlier film the prior.
+
+    Once steps are decided it joins the hanging, since boxes name images by place.
+    """
     with workspace.writing():
         review = get_review(workspace, user, review_id)
         if review.status is not ReviewStatus.OPEN:

@@ -219,7 +219,8 @@ def _session(workspace: Workspace, study: Study, reader: StudyReader) -> int:
     session = open_session(workspace, study, reader)
     if session.number is None:
         raise Conflict(
-            f"You have finished the first session. The second opens on {str(session.second_opens)[:16].replace('T', ' at ')} "
+            "You have finished the first session. The second opens on "
+            f"{str(session.second_opens)[:16].replace('T', ' at ')} "
             "UTC, so that you no longer remember these films."
         )
     return session.number

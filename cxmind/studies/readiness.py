@@ -102,7 +102,8 @@ def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) 
     real = (case.case_id for case in cases if not case.is_practice)
     if unknown := [case_id for case_id in real if standard_of(workspace, design, case_id) is None]:
         yield (
-            f"An aided read is judged against reference findings, and these cases have none, or an unsettled one: {_numbers(unknown)}. "
+            "An aided read is judged against reference findings, and these cases have none, "
+            f"or an unsettled one: {_numbers(unknown)}. "
             "Import them, or have them read and settled on the Team page."
         )
     vocabulary = load_vocabulary(workspace.folder)

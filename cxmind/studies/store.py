@@ -245,7 +245,10 @@ def marks_on(workspace: Workspace, item: ListedItem) -> list[Mark]:
 
 
 def marks_by_item(workspace: Workspace, reader: StudyReader) -> dict[int, list[Mark]]:
-    sql = "SELECT item_id, mark FROM study_items JOIN marks ON item_id = study_items.id WHERE reader_id = ? ORDER BY marks.id"
+    sql = (
+        "SELECT item_id, mark FROM study_items JOIN marks ON item_id = study_items.id WHERE reader_id = ? "
+        "ORDER BY marks.id"
+    )
     found = defaultdict(list)
     for item_id, mark in workspace.db.execute(sql, (reader.id,)):
         found[item_id].append(from_json(Mark, mark))

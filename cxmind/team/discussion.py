@@ -37,7 +37,7 @@ class NewComment:
 
 
 def comments_on(workspace: Workspace, user: User, case_id: int) -> list[CaseComment]:
-    """Whoever may not yet know the others' views sees their own threads, with the answers of those who do not read it."""
+    """Whoever may not yet know the others' views sees their own threads, with any non-reader's answers."""
     with workspace.snapshot():
         require_case(workspace, user, case_id)
         comments = store.comments_of(workspace, case_id)

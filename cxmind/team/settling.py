@@ -74,7 +74,10 @@ def settle(
     verdict: Verdict,
     review_id: int | None = None,
 ) -> None:
-    """Rules on any verdict that a reader has given; the last ruling stands. `review_id` has the right side and boxes."""
+    """Rules on any verdict that a reader has given; the last ruling stands.
+
+    `review_id` has the right side and boxes.
+    """
     with workspace.writing():
         _require_ruler(workspace, user, case_id)
         merged = next((one for one in _merged(workspace, case_id) if one.question == question), None)

@@ -54,7 +54,10 @@ def mark_closed(workspace: Workspace, batch_id: int) -> None:
 
 
 def insert_read(workspace: Workspace, batch_id: int, case_id: int, user_id: int) -> None:
-    sql = "INSERT OR IGNORE INTO batch_reads SELECT ?, case_id, user_id, status FROM worklist WHERE case_id = ? AND user_id = ?"
+    sql = (
+        "INSERT OR IGNORE INTO batch_reads SELECT ?, case_id, user_id, status FROM worklist WHERE case_id = ? "
+        "AND user_id = ?"
+    )
     workspace.execute(sql, batch_id, case_id, user_id)
 
 

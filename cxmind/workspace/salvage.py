@@ -109,7 +109,8 @@ def _drop_orphans(new: sqlite3.Connection, tables: list[str]) -> list[int]:
                 (
                     table,
                     action,
-                    f"{column} NOT IN (SELECT {key or (column if column in keys else keys[0])} FROM {parent}) AND {column} NOTNULL",
+                    f"{column} NOT IN (SELECT {key or (column if column in keys else keys[0])} FROM {parent}) "
+                    f"AND {column} NOTNULL",
                 )
             )
     cases, before = set[int](), -1

@@ -155,7 +155,8 @@ def boxes(
     else:
         boxing.use_as_reference(workspace, user, found)
         say(
-            f"Stored the reference boxes of {plural(len(found.cases), 'case')}, {sum(map(len, found.cases.values()))} in all."
+            f"Stored the reference boxes of {plural(len(found.cases), 'case')}, "
+            f"{sum(map(len, found.cases.values()))} in all."
         )
     if found.unknown:
         say(

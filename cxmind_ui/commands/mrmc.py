@@ -76,12 +76,16 @@ def mrmc(
             headline | {"measures": details, "non_inferiority_p": no_worse, "sizes": list(map(to_plain, needed))}
         )
     say(
-        f"{plural(len(reads.readers), 'reader')}, {plural(len(reads.truth), 'case')}, of which {reads.truth.sum()} diseased"
+        f"{plural(len(reads.readers), 'reader')}, {plural(len(reads.truth), 'case')}, "
+        f"of which {reads.truth.sum()} diseased"
     )
     for measure, one in fits.items():
         degrees = f"{len(reads.arms) - 1} and {'∞' if one.df is None else f'{one.df:.2f}'}"
         say(
-            f"{measure.label}: {'' if one.f is None else f'F = {one.f:.3f} on {degrees}, p = {one.p:.4f}. '}{one.note}".rstrip()
+            (
+                f"{measure.label}: "
+                f"{'' if one.f is None else f'F = {one.f:.3f} on {degrees}, p = {one.p:.4f}. '}{one.note}"
+            ).rstrip()
         )
         for name, interval in (
             *zip(reads.arms, one.arms, strict=True),

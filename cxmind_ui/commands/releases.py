@@ -86,4 +86,7 @@ def report(
 
 
 def _described(made: releases.Manifest) -> str:
-    return f"{made.name}: {plural(made.examples, 'example')} from {plural(made.reviews, 'review')}, and {plural(made.pairs, 'pair')}. {made.left_out}"
+    return (
+        f"{made.name}: {plural(made.examples, 'example')} from {plural(made.reviews, 'review')}, "
+        f"and {plural(made.pairs, 'pair')}. {made.left_out}"
+    )

@@ -84,7 +84,8 @@ def restore(
     """Verify a backup, and unpack it as a new workspace."""
     manifest = backups.restore(file, home.expanduser(), common.tracker("Verifying"))
     say(
-        f"Restored{'' if manifest.damaged else ' and verified'} {plural(len(manifest.files), 'file')} in {home}, as of {manifest.made_at[:19]} UTC.",
+        f"Restored{'' if manifest.damaged else ' and verified'} {plural(len(manifest.files), 'file')} in "
+        f"{home}, as of {manifest.made_at[:19]} UTC.",
         error=as_json,
     )
     _end({"workspace": str(home), "files": len(manifest.files), "made_at": manifest.made_at}, manifest.damaged, as_json)

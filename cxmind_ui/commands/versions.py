@@ -108,7 +108,10 @@ def learning(
         return print_json(to_plain(status))
     say(f"Learning at signing is {'on' if status.is_on else 'off'}.")
     if status.name:
-        scores = f"F1 {status.score:.2f} against its parent's {status.parents_score:.2f}, on {plural(status.scored, 'unseen case')}"
+        scores = (
+            f"F1 {status.score:.2f} against its parent's {status.parents_score:.2f}, "
+            f"on {plural(status.scored, 'unseen case')}"
+        )
         say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")
     return None
 

@@ -174,7 +174,7 @@ def erase(call: Administering, patient_id: Id) -> Response:
 
 
 def case_line(match: Match) -> CaseLine:
-    """A reference would bias a reading that is still to come, so it is sent only once the case is signed and open to the user."""
+    """A reference would bias a reading, so it is sent only once the case is signed and open to the user."""
     case = match.case
     return CaseLine(
         id=case.id,

@@ -64,7 +64,9 @@ class Reads:
 
 
 def _placements(ratings: Array, truth: NDArray[np.bool_]) -> Array:
-    """For each case, the share of the other kind with which it is rightly ordered. Their mean in either kind is the AUC.
+    """For each case, the share of the other kind with which it is rightly ordered.
+
+    Their mean in either kind is the AUC.
 
     >>> _placements(np.array([1, 2, 2, 3.0]), np.array([False, False, True, True])).tolist()
     [1.0, 0.75, 0.75, 1.0]

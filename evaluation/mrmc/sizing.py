@@ -1,4 +1,4 @@
-"""The readers and cases that a comparison of two arms needs (Hillis, Obuchowski and Berbaum, Acad Radiol 2011;18:129)."""
+"""The readers and cases needed to compare two arms (Hillis, Obuchowski and Berbaum, Acad Radiol 2011;18:129)."""
 
 import math
 from bisect import bisect_left

@@ -44,7 +44,8 @@ def read_reads(table: bytes, columns: Columns) -> Reads:
             raise InvalidInput(f"Row {number}: the truth is “{truth}”. Give 1 for diseased, and 0 for not.")
         if (first := truths.setdefault(case, (number, is_diseased)))[1] != is_diseased:
             raise InvalidInput(
-                f"Rows {first[0]} and {number} give the case “{case}” different truths. Each case needs a name of its own."
+                f"Rows {first[0]} and {number} give the case “{case}” different truths. "
+                "Each case needs a name of its own."
             )
         rating = _number(number, text)
         if (earlier := given.setdefault((arm, reader, case), (number, rating)))[1] != rating:

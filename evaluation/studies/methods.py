@@ -79,7 +79,8 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         any(one.erased_a_patient for one in left)
         and "At least one patient was erased after the launch, with their ratings.",
         *(_accuracy(design) if design.rubric.kind is Kind.AIDED else ()),
-        f"{'The other' if analysis.trials else 'The'} 95% intervals treat both readers and cases as random: their variance is from a jackknife over readers "
+        f"{'The other' if analysis.trials else 'The'} 95% intervals treat both readers and cases as random: "
+        "their variance is from a jackknife over readers "
         "and over cases, with Satterthwaite's degrees of freedom. P values are two-sided, and Holm's correction was "
         "applied over all the comparisons of arms.",
         "Agreement is given as raw agreement, Krippendorff's alpha (ordinal), Fleiss' kappa, Cohen's kappa and Gwet's "
@@ -96,7 +97,8 @@ def _accuracy(design: Design) -> Iterator[str]:
     if hypothesis := design.hypothesis:
         aim = f"non-inferior, with a margin of {hypothesis.margin:g}" if hypothesis.margin else "superior"
         yield (
-            f"The protocol declared one primary hypothesis, tested one-sided at 2.5%: that aided {hypothesis.measure.label} "
+            "The protocol declared one primary hypothesis, tested one-sided at 2.5%: "
+            f"that aided {hypothesis.measure.label} "
             f"for {design.rubric.criteria[0].name} is {aim}."
         )
     else:
@@ -112,7 +114,9 @@ def _authorship(workspace: Workspace, study: Study) -> Iterator[str]:
     outputs = outputs_of(workspace, study.id)
     for arm in study.design.arms:
         if parts := written_by_rule(output for (_, key), output in outputs.items() if key == arm.key):
-            yield f"In “{arm.name}”, rules wrote {in_series(parts)}, from the model's probabilities, verdicts and boxes."
+            yield (
+                f"In “{arm.name}”, rules wrote {in_series(parts)}, from the model's probabilities, verdicts and boxes."
+            )
 
 
 def _coordinators(workspace: Workspace, study: Study) -> int:

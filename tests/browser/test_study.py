@@ -2,9 +2,7 @@
 
 import csv
 import io
-import os
 import zipfile
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -12,31 +10,10 @@ from playwright.sync_api import expect
 from cxmind.accounts.store import local_user
 from cxmind.cases.table import CaseRow
 from cxmind.workspace.workspace import Workspace
+from tests.support.browsing import click, fill, join, shoot
 from tests.support.scripted import add_case
 from tests.support.serving import tiny_app
-from tests.support.studies import ARMS, PASSWORD, READERS, table
-
-
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def fill(page, **fields):
-    for label, text in fields.items():
-        page.get_by_role("dialog").get_by_label(label).first.fill(str(text))
-
-
-def shoot(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
-
-
-def join(page, link, name=None):
-    page.goto(link)
-    fill(page, **({"Name": name} if name else {}), **{"New password": PASSWORD, "again": PASSWORD})
-    shoot(page, "join")
-    click(page, "Save and sign in")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+from tests.support.studies import ARMS, READERS, table
 
 
 @pytest.fixture

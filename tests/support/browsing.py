@@ -3,8 +3,11 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support.studies import PASSWORD
 
 
 @contextmanager
@@ -51,3 +54,25 @@ def open_case(item):
     if item.get_attribute("aria-current") != "true":
         item.click()
     expect(item).to_have_attribute("aria-current", "true")
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def fill(page, **fields):
+    for label, text in fields.items():
+        page.get_by_role("dialog").get_by_label(label).first.fill(str(text))
+
+
+def shoot(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def join(page, link, name=None):
+    page.goto(link)
+    fill(page, **({"Name": name} if name else {}), **{"New password": PASSWORD, "again": PASSWORD})
+    shoot(page, "join")
+    click(page, "Save and sign in")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()

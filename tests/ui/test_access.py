@@ -51,7 +51,8 @@ COORDINATOR = (
     "studies/1/return studies/1/returns/files studies/1/results studies/1/figures/1 studies/1/export "
     "studies/1/design/edit studies/1/cases/1/practice team team/agreement team/report handouts/count "
     "batches/1/cases batches/1/rules batches/1/move batches/1/close cases/1/skip cases/1/facts cases/1/settle releases "
-    "releases/1 pacs/search pacs/preview imports/1/pacs imports/1/key results/files pacs/reports/files boxes/files sizes"
+    "releases/1 pacs/search pacs/preview imports/1/pacs imports/1/key results/files pacs/reports/files "
+    "boxes/files sizes"
 )
 ADMINISTRATOR = (
     "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase "

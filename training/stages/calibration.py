@@ -59,7 +59,7 @@ def calibrated(
 
 
 def _unfitted(inherited: Calibration, *, is_reviewed: bool) -> Calibration:
-    """Training on reviews moves the raw probabilities to the readers' own scale, where the parent's curves do not fit."""
+    """Training on reviews moves the raw probabilities to the readers' scale, where the parent's curves do not fit."""
     plain = {
         name: Curve(operating_point=READERS_POINT, carries=curve.carries) for name, curve in inherited.curves.items()
     }

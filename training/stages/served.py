@@ -38,7 +38,10 @@ def group_loss(logits: torch.Tensor, truth: torch.Tensor, group: int) -> tuple[t
 
 
 class ServedTrainer(WeightedTrainer):
-    """Each round is used once, so the ratio is 1 and nothing is clipped. In place of a KL term, `beta` weighs the labels' likelihood."""
+    """Each round is used once, so the ratio is 1 and nothing is clipped.
+
+    In place of a KL term, `beta` weighs the labels' likelihood.
+    """
 
     rollouts: Rollouts
     yes_and_no: list[int]

@@ -15,7 +15,10 @@ def is_held(workspace: Workspace, case_id: int) -> bool:
 
 def cause_of_hold(workspace: Workspace, image_ids: Iterable[int]) -> str | None:
     """A film that is plainly lost or cut off counts before any check has marked it."""
-    sql = "SELECT *, (SELECT cause FROM held_images WHERE image_id = id) FROM (SELECT id, content, width * height FROM images WHERE id = ?)"
+    sql = (
+        "SELECT *, (SELECT cause FROM held_images WHERE image_id = id) FROM (SELECT id, content, width * height "
+        "FROM images WHERE id = ?)"
+    )
     for image_id in image_ids:
         for _, content, pixels, cause in workspace.db.execute(sql, (image_id,)).fetchall():
             if cause or workspace.films.plain_fault(content, pixels):

@@ -63,7 +63,10 @@ def reindex(workspace: Workspace, case_id: int) -> None:
     facets |= {
         facet("batch", one) for one in workspace.column("SELECT batch_id FROM batch_reads WHERE case_id = ?", case_id)
     }
-    sql = "SELECT user_id, kind, value FROM signed_facts WHERE case_id = ?1 UNION SELECT user_id, 'tag', tag FROM tags WHERE case_id = ?1"
+    sql = (
+        "SELECT user_id, kind, value FROM signed_facts WHERE case_id = ?1 UNION SELECT user_id, 'tag', tag "
+        "FROM tags WHERE case_id = ?1"
+    )
     facets |= {
         facet(row["kind"], who, row["value"]) for row in workspace.rows(sql, case_id) for who in (row["user_id"], TEAM)
     }

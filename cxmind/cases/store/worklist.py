@@ -13,7 +13,8 @@ _UNMASKED = "case_id NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?1
 
 _IN_FOCUS = (
     "(SELECT focus ISNULL OR EXISTS (SELECT 1 FROM focused f WHERE f.user_id = ?1 AND f.case_id = worklist.case_id) "
-    "OR EXISTS (SELECT 1 FROM batch_reads b WHERE batch_id = focus_batch AND b.user_id = ?1 AND b.case_id = worklist.case_id) "
+    "OR EXISTS (SELECT 1 FROM batch_reads b WHERE batch_id = focus_batch AND b.user_id = ?1 "
+    "AND b.case_id = worklist.case_id) "
     "FROM users WHERE id = ?1)"
 )
 
@@ -25,7 +26,8 @@ def assign(workspace: Workspace, user: User, case_id: int) -> None:
 def unassign(workspace: Workspace, user: User, case_id: int) -> None:
     workspace.execute("DELETE FROM worklist WHERE user_id = ? AND case_id = ?", user.id, case_id)
     workspace.execute(
-        "UPDATE users SET current_review = NULL WHERE id = ? AND current_review IN (SELECT id FROM reviews WHERE case_id = ?)",
+        "UPDATE users SET current_review = NULL WHERE id = ? AND current_review IN (SELECT id FROM reviews "
+        "WHERE case_id = ?)",
         *(user.id, case_id),
     )
 
@@ -149,5 +151,8 @@ def forget_certainties(workspace: Workspace) -> None:
 
 
 def _listed(workspace: Workspace, user: User, where: str, order: str, case_id: int, count: int) -> list[int]:
-    sql = f"SELECT case_id FROM worklist {where} AND user_id = ?1 AND {_UNMASKED} AND {_IN_FOCUS} ORDER BY {order} LIMIT ?3"
+    sql = (
+        f"SELECT case_id FROM worklist {where} AND user_id = ?1 AND {_UNMASKED} AND {_IN_FOCUS} "
+        f"ORDER BY {order} LIMIT ?3"
+    )
     return workspace.column(sql, user.id, case_id, count)

@@ -23,7 +23,10 @@ class Placement:
 
     @property
     def dtype(self) -> torch.dtype:
-        """What the arithmetic is done in. Only some CPUs have fast 16-bit arithmetic, and it pays only in long passes."""
+        """What the arithmetic is done in.
+
+        Only some CPUs have fast 16-bit arithmetic, and it pays only in long passes.
+        """
         if self.is_training and self.device.type == "cpu" and self.precision is Precision.HALF:
             return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
         if self.device.type == "cpu" or self.precision is Precision.FULL:

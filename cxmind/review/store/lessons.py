@@ -68,7 +68,8 @@ def put_adaptation(workspace: Workspace, name: str, parent: str, adaptation: Ada
     workspace.execute("INSERT OR REPLACE INTO adaptations (name, parent, adaptation) VALUES (?, ?, ?)", *row)
     workspace.execute(
         "DELETE FROM adaptations WHERE id <= (SELECT max(id) FROM adaptations) - ? AND name NOT IN ("
-        "SELECT model_version FROM users JOIN reviews ON reviews.id = current_review JOIN readings ON readings.id = reading_id "
+        "SELECT model_version FROM users JOIN reviews ON reviews.id = current_review "
+        "JOIN readings ON readings.id = reading_id "
         "UNION SELECT model FROM batches WHERE model NOTNULL AND closed_at ISNULL)",
         _KEPT,
     )

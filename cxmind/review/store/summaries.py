@@ -35,7 +35,10 @@ def set_signatures(workspace: Workspace, case: Case, signatures: Iterable[tuple[
 
 
 def diagnoses_of(workspace: Workspace, case_id: int) -> list[Signature]:
-    sql = "SELECT signature FROM signatures INDEXED BY signatures_case WHERE case_id = ? AND is_diagnosis ORDER BY signed_at"
+    sql = (
+        "SELECT signature FROM signatures INDEXED BY signatures_case WHERE case_id = ? AND is_diagnosis "
+        "ORDER BY signed_at"
+    )
     return [from_json(Signature, text) for text in workspace.column(sql, case_id)]
 
 
@@ -46,7 +49,10 @@ def latest_corrections(workspace: Workspace, most: int) -> list[tuple[str, list[
 
 
 def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signature]:
-    sql = "SELECT signature FROM signatures WHERE is_diagnosis = 1 AND signed_at >= ? AND signed_at < ? ORDER BY signed_at"
+    sql = (
+        "SELECT signature FROM signatures WHERE is_diagnosis = 1 AND signed_at >= ? AND signed_at < ? "
+        "ORDER BY signed_at"
+    )
     return [from_json(Signature, text) for text in workspace.column(sql, start, end)]
 
 
