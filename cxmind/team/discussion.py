@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cxmind.accounts.access import may_know_others, require_case, require_coordinator
-from cxmind.accounts.store import get_user, is_blind_to
+from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role, User
 from cxmind.cases.store.worklist import assign, holders_of
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -63,7 +63,7 @@ def add_comment(workspace: Workspace, user: User, case_id: int, new: NewComment)
             require_coordinator(user, "return a case to its reader")
             if review is None or review.status is not ReviewStatus.SIGNED or new.thread is not None:
                 raise InvalidInput("Only a signed review can be returned, by a new comment on it.")
-            if is_blind_to(workspace, reader := get_user(workspace, review.user_id), case_id):
+            if store.is_in_blind_batch(workspace, reader := get_user(workspace, review.user_id), case_id):
                 raise Conflict("Returning it would tell the reader of a disagreement. Close the blind batch first.")
         store.insert_comment(
             workspace, user, case_id, new.key, new.text.strip(), new.about, new.thread, reader.id if reader else None

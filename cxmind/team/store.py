@@ -31,6 +31,11 @@ def get_batch(workspace: Workspace, batch_id: int) -> Batch:
     return Batch(batch_id, row["name"], rules, row["model"], *times, tuple(Share(**share) for share in shares))
 
 
+def is_in_blind_batch(workspace: Workspace, reader: User, case_id: int) -> bool:
+    sql = "SELECT 1 FROM open_reads WHERE user_id = ? AND case_id = ? AND is_blind"
+    return workspace.exists(sql, reader.id, case_id)
+
+
 def batch_ids(workspace: Workspace, reader: User | None, most: int) -> list[int]:
     """The open ones first, and of those the newest. A `reader` gets the open ones in which they have cases."""
     return workspace.column(

@@ -41,7 +41,7 @@ class Reads:
         return replace(self, readers=readers, truth=self.truth[read], ratings=self.ratings[:, kept][..., read])
 
     def merit(self, measure: Measure, threshold: float = 0) -> tuple[Array, Array]:
-        """(arms, readers), and the same without each case in turn. A rating at or above `threshold` is positive."""
+        """(arms, readers), and the same without each case that counts. A rating from `threshold` up is positive."""
         if measure is Measure.AUC:
             shares, groups = np.apply_along_axis(_placements, 2, self.ratings, self.truth), [self.truth, ~self.truth]
         else:
@@ -53,7 +53,7 @@ class Reads:
         for group in groups:
             own = shares[..., group]
             shifts[..., group] = np.nan_to_num((values - own) / ((~np.isnan(own)).sum(2, keepdims=True) - 1))
-        return values[..., 0], values + shifts
+        return values[..., 0], (values + shifts)[..., np.any(groups, 0)]
 
     def curve(self, arm: int, reader: int) -> tuple[Array, Array]:
         """The empirical ROC curve: its false and its true positive fractions."""

@@ -103,7 +103,7 @@ def test_a_batch_is_made_from_a_filter_and_results_leave(lead):
     expect(lead.get_by_role("article").filter(has_text="June")).to_contain_text("0 of 1 signed")
     assert b"with the model in view" in downloaded(lead, "Report")
     click(lead, "Export…")
-    lead.get_by_label("As").first.select_option("pdf")
+    lead.get_by_role("dialog").get_by_label("As").first.select_option("pdf")
     shoot(lead, "export")
     assert len(zipfile.ZipFile(io.BytesIO(downloaded(lead, "Export"))).namelist()) == 3
     click(lead, "Models")
@@ -131,16 +131,20 @@ def test_the_workspace_is_checked_and_text_in_a_film_is_blacked_out(lead):
     expect(lead.get_by_role("heading", name="Text in the pixels")).to_be_hidden()
 
 
-def test_an_aided_study_shows_its_curves_and_the_next_is_sized(lead):
+def test_an_aided_study_shows_its_curves_and_the_next_is_sized(app, lead):
     click(lead, "Studies")
-    click(lead, "Readers and cases needed")
-    expect(lead.get_by_role("dialog").get_by_role("cell", name="Cases")).to_be_visible()
-    shoot(lead, "sizing")
-    lead.keyboard.press("Escape")
     lead.get_by_text("A trial").first.click()
     expect(lead.get_by_text("Over-reliance by reader")).to_be_visible()
-    lead.set_viewport_size({"width": 1366, "height": 2200})
     shoot(lead, "aided-results")
+    lead.goto(app.url)
+    click(lead, "Studies")
+    click(lead, "+ New study")
+    fill(lead, Title="The next")
+    lead.get_by_role("dialog").get_by_role("combobox").select_option("aided")
+    click(lead, "Create")
+    click(lead, "Size…")
+    expect(lead.get_by_role("dialog").get_by_role("cell", name="Cases")).to_be_visible()
+    shoot(lead, "sizing")
 
 
 @pytest.mark.slow

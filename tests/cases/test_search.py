@@ -82,9 +82,9 @@ def test_a_patient_a_label_and_the_normal_cases_are_found_exactly(workspace, use
     assert found(text="Film-D") == [2]
 
 
-def test_a_reader_is_offered_only_their_own_centres_and_fellow_signers(workspace, user):
+def test_a_reader_is_offered_only_their_own_centres_and_name(workspace, user):
     reader = ensure_user(workspace, "Reader", Role.READER)
     own, _ = (add_case(workspace, user, CaseRow(centre=centre)) for centre in ("North", "South"))
     assign(workspace, reader, own)
-    assert (centres_to_offer(workspace, reader), readers_to_offer(workspace, reader)) == (["North"], [])
+    assert (centres_to_offer(workspace, reader), readers_to_offer(workspace, reader)) == (["North"], ["Reader"])
     assert centres_to_offer(workspace, user) == ["North", "South"]

@@ -1,5 +1,6 @@
 """A Space's conditions, reproduced on loopback."""
 
+import gzip
 import json
 import os
 import re
@@ -65,7 +66,10 @@ def test_work_outlasts_a_kill_and_a_wiped_disk(tmp_path):
         added = {"key": "last-act", "action": "add", "edit": {"finding": {"name": "Okapi"}}}
         reader.post("rating/1/items/1/marks", json={"key": "a-rating", "deed": "score", "score": 4}).raise_for_status()
         app.api.post(f"reviews/{review}/acts", json=added).raise_for_status()
-        until(lambda: b"last-act" in (states.read_state(bucket, states.names_in(bucket)[-1]) or [0, b""])[1], 20)
+        until(
+            lambda: b"last-act" in gzip.decompress(states.state_path(bucket, states.names_in(bucket)[-1]).read_bytes()),
+            20,
+        )
     shutil.rmtree(app.home)
     with app:
         assert view(app, review)["done"] == ["last-act"] and app.api.get("images/5/pixels").status_code == 200

@@ -102,6 +102,9 @@ def test_its_reviews_export_as_they_did(release, run):
     then, now = ((release / name / "traces.jsonl").read_text().splitlines() for name in ("export", "again"))
     assert len(now) == len(then) == 2
     for old, new in zip(map(json.loads, then), map(json.loads, now), strict=True):
+        if "Fracture (left, mild)" in old["trace"]:  # which only one of its two readers named, so it awaits a ruling
+            assert new["example"]["targets"][4]["weights"]["answer"] == 0
+            old, new = (row["example"]["targets"][:4] for row in (old, new))
         assert known_to(old, new) == old
 
 

@@ -16,13 +16,13 @@ def test_a_flipped_verdict_re_steers_the_rest_from_the_corrected_prefix(desk):
     first = desk.open().review.reading
     argued = desk.entry("Effusion").checkpoint.think
     desk.do("reject", "Effusion")
-    assert desk.answers[1:] == ["Effusion ❌"]
+    assert desk.answers[1:] == ["Effusion ❌", "Nodule ❌", "Pneumothorax ❌"]
 
     assert desk.run().answers[1:] == ["Effusion ❌", "Nodule ❌", "Pneumothorax ❌", "No Finding"]
     prefix = desk.engine.calls[-1][1]
     assert "Effusion ❌" in prefix and argued.split(" (")[0] not in prefix
     assert desk.entry("Effusion").contradicted and desk.entry("Effusion").checkpoint.probability is None
-    assert desk.entry("Nodule") not in first.trace.linked
+    assert desk.entry("Nodule") in first.trace.linked and desk.entry("summary") not in first.trace.linked
     assert desk.review.first == first
 
 
@@ -44,11 +44,11 @@ def test_the_final_answer_agrees_with_the_verdicts_even_after_it_was_accepted(de
 
 
 def test_a_decision_on_a_replaced_checkpoint_is_refused(desk):
-    stale = desk.open().entry("Nodule")
+    stale = desk.open().entry("summary")
     desk.do("reject", "Effusion")
     desk.run().entry = lambda _: stale
     with pytest.raises(Conflict, match="replaced"):
-        desk.do("accept", "Nodule")
+        desk.do("accept", "summary")
 
 
 def test_undo_restores_the_parent_reading_and_keeps_the_record(desk):

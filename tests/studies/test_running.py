@@ -150,7 +150,7 @@ def test_readers_are_added_replaced_and_withdrawn(workspace, user):
 def test_a_study_patient_never_enters_training_and_erasing_one_marks_the_study(desk, workspace, user):
     trial = Trial(workspace, user).launch()
     desk.open(trial.cases[0]).accept_rest().do("sign")
-    assert (gather(workspace, user).examples, gather(workspace, user).held_out) == ((), 1)
+    assert (gather(workspace, user).examples, gather(workspace, user).left_out.held_out) == ((), 1)
     for position in trial.show(trial.readers[0]).positions:
         trial.mark(trial.readers[0], position, MarkAction.COMMENT, comment=f"note {position}")
     erase_patient(workspace, user, 1)

@@ -81,11 +81,11 @@ def test_each_correction_is_also_a_prompt_that_starts_just_before_it(desk, works
     found = examples(workspace, user, Stage("a", Method.GRPO, batch=10))
     assert [(example.question.kind, example.given) for example in found] == [
         ("diagnosis", 0),
-        ("yes_no", 0),
+        *[("yes_no", 0)] * 3,
         ("diagnosis", 2),
     ]
     assert all(example.reviews == (desk.review_id,) for example in found)
-    assert len(examples(workspace, user, Stage("a", Method.GRPO, batch=10, questions=Questions.CLOSED))) == 1
+    assert len(examples(workspace, user, Stage("a", Method.GRPO, batch=10, questions=Questions.CLOSED))) == 3
 
 
 def test_new_corrections_come_with_a_replay_of_earlier_data(desk, workspace, user, tmp_path):
@@ -106,7 +106,7 @@ def test_a_snapshot_is_frozen_hashed_and_marked_when_a_patient_is_erased(desk, w
     frozen = examples(workspace, user)
     name = freeze(workspace, frozen)
     desk.do("reopen")
-    assert thaw(workspace, name) == frozen and freeze(workspace, frozen[:1]) != name
+    assert thaw(workspace, name) == frozen and freeze(workspace, frozen * 2) != name
     erase_patient(workspace, user, 1)
     assert describe_snapshot(workspace, name).used_erased_patient
     assert b"okapi" not in (workspace.folder / "cxmind.db").read_bytes()
@@ -236,6 +236,6 @@ def test_each_held_out_case_takes_its_most_independent_reference(desk, workspace
 
 def test_the_recipes_that_ship_are_valid_and_the_curriculum_can_be_switched_off():
     recipes = {name: find_recipe(name, None)[1] for name in known_recipes(None)}
-    assert set(recipes) == {"cold-start", "corrections", "cpu", "paper", "qlora", "starter"}
+    assert set(recipes) == {"cold-start", "corrections", "cpu", "curriculum", "paper", "qlora", "starter", "starter-2"}
     mixed = replace(recipes["cpu"], curriculum=False).schedule
     assert [(stage.name, stage.questions, stage.max_steps) for stage in mixed[2:]] == [("grpo-mixed", "all", 50)]

@@ -157,22 +157,20 @@ def test_the_whole_recipe_gives_a_calibrated_model_that_looks_at_the_film(recipe
     assert open_model(ModelOptions("v1"), workspace, print).profile.name == "starter"
 
 
-def test_short_of_validation_patients_the_thresholds_follow_the_training_ones(recipe, cxmind, workspace):
+def test_thresholds_are_never_fitted_on_patients_that_were_trained_on(recipe, cxmind, workspace):
     table = recipe.with_name("cxr") / "cases.csv"
     table.write_text(table.read_text().replace(",val,", ",test,"))
     ran = cxmind("train", recipe, "--name", "v1")
-    assert "Calibrating v1 on 8 training patients" in ran.out + ran.err
-    version, stale = resolve("v1", workspace), dict.fromkeys(("Effusion", "Rib fracture"), Curve(bias=9))
+    assert not ran.failed and "Calibrating" not in ran.out + ran.err
+    stale = Calibration({"Effusion": Curve(bias=9)}, 99, True)
+    child = replace(resolve("v1", workspace), calibration=stale)
 
-    def refitted(steers, patients):
-        child = replace(version, calibration=Calibration(stale, 99, steers))
+    def refitted(patients):
         rule = Calibrating(str(table.parent), patients)
-        return calibrated(workspace, local_user(workspace), child, rule, None, print).calibration
+        return calibrated(workspace, local_user(workspace), child, rule, set(), None, print).calibration
 
-    assert version.calibration.curves["Effusion"].bias < 9
-    assert refitted(True, 8) == Calibration(stale | version.calibration.curves, 0, True)
-    assert refitted(True, 9) == Calibration(stale, 0, True)
-    assert refitted(False, 8) == Calibration(stale, 0, False)
+    assert refitted(8).patients == 8 and refitted(8).curves["Effusion"].bias < 9
+    assert refitted(9) == replace(stale, patients=0)
 
 
 def test_an_interrupted_tower_stage_resumes_to_the_same_weights(recipe, cxmind, workspace, monkeypatch):

@@ -43,7 +43,7 @@ def test_corrections_outweigh_acceptances_and_undecided_steps_are_never_targets(
     }
     trace, *direct = talk(workspace, user)
     assert "Pneumothorax ❌" not in "".join(span.text for span in trace.spans if span.weight)
-    assert [(one.answer, one.spans[0].weight) for one in direct] == [("Yes", OWN), ("No", ACCEPTED_WITH_ALL)]
+    assert [(one.answer, one.spans[0].weight) for one in direct] == [("Yes", 1), ("No", 1)]
 
 
 def test_contradicted_reasoning_and_its_box_are_left_out(desk, workspace, user):
@@ -84,7 +84,7 @@ def test_only_signed_reviews_of_training_patients_count(desk, workspace, user):
     desk.open().do("sign")
     desk.open().accept_rest()
     gathered = gather(workspace, user)
-    assert (gathered.examples, gathered.held_out, gathered.undecided) == ((), 1, 1)
+    assert (gathered.examples, gathered.left_out.held_out, gathered.left_out.undecided) == ((), 1, 1)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
     desk.open().do("reject", "Effusion")
     desk.run().do("reject", "Nodule")
     desk.do("sign")
-    recipe = write(tmp_path / "quick.toml", '[[stages]]\nname = "a"\nepochs = 14\nbatch = 2\nlearning_rate = 6e-3')
+    recipe = write(tmp_path / "quick.toml", '[[stages]]\nname = "a"\nepochs = 20\nbatch = 2\nlearning_rate = 6e-3')
     ran = cxmind("train", recipe, "--model", tiny(family), "--name", "v1")
     assert not ran.failed, ran.err
 

@@ -71,5 +71,5 @@ def header_of(origin: Origin) -> Dataset:
             value = int(text) if keyword in ("Rows", "Columns") else text
             header.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
     header.SamplesPerPixel, header.PhotometricInterpretation = 1, "MONOCHROME2"
-    header.ReferringPhysicianName = None
+    header.ReferringPhysicianName = header.Modality = None
     return header

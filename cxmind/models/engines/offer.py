@@ -66,4 +66,4 @@ class Offer:
         if not self.adapters:
             return {"model": name}
         scales = [{"id": number, "scale": int(one == name)} for one, number in self.adapters.items()]
-        return {"model": self.base_of(name), "lora": scales}
+        return {"model": name if name in self.models else self.base_of(name), "lora": scales}
