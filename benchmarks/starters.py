@@ -28,10 +28,10 @@ from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind_ui.commands.common import with_interval
-from evaluation.answers import Judged
 from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Sample, file_pictures
+from evaluation.judging import Judged
 from evaluation.measures import measures
 from evaluation.predicting import Predictor
 

@@ -94,7 +94,7 @@ def test_the_browser_shows_what_the_model_is_given(page, read):
 
 def test_windowing_has_the_full_depth_and_asks_nothing_of_the_server(page, read):
     pixels = np.full((100, 400), 2048, np.uint16)
-    pixels[:, 200:] = 2049
+    pixels[:, 200:], pixels[:10] = 2049, 4000  # or else the window would show nothing, and give way
     read(dicom(pixels, WindowCenter=2049, WindowWidth=4096))
     first, requests = greys(page), []
     page.on("request", lambda sent: "/news" in sent.url or requests.append(sent.url))

@@ -14,6 +14,7 @@ from cxmind.accounts.store import local_user
 from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
 from cxmind.studies.design import Hypothesis
+from cxmind.studies.drafting import create_study
 from cxmind.team.batches import hand_out
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import click, drop, fill, join, shoot
@@ -43,6 +44,7 @@ def app(tiny, tmp_path_factory):
         return 1 + 3 * ((shown.context.images[0].image_id % 2 == 0) == is_right) + chance.randint(0, 1)
 
     Trial(workspace, user, design("aided", hypothesis=Hypothesis()), cases=16).launch().finish(score)
+    create_study(workspace, user, design("aided", title="The next"))
     with tiny_app(workspace.folder, tiny(), "--accounts") as running:
         yield running
 
@@ -131,17 +133,14 @@ def test_the_workspace_is_checked_and_text_in_a_film_is_blacked_out(lead):
     expect(lead.get_by_role("heading", name="Text in the pixels")).to_be_hidden()
 
 
-def test_an_aided_study_shows_its_curves_and_the_next_is_sized(app, lead):
+def test_an_aided_study_shows_its_curves_and_the_next_is_sized(lead):
     click(lead, "Studies")
     lead.get_by_text("A trial").first.click()
     expect(lead.get_by_text("Over-reliance by reader")).to_be_visible()
+    for figure in lead.locator(".studies img").all():
+        expect(figure).not_to_have_js_property("naturalWidth", 0)
     shoot(lead, "aided-results")
-    lead.goto(app.url)
-    click(lead, "Studies")
-    click(lead, "+ New study")
-    fill(lead, Title="The next")
-    lead.get_by_role("dialog").get_by_role("combobox").select_option("aided")
-    click(lead, "Create")
+    lead.get_by_text("The next").click()
     click(lead, "Size…")
     expect(lead.get_by_role("dialog").get_by_role("cell", name="Cases")).to_be_visible()
     shoot(lead, "sizing")

@@ -3,7 +3,7 @@ import pytest
 from cxmind.accounts.store import ensure_user, set_preferences
 from cxmind.accounts.users import Preferences, Role
 from cxmind.cases.records import Reference, Split
-from cxmind.cases.search import PAGE, Filters, centres_to_offer, readers_to_offer, search
+from cxmind.cases.search import PAGE, Filters, centres_to_offer, matching, readers_to_offer, search
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.cases.worklist import get_worklist, resume_case
@@ -88,3 +88,13 @@ def test_a_reader_is_offered_only_their_own_centres_and_name(workspace, user):
     assign(workspace, reader, own)
     assert (centres_to_offer(workspace, reader), readers_to_offer(workspace, reader)) == (["North"], ["Reader"])
     assert centres_to_offer(workspace, user) == ["North", "South"]
+
+
+@pytest.mark.parametrize("view", ["", "PA"])
+def test_each_order_is_the_same_with_a_filter_and_without(desk, workspace, user, view):
+    for patient in "abab":
+        add_case(workspace, user, CaseRow(patient=patient))
+    for case in (2, 4):
+        desk.open(case).accept_rest().do("sign")
+    for order, expected in {"newest": [4, 3, 2, 1], "patient": [1, 3, 2, 4], "signed": [4, 2, 1, 3]}.items():
+        assert matching(workspace, user, Filters(view=view, order=order)) == expected

@@ -21,7 +21,17 @@ _ORDERS = {
     "number": "found.rowid",
     "newest": "found.rowid DESC",
     "patient": "(SELECT patient_id FROM cases WHERE id = found.rowid), found.rowid",
-    "signed": "(SELECT max(signed_at) FROM signatures WHERE case_id = found.rowid) DESC, found.rowid",
+    "signed": "(SELECT max(signed_at) FROM signatures WHERE case_id = found.rowid AND is_diagnosis) DESC, found.rowid",
+}
+# Every case in these orders, from an index, so that a page of them costs no sort. A LIMIT keeps a subquery's order.
+_ALL_CASES = {
+    "patient": "SELECT id FROM cases ORDER BY patient_id, id",
+    "signed": (
+        "SELECT * FROM (SELECT case_id AS id FROM signatures own WHERE is_diagnosis = 1 AND NOT EXISTS (SELECT 1 "
+        "FROM signatures INDEXED BY signatures_case WHERE case_id = own.case_id AND is_diagnosis "
+        "AND (signed_at, review_id) > (own.signed_at, own.review_id)) ORDER BY signed_at DESC LIMIT -1) UNION ALL "
+        "SELECT id FROM cases WHERE NOT EXISTS (SELECT 1 FROM signatures WHERE case_id = id AND is_diagnosis)"
+    ),
 }
 
 
@@ -81,12 +91,15 @@ def reindex(workspace: Workspace, case_id: int) -> None:
 def cases_matching(workspace: Workspace, user: User, query: Query, most: int, skip: int = 0) -> list[int]:
     """Cases that a study masks from the user are left out."""
     source = "case_index found WHERE case_index MATCH ?1" if query.terms else "cases found WHERE ?1 = ''"
+    order = f"ORDER BY {_ORDERS[query.order]}"
+    if not query.terms and query.order in _ALL_CASES:
+        source, order = f"(SELECT id AS rowid FROM ({_ALL_CASES[query.order]} LIMIT -1)) found WHERE ?1 = ''", ""
     # With the +, the index is asked once, and not once for each of `among`.
     sql = (
         f"SELECT found.rowid FROM {source} AND (?2 ISNULL OR +found.rowid IN (SELECT value FROM json_each(?2))) "
         "AND found.rowid > ?3 AND found.rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?4) "
         "AND NOT (?5 AND EXISTS (SELECT 1 FROM blind_cases WHERE user_id = ?4 AND case_id = found.rowid)) "
-        f"ORDER BY {_ORDERS[query.order]} LIMIT ?6 OFFSET ?7"
+        f"{order} LIMIT ?6 OFFSET ?7"
     )
     among = None if query.among is None else json.dumps([*query.among])
     return workspace.column(sql, query.terms, among, query.after, user.id, query.is_telling, most, skip)
