@@ -11,7 +11,7 @@ from cxmind.accounts.access import may_know_others
 from cxmind.accounts.store import all_users, get_user, id_named
 from cxmind.accounts.users import Role, User
 from cxmind.cases.records import Case, CaseStatus, Holder, team_status
-from cxmind.cases.store.cases import cases_labelled, centres, centres_listed, load_case
+from cxmind.cases.store.cases import cases_labelled, centres, load_case
 from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts
 from cxmind.cases.store.patients import cases_of_patient
 from cxmind.cases.store.tags import tags_of
@@ -123,7 +123,9 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
 
 def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
     """Those of the cases that the user may see, each in one spelling."""
-    names = centres_listed(workspace, user) if user.role is Role.READER else centres(workspace)
+    names = centres(workspace)
+    if user.role is Role.READER:
+        names = [name for name in names if matching(workspace, user, Filters(centre=name), 1)]
     return sorted({name.casefold(): name for name in reversed(names)}.values(), key=str.casefold)
 
 

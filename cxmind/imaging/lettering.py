@@ -22,29 +22,14 @@ Grey = NDArray[Any]
 
 _SIDE = 1280
 _CONTRAST = 40  # in grey levels, of a letter's stroke against what lies around it
+_FAINT = 4  # the same, of the letters at a line's ends that fade into their background
 _LEAST_SCORE = 0.6
 _LEAST_CHARACTERS = 3
 _MOST_LINES = 40
 _LABELS = (
-    *(
-        "AP",
-        "PA",
-        "LAT",
-        "LATERAL",
-        "L",
-        "R",
-        "LT",
-        "RT",
-        "LEFT",
-        "RIGHT",
-        "CHEST",
-        "THORAX",
-        "CXR",
-        "PORTABLE",
-        "PORT",
-    ),
-    *("MOBILE", "SUPINE", "ERECT", "UPRIGHT", "SEMI", "SITTING", "STANDING", "DECUBITUS", "PRONE", "INSP", "EXP", "UP"),
-    *("INSPIRATION", "EXPIRATION"),
+    *("AP", "PA", "LAT", "LATERAL", "L", "R", "LT", "RT", "LEFT", "RIGHT", "CHEST", "THORAX", "CXR", "PORTABLE"),
+    *("PORT", "MOBILE", "SUPINE", "ERECT", "UPRIGHT", "SEMI", "SITTING", "STANDING", "DECUBITUS", "PRONE", "INSP"),
+    *("EXP", "UP", "INSPIRATION", "EXPIRATION"),
 )
 _ONLY_LABELS = re.compile(f"(?:{'|'.join(_LABELS)})+")
 
@@ -71,7 +56,11 @@ def find_text(film: Radiograph) -> list[Box]:
             map(_read, [crop] if across > down else [np.rot90(crop), np.rot90(crop, 3)]), key=lambda one: one[1]
         )
         if score >= _LEAST_SCORE and may_identify(words):
-            found.append(box)
+            if across > down:
+                x1, x2 = _whole_line(grey[y1:y2], x1, x2)
+            else:
+                y1, y2 = _whole_line(grey[:, x1:x2].T, y1, y2)
+            found.append(Box(x1 / width, y1 / height, x2 / width, y2 / height, "text"))
     return found
 
 
@@ -96,14 +85,35 @@ def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
     for operation in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
         strokes = ((cv2.morphologyEx(grey, operation, around) >= _CONTRAST) & is_sharp).astype(np.uint8)
         for is_across in (True, False):
-            own = strokes if is_across else np.ascontiguousarray(strokes.T)
+            own = strokes if is_across else cv2.transpose(strokes)
             joined = cv2.morphologyEx(own, cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8))
             for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
                 x, y, length, height = cv2.boundingRect(outline)
-                if 5 <= height <= length / 2.2 and joined[y : y + height, x : x + length].mean() > 0.45:
-                    crossings = np.count_nonzero(np.diff(own[y + height // 2, x : x + length]))
-                    if crossings >= max(2 * _LEAST_CHARACTERS, length / height):
-                        yield (x, y, length, height) if is_across else (y, x, height, length)
+                if height < 5 or length < 11:
+                    continue
+                filled = joined[y : y + height, x : x + length].mean(1)
+                if filled.mean() <= 0.45 or length < 2.2 * height:  # a marker may touch the line
+                    rows = np.flatnonzero(filled >= min(0.6, filled.max()))
+                    y, height = y + int(rows[0]), int(rows[-1] - rows[0]) + 1
+                crossings = np.count_nonzero(np.diff(own[y + height // 2, x : x + length]))
+                if 5 <= height <= length / 2.2 and crossings >= max(2 * _LEAST_CHARACTERS, length / height):
+                    yield (x, y, length, height) if is_across else (y, x, height, length)
+
+
+def _whole_line(band: Grey, start: int, end: int) -> tuple[int, int]:
+    """Follows faint strokes from both ends, for up to a few letters, since another window would show them."""
+    band, size = np.ascontiguousarray(band), len(band)
+    around = np.ones((1, size // 4 | 3), np.uint8)
+    faint = np.maximum(*(cv2.morphologyEx(band, one, around) for one in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)))
+    is_marked = (faint >= _FAINT).sum(0) >= size / 8
+
+    def reach(beyond: NDArray[np.bool_]) -> int:
+        far = 0
+        for place in np.flatnonzero(beyond[: 4 * size]):
+            far = int(place) + size // 3 if place - far < size else far
+        return min(far, len(beyond))
+
+    return start - reach(is_marked[:start][::-1]), end + reach(is_marked[end:])
 
 
 def _read(line: Grey) -> tuple[str, float]:

@@ -55,6 +55,7 @@ class Workspace:
         # No backup, export or durable copy takes anything from here.
         self.private = self.folder / "private"
         self._local = threading.local()
+        self._writer = threading.Lock()  # it wakes a waiting thread at once, where SQLite looks ever more seldom
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             sweep(self.folder)
@@ -89,7 +90,7 @@ class Workspace:
             yield
             return
         connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        with self._transaction("BEGIN IMMEDIATE"):
+        with self._writer, self._transaction("BEGIN IMMEDIATE"):
             yield
 
     @contextmanager

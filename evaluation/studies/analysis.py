@@ -122,8 +122,8 @@ class Analysis:
         rows = []
         for contrast in (contrast for contrast in self.contrasts if not contrast.first):
             criterion = next(one for one in self.design.rubric.criteria if one.name == contrast.criterion)
-            middle, gains = self.design.rubric.middle(criterion), Counter(contrast.paired(self.main).values())
-            both = contrast.paired(self.main)
+            middle, both = self.design.rubric.middle(criterion), contrast.paired(self.main)
+            gains = Counter(both.values())
             own = [one for one in self.main if (one.criterion, one.arm) == (criterion.name, contrast.second)]
             own = [one for one in own if (one.reader, one.case) in both]
             phases = ([one for one in own if one.phase is phase] for phase in (Phase.UNAIDED, Phase.AIDED))

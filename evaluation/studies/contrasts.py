@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from statistics import fmean
 
 from cxmind.studies.design import Design
 from cxmind.studies.marks import Phase
@@ -21,7 +21,7 @@ def cells(rated: Iterable[Observation], value: Callable[[Observation], float | N
     for one in rated:
         if one.score is not None and (number := value(one)) is not None:
             values[one.reader, one.case].append(number)
-    return {key: fmean(own) for key, own in values.items()}
+    return {key: sum(own) / len(own) for key, own in values.items()}
 
 
 def reads(values: Cells) -> list[Read]:
@@ -67,7 +67,7 @@ class Contrast:
             return {key: score - self._middle for key, score in cells(pair).items()}
         return _less(*(cells(one for one in own if one.arm == arm) for arm in (self.second, self.first)))
 
-    @property
+    @cached_property
     def _middle(self) -> float:
         rubric = self.design.rubric
         return rubric.middle(next(one for one in rubric.criteria if one.name == self.criterion))

@@ -113,13 +113,6 @@ def centres(workspace: Workspace) -> list[str]:
     return names[1:]
 
 
-def centres_listed(workspace: Workspace, user: User) -> list[str]:
-    sql = (
-        "SELECT DISTINCT centre FROM worklist JOIN cases ON id = case_id WHERE user_id = ? AND centre != '' ORDER BY 1"
-    )
-    return workspace.column(sql, user.id)
-
-
 def cases_in_split(workspace: Workspace, split: Split) -> list[Case]:
     sql = "SELECT cases.id FROM cases JOIN patients ON patients.id = patient_id WHERE split = ? ORDER BY cases.id"
     return [load_case(workspace, case_id) for case_id in workspace.column(sql, split)]
