@@ -17,7 +17,7 @@ from evaluation.agreement.ratings import Ratings
 from evaluation.agreement.scales import Level, Weights
 from evaluation.agreement.summary import agreement
 from evaluation.studies.accuracy import Trial, accuracy_tables, trials_of
-from evaluation.studies.contrasts import Contrast, cells, contrasts, is_right, reads
+from evaluation.studies.contrasts import Contrast, cells, contrasts, is_right, reads, win_rate
 from evaluation.studies.intervals import holm, mean_of
 from evaluation.studies.tables import Table, p_value, share, with_interval
 
@@ -94,11 +94,11 @@ class Analysis:
     def _comparisons(self) -> Table:
         effects, rows = [contrast.difference(self.main) for contrast in self.contrasts], []
         for contrast, effect, adjusted in zip(self.contrasts, effects, holm([one.p for one in effects]), strict=True):
-            gaps = contrast.paired(self.main).values()
+            gaps = (paired := contrast.paired(self.main)).values()
             counts = (
                 f"{sum(gap > 0 for gap in gaps)} / {sum(gap == 0 for gap in gaps)} / {sum(gap < 0 for gap in gaps)}"
             )
-            wins = (with_interval(contrast.win_rate(self.main)), counts) if gaps else ("", "")
+            wins = (with_interval(win_rate(paired)), counts) if gaps else ("", "")
             figures = with_interval(effect, signed=True), p_value(effect.p), p_value(adjusted)
             rows.append((contrast.criterion, contrast.title, *figures, *wins, effect.note))
         columns = (

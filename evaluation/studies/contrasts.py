@@ -52,16 +52,11 @@ class Contrast:
             return Effect(note="No reader has scored both sides of this comparison on one case.")
         return found
 
-    def win_rate(self, rated: Sequence[Observation]) -> Effect:
-        """How often `second` comes out ahead. A tie counts half."""
-        wins = {key: 0.5 if gap == 0 else float(gap > 0) for key, gap in self.paired(rated).items()}
-        return mean_of(reads(wins), 0.5, (0, 1))
-
     def paired(self, rated: Sequence[Observation]) -> Cells:
         """The difference for each reader and case that has both."""
-        own = [one for one in rated if one.criterion == self.criterion]
         if self.design.rubric.kind is Kind.AIDED:
-            return {} if self.first else self._gains(own, self.second)
+            return {} if self.first else self._gains(rated, self.second)
+        own = [one for one in rated if one.criterion == self.criterion]
         if self.design.rubric.kind is Kind.PREFERENCE:
             pair = (one for one in own if (one.arm, one.other_arm) == (self.first, self.second))
             return {key: score - self._middle for key, score in cells(pair).items()}
@@ -77,6 +72,11 @@ class Contrast:
         own = [one for one in rated if one.criterion == self.criterion and one.arm == arm]
         phases = ((one for one in own if one.phase is phase) for phase in (Phase.AIDED, Phase.UNAIDED))
         return _less(*(cells(phase, lambda one: is_right(one, self._middle)) for phase in phases))
+
+
+def win_rate(gaps: Cells) -> Effect:
+    """How often a contrast's second side comes out ahead. A tie counts half."""
+    return mean_of(reads({key: 0.5 if gap == 0 else float(gap > 0) for key, gap in gaps.items()}), 0.5, (0, 1))
 
 
 def is_right(one: Observation, middle: float) -> bool | None:
