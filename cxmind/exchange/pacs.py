@@ -123,16 +123,23 @@ class Pacs:
             )
 
     def _paged(self, search: Callable[..., list[Any]], key: str, **arguments: object) -> Iterator[Dataset]:
-        """A server may give fewer than were asked for, or ignore the offset. So it goes on while there are new ones."""
-        seen, offset = set[str](), 0
+        """A full page is asked for again with a higher limit, since Orthanc 1.10 gives nothing at a filter's offset.
+
+        A short one may be all that the server gives at a time, so it goes on by offset while there are new ones.
+        """
+        seen, limit, offset = set[str](), _PAGE, 0
         while True:
             with self._failures():
-                page = search(limit=_PAGE, offset=offset or None, **arguments)
+                page = search(limit=limit, offset=offset or None, **arguments)
                 new = {uid: one for one in map(Dataset.from_json, page) if (uid := str(one[key].value)) not in seen}
-            if not new:
-                return
-            seen, offset = seen | new.keys(), offset + len(page)
             yield from new.values()
+            seen |= new.keys()
+            if len(page) >= limit:
+                limit *= 4
+            elif page and (new or not offset):
+                offset += len(page)
+            else:
+                return
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Against a real Orthanc, directly and through a relay that misbehaves."""
 
 import io
+import json
 import re
 import subprocess
 from contextlib import contextmanager
@@ -60,13 +61,17 @@ def relay(pacs, cut_at):
             pass
 
         def do_GET(self):
-            answer = pacs.get(re.sub(r"limit=\d+", "limit=2", self.path), headers={"Accept": self.headers["Accept"]})
+            asked = httpx.URL(self.path)
+            answer = pacs.get(asked.copy_remove_param("offset"), headers={"Accept": self.headers["Accept"]})
+            content = answer.content
+            if "limit" in asked.params and content:
+                content = json.dumps(sorted(answer.json(), key=str)[int(asked.params.get("offset", 0)) :][:2]).encode()
             is_film = "multipart" in answer.headers.get("Content-Type", "")
             fetched.extend([self.path] * is_film)
             self.send_response(answer.status_code)
             self.send_header("Content-Type", answer.headers.get("Content-Type", ""))
             self.end_headers()
-            self.wfile.write(answer.content[: 2500 if is_film and len(fetched) == cut_at else None])
+            self.wfile.write(content[: 2500 if is_film and len(fetched) == cut_at else None])
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -118,6 +123,14 @@ def test_paging_and_a_dropped_transfer_lose_and_double_nothing(pacs, cxmind, wor
         second = cxmind("pacs", "import", url, "--json").json
     assert len(second["duplicates"]) == len(first.json["imported"]) and len(fetched) == 6
     assert workspace.value("SELECT count(*) FROM images") == 5
+
+
+@pytest.mark.slow
+def test_more_studies_than_a_page_holds_are_all_found(pacs, cxmind, monkeypatch):
+    monkeypatch.setattr("cxmind.exchange.pacs._PAGE", 2)
+    for number in range(5):
+        store(pacs, number)
+    assert len(cxmind("pacs", "import", address(pacs), "--json").json["imported"]) == 5
 
 
 @pytest.mark.slow
