@@ -62,7 +62,7 @@ def test_the_loop_closes_without_a_terminal(page, corrected, tmp_path):
     )
     expect(page.locator(".trial")).to_contain_text("2 imported references")
 
-    name = page.locator(".version h2").inner_text()
+    name = page.locator(".version h2").last.inner_text()
     page.get_by_role("button", name="Promote").click()
     expect(page.get_by_role("dialog")).to_contain_text("the recipe asks for 20")
     page.get_by_label("Override this").check()

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 import torch
@@ -57,6 +58,7 @@ def test_an_exported_adapter_moves_llama_cpps_answer_as_it_moves_ours(
     cxmind, workspace, user, files, real_model, tmp_path
 ):
     from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForImageTextToText, AutoTokenizer
 
     torch.manual_seed(0)
     base = load_base(resolve(real_model), ModelOptions(precision=Precision.FULL), None, print).model
@@ -73,9 +75,21 @@ def test_an_exported_adapter_moves_llama_cpps_answer_as_it_moves_ours(
         model = open_model(ModelOptions(**options), workspace, print)
         return np.array([logit(one) for one in model.engine.affirm((), QUESTIONS)])
 
-    with llama_cpp(files, "--lora", tmp_path / "out/v1.gguf") as url:
+    asked = f"<|im_start|>User: {QUESTIONS[0]}<end_of_utterance>\nAssistant:"
+    tokens = AutoTokenizer.from_pretrained(tmp_path / "merged")(asked)["input_ids"]
+    merged = AutoModelForImageTextToText.from_pretrained(tmp_path / "merged", dtype=torch.float32)
+    with torch.no_grad():
+        ours, exported = (one(torch.tensor([tokens])).logits[0, -1].log_softmax(0) for one in (adapted, merged))
+        with adapted.disable_adapter():
+            plain = adapted(torch.tensor([tokens])).logits[0, -1].log_softmax(0)
+    with llama_cpp(files, "--lora", tmp_path / "out/v1.gguf", "--cache-ram", 0) as url:
         before = beliefs(server=url)
         choose(workspace, user, "v1")
-        theirs = beliefs(server=url) - before
-    ours = beliefs(model=str(tmp_path / "merged"), profile="smolvlm") - beliefs(model=real_model)
-    assert np.abs(ours).max() > 0.5 and theirs == pytest.approx(ours, abs=0.35)
+        assert np.abs(beliefs(server=url) - before).max() > 0.5
+        request = {"prompt": tokens, "n_predict": 1, "n_probs": 5, "lora": [{"id": 0, "scale": 1}]}
+        answer = httpx.post(f"{url}/completion", json=request, timeout=120, trust_env=False).json()
+    theirs = {one["id"]: one["logprob"] for one in answer["completion_probabilities"][0]["top_logprobs"]}
+    likeliest = list(theirs)
+    assert (ours - plain)[likeliest].abs().max() > 1
+    for found in (list(theirs.values()), exported[likeliest].tolist()):
+        assert found == pytest.approx(ours[likeliest].tolist(), rel=0.1, abs=0.1)  # the server's weights are 8-bit

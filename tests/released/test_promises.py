@@ -15,6 +15,9 @@ import typer
 from cxmind.accounts import logins
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role
+from cxmind.imaging.reading import read_file
+from cxmind.imaging.rendering import Picture, render
+from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.review.report import report_text
 from cxmind.review.store.reviews import load_review
@@ -129,7 +132,11 @@ def test_its_adapter_reads_as_it_did(release, said, run, real_model):
     (now,) = run(release / "workspace", "read", release / "film.png", "--question", "Is there a nodule?", "--json").json
     (then,) = said["read"]
     assert (now["model"], now["final"], set(now) >= set(then)) == ("v1", then["final"], True)
-    assert now["checkpoints"][0]["probability"] == pytest.approx(then["checkpoints"][0]["probability"], rel=0.05)
+    # It put a question to the model in the reader's words, so that a finding's probability varied with them.
+    film = render(read_file(release / "film.png"))
+    engine = open_model(ModelOptions(), Workspace(release / "workspace"), print).engine
+    (belief,) = engine.affirm((Picture("film", *film.size, lambda: film),), ["Is there a nodule? Answer Yes or No."])
+    assert belief == pytest.approx(then["checkpoints"][0]["probability"], rel=0.05)
 
 
 def test_every_command_takes_what_it_took_and_asks_for_no_more(said):
