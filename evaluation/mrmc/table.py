@@ -1,6 +1,7 @@
 """Reads from anybody's table, with a row for each."""
 
 import math
+import unicodedata
 from dataclasses import astuple, dataclass
 
 from cxmind.errors import InvalidInput
@@ -29,7 +30,7 @@ class Columns:
 
 
 def read_reads(table: bytes, columns: Columns) -> Reads:
-    """Names are compared without regard to capitals. An empty rating is a read that was not made."""
+    """Names are compared without regard to capitals or width. An empty rating is a read that was not made."""
     names, spellings = astuple(columns), [dict[str, str]() for _ in range(3)]
     truths, given = dict[str, tuple[int, bool]](), dict[tuple[str, str, str], tuple[int, float]]()
     for number, (*named, truth, text) in read_table(table, names).cells(*names):
@@ -38,7 +39,8 @@ def read_reads(table: bytes, columns: Columns) -> Reads:
         if not all(named):
             raise InvalidInput(f"Row {number} has no {names[named.index('')]}. Fill it in, or delete the row.")
         reader, case, arm = (
-            known.setdefault(name.casefold(), name) for known, name in zip(spellings, named, strict=True)
+            known.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            for known, name in zip(spellings, named, strict=True)
         )
         if (is_diseased := _TRUTHS.get(truth.casefold())) is None:
             raise InvalidInput(f"Row {number}: the truth is “{truth}”. Give 1 for diseased, and 0 for not.")

@@ -25,6 +25,7 @@ from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from cxmind.review.signatures import Signature
 from cxmind.review.store.reviews import rulings
 from cxmind.team.selecting import Selection, selected_diagnoses
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace, now
 from evaluation.team.agreement import agreement_by_finding
 
@@ -128,7 +129,7 @@ def _cohort(cases: Sequence[Case]) -> dict[str, str]:
 
     ages = [case.age for case in cases if case.age is not None]
     return {
-        "Cases": f"{len(cases)}, of {len({case.patient_id for case in cases})} patients",
+        "Cases": f"{len(cases)}, of {plural(len({case.patient_id for case in cases}), 'patient')}",
         "Age": f"median {median(ages):g}, from {min(ages)} to {max(ages)}; known for {len(ages)}"
         if ages
         else "unknown",

@@ -8,6 +8,7 @@ from cxmind.studies.design import Measure
 from evaluation.mrmc.orh import Components, fit
 from evaluation.mrmc.reads import Reads
 from evaluation.mrmc.sizing import Aim, power_of, sizes
+from evaluation.mrmc.table import Columns, read_reads
 from tests.support.films import write
 
 COLUMNS = ("--reader", "reader", "--case", "case", "--arm", "treatment", "--truth", "truth", "--rating", "rating")
@@ -132,3 +133,8 @@ def test_it_holds_its_level_under_the_roe_metz_model():
             rates.append(np.mean([one.p < 0.05 for one in fits]))
     print(rates)
     assert np.mean(rates) == pytest.approx(0.05, abs=0.01) and max(rates) < 0.085
+
+
+def test_a_name_in_other_capitals_or_width_is_the_same_name():
+    table = "reader,case,arm,truth,rating\nR1,1,a,0,1\nr\uff11,2,A,1,4\n".encode()
+    assert read_reads(table, Columns("reader", "case", "arm", "truth", "rating")).ratings.tolist() == [[[1, 4]]]
