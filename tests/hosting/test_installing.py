@@ -30,5 +30,5 @@ def test_it_works_outside_the_checkout_and_offline(starter, tmp_path, source):
     assert trace["model"] == "starter-2" and trace["checkpoints"][1]["boxes"]
     with App(tmp_path / "work/workspace", environment=environment, start=[command, "serve"]) as app:
         assert (
-            app.ready().model()["name"] == "starter" and "class Viewer" in app.api.get("static/viewer/viewer.js").text
+            app.ready().model()["name"] == "starter-2" and "class Viewer" in app.api.get("static/viewer/viewer.js").text
         )
