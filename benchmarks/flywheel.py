@@ -58,11 +58,11 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Run:
-    """`raw` is by test film, and `seconds` is the processor time of the learning."""
+    """`raw` is by test film, and `seconds` is the processor time of the learning, unless that was resumed."""
 
     calibration: Calibration
     raw: dict[str, dict[str, float]]
-    seconds: float
+    seconds: float | None
 
 
 def recipe_for(arm: str, seed: int) -> Recipe:
@@ -155,7 +155,8 @@ class Flywheel:
     def report(self) -> None:
         for name, parent, runs in self.arms():
             before, afters = self.judged(self.at_signing(parent, 1, 0)), list(map(self.judged, runs))
-            print(f"{name} from {parent}: {len(runs)} seeds, {fmean(run.seconds for run in runs):.2f} s each")
+            times = ", ".join(f"{run.seconds:.2f} s" for run in runs if run.seconds is not None)
+            print(f"{name} from {parent}: {len(runs)} seeds; {times}")
             for title, measure in MEASURES.items():
                 each = " ".join(f"{estimate(measure, after, 0).value:.3f}" for after in afters)
                 change = with_interval(

@@ -46,13 +46,13 @@ def part_of(replayed: Path, folder: Path, cases: Sequence[int], without: str) ->
     return Workspace(folder)
 
 
-def retrain(workspace: Workspace, recipe: Recipe, parent: str) -> tuple[ModelVersion, float]:
-    """As the Models page does. It gives the new version, and the processor time that it took."""
+def retrain(workspace: Workspace, recipe: Recipe, parent: str) -> tuple[ModelVersion, float | None]:
+    """As the Models page does. It gives the new version, and the processor time unless it was resumed."""
     user, start = local_user(workspace), time.process_time()
-    if not workspace.value("SELECT 1 FROM runs"):
+    if is_new := not workspace.value("SELECT 1 FROM runs"):
         plan_run(workspace, user, "corrections", recipe, parent, "new")
     carry_out(workspace, user, "new", None, lambda _: None)
-    return resolve("new", workspace), time.process_time() - start
+    return resolve("new", workspace), time.process_time() - start if is_new else None
 
 
 class Asker:
