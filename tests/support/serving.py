@@ -82,6 +82,10 @@ class App:
         return self.start()
 
     def __exit__(self, *_):
+        with suppress(psutil.Error):  # ZeroGPU's forks would outlive it
+            for child in self.process.children():
+                if child.cmdline() == self.process.cmdline():
+                    child.kill()
         self.kill()
 
     def _is_up(self):
