@@ -4,7 +4,8 @@ Each reader, each case and each single read is left out in turn (the jackknife).
 cases', less the single reads', which both contain (Cameron, Gelbach and Miller, 2011); as in Hillis's form of the
 Obuchowski-Rockette method, the cases' part is never negative. Nor is the readers' part: a few readers can look
 alike by luck, and the interval is never narrower than that of independent reads. Its degrees of freedom are
-Satterthwaite's. A bootstrap over both would count the noise three times, and would be too narrow with few readers.
+Satterthwaite's, on the readers' and the cases' whole variances. Scores vary less near an end of their scale, so an
+interval also takes in Wilson's. A bootstrap over both would count the noise three times.
 """
 
 from collections.abc import Sequence
@@ -46,12 +47,12 @@ def mean_of(reads: Sequence[Read], null: float = 0, within: Range = _ANY) -> Eff
     >>> round(mean_of([Read(reader, case, 1) for reader in "ab" for case in "xy"]).value, 3)
     1.0
     """
-    return _bounded(_estimated([reads], null), within)
+    return _estimated([reads], null, within)
 
 
 def gap_between(first: Sequence[Read], second: Sequence[Read], within: Range = _ANY) -> Effect:
     """The second mean less the first, for reads that do not pair up."""
-    return _bounded(_estimated([second, first], 0), within)
+    return _estimated([second, first], 0, within)
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
@@ -67,13 +68,7 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def _bounded(found: Effect, within: Range) -> Effect:
-    if found.low is None or found.high is None:
-        return found
-    return replace(found, low=max(found.low, within[0]), high=min(found.high, within[1]))
-
-
-def _estimated(groups: Sequence[Sequence[Read]], null: float) -> Effect:
+def _estimated(groups: Sequence[Sequence[Read]], null: float, within: Range) -> Effect:
     if not all(groups):
         return Effect(note="There are no ratings.")
     reads = [read for group in groups for read in group]
@@ -103,10 +98,20 @@ def _estimated(groups: Sequence[Sequence[Read]], null: float) -> Effect:
         cases_part = max(by_case - single, 0)
         readers_part = max(by_reader, single)
         total = readers_part + cases_part
-        doubt = readers_part**2 / (found.readers - 1) + cases_part**2 / (found.cases - 1)
-        freedom = total**2 / doubt if total > 1e-18 else min(found.readers, found.cases) - 1
+        doubt = readers_part**2 / (found.readers - 1) + max(by_case, single) ** 2 / (found.cases - 1)
+        freedom = max(total**2 / doubt if total > 1e-18 else 0, min(found.readers, found.cases) - 1)
     # Scores come in whole steps, so a few can all be equal by chance. Allow for two that are a step away.
     total = max(total, 2 / len(reads) ** 2)
-    spread = stats.t(freedom, scale=total**0.5)
-    margin = float(spread.ppf(0.975))
-    return replace(found, low=value - margin, high=value + margin, p=float(2 * spread.sf(abs(value - null))))
+    error, (least, most) = total**0.5, within
+    margin = error * float(stats.t.ppf(0.975, freedom))
+    low, high = value - margin, value + margin
+    if 0 < (span := most - least) < np.inf:
+        edge = 0.5 / len(reads)  # half a step in one read
+        share = (min(max(value, least + edge), most - edge) - least) / span
+        spread, at_null = share * (1 - share), (null - least) * (most - null) / span**2
+        weight = (margin / span) ** 2 / spread
+        centre, reach = (share + weight / 2) / (1 + weight), (weight * spread + weight**2 / 4) ** 0.5 / (1 + weight)
+        low, high = min(low, least + span * (centre - reach)), max(high, least + span * (centre + reach))
+        error *= max(at_null / spread, 1) ** 0.5
+    p = float(2 * stats.t.sf(abs(value - null) / error, freedom))
+    return replace(found, low=max(low, least), high=min(high, most), p=p)

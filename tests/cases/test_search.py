@@ -8,6 +8,7 @@ from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.cases.worklist import get_worklist, resume_case
 from cxmind.reasoning.context import Notes
+from cxmind.team.batches import hand_out
 from tests.support.scripted import Desk, add_case
 
 
@@ -85,7 +86,7 @@ def test_a_patient_a_label_and_the_normal_cases_are_found_exactly(workspace, use
 def test_a_reader_is_offered_only_their_own_centres_and_name(workspace, user):
     reader = ensure_user(workspace, "Reader", Role.READER)
     own, _ = (add_case(workspace, user, CaseRow(centre=centre)) for centre in ("North", "South"))
-    assign(workspace, reader, own)
+    hand_out(workspace, user, [own], [reader.id])
     assert (centres_to_offer(workspace, reader), readers_to_offer(workspace, reader)) == (["North"], ["Reader"])
     assert centres_to_offer(workspace, user) == ["North", "South"]
 
