@@ -98,6 +98,7 @@ def test_a_batch_is_made_from_a_filter_and_results_leave(lead):
     lead.get_by_role("dialog").get_by_label("Ada").check()
     shoot(lead, "assign")
     click(lead, "Assign 1 case")
+    expect(lead.get_by_role("dialog")).to_be_hidden()
     lead.get_by_role("searchbox").fill("")
     expect(lead.get_by_role("row", name="film-0")).to_be_visible()
     shoot(lead, "grid")
