@@ -19,7 +19,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.common import seconds, show, split_rows
+from benchmarks.common import checked_out_release, seconds, show, split_rows
 from benchmarks.crowd import signed_in, waits
 from benchmarks.gguf_files import write_language_model, write_projector
 from cxmind.accounts.store import ensure_user
@@ -31,9 +31,8 @@ from cxmind.workspace.workspace import Workspace
 from tests.support.model_server import slot_server
 from tests.support.real_servers import llama_cpp
 from tests.support.scripted import add_case
-from tests.support.serving import ROOT, App, until
+from tests.support.serving import App, until
 
-RELEASE = "0a19c71"
 LATENCY, SLOTS = 1.0, 16
 
 
@@ -91,20 +90,10 @@ def on_llama_cpp(cxr: Path, scratch: Path) -> None:
         (waited,) = readings(scratch / "real", relayed, [list(films)])
         ours, wall = list(bodies), max(last for _, last in waited)
         bodies.clear()
-        (scratch / "release").mkdir()
-        subprocess.run(f"git archive {RELEASE} | tar x -C {scratch}/release", shell=True, check=True, cwd=ROOT)
-        command = [
-            sys.executable,
-            "-m",
-            "cxmind_ui",
-            "read",
-            *map(str, films),
-            "--server",
-            relayed,
-            "--workspace",
-            "none",
-        ]
-        subprocess.run(command, cwd=scratch / "release", check=True, stdout=subprocess.DEVNULL)
+        command = [sys.executable, "-m", "cxmind_ui", "read", *map(str, films), "--server", relayed]
+        subprocess.run(
+            [*command, "--workspace", "none"], cwd=checked_out_release(scratch), check=True, stdout=subprocess.DEVNULL
+        )
     counts, sizes = (len(ours), len(bodies)), [sum(map(len, own)) for own in (ours, bodies)]
     show("requests for two diagnoses, against the first release", f"{counts[0] / counts[1]:.2f} {counts}", "0.2")
     show("their bytes", f"{sizes[0] / sizes[1]:.2f} {sizes}", "0.2")

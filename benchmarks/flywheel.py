@@ -4,8 +4,7 @@ Parts that are done are kept in OUT. They are "replay", "start", then any number
 by side, and "report". `benchmarks/results/flywheel` has each run's probabilities: copy it to OUT, and "report" needs
 no training. Nothing trained here may be shipped: the five readers' labels forbid it.
 
-The arms are "corrections", the Models page's recipe; "labels", its verdicts alone, by majority; "careless", in which
-one of the five readers accepts everything; and "grpo", which gives half of the same compute to GRPO.
+`ablations.py` lists the arms. With the part "starter-3", the report also has learning at signing from that version.
 """
 
 import json
@@ -16,9 +15,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
-from unittest.mock import patch
+from statistics import fmean, linear_regression
 
+from benchmarks.ablations import ARMS, changed_for, recipe_for
 from benchmarks.replay import Replay, published_reads
 from benchmarks.retraining import Asker, asker, part_of, retrain
 from cxmind.accounts.store import local_user
@@ -27,12 +26,12 @@ from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.adapting import Lesson, adapt
-from cxmind.models.calibration import Calibration
+from cxmind.models.calibration import Calibration, logit
 from cxmind.models.model import local_model, open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import STARTERS, resolve
 from cxmind.reasoning.findings import load_vocabulary
-from cxmind.review.merging import Merged
+from cxmind.review.heedless import heedless
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
@@ -43,11 +42,12 @@ from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import NIH_FINDINGS, file_pictures
 from evaluation.judging import Judged
 from evaluation.measures import Measure, finding_measures, measures
-from training.recipes import Recipe, find_recipe
 from training.stages.calibration import raw_probabilities
 
 PARENT, CARELESS = "starter", "careless"
 SIZES, SEEDS = (60, 120, 237), (0, 1, 2)
+ABLATIONS = ("lone-120-0", "weighted-120-0", "accepted-60-0", "unmasked-60-0")
+_STOPPING_FILMS = 10
 VOCABULARY = load_vocabulary()
 MEASURES = {
     "micro F1": measures(PANEL_FINDINGS)["micro_f1"],
@@ -58,22 +58,15 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Run:
-    """`raw` is by test film, and `seconds` is the processor time of the learning, unless that was resumed."""
+    """`raw` is by test film. `seconds` is the processor time of the learning, if it had nothing cached.
+
+    `stops` is the probability that it ends a finding's reasoning before the first word.
+    """
 
     calibration: Calibration
     raw: dict[str, dict[str, float]]
     seconds: float | None
-
-
-def recipe_for(arm: str, seed: int) -> Recipe:
-    _, recipe = find_recipe("corrections", None)
-    sft = replace(recipe.stages[0], accepted=0) if arm == "labels" else recipe.stages[0]
-    if arm == "grpo":
-        _, curriculum = find_recipe("curriculum", None)
-        return replace(
-            curriculum, seed=seed, stages=tuple(replace(stage, epochs=0.5) for stage in curriculum.stages[:2])
-        )
-    return replace(recipe, seed=seed, stages=(sft,))
+    stops: float | None = None
 
 
 class Flywheel:
@@ -116,31 +109,41 @@ class Flywheel:
         workspace = part_of(
             self.out / "replay", self.out / part, [1 + at for at in self.chosen(int(size), int(seed))], without
         )
-        with patch.object(Merged, "support", lambda *_: {}) if arm == "labels" else ExitStack():
+        is_first = not asking.encoded
+        with changed_for(arm):
             version, seconds = retrain(workspace, recipe_for(arm, int(seed)), PARENT)
         assert version.calibration is not None
+        raw, stops = asking.raw(version, self.test), asking.stops(version, self.test[:_STOPPING_FILMS])
         (self.out / f"{part}.json").write_text(
-            to_json(Run(version.calibration, asking.raw(version, self.test), seconds))
+            to_json(Run(version.calibration, raw, seconds if is_first else None, stops))
         )
 
     def at_signing(self, parent: str, size: int, seed: int, *, is_careless: bool = False) -> Run:
         """What the last signature costs and gives. Each reading has already scored its film."""
         raw, start = json.loads((self.out / f"{parent}.json").read_bytes()), resolve(parent).calibration
         assert start is not None
-        lessons = []
-        for sample in (self.train[at] for at in self.chosen(size, seed)):
-            reads = dict(self.reads[Path(sample.id).stem])
-            reads |= {self.replaced_reader(seed): frozenset(start.flagged(raw[sample.id]))} if is_careless else {}
-            lessons.append(
-                Lesson(raw[sample.id], {n: fmean(n in read for read in reads.values()) for n in NIH_FINDINGS})
-            )
+        reads = {
+            sample.id: dict(self.reads[Path(sample.id).stem])
+            for sample in map(self.train.__getitem__, self.chosen(size, seed))
+        }
+        called = {film: frozenset(start.flagged(raw[film])) for film in reads}
+        for film, own in reads.items() if is_careless else ():
+            own[self.replaced_reader(seed)] = called[film]
+        unheeded = heedless(
+            {reader: read != called[film] for reader, read in own.items()} for film, own in reads.items()
+        )
+        heeded = {film: [own[reader] for reader in own.keys() - unheeded] for film, own in reads.items()}
+        lessons = [
+            Lesson(raw[film], {name: fmean(name in read for read in own) for name in NIH_FINDINGS})
+            for film, own in heeded.items()
+        ]
         began = time.process_time()
         learnt = adapt(start, lessons)
         return Run(learnt.calibration if learnt.may_serve else start, raw, time.process_time() - began)
 
     def arms(self) -> Iterator[tuple[str, str, list[Run]]]:
         """Each with its parent, and its seeds' runs."""
-        for name in (f"{arm}-{size}" for arm in ("corrections", "labels", CARELESS, "grpo") for size in SIZES):
+        for name in (f"{arm}-{size}" for arm in ARMS for size in SIZES):
             if files := sorted(self.out.glob(f"{name}-*.json")):
                 yield name, PARENT, [from_json(Run, file.read_bytes()) for file in files]
         for parent in (one for one in STARTERS if (self.out / f"{one}.json").exists()):
@@ -152,11 +155,20 @@ class Flywheel:
         """Guided decoding's final answer is the findings that reach their operating points, so none is decoded."""
         return [Judged(sample, steered(run.raw[sample.id], run.calibration.curves), VOCABULARY) for sample in self.test]
 
+    def slope(self, run: Run) -> float:
+        """The mean over the findings. Weights that follow the label scramble the ranking, which lowers it."""
+        before = self.at_signing(PARENT, 1, 0).raw
+        pairs = ([[logit(raw[film][name]) for film in run.raw] for raw in (before, run.raw)] for name in PANEL_FINDINGS)
+        return fmean(linear_regression(*pair).slope for pair in pairs)
+
     def report(self) -> None:
         for name, parent, runs in self.arms():
             before, afters = self.judged(self.at_signing(parent, 1, 0)), list(map(self.judged, runs))
             times = ", ".join(f"{run.seconds:.2f} s" for run in runs if run.seconds is not None)
             print(f"{name} from {parent}: {len(runs)} seeds; {times}")
+            if parent == PARENT and not name.startswith("signing"):
+                stops = " ".join(f"{run.stops:.4f}" for run in runs if run.stops is not None)
+                print(f"  slope on the parent's logits: {self.slope(runs[0]):.2f}; empty thinks: {stops}")
             for title, measure in MEASURES.items():
                 each = " ".join(f"{estimate(measure, after, 0).value:.3f}" for after in afters)
                 change = with_interval(
@@ -177,9 +189,10 @@ def _change(measure: Measure, before: list[Judged], afters: list[list[Judged]]) 
 def main(cxr: str, out: str, *parts: str) -> None:
     wheel = Flywheel(Path(cxr), Path(out))
     arms = (*(f"corrections-{size}" for size in SIZES), *(f"{arm}-{SIZES[-1]}" for arm in ("labels", CARELESS, "grpo")))
+    trained = (*(f"{arm}-{seed}" for seed in SEEDS for arm in arms), *ABLATIONS)
     with ExitStack() as stack:
         asking = None
-        for part in parts or ("replay", "start", *(f"{arm}-{seed}" for seed in SEEDS for arm in arms), "report"):
+        for part in parts or ("replay", "start", *trained, "report"):
             if part in ("replay", "start", "report"):
                 getattr(wheel, part)()
             elif part in STARTERS:

@@ -2,9 +2,12 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from pathlib import Path
+from statistics import fmean
+from unittest.mock import patch
 
 import torch
 from peft import set_peft_model_state_dict
@@ -13,14 +16,15 @@ from safetensors.torch import load_file
 from cxmind.accounts.store import local_user
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.options import ModelOptions
-from cxmind.models.prompts import direct_question
+from cxmind.models.prompts import direct_question, main_prompt
 from cxmind.models.versions import ModelVersion, resolve
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.steps import Step, StepKind, write_candidates
+from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.cxr import PANEL_FINDINGS
 from evaluation.datasets.samples import Sample, file_pictures
-from training.data.conversations import direct
+from training.data.conversations import Conversation, Span, direct
 from training.recipes import Recipe, find_recipe
 from training.runs.planning import plan_run
 from training.runs.running import carry_out
@@ -56,39 +60,56 @@ def retrain(workspace: Workspace, recipe: Recipe, parent: str) -> tuple[ModelVer
 
 
 class Asker:
-    """The direct questions on the panel's findings, in training's arithmetic.
+    """The direct questions on the panel's findings, in training's arithmetic. `encoded` is the tower's cache."""
 
-    The versions share a frozen tower, so a film is encoded once.
-    """
-
-    def __init__(self, subject: Trainable) -> None:
-        self._subject, self._collate = subject, Collator(subject.chat)
+    def __init__(self, subject: Trainable, encoded: Sized) -> None:
+        self._subject, self._collate, self.encoded = subject, Collator(subject.chat), encoded
         self._answers = [subject.chat.encode(subject.chat.tail("", word))[-1] for word in ("Yes", "No")]
 
-    @torch.no_grad()
     def raw(self, version: ModelVersion, samples: Sequence[Sample]) -> dict[str, dict[str, float]]:
-        model, dtype = self._subject.model.eval(), self._subject.placement.dtype
-        set_peft_model_state_dict(model, load_file(version.weights / "adapter_model.safetensors"))
-        found = {}
+        self._take_on(version)
+        found, steps = {}, [Step(StepKind.FINDING, name) for name in PANEL_FINDINGS]
         for sample in samples:
-            pictures, steps = (
-                tuple(file_pictures(sample.context)),
-                (Step(StepKind.FINDING, name) for name in PANEL_FINDINGS),
-            )
+            pictures = tuple(file_pictures(sample.context))
             asked = (direct_question(self._subject.chat.profile, sample.context, Question(), step) for step in steps)
-            batch = self._collate([one for text in asked for one in direct(Prompt(pictures, text), 1)])
-            with torch.autocast("cpu", dtype, enabled=dtype is not torch.float32):
-                yes, no = target_logits(model, batch | {"pixel_values": batch["pixel_values"].to(dtype)})[
-                    :, self._answers
-                ].T
-            own = dict(zip(PANEL_FINDINGS, (yes - no).sigmoid().tolist(), strict=True))
-
-            found[sample.id] = {name: float(f"{value:.4g}") for name, value in own.items()}
+            logits, _ = self._logits([one for text in asked for one in direct(Prompt(pictures, text), 1)])
+            yes, no = logits[:, self._answers].T
+            own = zip(PANEL_FINDINGS, (yes - no).sigmoid().tolist(), strict=True)
+            found[sample.id] = {name: float(f"{value:.4g}") for name, value in own}
         return found
+
+    def stops(self, version: ModelVersion, samples: Sequence[Sample]) -> float:
+        """The mean probability that the first finding's think ends straight after its name."""
+        self._take_on(version)
+        differential = (
+            f"<think>Several findings need a look.</think><answer>{write_candidates(PANEL_FINDINGS[:3])}</answer>"
+        )
+        spans = Span(f"{differential}{BETWEEN_CHECKPOINTS}<think>{PANEL_FINDINGS[0]}:", 0), Span("</think>", 1)
+        found = []
+        for one in samples:
+            asked = main_prompt(self._subject.chat.profile, one.context, Question())
+            logits, tokens = self._logits([Conversation(Prompt(tuple(file_pictures(one.context)), asked), spans, 0)])
+            found.append(float(logits.softmax(1)[range(len(tokens)), tokens].prod()))
+        return fmean(found)
+
+    def _take_on(self, version: ModelVersion) -> None:
+        set_peft_model_state_dict(self._subject.model.eval(), load_file(version.weights / "adapter_model.safetensors"))
+
+    @torch.no_grad()
+    def _logits(self, told: Sequence[Conversation]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The scores at each target, and the target's token."""
+        batch, dtype = self._collate(told), self._subject.placement.dtype
+        with torch.autocast("cpu", dtype, enabled=dtype is not torch.float32):
+            logits = target_logits(self._subject.model, batch | {"pixel_values": batch["pixel_values"].to(dtype)})
+        return logits, batch["targets"][:, -1]
 
 
 @contextmanager
 def asker(home: Path) -> Iterator[Asker]:
-    _, recipe = find_recipe("corrections", None)
-    with trainable(resolve("starter"), recipe, recipe.stages[0], ModelOptions(), home, print) as subject:
-        yield Asker(subject)
+    """The versions share a frozen tower, so while this lasts, all their runs share its cache too."""
+    encoded, (_, recipe) = OrderedDict[bytes, object](), find_recipe("corrections", None)
+    with (
+        patch("training.stages.tower_cache.OrderedDict", lambda: encoded),
+        trainable(resolve("starter"), recipe, recipe.stages[0], ModelOptions(), home, print) as subject,
+    ):
+        yield Asker(subject, encoded)

@@ -50,7 +50,7 @@ def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
         if sample.truth.labels
     ]
     raw = raw_probabilities(model, VOCABULARY, file_pictures, films)
-    curves = fit_curves(raw, [film.truth.labels for film in films if film.truth.labels])
+    curves = fit_curves(raw, [film.truth.labels.shares for film in films if film.truth.labels])
     asked = [sample for sample in samples if sample.question.kind is QuestionKind.LOCATE]
     lungs = [sample for sample in asked if sample.question.text in VOCABULARY.regions]
     located = [sample for sample in asked if sample not in lungs[LUNGS:]]

@@ -10,7 +10,6 @@ from scipy.special import expit
 from cxmind.models.adapting import fit_carries
 from cxmind.models.calibration import Curve, logit
 from cxmind.reasoning.checkpoints import Checkpoint
-from evaluation.datasets.samples import Labels
 from evaluation.predicting import Prediction
 
 Vector = NDArray[np.float64]
@@ -18,28 +17,36 @@ Vector = NDArray[np.float64]
 # A rare finding's best F1 is so low that its point would flag it on most films.
 LEAST_OPERATING_POINT = 0.15
 _PULL = 2.0  # of each finding's bias towards the shared one, which matters where it has few cases
+_PULL_A_CASE = 0.05  # half of p(1 - p) at a usual prevalence, which is what one case tells of a bias
 
 
-def fit_curves(raw: Sequence[Mapping[str, float]], labels: Sequence[Labels]) -> dict[str, Curve]:
-    """Platt's scaling, with one slope for all findings and a bias for each. `raw` has each case's probabilities."""
-    cases = zip(raw, labels, strict=True)
-    rows = [(n, logit(own[n]), n in known.present) for own, known in cases for n in known.assessed if n in own]
+def fit_curves(
+    raw: Sequence[Mapping[str, float]], targets: Sequence[Mapping[str, float]], trained_on: int = 0
+) -> dict[str, Curve]:
+    """Platt's scaling, with one slope for all findings and a bias for each.
+
+    For each case, `raw` has the probabilities, and `targets` the share of its readers who call each finding present.
+    `trained_on` counts such cases in the model's training. They set the biases too, so a few others move them less.
+    """
+    cases = zip(raw, targets, strict=True)
+    rows = [(name, logit(own[name]), share) for own, known in cases for name, share in known.items() if name in own]
     names = sorted({name for name, _, _ in rows})
     if not names:
         return {}
     which = np.array([names.index(name) for name, _, _ in rows])
     scores, truths = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2))
+    pull = _PULL + _PULL_A_CASE * trained_on
 
     def cost(values: Vector) -> float:
         slope, shared, own = values[0], values[1], values[2:]
         logits = slope * scores + shared + own[which]
-        prior = _PULL * own @ own + (slope - 1) ** 2 + shared**2 / 10
+        prior = pull * own @ own + (slope - 1) ** 2 + shared**2 / 10
         return float((np.logaddexp(0, logits) - truths * logits).sum() + prior)
 
     bounds = [(0.05, None)] + [(None, None)] * (len(names) + 1)  # a curve never reverses the order
     slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
     logits = np.array([[slope * logit(one.get(n, 0.5)) + shared + own[i] for i, n in enumerate(names)] for one in raw])
-    known = np.array([[n in one.present if n in one.assessed else np.nan for n in names] for one in labels], float)
+    known = np.array([[one.get(name, np.nan) for name in names] for one in targets])
     carries = fit_carries(names, logits, known)
     return {
         name: Curve(

@@ -5,10 +5,12 @@ import json
 from dataclasses import dataclass
 
 from cxmind.accounts.access import require_administrator
+from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.models.adapting import Adaptation, adapt
 from cxmind.models.calibration import Calibration
 from cxmind.models.serving import served_calibration, served_name
+from cxmind.review.heedless import heedless_readers
 from cxmind.review.progress import catch_up
 from cxmind.review.store import lessons as store
 from cxmind.serial import to_json
@@ -20,7 +22,10 @@ MARK = "+signed-"  # between the parent's name and the adaptation's own
 
 @dataclass(frozen=True)
 class Learning:
-    """`name` is the newest version that was learnt, whether or not it has earned its place."""
+    """`name` is the newest version that was learnt, whether or not it has earned its place.
+
+    `unheeded` names the readers that it does not learn from, since they accept what their colleagues correct.
+    """
 
     is_on: bool
     name: str = ""
@@ -29,6 +34,7 @@ class Learning:
     score: float = 0
     parents_score: float = 0
     is_serving: bool = False
+    unheeded: tuple[str, ...] = ()
 
 
 def is_learning(workspace: Workspace) -> bool:
@@ -49,10 +55,14 @@ def learn(workspace: Workspace) -> bool:
     if not is_learning(workspace):
         return False
     catch_up(workspace)
+    if _state(workspace) == workspace.setting("learnt_state"):
+        return False
+    if (readers := heedless_readers(workspace)) != store.unheeded(workspace):
+        with workspace.writing(durable=False):
+            store.set_unheeded(workspace, readers)
+        catch_up(workspace)
     with workspace.snapshot():
-        if (state := _state(workspace)) == workspace.setting("learnt_state"):
-            return False
-        parent, start = served_name(workspace), served_calibration(workspace)
+        state, parent, start = _state(workspace), served_name(workspace), served_calibration(workspace)
         lessons = list(filter(None, store.latest_lessons(workspace, parent, MOST_CASES).values()))
     adaptation = adapt(start, lessons) if lessons else None
     with workspace.writing(durable=False):
@@ -69,11 +79,10 @@ def learn(workspace: Workspace) -> bool:
 def learning_status(workspace: Workspace) -> Learning:
     name, is_on = workspace.setting("learnt") or "", is_learning(workspace)
     one = store.get_adaptation(workspace, name) if is_on and parent_name(name) == served_name(workspace) else None
-    return (
-        Learning(is_on, name, one.cases, one.scored, one.score, one.parents_score, one.may_serve)
-        if one
-        else Learning(is_on)
-    )
+    if not one:
+        return Learning(is_on)
+    unheeded = tuple(sorted(get_user(workspace, reader).name for reader in store.unheeded(workspace)))
+    return Learning(is_on, name, one.cases, one.scored, one.score, one.parents_score, one.may_serve, unheeded)
 
 
 def newest_version(workspace: Workspace) -> str:

@@ -1,8 +1,8 @@
 """Several readers' signed reviews of one question as one: by majority, or else by adjudication."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -64,6 +64,9 @@ class Merged:
     @property
     def disputed(self) -> list[Step]:
         return [step for step in self.votes if step not in self.verdicts]
+
+    def without(self, readers: Container[int]) -> "Merged":
+        return replace(self, reviews=tuple(review for review in self.reviews if review.user_id not in readers))
 
     def absent(self, vocabulary: Vocabulary) -> list[str]:
         """The findings that no review tests, if a reader has affirmed that there is nothing else."""

@@ -18,7 +18,7 @@ from cxmind.review.merging import Merged, merged_by_question
 from cxmind.review.signatures import Signature, signature_of
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import summaries
-from cxmind.review.store.lessons import set_lesson
+from cxmind.review.store.lessons import set_lesson, unheeded
 from cxmind.review.store.reviews import as_signed, reviews_of_case
 from cxmind.workspace.workspace import Workspace
 
@@ -49,7 +49,7 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
     merged = merged_by_question(workspace, case.patient_id, reviews)
     summaries.set_tied(workspace, case_id, is_tied=any(one.disputed for one in merged))
     diagnosis = next((one for one in merged if one.question == Question() and case.split is Split.TRAIN), None)
-    support = diagnosis.support(load_vocabulary(workspace.folder)) if diagnosis else {}
+    support = diagnosis.without(unheeded(workspace)).support(load_vocabulary(workspace.folder)) if diagnosis else {}
     set_lesson(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
 
     signers = {review.user_id for signature, review in signed if signature.is_standing}

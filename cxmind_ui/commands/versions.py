@@ -113,6 +113,8 @@ def learning(
             f"on {plural(status.scored, 'unseen case')}"
         )
         say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")
+    for reader in status.unheeded:
+        say(f"Nothing is learnt from {reader}, who accepts the cases that colleagues correct.")
     return None
 
 

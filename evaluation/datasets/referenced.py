@@ -15,6 +15,7 @@ from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Action
+from cxmind.review.heedless import heedless_readers
 from cxmind.review.merging import Merged, merged_reviews
 from cxmind.review.state import Review
 from cxmind.workspace.workspace import Workspace
@@ -32,8 +33,11 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True)
 class Referenced:
+    """`shares` has the share of the readers who call each finding present, or else the reference as 0 or 1."""
+
     sample: Sample
     basis: Basis
+    shares: dict[str, float]
 
 
 def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Referenced]:
@@ -41,6 +45,7 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
     vocabulary = load_vocabulary(workspace.folder)
     with workspace.snapshot():
         cases = cases_in_split(workspace, split)
+        unheeded = heedless_readers(workspace)
         diagnoses = {m.reviews[0].case_id: m for m in merged_reviews(workspace, split) if m.question == Question()}
         # A table says nothing of a finding that it never names.
         tabled = tuple(sorted({name for case in cases for name in case.reference.findings or ()}))
@@ -54,7 +59,9 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
                 sample = Sample(
                     case.number, f"P{case.patient_id}", split, context, Question(), truth, view, case.centre
                 )
-                found.append(Referenced(sample, reference[1]))
+                is_reviewed = reference[1] in (Basis.ADJUDICATED, Basis.ACCEPTED)
+                shares = merged.without(unheeded).support(vocabulary) if merged and is_reviewed else labels.shares
+                found.append(Referenced(sample, reference[1], shares))
     return found
 
 

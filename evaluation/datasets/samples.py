@@ -33,6 +33,10 @@ class Labels:
     present: frozenset[str]
     assessed: tuple[str, ...]
 
+    @property
+    def shares(self) -> dict[str, float]:
+        return {name: float(name in self.present) for name in self.assessed}
+
 
 @dataclass(frozen=True)
 class Truth:

@@ -23,7 +23,6 @@ from cxmind.reasoning.questions import parse_question
 from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
 from evaluation.calibrating import fit_curves
-from evaluation.datasets.samples import Labels
 from tests.models.test_local import picture
 from tests.support.scripted import Desk, ScriptedEngine, scripted_model
 
@@ -65,9 +64,15 @@ def test_other_questions_about_a_finding_agree_with_the_diagnosis():
 def test_fitting_undoes_overconfidence():
     chance = np.random.default_rng(0)
     logits = chance.normal(-1, 1.5, 3000)
-    labels = [Labels(frozenset(["Mass"] * int(chance.random() < 1 / (1 + np.exp(-one)))), ("Mass",)) for one in logits]
-    curve = fit_curves([{"Mass": 1 / (1 + np.exp(-2 * one - 1))} for one in logits], labels)["Mass"]
+    targets = [{"Mass": float(chance.random() < 1 / (1 + np.exp(-one)))} for one in logits]
+    curve = fit_curves([{"Mass": 1 / (1 + np.exp(-2 * one - 1))} for one in logits], targets)["Mass"]
     assert (curve.slope, curve.bias) == pytest.approx((0.5, -0.5), abs=0.08) and 0.25 < curve.operating_point < 0.4
+
+
+def test_a_few_cases_move_a_findings_bias_less_the_more_cases_it_was_trained_on():
+    raw, shares = [{"Mass": 0.4, "Nodule": 0.4}] * 30, [{"Mass": 0.6, "Nodule": 0.2}] * 30
+    few, many = (fit_curves(raw, shares, count)["Mass"].apply(0.4) for count in (0, 2000))
+    assert 0.52 < few < 0.6 and 0.4 < many < 0.42
 
 
 @pytest.fixture(scope="module")

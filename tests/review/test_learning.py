@@ -1,18 +1,24 @@
 """Learning at signing, and corrections that carry."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from cxmind.accounts.store import ensure_user
+from cxmind.accounts.users import Role
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.records import Split
+from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.models.adapting import Lesson, adapt
 from cxmind.models.calibration import Calibration, Curve, sigmoid
 from cxmind.models.versions import Scope
 from cxmind.review.learning import learn, learning_status, set_learning
+from cxmind.review.store.lessons import latest_lessons
 from tests.support.scripted import Desk, ScriptedEngine, add_case, scripted_model
+from training.data.reviews import gather
 
 
 def steered_desk(workspace, user, curves):
@@ -54,6 +60,37 @@ def test_signed_reviews_change_the_next_case_until_it_is_turned_off_or_they_are_
     assert learning_status(workspace).cases == 15 and workspace.value("SELECT count(*) FROM adaptations") == 1
     set_learning(workspace, user, is_on=False)
     assert desk.open().review.reading.model_version == "scripted" and "Atelectasis ❌" in desk.answers
+
+
+def test_a_reader_who_accepts_what_a_colleague_corrects_teaches_nothing_until_they_take_care(
+    desk, workspace, user, cxmind
+):
+    other = copy(desk)
+    other.user = ensure_user(workspace, "Hasty", Role.READER)
+
+    def both_read(count, *rejected):
+        set_learning(workspace, user, is_on=False)
+        for _ in range(count):
+            desk.open(add_case(workspace, user, CaseRow(split=Split.TRAIN))).do("reject", "Effusion")
+            desk.accept_rest().do("sign")
+            with workspace.writing():
+                assign(workspace, other.user, desk.case_id)
+            other.open(desk.case_id)
+            for name in rejected:
+                other.do("reject", name)
+            other.accept_rest().do("sign")
+        set_learning(workspace, user, is_on=True)
+        first = latest_lessons(workspace, "scripted", 99)[1]
+        return (
+            first.support.get("Effusion"),
+            learning_status(workspace).unheeded,
+            gather(workspace, user).left_out.heedless,
+        )
+
+    assert both_read(19) == (None, (), 0), "a tie, which waits for a ruling"
+    assert both_read(1) == (0, ("Hasty",), 20)
+    assert "Nothing is learnt from Hasty" in cxmind("model", "learning").out
+    assert both_read(2, "Effusion") == (None, (), 0)
 
 
 def test_an_adaptation_is_reproducible_and_finds_a_bias_that_its_parent_has():

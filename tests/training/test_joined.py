@@ -167,7 +167,7 @@ def test_thresholds_are_never_fitted_on_patients_that_were_trained_on(recipe, cx
 
     def refitted(patients):
         rule = Calibrating(str(table.parent), patients)
-        return calibrated(workspace, local_user(workspace), child, rule, set(), None, print).calibration
+        return calibrated(workspace, local_user(workspace), child, rule, (), None, print).calibration
 
     assert refitted(8).patients == 8 and refitted(8).curves["Effusion"].bias < 9
     assert refitted(9) == replace(stale, patients=0)

@@ -15,7 +15,9 @@ from cxmind.reasoning.steps import Step, StepKind, plan
 from cxmind.review.acts import Action
 from cxmind.review.differences import lie_apart
 from cxmind.review.entries import Entry
+from cxmind.review.heedless import heedless_readers
 from cxmind.review.merging import Merged, merged_reviews
+from cxmind.review.progress import catch_up
 from cxmind.review.signatures import Vote
 from cxmind.review.state import Review
 from cxmind.review.store.reviews import count_signed
@@ -29,7 +31,8 @@ from training.recipes import Disagreement
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`held_out` counts reviews of patients in another split or a study, and `unselected` those outside a selection.
+    """`held_out` counts reviews of patients in another split or a study, `unselected` those outside a selection, and
+    `heedless` those whose reader accepts everything.
 
     `undecided` and `held_back` count questions, and `tied_steps` the steps of the others that wait for a ruling.
     """
@@ -39,12 +42,14 @@ class LeftOut:
     undecided: int = 0
     held_back: int = 0
     tied_steps: int = 0
+    heedless: int = 0
 
     def __str__(self) -> str:
         counts = {
             "of held-out patients": self.held_out,
             "with nothing decided": self.undecided,
             "outside the selection": self.unselected or None,
+            "by a reader who accepts what colleagues correct": self.heedless or None,
             "with burned-in text or a damaged film": self.held_back or None,
             "single steps on which readers are not agreed": self.tied_steps or None,
         }
@@ -68,14 +73,18 @@ def gather(
 ) -> Gathered:
     is_selected, vocabulary = chooser(workspace, user, selection), load_vocabulary(workspace.folder)
     examples, pairs, count = list[Example](), list[Pair](), Counter[str]()
+    catch_up(workspace)
     with workspace.snapshot():
+        unheeded = heedless_readers(workspace)
         studied, count["held_out"] = studied_patients(workspace), count_signed(workspace)
         for whole in (merged for merged in merged_reviews(workspace, Split.TRAIN) if merged.patient_id not in studied):
             reviews = tuple(r for r in whole.reviews if is_selected(r.case_id, r.user_id, _first_signed(r)))
             count.update(held_out=-len(whole.reviews), unselected=len(whole.reviews) - len(reviews))
-            if not reviews:
+            merged = replace(whole, reviews=reviews).without(unheeded)
+            count["heedless"] += len(reviews) - len(merged.reviews)
+            if not merged.reviews:
                 continue
-            example = as_example(merged := replace(whole, reviews=reviews), vocabulary, disagreement)
+            example = as_example(merged, vocabulary, disagreement)
             if cause_of_hold(workspace, (shown.image_id for shown in example.context.images)):
                 count["held_back"] += 1
             elif example.absent or any(target.weights != Weights() for target in example.targets):

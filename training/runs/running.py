@@ -108,7 +108,7 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
         is_kept = stage is stages[-1] or (recipe.keep_stages and stage.method is not Method.TOWER)
         if is_kept and join_processes(device).is_main_process and not (workspace.adapters / name).exists():
             card = new_version(name, run, version, parent, examples, vocabulary, folder / "final")
-            trained = {example.patient for example in (*examples, *lineage_examples(workspace, parent.name))}
+            trained = [*examples, *lineage_examples(workspace, parent.name)]
             card = calibrated(workspace, user, card, recipe.calibration, trained, device, say)
             register(workspace, card, folder / "final", {int(e.patient[1:]) for e in examples if e.reviews})
 

@@ -22,6 +22,7 @@ from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample
 from evaluation.predicting import Pictures
 from evaluation.runs import some_patients
+from training.data.examples import Example
 from training.data.sources import pictures
 from training.recipes import REVIEWS, Calibrating
 
@@ -31,18 +32,22 @@ def calibrated(
     user: User,
     version: ModelVersion,
     rule: Calibrating,
-    trained: set[str],
+    trained: Sequence[Example],
     device: str | None,
     say: Callable[[str], None],
 ) -> ModelVersion:
     """`version` still carries its parent's calibration. It is asked through the path that will serve it.
 
-    Without enough validation patients, it takes those training patients that are not among the `trained`.
+    Without enough validation patients, it takes those training patients that no example in `trained` shows.
     """
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
-    steers, samples = rule.operating_points or bool(inherited and inherited.steers), list[Sample]()
+    steers, seen = rule.operating_points or bool(inherited and inherited.steers), {one.patient for one in trained}
+    samples, shares = list[Sample](), dict[str, dict[str, float]]()
     for split in (Split.VAL, Split.TRAIN):
-        samples += (s for s in _labelled(workspace, user, rule.path, vocabulary, split) if s.patient not in trained)
+        for sample, own in _labelled(workspace, user, rule.path, vocabulary, split):
+            if own and sample.patient not in seen:
+                samples.append(sample)
+                shares[sample.id] = own
         samples = some_patients(samples, rule.limit)
         if (patients := len({sample.patient for sample in samples})) >= rule.patients:
             break
@@ -52,7 +57,8 @@ def calibrated(
     say(f"Calibrating {version.name} on {patients} patients that it was not trained on")
     model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
     raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
-    curves = fit_curves(raw, [sample.truth.labels for sample in samples if sample.truth.labels])
+    reviewed = {one.context for one in trained if one.reviews} if rule.path == REVIEWS else ()
+    curves = fit_curves(raw, [shares[sample.id] for sample in samples], len(reviewed))
     if rule.path == REVIEWS:
         curves = {name: replace(curve, operating_point=READERS_POINT) for name, curve in curves.items()}
     return replace(version, calibration=Calibration(curves, patients, steers))
@@ -66,10 +72,14 @@ def _unfitted(inherited: Calibration, *, is_reviewed: bool) -> Calibration:
     return replace(inherited, curves=plain if is_reviewed else inherited.curves, patients=0)
 
 
-def _labelled(workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split) -> list[Sample]:
+def _labelled(
+    workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split
+) -> list[tuple[Sample, dict[str, float]]]:
+    """Each with its targets. Training teaches the share of readers who call a finding, so that is what is fitted."""
     if path == REVIEWS:
-        return [one.sample for one in referenced_cases(workspace, user, split)]
-    return [s for s in open_data(Path(path), vocabulary).samples if s.split is split and s.truth.labels]
+        return [(one.sample, one.shares) for one in referenced_cases(workspace, user, split)]
+    samples = open_data(Path(path), vocabulary).samples
+    return [(one, one.truth.labels.shares) for one in samples if one.split is split and one.truth.labels]
 
 
 def raw_probabilities(

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from peft.helpers import disable_input_dtype_casting
 from torch.nn import functional
 from trl import SFTConfig, SFTTrainer
 
@@ -21,7 +22,8 @@ def target_logits(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
     inputs = {name: value for name, value in batch.items() if name not in _NOT_INPUTS}
     _, row, place, _ = batch["targets"].T
     output = getattr(model, "module", model).get_output_embeddings()
-    with output.register_forward_pre_hook(lambda _, hidden: hidden[0][row, place]):
+    # Autocast already gives the adapter its type, and PEFT would copy every input to 32 bits and back.
+    with output.register_forward_pre_hook(lambda _, hidden: hidden[0][row, place]), disable_input_dtype_casting(model):
         logits: torch.Tensor = model(**inputs, use_cache=False).logits.float()
     return logits
 

@@ -18,26 +18,28 @@ def heads_loss(heads: Heads, seen: Seen, labels: torch.Tensor, boxes: Sequence[S
         (functional.binary_cross_entropy_with_logits(logits, labels.nan_to_num(), reduction="none") * known).sum()
         for logits in (seen.pooled, seen.strongest)
     )
-    corners = _corners(heads, boxes).to(labels.device)[:, None]  # (films, 1, names, boxes, 4)
-    is_box = corners[..., 2] > 0
+    films, names, corners, shares = (one.to(labels.device) for one in _listed(heads, boxes))
+    corners = corners[:, None]  # (boxes, 1, 4)
     middle, spread = (corners[..., :2] + corners[..., 2:]) / 2, (corners[..., 2:] - corners[..., :2]) / 4
-    distance = (heads.centres[:, None, None] - middle) / spread.clamp(min=0.4 * heads.cell)
-    near = (-distance.square().sum(-1) / 2).softmax(1) * is_box / is_box.sum(-1, keepdim=True).clamp(min=1)
-    pointing = -(near * seen.scores.log_softmax(1)[..., None]).sum()
-    guessed = seen.boxes[..., None, :]
+    distance = (heads.centres - middle) / spread.clamp(min=0.4 * heads.cell)
+    near = (-distance.square().sum(-1) / 2).softmax(1) * shares[:, None]  # (boxes, tokens)
+    pointing = -(near * seen.scores[films, :, names].log_softmax(1)).sum()
+    guessed = seen.boxes[films, :, names]
     outlining = (near * (1 - _overlap(guessed, corners) + (guessed - corners).abs().sum(-1))).sum()
     placing = (seen.places - heads.centres).abs().sum(-1).mean()
     total: torch.Tensor = (naming / 2 + pointing / 2 + outlining) / len(labels) + placing
     return total
 
 
-def _corners(heads: Heads, boxes: Sequence[Sequence[Box]]) -> torch.Tensor:
-    corners = torch.zeros(len(boxes), len(heads.names), _BOXES, 4)
+def _listed(heads: Heads, boxes: Sequence[Sequence[Box]]) -> tuple[torch.Tensor, ...]:
+    """For each box: its film, its name's index, its corners, and its share among that name's boxes on that film."""
+    rows = []
     for film, own in enumerate(boxes):
-        for name in {box.label for box in own}:
-            rows = [[box.x1, box.y1, box.x2, box.y2] for box in own if box.label == name][:_BOXES]
-            corners[film, heads.names.index(name), : len(rows)] = torch.tensor(rows)
-    return corners
+        for name in sorted({box.label for box in own}):
+            named = [box for box in own if box.label == name][:_BOXES]
+            rows += [(film, heads.names.index(name), b.x1, b.y1, b.x2, b.y2, 1 / len(named)) for b in named]
+    table = torch.tensor(rows).view(-1, 7)
+    return table[:, 0].long(), table[:, 1].long(), table[:, 2:6], table[:, 6]
 
 
 def _overlap(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:

@@ -25,6 +25,21 @@ def set_lesson(workspace: Workspace, case_id: int, signed_at: str, support: Mapp
     )
 
 
+def unheeded(workspace: Workspace) -> set[int]:
+    """The readers whose verdicts the lessons leave out."""
+    return set(json.loads(workspace.setting("unheeded") or "[]"))
+
+
+def set_unheeded(workspace: Workspace, readers: set[int]) -> None:
+    """The cases of each reader who enters or leaves go stale."""
+    workspace.execute(
+        "INSERT OR IGNORE INTO stale_cases SELECT case_id FROM reviews "
+        "WHERE user_id IN (SELECT value FROM json_each(?))",
+        json.dumps(list(readers ^ unheeded(workspace))),
+    )
+    workspace.store_setting("unheeded", json.dumps(sorted(readers)))
+
+
 def latest_lessons(workspace: Workspace, model: str, most: int) -> dict[int, Lesson | None]:
     """By case, oldest first; None where this model has not scored the film. A study's patients are left out."""
     rows = workspace.rows(

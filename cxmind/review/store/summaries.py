@@ -1,6 +1,7 @@
 """What is kept up of signed reviews: signatures, tallies and ties. Callers hold the transaction."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 
 from cxmind.cases.records import Case, Split
@@ -46,6 +47,18 @@ def latest_corrections(workspace: Workspace, most: int) -> list[tuple[str, list[
     """Oldest first: when each diagnosis was signed, and the findings that were corrected in it."""
     sql = "SELECT signed_at, signature -> 'corrections' FROM signatures WHERE is_diagnosis = 1 ORDER BY 1 DESC LIMIT ?"
     return [(time, [name for name, _ in json.loads(text)]) for time, text in workspace.db.execute(sql, (most,))][::-1]
+
+
+def who_corrected(workspace: Workspace, most: int) -> list[dict[int, bool]]:
+    """For each case among the latest diagnoses that stand, whether each of its readers corrected anything."""
+    sql = (
+        "SELECT case_id, signature ->> 'user_id', json_array_length(signature, '$.corrections') FROM signatures "
+        "WHERE is_diagnosis = 1 AND signature ->> 'is_standing' ORDER BY signed_at DESC LIMIT ?"
+    )
+    cases: dict[int, dict[int, bool]] = defaultdict(dict)
+    for case_id, user_id, count in workspace.db.execute(sql, (most,)):
+        cases[case_id][user_id] = count > 0
+    return list(cases.values())
 
 
 def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signature]:

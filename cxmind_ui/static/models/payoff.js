@@ -71,7 +71,7 @@ export function payoffPart({ trend, corrected }) {
  * @param {Learning} learning
  * @param {(isOn: boolean) => unknown} turn
  */
-export function learningPart({ is_on, name, cases, scored, score, parents_score, is_serving }, turn) {
+export function learningPart({ is_on, name, cases, scored, score, parents_score, is_serving, unheeded }, turn) {
   const scores = `F1 ${score.toFixed(2)} against its parent's ${parents_score.toFixed(2)}, on ${plural(scored, "case")} that it had not seen.`;
   const state = !name
     ? "It waits for a signed diagnosis of a training patient."
@@ -84,6 +84,9 @@ export function learningPart({ is_on, name, cases, scored, score, parents_score,
       "p",
       { class: is_serving ? "good" : "dim" },
       is_on ? state : "When it is on, each signature adjusts the verdicts on the next case.",
+    ),
+    ...unheeded.map((reader) =>
+      h("p", { class: "dim" }, `Nothing is learnt from ${reader}, who accepts the cases that colleagues correct.`),
     ),
     button(is_on ? "Turn off and roll back" : "Turn on", () => turn(!is_on)),
   ];
