@@ -73,6 +73,7 @@ def measures(findings: Sequence[str]) -> dict[str, Measure]:
         "finding_box_miou": Measure("Finding boxes: mean IoU", partial(_box_iou, of_anatomy=False)),
         "anatomy_box_miou": Measure("Anatomy boxes: mean IoU", partial(_box_iou, of_anatomy=True)),
         "step_accuracy": Measure("Step accuracy", _step_accuracy, _ratio),
+        "free_running_f1": Measure("Free-running: micro F1", _free_running_f1, _ratio),
         "format_valid": Measure("Free-running: valid format", _format_valid),
         "right_on_wrong_step": Measure("Free-running: right answers with a wrong step", _lucky, higher_is_better=False),
     }
@@ -194,6 +195,11 @@ def _box_iou(case: Judged, *, of_anatomy: bool) -> Numbers:
 def _step_accuracy(case: Judged) -> Numbers:
     steps = case.steps_of(case.prediction.guided)
     return [sum(steps), len(steps)] if steps else None
+
+
+def _free_running_f1(case: Judged) -> Numbers:
+    free = case.prediction.free
+    return _f1_counts(case.final_of(free), case.expected) if case.labels and free is not None else None
 
 
 def _format_valid(case: Judged) -> Numbers:

@@ -111,6 +111,14 @@ def test_a_right_answer_on_a_wrong_step_is_counted():
     ] == [1, 0.5, 1, 1]
 
 
+def test_a_free_running_diagnosis_is_scored_beside_the_guided_one():
+    truth = Truth(Labels(frozenset({"Mass", "Nodule"}), ("Mass", "Nodule")))
+    overall = score(
+        [judged(1, truth, Prediction("", (Checkpoint("", "Mass, Nodule"),), free=(Checkpoint("", "Mass"),)))]
+    ).overall
+    assert (overall["micro_f1"].value, overall["free_running_f1"].value) == (1, pytest.approx(2 / 3))
+
+
 def test_the_baselines_on_the_public_test_split_are_the_known_ones(shared):
     """No model is run here: only references are read."""
     data = open_data(shared / "cxr", VOCABULARY)
