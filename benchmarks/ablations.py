@@ -19,6 +19,7 @@ _LONE_SHARE = 33
 
 ARMS = {
     "corrections": "the Models page's recipe",
+    "default": "the same, from the default starter",
     "labels": "the same reviews' verdicts alone, by majority",
     "careless": "one of the five readers accepts everything",
     "grpo": "half of the same compute goes to GRPO",
@@ -34,6 +35,8 @@ def recipe_for(arm: str, seed: int) -> Recipe:
         _, recipe = find_recipe("curriculum", None)
         return replace(recipe, seed=seed, stages=tuple(replace(stage, epochs=0.5) for stage in recipe.stages[:2]))
     _, recipe = find_recipe("corrections", None)
+    if arm == "default":
+        return replace(recipe, seed=seed)
     sft = recipe.stages[0]
     if arm in ("accepted", "unmasked"):
         sft = replace(sft, accepted=1, direct=1)

@@ -52,7 +52,9 @@ def main(cxr: Path, out: Path) -> None:
     films = [one for one in open_data(cxr, load_vocabulary()).samples if one.question == Question()]
     first, corrections = (find_recipe(name, None)[1] for name in ("starter-2", "corrections"))
     with trainable(resolve("starter"), first, first.stages[0], ModelOptions(), out, print) as subject:
-        patches = cached_patches(subject, [file_pictures(one.context)[0].load for one in films], out / "patches.npy")
+        patches = cached_patches(
+            subject, [file_pictures(one.context)[0].load for one in films], out / "views.npy", mirrors=False
+        )
     boxed, tests = (
         [at for at, one in enumerate(films) if one.split == split and boxes_of(one)] for split in ("train", "test")
     )
@@ -64,7 +66,7 @@ def main(cxr: Path, out: Path) -> None:
         return [matched_iou(sight.boxes[name], boxes) for sight, truth in seen for name, boxes in truth.items()]
 
     torch.manual_seed(0)
-    parent = Readout(patches.shape[2], 24, sorted((*NIH_FINDINGS, *LUNGS)))
+    parent = Readout(patches.shape[3], 24, sorted((*NIH_FINDINGS, *LUNGS)))
     examples = [labelled(films[at], labels, Use.TRACES) for at in rest if (labels := films[at].truth.labels)]
     fit_heads(parent, patches[rest], examples, replace(first.stages[0], epochs=_PARENTS_EPOCHS), 0, lambda _: None)
     before = overlaps(parent)

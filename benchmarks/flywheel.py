@@ -4,7 +4,7 @@ Parts that are done are kept in OUT. They are "replay", "start", then any number
 by side, and "report". `benchmarks/results/flywheel` has each run's probabilities: copy it to OUT, and "report" needs
 no training. Nothing trained here may be shipped: the five readers' labels forbid it.
 
-`ablations.py` lists the arms. With the part "starter-3", the report also has learning at signing from that version.
+`ablations.py` lists the arms. A starter's name is a part too, which scores that starter.
 """
 
 import json
@@ -29,7 +29,7 @@ from cxmind.models.adapting import Lesson, adapt
 from cxmind.models.calibration import Calibration, logit
 from cxmind.models.model import local_model, open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import STARTERS, resolve
+from cxmind.models.versions import STARTER, STARTERS, ModelVersion, Scope, resolve
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.review.heedless import heedless
 from cxmind.serial import from_json, to_json
@@ -39,14 +39,14 @@ from evaluation.bootstrap import difference, estimate
 from evaluation.calibrating import steered
 from evaluation.datasets.cxr import PANEL_FINDINGS
 from evaluation.datasets.opening import open_data
-from evaluation.datasets.samples import NIH_FINDINGS, file_pictures
+from evaluation.datasets.samples import NIH_FINDINGS, Sample, file_pictures
 from evaluation.judging import Judged
 from evaluation.measures import Measure, finding_measures, measures
 from training.stages.calibration import raw_probabilities
 
 PARENT, CARELESS = "starter", "careless"
 SIZES, SEEDS = (60, 120, 237), (0, 1, 2)
-ABLATIONS = ("lone-120-0", "weighted-120-0", "accepted-60-0", "unmasked-60-0")
+ONE_SEED = ("default-120-0", "lone-120-0", "weighted-120-0", "accepted-60-0", "unmasked-60-0")
 _STOPPING_FILMS = 10
 VOCABULARY = load_vocabulary()
 MEASURES = {
@@ -67,6 +67,10 @@ class Run:
     raw: dict[str, dict[str, float]]
     seconds: float | None
     stops: float | None = None
+
+
+def parent_in(arm: str) -> str:
+    return STARTER if arm == "default" else PARENT
 
 
 class Flywheel:
@@ -92,9 +96,11 @@ class Flywheel:
             print(f"Replayed {count} of {len(self.train)}", flush=True)
 
     def start(self, parent: str = PARENT) -> None:
-        model, films = local_model(resolve(parent), ModelOptions(), None, print), self.test + self.train
-        raw = zip(films, raw_probabilities(model, VOCABULARY, file_pictures, films), strict=True)
-        (self.out / f"{parent}.json").write_text(json.dumps({film.id: own for film, own in raw}), encoding="utf-8")
+        (self.out / f"{parent}.json").write_text(json.dumps(self.served(resolve(parent), self.test + self.train)))
+
+    def served(self, version: ModelVersion, films: list[Sample]) -> dict[str, dict[str, float]]:
+        raw = raw_probabilities(local_model(version, ModelOptions(), None, print), VOCABULARY, file_pictures, films)
+        return {film.id: own for film, own in zip(films, raw, strict=True)}
 
     def chosen(self, size: int, seed: int) -> list[int]:
         """Places among the training films, in the order of signing."""
@@ -109,14 +115,16 @@ class Flywheel:
         workspace = part_of(
             self.out / "replay", self.out / part, [1 + at for at in self.chosen(int(size), int(seed))], without
         )
-        is_first = not asking.encoded
+        is_first, parent = not asking.encoded, parent_in(arm)
         with changed_for(arm):
-            version, seconds = retrain(workspace, recipe_for(arm, int(seed)), PARENT)
+            version, seconds = retrain(workspace, recipe_for(arm, int(seed)), parent)
         assert version.calibration is not None
-        raw, stops = asking.raw(version, self.test), asking.stops(version, self.test[:_STOPPING_FILMS])
-        (self.out / f"{part}.json").write_text(
-            to_json(Run(version.calibration, raw, seconds if is_first else None, stops))
-        )
+        if version.readout:
+            run = Run(version.calibration, self.served(replace(version, scope=Scope(PANEL_FINDINGS)), self.test), None)
+        else:
+            raw, stops = asking.raw(version, self.test), asking.stops(version, self.test[:_STOPPING_FILMS])
+            run = Run(version.calibration, raw, seconds if is_first else None, stops)
+        (self.out / f"{part}.json").write_text(to_json(run))
 
     def at_signing(self, parent: str, size: int, seed: int, *, is_careless: bool = False) -> Run:
         """What the last signature costs and gives. Each reading has already scored its film."""
@@ -145,7 +153,7 @@ class Flywheel:
         """Each with its parent, and its seeds' runs."""
         for name in (f"{arm}-{size}" for arm in ARMS for size in SIZES):
             if files := sorted(self.out.glob(f"{name}-*.json")):
-                yield name, PARENT, [from_json(Run, file.read_bytes()) for file in files]
+                yield name, parent_in(name.partition("-")[0]), [from_json(Run, file.read_bytes()) for file in files]
         for parent in (one for one in STARTERS if (self.out / f"{one}.json").exists()):
             for size, is_careless in (*((size, False) for size in SIZES), (SIZES[-1], True)):
                 runs = [self.at_signing(parent, size, seed, is_careless=is_careless) for seed in SEEDS]
@@ -189,10 +197,10 @@ def _change(measure: Measure, before: list[Judged], afters: list[list[Judged]]) 
 def main(cxr: str, out: str, *parts: str) -> None:
     wheel = Flywheel(Path(cxr), Path(out))
     arms = (*(f"corrections-{size}" for size in SIZES), *(f"{arm}-{SIZES[-1]}" for arm in ("labels", CARELESS, "grpo")))
-    trained = (*(f"{arm}-{seed}" for seed in SEEDS for arm in arms), *ABLATIONS)
+    trained = (*(f"{arm}-{seed}" for seed in SEEDS for arm in arms), *ONE_SEED)
     with ExitStack() as stack:
         asking = None
-        for part in parts or ("replay", "start", *trained, "report"):
+        for part in parts or ("replay", "start", STARTER, *trained, "report"):
             if part in ("replay", "start", "report"):
                 getattr(wheel, part)()
             elif part in STARTERS:

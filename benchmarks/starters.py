@@ -1,4 +1,4 @@
-"""The two starters on the test patients: python -m benchmarks.starters CXR OUT
+"""The default starter and the first one on the test patients: python -m benchmarks.starters CXR OUT
 
 OUT is the flywheel's folder, whose probabilities for each starter are used, or else made.
 """
@@ -18,11 +18,13 @@ from scipy.stats import binomtest
 from benchmarks.flywheel import MEASURES, SIZES, VOCABULARY, Flywheel
 from cxmind.models.calibration import Calibration
 from cxmind.models.estimates import Estimates
+from cxmind.models.guided import Guide
 from cxmind.models.model import Model, local_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import load_profiles
 from cxmind.models.readout import OPACITIES
-from cxmind.models.versions import STARTERS, resolve
+from cxmind.models.tracing import read_free
+from cxmind.models.versions import STARTER, STARTERS, resolve
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.questions import Question, QuestionKind
@@ -35,7 +37,8 @@ from evaluation.judging import Judged
 from evaluation.measures import measures
 from evaluation.predicting import Predictor
 
-_TIMED = 12
+_TIMED, _FREE_RUNNING = 12, 80
+COMPARED = STARTERS[0], STARTER
 FIRST, PROFILE = resolve("starter"), load_profiles()["starter"]
 
 
@@ -70,14 +73,14 @@ def corrections_needed(raw: dict[str, float], calibration: Calibration, sample: 
 
 
 def verdicts(wheel: Flywheel) -> None:
-    starts = [wheel.at_signing(name, 1, 0) for name in STARTERS]
+    starts = [wheel.at_signing(name, 1, 0) for name in COMPARED]
     first, second = map(wheel.judged, starts)
     for title, measure in MEASURES.items():
         each = ", ".join(with_interval(estimate(measure, one)) for one in (first, second))
         print(f"{title}: {each}; change {with_interval(difference(measure, first, second))}")
     for title, run in (
         ("as shipped", starts[1]),
-        ("after learning at signing", wheel.at_signing(STARTERS[1], SIZES[-1], 0)),
+        ("after learning at signing", wheel.at_signing(STARTER, SIZES[-1], 0)),
     ):
         plain = replace(
             run.calibration, curves={name: replace(one, carries={}) for name, one in run.calibration.curves.items()}
@@ -135,7 +138,7 @@ def places(name: str, tests: list[Sample], diagnoses: list[Sample]) -> None:
 
 def both_sides(films: list[Sample]) -> None:
     """Of the films whose boxes of one finding, or of RSNA's opacities, lie in both lungs or in one."""
-    look, found = local_model(resolve(STARTERS[1]), ModelOptions(), None, print).look, dict[int, list[bool]]()
+    look, found = local_model(resolve(STARTER), ModelOptions(), None, print).look, dict[int, list[bool]]()
     assert look is not None
     for film in films:
         for label in {box.label for box in film.truth.boxes} - {"Cardiomegaly", *VOCABULARY.regions}:
@@ -148,18 +151,30 @@ def both_sides(films: list[Sample]) -> None:
     print(f"both sides boxed: {rate(found[2])} bilateral, and {rate(found[1])} one-sided findings")
 
 
+def free_running(wheel: Flywheel) -> None:
+    """No rule and no read-out has a part in it, so it is the same for every starter."""
+    model, films = local_model(FIRST, ModelOptions(), None, print), wheel.test[:: len(wheel.test) // _FREE_RUNNING + 1]
+    guides = (Guide(model, VOCABULARY, one.context, file_pictures(one.context), Question()) for one in films)
+    traces = {film.id: read_free(guide).checkpoints for film, guide in zip(films, guides, strict=True)}
+    guided = (one for one in wheel.judged(wheel.at_signing(STARTER, 1, 0)) if one.sample.id in traces)
+    judged = [replace(one, prediction=replace(one.prediction, free=traces[one.sample.id])) for one in guided]
+    for measure in map(measures(()).__getitem__, ("micro_f1", "free_running_f1", "format_valid")):
+        print(f"{measure.title}, on {len(judged)} films: {with_interval(estimate(measure, judged))}")
+
+
 def main(cxr: Path, out: Path) -> None:
     wheel = Flywheel(cxr, out)
-    for name in (name for name in STARTERS if not (out / f"{name}.json").exists()):
+    for name in (name for name in COMPARED if not (out / f"{name}.json").exists()):
         wheel.start(name)
     verdicts(wheel)
     tests = [sample for sample in open_data(cxr, VOCABULARY).samples if sample.split == "test"]
     located = [
         one for one in tests if one.question.kind is QuestionKind.LOCATE and one.question.text in VOCABULARY.findings
     ]
-    for name in reversed(STARTERS):
+    for name in reversed(COMPARED):
         places(name, located, wheel.test[:_TIMED])
     both_sides([one for one in tests if one.question == Question()])
+    free_running(wheel)
 
 
 if __name__ == "__main__":

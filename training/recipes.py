@@ -136,6 +136,7 @@ class Stage:
     direct: _Weight = 1
     accepted: _Share = 1
     served: bool = False
+    mirror: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None
     patience: _Count | None = None
@@ -148,6 +149,8 @@ class Stage:
             raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
         if self.served and self.method is not Method.GRPO:
             raise InvalidInput(f"The stage {self.name} has served, which is for GRPO alone.")
+        if self.mirror and self.method is not Method.READOUT:
+            raise InvalidInput(f"The stage {self.name} has mirror, which is for a read-out alone.")
         if self.method is Method.TOWER and not self.vision:
             raise InvalidInput(f"The stage {self.name} trains the tower, so it needs vision = true.")
 

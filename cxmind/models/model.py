@@ -89,7 +89,7 @@ def local_model(
     if not version.readout:
         return ready
     readout = load_readout(version.readout_file)
-    return replace(ready, look=lambda shown: readout.sight(engine.patches(shown)))
+    return replace(ready, look=lambda shown: readout.sight(engine.films(shown).views(with_mirror=readout.mirrors)))
 
 
 def _remote(options: ModelOptions, workspace: Workspace | None) -> Model:

@@ -17,26 +17,28 @@ from torch.nn import functional
 from cxmind.models.heads import Heads, Seen
 from cxmind.models.sight import Sight
 from cxmind.reasoning.boxes import Box, Frame
-from cxmind.reasoning.regions import HEART, LUNGS
+from cxmind.reasoning.regions import HEART, LUNGS, OTHER_LUNG
 
 POSTURES = ("", "is upside down", "lies on its side", "has its grey scale inverted")
 UNUSUAL = "does not look like a frontal chest film"
 _WIDTH = 96
 _MOST_PLACES = 3
 # The least that a further place holds of the plainest one's evidence. Opacities are often in both lungs.
-_ANOTHER_PLACE, _ANOTHER_OPACITY = 0.45, 0.25
+_ANOTHER_PLACE, _ANOTHER_OPACITY = 0.6, 0.35
 OPACITIES = ("Consolidation", "Edema", "Infiltration", "Pneumonia")
 _SURE_POSTURE = 0.9
 
 
 class Readout(nn.Module):
+    """One that `mirrors` is trained on each film and its mirror image, and reads the two together."""
+
     centre: torch.Tensor
     whitening: torch.Tensor
     farthest: torch.Tensor
 
-    def __init__(self, width: int, grid: int, names: Sequence[str]) -> None:
+    def __init__(self, width: int, grid: int, names: Sequence[str], *, mirrors: bool = False) -> None:
         super().__init__()
-        self.width, self.grid = width, grid
+        self.width, self.grid, self.mirrors = width, grid, mirrors
         self.narrow = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, _WIDTH))
         self.position = nn.Parameter(torch.zeros(grid * grid, _WIDTH))
         self.near, self.far = (nn.Conv2d(_WIDTH, _WIDTH, 3, padding=step, dilation=step) for step in (1, 3))
@@ -50,7 +52,9 @@ class Readout(nn.Module):
     def forward(self, patches: torch.Tensor) -> Seen:
         """From (films, 1 + patches, width)."""
         with torch.autocast(patches.device.type, torch.bfloat16, enabled=patches.dtype is torch.bfloat16):
-            tokens = functional.gelu(self.narrow(patches[:, 1:]) + self.position)
+            drop, narrow = self.narrow
+            kept = drop(torch.ones_like(patches[:, :1]))  # whole channels, since neighbouring patches are alike
+            tokens = functional.gelu(narrow(patches[:, 1:] * kept) + self.position)
             tokens = tokens + self.whole(tokens.mean(1, keepdim=True))
             planes = tokens.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
             for layer in (self.near, self.far):
@@ -70,24 +74,37 @@ class Readout(nn.Module):
         return distances
 
     @torch.inference_mode()
-    def sight(self, patches: torch.Tensor) -> Sight:
-        seen, gist = self(patches[None]), self.gist(patches[None])
+    def sight(self, views: torch.Tensor) -> Sight:
+        """From (views, 1 + patches, width): the film, and its mirror image if this read-out `mirrors`."""
+        seen, gist = self(views), self.gist(views[:1])
+        scores, boxes = seen.scores[0], seen.boxes[0]
+        if self.mirrors:
+            other_scores, other_boxes = self._mirrored_back(seen.scores[1], seen.boxes[1])
+            scores, boxes = (scores + other_scores) / 2, (boxes + other_boxes) / 2
         sureness, posture = self.posture(gist)[0].softmax(0).max(0)
         strangeness = POSTURES[posture] if sureness > _SURE_POSTURE else ""
         return Sight(
             {
                 name: logit
-                for name, logit in zip(self.heads.names, seen.logits[0].tolist(), strict=True)
+                for name, logit in zip(self.heads.names, seen.logits.mean(0).tolist(), strict=True)
                 if name not in LUNGS
             },
-            {name: self._places(seen, index) for index, name in enumerate(self.heads.names)},
+            {
+                name: self._places(name, scores[:, index], boxes[:, index])
+                for index, name in enumerate(self.heads.names)
+            },
             strangeness or (UNUSUAL if self.distance(gist) > self.farthest else ""),
         )
 
-    def _places(self, seen: Seen, index: int) -> tuple[Box, ...]:
+    def _mirrored_back(self, scores: torch.Tensor, boxes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        tokens = torch.arange(self.grid**2).view(self.grid, self.grid).flip(1).flatten()
+        names = [self.heads.names.index(OTHER_LUNG.get(name, name)) for name in self.heads.names]
+        x1, y1, x2, y2 = boxes[tokens][:, names].unbind(-1)
+        return scores[tokens][:, names], torch.stack([1 - x2, y1, 1 - x1, y2], -1)
+
+    def _places(self, name: str, scores: torch.Tensor, votes: torch.Tensor) -> tuple[Box, ...]:
         """Each token votes for a box. The strongest, with the votes that lie inside it, is one place."""
-        name, centres = self.heads.names[index], self.heads.centres
-        evidence, votes = seen.scores[0, :, index].softmax(0), seen.boxes[0, :, index]
+        evidence, centres = scores.softmax(0), self.heads.centres
         found: list[tuple[float, Box]] = []
         for _ in range(1 if name in (*LUNGS, HEART) else _MOST_PLACES):
             planes = evidence.view(1, self.grid, self.grid)
@@ -104,7 +121,7 @@ class Readout(nn.Module):
 
 
 def save_readout(readout: Readout, file: Path) -> None:
-    shape = {"width": readout.width, "grid": readout.grid, "names": readout.heads.names}
+    shape = {"width": readout.width, "grid": readout.grid, "names": readout.heads.names, "mirrors": readout.mirrors}
     save_file(
         {name: value.contiguous() for name, value in readout.state_dict().items()}, file, {"shape": json.dumps(shape)}
     )

@@ -20,8 +20,8 @@ T = TypeVar("T")
 
 CARD = "cxmind.json"
 READOUT = "readout.safetensors"
-STARTER = "starter-2"
-STARTERS = ("starter", STARTER)  # workspaces hold readings and adapters of each
+STARTER = "starter-3"
+STARTERS = ("starter", "starter-2", STARTER)  # workspaces hold readings and adapters of each
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGE_MODEL = "SII-JasperLi77/CX-Mind"
 

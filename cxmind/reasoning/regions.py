@@ -3,6 +3,7 @@
 from cxmind.reasoning.boxes import Box
 
 LUNGS = ("right lung", "left lung")
+OTHER_LUNG = dict(zip(LUNGS, LUNGS[::-1], strict=True))
 HEART = "Cardiomegaly"
 
 _ZONES = ("upper", "mid", "lower")

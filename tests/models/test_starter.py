@@ -81,7 +81,7 @@ def model(starter):
 
 
 def test_the_starter_is_the_default_is_small_and_says_what_it_is(model):
-    assert model.version.name == "starter-2" and "well below a radiologist" in model.notes[0]
+    assert model.version.name == "starter-3" and "well below a radiologist" in model.notes[0]
     assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 45 * 10**6
 
 
@@ -149,9 +149,10 @@ def test_a_film_that_it_does_not_know_is_not_diagnosed(model, change, said):
     assert said in trace.checkpoints[0].think and "No Finding" not in trace.final and "✅" not in trace.text
 
 
-def test_the_first_starter_still_reads(starter):
-    first = open_model(ModelOptions("starter", device="cpu"), None, print)
+@pytest.mark.parametrize("name", ["starter", "starter-2"])
+def test_an_earlier_starter_still_reads(starter, name):
+    first = open_model(ModelOptions(name, device="cpu"), None, print)
     (step,) = read_guided(
         guide_for(first, VOCABULARY, render(read_file(SAMPLE)), parse_question("Locate mass"))
     ).checkpoints
-    assert first.look is None and step.boxes and step.is_calibrated
+    assert (first.look is None) == (name == "starter") and step.boxes and step.is_calibrated

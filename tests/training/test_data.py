@@ -236,6 +236,16 @@ def test_each_held_out_case_takes_its_most_independent_reference(desk, workspace
 
 def test_the_recipes_that_ship_are_valid_and_the_curriculum_can_be_switched_off():
     recipes = {name: find_recipe(name, None)[1] for name in known_recipes(None)}
-    assert set(recipes) == {"cold-start", "corrections", "cpu", "curriculum", "paper", "qlora", "starter", "starter-2"}
+    assert set(recipes) == {
+        "cold-start",
+        "corrections",
+        "cpu",
+        "curriculum",
+        "paper",
+        "qlora",
+        "starter",
+        "starter-2",
+        "starter-3",
+    }
     mixed = replace(recipes["cpu"], curriculum=False).schedule
     assert [(stage.name, stage.questions, stage.max_steps) for stage in mixed[2:]] == [("grpo-mixed", "all", 50)]

@@ -35,7 +35,7 @@ def test_rolling_back_again_goes_further_back_and_not_to_the_rejected_version(tr
     train(3)
     cxmind("model", "use", "v1", "--override")
     cxmind("model", "rollback")
-    assert not cxmind("model", "rollback").failed and chosen(workspace) == "starter-2"
+    assert not cxmind("model", "rollback").failed and chosen(workspace) == "starter-3"
     assert "nothing to roll back to" in cxmind("model", "rollback").err
 
 

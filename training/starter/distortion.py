@@ -12,6 +12,7 @@ from PIL import Image
 from torch.nn import functional
 
 from cxmind.reasoning.boxes import Box, Frame
+from cxmind.reasoning.regions import OTHER_LUNG
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,19 @@ class Distortion:
         return cls(sign * scale * stretch, scale / stretch, shift_x, shift_y, turn, gamma, contrast)
 
     def move(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
-        """Without those that have left the film.
+        """Without those that have left the film. In a mirrored film, each lung passes for the other.
 
         >>> Distortion(scale_x=-1, shift_y=0.25).move([Box(0, 0.5, 0.25, 1)])
         (Box(x1=0.75, y1=0.75, x2=1.0, y2=1.0, label='region', image=0),)
         """
-        moved = []
+        moved, swapped = [], OTHER_LUNG if self.scale_x < 0 else {}
         for box in boxes:
             x, y = self.scale_x * ((box.x1 + box.x2) / 2 - 0.5), self.scale_y * ((box.y1 + box.y2) / 2 - 0.5)
             cos, sin = math.cos(self.turn), math.sin(self.turn)
             x, y = cos * x - sin * y + self.shift_x + 0.5, sin * x + cos * y + self.shift_y + 0.5
             across, down = abs(self.scale_x) * (box.x2 - box.x1) / 2, self.scale_y * (box.y2 - box.y1) / 2
-            moved.append(Frame(1, 1).read((x - across, y - down, x + across, y + down), box.label, box.image))
+            label = swapped.get(box.label, box.label)
+            moved.append(Frame(1, 1).read((x - across, y - down, x + across, y + down), label, box.image))
         return tuple(filter(None, moved))
 
     def picture(self, image: Image.Image) -> Image.Image:

@@ -1,4 +1,4 @@
-"""The stage that trains a read-out on a frozen tower's patch tokens. Each film goes through the tower once."""
+"""The stage that trains a read-out on a frozen tower's patch tokens. Each view goes through the tower once."""
 
 import math
 import random
@@ -13,15 +13,19 @@ from torch.nn import functional
 from transformers import get_cosine_schedule_with_warmup
 
 from cxmind.errors import InvalidInput
+from cxmind.models.loading.hardware import Placement
+from cxmind.models.options import Precision
 from cxmind.models.readout import OPACITIES, Readout, load_readout, save_readout
 from cxmind.models.versions import READOUT
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.regions import OTHER_LUNG
 from cxmind.reasoning.steps import StepKind
 from training.data.examples import OWN, Example, StageData
 from training.recipes import Stage
 from training.stages.progress import StepRecord
 from training.stages.trainable import Trainable
+from training.starter.distortion import Distortion
 from training.starter.heads import heads_loss
 
 # RSNA's radiologists boxed every opacity that could be infection, without naming it. Those boxes teach each kind.
@@ -43,17 +47,16 @@ def train_readout(
     if subject.model.config.model_type != "perception_lm":
         raise InvalidInput(f"The stage {stage.name} needs a model with a joined tower.")
     films = [data.pictures(example.context)[0].load for example in data.examples]
-    patches = cached_patches(subject, films, folder / "patches.npy")
-    if data.readout:
-        readout = load_readout(data.readout)
-    else:
-        names = sorted(
-            {name for example in data.examples for name in (*_labels(example), *(b.label for b in _boxes(example)))}
-        )
-        readout = Readout(patches.shape[2], math.isqrt(patches.shape[1]), names)
+    readout = load_readout(data.readout) if data.readout else None
+    mirrors = readout.mirrors if readout else stage.mirror
+    patches = cached_patches(subject, films, folder / "views.npy", mirrors=mirrors)
+    if readout is None:
+        names = {name for example in data.examples for name in (*_labels(example), *(b.label for b in _boxes(example)))}
+        names |= {OTHER_LUNG[name] for name in names & OTHER_LUNG.keys()}
+        readout = Readout(patches.shape[3], math.isqrt(patches.shape[2]), sorted(names), mirrors=mirrors)
         some = random.Random(seed).sample(films, min(len(films), _TURNED_FILMS))
         turned = [torch.stack([patches_of(subject, turn(film().convert("L"))) for film in some]) for turn in _TURNS]
-        fit_strangeness(readout, patches, turned)
+        fit_strangeness(readout, patches[:, 0], turned)
     fit_heads(readout, patches, data.examples, stage, seed, report)
     subject.model.save_pretrained(str(folder / "saving"))
     save_readout(readout, folder / "saving" / READOUT)
@@ -67,9 +70,11 @@ def fit_heads(
     seed: int,
     report: Callable[[StepRecord], None],
 ) -> None:
-    names = readout.heads.names
+    """`patches` is (films, views, 1 + patches, width). Each draw of a film takes one of its views."""
+    names, dtype = readout.heads.names, Placement(patches.device, Precision.HALF, is_training=True).dtype
     labels = torch.tensor([[own.get(name, math.nan) for name in names] for own in map(_labels, examples)])
     boxes = [[box for box in _boxes(example) if box.label in names] for example in examples]
+    by_view = boxes, [Distortion(scale_x=-1).move(own) for own in boxes]
     steps, chance = stage.max_steps or math.ceil(stage.epochs * len(examples) / stage.batch), random.Random(seed)
     weights = [value for name, value in readout.named_parameters() if not name.startswith("posture")]
     optimiser = torch.optim.AdamW(weights, stage.learning_rate, weight_decay=0.05)
@@ -77,7 +82,9 @@ def fit_heads(
     readout.train()
     for step in range(1, steps + 1):
         rows = chance.sample(range(len(examples)), min(stage.batch, len(examples)))
-        loss = heads_loss(readout.heads, readout(patches[rows]), labels[rows], [boxes[row] for row in rows])
+        views = [chance.randrange(patches.shape[1]) for _ in rows]
+        drawn = [by_view[view][row] for row, view in zip(rows, views, strict=True)]
+        loss = heads_loss(readout.heads, readout(patches[rows, views].to(dtype)), labels[rows], drawn)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1)
         optimiser.step()
@@ -114,18 +121,21 @@ def patches_of(subject: Trainable, film: Image.Image) -> torch.Tensor:
     pixels = subject.chat.head([film])["pixel_values"][0].to(device, dtype)
     with torch.autocast(device.type, dtype, enabled=dtype is not torch.float32):
         patches: torch.Tensor = subject.model.get_base_model().model.vision_tower(pixels).last_hidden_state[0]
-    return patches.cpu().to(torch.bfloat16 if dtype is torch.bfloat16 else torch.float32)
+    return patches.cpu().half()
 
 
-def cached_patches(subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path) -> torch.Tensor:
-    """On disk as they are made, so that an interrupted stage goes on. A film that is still all zeros is not done."""
-    first = patches_of(subject, films[0]())
+def cached_patches(
+    subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path, *, mirrors: bool
+) -> torch.Tensor:
+    """On disk as they are made, so that an interrupted stage goes on. A film that still ends in zeros is not done."""
+    shape = len(films), 1 + mirrors, *patches_of(subject, films[0]()).shape
     file.parent.mkdir(parents=True, exist_ok=True)
-    stored = np.lib.format.open_memmap(file, "r+" if file.exists() else "w+", np.float16, (len(films), *first.shape))
-    for index, film in enumerate(films):
-        if not stored[index, -1].any():
-            stored[index] = patches_of(subject, film()).half().numpy()
-    return torch.from_numpy(stored).to(first.dtype)
+    stored = np.lib.format.open_memmap(file, "r+" if file.exists() else "w+", np.float16, shape)
+    for index, load in enumerate(films):
+        if not stored[index, -1, -1].any():
+            film = load()
+            stored[index] = [patches_of(subject, one).numpy() for one in (film, ImageOps.mirror(film))[: shape[1]]]
+    return torch.from_numpy(stored)
 
 
 def _labels(example: Example) -> dict[str, float]:

@@ -8,7 +8,6 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from PIL import Image
 from transformers import get_cosine_schedule_with_warmup
 
 from cxmind.models.heads import Heads, Seen
-from cxmind.reasoning.boxes import Box, Frame
+from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.regions import LUNGS
 from training.data.examples import Detection, Detections, Example, Labelled, StageData
 from training.recipes import Stage
@@ -28,7 +27,6 @@ from training.starter.distortion import Distortion, distort
 from training.starter.heads import heads_loss
 
 _REPORT_EVERY = 10
-_OTHER_LUNG = dict(zip(LUNGS, LUNGS[::-1], strict=True))
 
 
 class TowerTrainer:
@@ -125,7 +123,7 @@ class TowerTrainer:
         losses = []
         for part in (rows[start : start + at_once] for start in range(0, len(rows), at_once)):
             distortions = [Distortion.drawn(chance, mirror=True) for _ in part]
-            boxes = [_moved(self._labelled[row].boxes, one) for row, one in zip(part, distortions, strict=True)]
+            boxes = [one.move(self._labelled[row].boxes) for row, one in zip(part, distortions, strict=True)]
             loss = (
                 heads_loss(self._heads, self._see(part, distortions), self._labels[part], boxes) * len(part) / len(rows)
             )
@@ -144,9 +142,3 @@ class TowerTrainer:
             tokens = self._subject.model.get_base_model().model.get_image_features(pixels).pooler_output
         seen: Seen = self._heads(tokens.float())
         return seen
-
-
-def _moved(boxes: Sequence[Box], distortion: Distortion) -> list[Box]:
-    """In a mirrored film, each lung passes for the other."""
-    swapped = _OTHER_LUNG if distortion.scale_x < 0 else {}
-    return [replace(box, label=swapped.get(box.label, box.label)) for box in distortion.move(boxes)]

@@ -85,10 +85,6 @@ class LocalEngine:
             probabilities += torch.sigmoid(scores[:, yes[depth]] - scores[:, no[depth]]).tolist()
         return probabilities
 
-    def patches(self, pictures: tuple[Picture, ...]) -> torch.Tensor:
-        """(1 + patches, width): a joined tower's own tokens for the first picture."""
-        return self.films(pictures).patches[0]
-
     def forget(self) -> None:
         self.films.clear()
         self._drafter = Drafter()

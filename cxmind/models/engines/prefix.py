@@ -30,8 +30,9 @@ class Prefix:
             for name, value in head.items()
         }
         with ExitStack() as hooks:
-            if model.config.model_type == "perception_lm":
-                hooks.enter_context(model.base_model.vision_tower.register_forward_hook(self._keep_patches))
+            if model.config.model_type == "perception_lm" and "pixel_values" in inputs:
+                self._tower, self._pixels = model.base_model.vision_tower, inputs["pixel_values"][0]
+                hooks.enter_context(self._tower.register_forward_hook(self._keep_patches))
             model.base_model(**inputs, cache=self._cache, use_cache=True)
         self._head: int = head["input_ids"].shape[1]
         # Qwen's image tokens share positions, so text after them is numbered from before the head's end. The model
@@ -69,11 +70,18 @@ class Prefix:
         scores: torch.Tensor = self._output(hidden[range(len(branches)), ends]).float()
         return scores
 
+    @torch.inference_mode()
+    def views(self, *, with_mirror: bool) -> torch.Tensor:
+        """(views, 1 + patches, width): a joined tower's tokens for the first image, and then for its mirror image."""
+        if with_mirror and len(self._views) == 1:
+            self._views.append(self._tower(self._pixels.flip(-1)).last_hidden_state[0].float().cpu())
+        return torch.stack(self._views[: 1 + with_mirror])
+
     def count_bytes(self) -> int:
         return sum(layer.keys.nbytes + layer.values.nbytes for layer in self._cache.layers)
 
     def _keep_patches(self, _tower: object, _inputs: object, output: Any) -> None:
-        self.patches: torch.Tensor = output.last_hidden_state.float().cpu()
+        self._views: list[torch.Tensor] = [output.last_hidden_state[0].float().cpu()]
 
     def _read(self, rows: list[list[int]], start: int, cache: DynamicCache) -> torch.Tensor:
         ids = torch.tensor(rows, device=self._device)
