@@ -1,14 +1,18 @@
 """From corrections, through SFT and GRPO, to a promoted model that the next reading uses."""
 
+import csv
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
+from cxmind.models.versions import resolve
 from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
-from tests.support.browsing import accept_all_and_sign, drop
+from tests.support.browsing import accept_all_and_sign, click, drop, open_case, shoot
 from tests.support.data import film
 from tests.support.films import write
-from tests.support.serving import tiny_app
+from tests.support.serving import App, tiny_app
 
 RECIPE = """
 description = "A quick one"
@@ -79,3 +83,50 @@ def test_the_loop_closes_without_a_terminal(page, corrected, tmp_path):
     page.get_by_role("button", name="Models").click()
     page.get_by_role("button", name="Roll back to tiny").click()
     expect(page.locator(".lamp.ready")).to_have_text("tiny", timeout=120_000)
+
+
+@pytest.mark.slow
+def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, starter, shared, tmp_path):
+    with (shared / "cxr" / "cases.csv").open() as table:
+        by_patient = list({row["patient"]: row for row in csv.DictReader(table)}.values())
+    rows = [
+        row
+        for split, count in (("train", 6), ("val", 3))
+        for row in [r for r in by_patient if r["split"] == split][:count]
+    ]
+    lines = (f"{Path(row['image']).name},{row['split']},{row['findings']}" for row in rows)
+    films = {Path(row["image"]).name: (shared / "cxr" / row["image"]).read_bytes() for row in rows}
+    with App(tmp_path / "workspace") as app:
+        page.goto(app.ready().url)
+        drop(page, {"cases.csv": "\n".join(["image,split,findings", *lines]).encode()} | films)
+        page.keyboard.press("Escape")
+        click(page, "Models")
+        click(page, "Turn on")
+        click(page, "Read")
+        for number in range(2, 8):
+            expect(page.locator(".facts h2")).to_contain_text(f"000{number}")
+            expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
+            for key in ("Enter", "x"):
+                page.keyboard.press(key)
+            expect(page.locator(".card").nth(1)).to_contain_text("Rejected")
+            expect(page.locator(".card:not(.whole)")).to_have_count(0, timeout=120_000)
+            shoot(page, f"real-{number}")
+            accept_all_and_sign(page)
+
+        click(page, "Models")
+        expect(page.get_by_text("on 4 cases that it had not seen")).to_be_visible(timeout=60_000)
+        click(page, "Start training")
+        expect(page.locator(".trial")).to_contain_text("3 imported references", timeout=600_000)
+        shoot(page, "real-trained")
+        name = page.locator(".version h2").last.inner_text()
+        click(page, "Promote")
+        page.get_by_label("Override this").check()
+        click(page, "Promote anyway")
+        expect(page.locator(".lamp.ready")).to_have_text(name, timeout=120_000)
+        click(page, "Read")
+        open_case(page.locator(".worklist li button").last)
+        expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
+    workspace = Workspace(app.home)
+    review = load_review(workspace, workspace.value("SELECT current_review FROM users"))
+    assert {entry.model_version for entry in review.entries.values()} == {name}
+    assert resolve(name, workspace).readout and len(resolve(name, workspace).reviews) == 6

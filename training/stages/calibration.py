@@ -1,4 +1,4 @@
-"""A new version's calibration: fitted on patients that it was not trained on."""
+"""A new version's calibration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -38,38 +38,38 @@ def calibrated(
 ) -> ModelVersion:
     """`version` still carries its parent's calibration. It is asked through the path that will serve it.
 
-    Without enough validation patients, it takes those training patients that no example in `trained` shows.
+    Without enough validation patients, it takes those training patients that no example in `trained` shows. Without
+    enough of those either, it counts as uncalibrated.
     """
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
     steers, seen = rule.operating_points or bool(inherited and inherited.steers), {one.patient for one in trained}
-    samples, shares = list[Sample](), dict[str, dict[str, float]]()
+    shares = dict[str, dict[str, float]]()
+
+    def fitted(samples: Sequence[Sample], trained_on: int = 0) -> dict[str, Curve]:
+        model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
+        raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
+        curves = fit_curves(raw, [shares[sample.id] for sample in samples], trained_on)
+        return {n: replace(c, operating_point=READERS_POINT) for n, c in curves.items()} if is_reviewed else curves
+
+    is_reviewed, known = rule.path == REVIEWS, list[Sample]()
     for split in (Split.VAL, Split.TRAIN):
         for sample, own in _labelled(workspace, user, rule.path, vocabulary, split):
-            if own and sample.patient not in seen:
-                samples.append(sample)
-                shares[sample.id] = own
-        samples = some_patients(samples, rule.limit)
-        if (patients := len({sample.patient for sample in samples})) >= rule.patients:
-            break
-    else:
-        return replace(version, calibration=inherited and _unfitted(inherited, is_reviewed=bool(version.reviews)))
+            shares[sample.id] = own
+            known += [sample] if own else []
+        unseen = some_patients([sample for sample in known if sample.patient not in seen], rule.limit)
+        if (patients := len({sample.patient for sample in unseen})) >= rule.patients:
+            say(f"Calibrating {version.name} on {patients} patients that it was not trained on")
+            count = len({one.context for one in trained if one.reviews}) if is_reviewed else 0
+            return replace(version, calibration=Calibration(fitted(unseen, count), patients, steers))
 
-    say(f"Calibrating {version.name} on {patients} patients that it was not trained on")
-    model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
-    raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
-    reviewed = {one.context for one in trained if one.reviews} if rule.path == REVIEWS else ()
-    curves = fit_curves(raw, [shares[sample.id] for sample in samples], len(reviewed))
-    if rule.path == REVIEWS:
-        curves = {name: replace(curve, operating_point=READERS_POINT) for name, curve in curves.items()}
-    return replace(version, calibration=Calibration(curves, patients, steers))
-
-
-def _unfitted(inherited: Calibration, *, is_reviewed: bool) -> Calibration:
-    """Training on reviews moves the raw probabilities to the readers' scale, where the parent's curves do not fit."""
-    plain = {
-        name: Curve(operating_point=READERS_POINT, carries=curve.carries) for name, curve in inherited.curves.items()
-    }
-    return replace(inherited, curves=plain if is_reviewed else inherited.curves, patients=0)
+    if not (inherited and version.reviews):
+        return replace(version, calibration=inherited and replace(inherited, patients=0))
+    # The parent's curves do not fit the readers' scale, and a short training has come only part of the way to it.
+    say(f"Bringing {version.name} to its readers' scale")
+    scaled = fitted(some_patients([sample for sample in known if sample.patient in seen], rule.limit))
+    plain = Curve(operating_point=READERS_POINT)
+    curves = {name: replace(scaled.get(name, plain), carries=curve.carries) for name, curve in inherited.curves.items()}
+    return replace(version, calibration=replace(inherited, curves=scaled | curves, patients=0))
 
 
 def _labelled(
