@@ -1,7 +1,6 @@
 """From corrections, through SFT and GRPO, to a promoted model that the next reading uses."""
 
 import csv
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -94,8 +93,8 @@ def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, s
         for split, count in (("train", 6), ("val", 3))
         for row in [r for r in by_patient if r["split"] == split][:count]
     ]
-    lines = (f"{Path(row['image']).name},{row['split']},{row['findings']}" for row in rows)
-    films = {Path(row["image"]).name: (shared / "cxr" / row["image"]).read_bytes() for row in rows}
+    lines = (f"{index}.jpg,{row['split']},{row['findings']}" for index, row in enumerate(rows))
+    films = {f"{index}.jpg": (shared / "cxr" / row["image"]).read_bytes() for index, row in enumerate(rows)}
     with App(tmp_path / "workspace") as app:
         page.goto(app.ready().url)
         drop(page, {"cases.csv": "\n".join(["image,split,findings", *lines]).encode()} | films)
@@ -104,6 +103,7 @@ def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, s
         click(page, "Turn on")
         click(page, "Read")
         for number in range(2, 8):
+            open_case(page.locator(".worklist li button").nth(number - 1))
             expect(page.locator(".facts h2")).to_contain_text(f"000{number}")
             expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
             for key in ("Enter", "x"):
@@ -112,6 +112,7 @@ def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, s
             expect(page.locator(".card:not(.whole)")).to_have_count(0, timeout=120_000)
             shoot(page, f"real-{number}")
             accept_all_and_sign(page)
+            expect(page.get_by_text("Signed. Reopen")).to_be_visible()
 
         click(page, "Models")
         expect(page.get_by_text("on 4 cases that it had not seen")).to_be_visible(timeout=60_000)
