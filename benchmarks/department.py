@@ -1,7 +1,7 @@
 """A department on one model server: python -m benchmarks.department [CXR]
 
-The first part uses a test server with a fixed latency and 16 slots. With CXR, the second runs SmolVLM-256M-Instruct on
-llama.cpp's server, and compares with the first release, which it takes from git.
+The first part uses a test server with a fixed latency and 16 slots. With CXR, the second counts what is sent for one
+trace, against the first release, and the third runs SmolVLM-256M-Instruct on llama.cpp's server.
 """
 
 import json
@@ -31,7 +31,7 @@ from cxmind.workspace.workspace import Workspace
 from tests.support.model_server import slot_server
 from tests.support.real_servers import llama_cpp
 from tests.support.scripted import add_case
-from tests.support.serving import App, until
+from tests.support.serving import ROOT, App, until
 
 LATENCY, SLOTS = 1.0, 16
 
@@ -80,23 +80,31 @@ def counting(url: str) -> Iterator[tuple[str, list[bytes]]]:
         server.shutdown()
 
 
-def on_llama_cpp(cxr: Path, scratch: Path) -> None:
-    folder, films = (
-        find_model(SMALL_MODEL).fetch(print),
-        [cxr.resolve() / row["image"] for row in split_rows(cxr, "val")[:2]],
+def sent_for_one_trace(film: Path, scratch: Path) -> None:
+    """A test server gives both the same trace, since with an untrained model the release writes next to nothing."""
+    counts, sizes, answers = [], [], []
+    for tree in (ROOT, checked_out_release(scratch)):
+        with slot_server() as server, counting(server.url.removesuffix("/v1")) as (relayed, bodies):
+            command = [sys.executable, "-m", "cxmind_ui", "read", str(film), "--json", "--server", f"{relayed}/v1"]
+            ran = subprocess.run([*command, "--workspace", "none"], cwd=tree, check=True, stdout=subprocess.PIPE)
+        answers.append([(one["answer"], len(one["boxes"])) for one in json.loads(ran.stdout)[0]["checkpoints"]])
+        counts.append(len(bodies))
+        sizes.append(sum(map(len, bodies)))
+    assert answers[0] == answers[1], answers
+    show(
+        f"requests for {len(answers[0])} checkpoints, against the first release",
+        f"{counts[0] / counts[1]:.2f} {counts}",
+        "0.2",
     )
-    files = write_language_model(folder, scratch / "smolvlm.gguf"), write_projector(folder, scratch / "eye.gguf")
-    with llama_cpp(files, "-np", len(films)) as url, counting(url) as (relayed, bodies):
-        (waited,) = readings(scratch / "real", relayed, [list(films)])
-        ours, wall = list(bodies), max(last for _, last in waited)
-        bodies.clear()
-        command = [sys.executable, "-m", "cxmind_ui", "read", *map(str, films), "--server", relayed]
-        subprocess.run(
-            [*command, "--workspace", "none"], cwd=checked_out_release(scratch), check=True, stdout=subprocess.DEVNULL
-        )
-    counts, sizes = (len(ours), len(bodies)), [sum(map(len, own)) for own in (ours, bodies)]
-    show("requests for two diagnoses, against the first release", f"{counts[0] / counts[1]:.2f} {counts}", "0.2")
     show("their bytes", f"{sizes[0] / sizes[1]:.2f} {sizes}", "0.2")
+
+
+def on_llama_cpp(films: list[Path], scratch: Path) -> None:
+    folder = find_model(SMALL_MODEL).fetch(print)
+    files = write_language_model(folder, scratch / "smolvlm.gguf"), write_projector(folder, scratch / "eye.gguf")
+    with llama_cpp(files, "-np", len(films)) as url, counting(url) as (relayed, ours):
+        (waited,) = readings(scratch / "real", relayed, [list(films)])
+    wall = max(last for _, last in waited)
     by_film: dict[str, list[bytes]] = {}
     for body in ours:
         by_film.setdefault(json.dumps(json.loads(body)["messages"][0]["content"][0]), []).append(body)
@@ -126,7 +134,9 @@ def main(*cxr: str) -> None:
                 "1.5×",
             )
         for folder in cxr:
-            on_llama_cpp(Path(folder), Path(scratch))
+            films = [Path(folder, row["image"]).resolve() for row in split_rows(Path(folder), "val")[:2]]
+            sent_for_one_trace(films[0], Path(scratch))
+            on_llama_cpp(films, Path(scratch))
 
 
 if __name__ == "__main__":

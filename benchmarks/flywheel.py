@@ -179,9 +179,9 @@ class Flywheel:
                 print(f"  slope on the parent's logits: {self.slope(runs[0]):.2f}; empty thinks: {stops}")
             for title, measure in MEASURES.items():
                 each = " ".join(f"{estimate(measure, after, 0).value:.3f}" for after in afters)
-                changes = [difference(measure, before, after) for after in afters]
-                ends = {end: fmean(getattr(one, end) for one in changes) for end in ("value", "low", "high")}
-                change = with_interval(replace(changes[0], **ends))  # type: ignore[arg-type]
+                gains = [difference(measure, before, after) for after in afters]
+                ends = {end: fmean(getattr(one, end) for one in gains) for end in ("value", "low", "high")}
+                change = with_interval(replace(gains[0], **ends))  # type: ignore[arg-type]
                 print(f"  {title}: from {estimate(measure, before, 0).value:.3f} to {each}, by {change}")
             for kind in ("auroc", "f1"):
                 changes = (

@@ -29,6 +29,18 @@ class SlotServer(ThreadingHTTPServer):
         box = f" (left lung [{self.box}])" if "box ::=" in grammar else ""
         return f" It is plain{box}.</think>" + (f"<answer>{verdict[1]}</answer>" if verdict else "")
 
+    def tokens_for(self, request):
+        """Without a grammar, it goes on with a begun checkpoint as it would write it under one."""
+        last = request["messages"][-1]
+        _, tag, begun = last["content"].rpartition("<think>") if last["role"] == "assistant" else ("", "", "")
+        if not tag:
+            return ["Yes"]
+        lead = begun.partition(":")[0]
+        rest = f" It is plain (left lung [{self.box}]).</think><answer>{lead} ✅</answer>"
+        listed = " A survey.</think><answer>Differential Diagnoses: [Effusion, Mass, Nodule]</answer>"
+        whole = f"{lead}:" + {"Survey": listed, "Summary": " It is plain.</think>"}.get(lead, rest)
+        return re.findall(r" ?[A-Za-z]+| ?.", whole.removeprefix(begun))[: request["max_tokens"]]
+
 
 @contextmanager
 def slot_server(latency=0.0, slots=16):
@@ -62,15 +74,19 @@ class _Handler(BaseHTTPRequestHandler):
             with server.lock:
                 server.busy -= 1
         grammar = request.get("structured_outputs", {}).get("grammar")
-        text = server.text_for(grammar) if grammar else "Yes"
+        tokens = [server.text_for(grammar)] if grammar else server.tokens_for(request)
+        text = "".join(tokens)
         if request.get("stream"):
             pieces = (
                 json.dumps({"choices": [{"delta": {"content": one}, "finish_reason": None if one else "stop"}]})
                 for one in re.findall(r".{0,8}", text)
             )
             return self._answer(200, "".join(f"data: {one}\n\n" for one in (*pieces, "[DONE]")), "text/event-stream")
-        tops = [{"token": "Yes", "logprob": -0.5}, {"token": "No", "logprob": -1.5}]
-        choice = {"message": {"content": text}, "logprobs": {"content": [tops[0] | {"top_logprobs": tops}]}}
+        tops = [[{"token": one, "logprob": -0.5}, {"token": "No", "logprob": -1.5}] for one in tokens]
+        choice = {
+            "message": {"content": text},
+            "logprobs": {"content": [own[0] | {"top_logprobs": own} for own in tops]},
+        }
         return self._answer(
             200, json.dumps({"choices": [choice], "usage": {"prompt_tokens": 8 + len(request["messages"])}})
         )

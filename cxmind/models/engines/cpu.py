@@ -2,8 +2,8 @@
 
 Writing a token is bound by reading the weights from memory, and then by Python's overhead per layer. So weights are
 kept in 16 bits and widened inside FBGEMM's kernels, and a Llama layer's small operations are fused. The arithmetic
-stays in 32 bits. Dynamic 8-bit quantisation is a little faster still, but it rounds the activations with one scale per
-pass, which would make an answer depend on how much of its prefix was cached.
+stays in 32 bits. 8-bit quantisation is faster still, but rounding the activations moves the probabilities, and would
+make an answer depend on how much of its prefix was cached.
 """
 
 from typing import Any

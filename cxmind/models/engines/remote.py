@@ -101,7 +101,8 @@ class RemoteEngine:
         if not self._has_logprobs:
             return [None] * len(questions)
         requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
-        with ThreadPoolExecutor(_PARALLEL_QUESTIONS) as pool:
+        # Each of llama.cpp's slots has a cache of its own, so a question that went to another would encode the film again.
+        with ThreadPoolExecutor(1 if self._offer.software is Software.LLAMA_CPP else _PARALLEL_QUESTIONS) as pool:
             return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
 
     def forget(self) -> None:
