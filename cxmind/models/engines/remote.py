@@ -101,7 +101,7 @@ class RemoteEngine:
         if not self._has_logprobs:
             return [None] * len(questions)
         requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
-        # Each of llama.cpp's slots has a cache of its own, so a question that went to another would encode the film again.
+        # Each of llama.cpp's slots has its own cache, so a question that went to another would encode the film again.
         with ThreadPoolExecutor(1 if self._offer.software is Software.LLAMA_CPP else _PARALLEL_QUESTIONS) as pool:
             return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
 
