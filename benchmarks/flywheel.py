@@ -99,7 +99,8 @@ class Flywheel:
         (self.out / f"{parent}.json").write_text(json.dumps(self.served(resolve(parent), self.test + self.train)))
 
     def served(self, version: ModelVersion, films: list[Sample]) -> dict[str, dict[str, float]]:
-        raw = raw_probabilities(local_model(version, ModelOptions(), None, print), VOCABULARY, file_pictures, films)
+        model = local_model(version, ModelOptions(), None, print)
+        raw = list(raw_probabilities(model, VOCABULARY, file_pictures, films).values())
         return {film.id: own for film, own in zip(films, raw, strict=True)}
 
     def chosen(self, size: int, seed: int) -> list[int]:

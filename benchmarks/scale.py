@@ -99,6 +99,7 @@ def measured(scratch: Path, cases: int) -> tuple[Times, Times, Times]:
     user, home = local_user(workspace), workspace.folder
     flat, slowed = served(workspace)
     flat["importing a film"] = typical(partial(add_case, workspace, user))
+    (scratch / "durable").mkdir(exist_ok=True)
     mirror, copies = Mirror(home, scratch / "durable"), []
     linear = {"the durable copy's base": seconds(mirror.copy)}
     for number in range(9):

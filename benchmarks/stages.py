@@ -49,7 +49,7 @@ def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
         for sample in samples
         if sample.truth.labels
     ]
-    raw = raw_probabilities(model, VOCABULARY, file_pictures, films)
+    raw = list(raw_probabilities(model, VOCABULARY, file_pictures, films).values())
     curves = fit_curves(raw, [film.truth.labels.shares for film in films if film.truth.labels])
     asked = [sample for sample in samples if sample.question.kind is QuestionKind.LOCATE]
     lungs = [sample for sample in asked if sample.question.text in VOCABULARY.regions]

@@ -47,3 +47,7 @@ class Unavailable(ModelError):
 
 class Damaged(CxMindError):
     """Something that the workspace had stored is missing, or is no longer what was stored."""
+
+
+class NotDurable(CxMindError):
+    """Work has not reached the durable copy, so it must not be called saved."""

@@ -36,10 +36,16 @@ def start_python(module: str, *arguments: object, log: Path | None = None) -> ps
     return process
 
 
-def lower_priority(niceness: int = 19) -> None:
-    """By default, readers and the model that serves them come before this process."""
+def lower_priority() -> None:
+    """Let readers, and the model that serves them, come before this process."""
     if hasattr(os, "nice"):
-        os.nice(niceness)
+        os.nice(19)
+
+
+def lower_thread_priority() -> None:
+    """Let other work come somewhat before this thread and those that it starts. Only Linux can tell threads apart."""
+    if sys.platform == "linux":
+        os.nice(5)
 
 
 def alive(pid: int, started: float) -> psutil.Process | None:

@@ -15,13 +15,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 import chardet
-import openpyxl
 
 from cxmind.errors import InvalidInput
-from cxmind.imaging.limits import MB
+from cxmind.imaging.limits import MAX_TABLE_BYTES, MB
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
-MAX_TABLE_BYTES = 50 * MB
 MAX_ROWS = 250_000
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—")
 
@@ -165,6 +163,8 @@ def _split(text: str, delimiter: str) -> _Grid:
 
 
 def _sheets(data: bytes) -> Iterator[tuple[_Grid, _Grid]]:
+    import openpyxl  # slow to import, and the app starts without it
+
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as book:
             if sum(entry.file_size for entry in book.infolist()) > _MAX_UNPACKED:

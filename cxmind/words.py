@@ -21,3 +21,12 @@ def in_series(names: Sequence[str]) -> str:
 
 def case_number(case_id: int) -> str:
     return f"{case_id:04}"
+
+
+def well_formed(text: str) -> str:
+    """The text with the replacement character for each half of a surrogate pair that stands alone.
+
+    >>> well_formed("cut \\ud83d")
+    'cut �'
+    """
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

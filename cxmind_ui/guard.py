@@ -7,6 +7,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cxmind.accounts.logins import signed_in
+from cxmind_ui.hosting.peers import Peers
 from cxmind_ui.hosting.settings import AuthMode, is_loopback
 from cxmind_ui.routes.common import PREFIX, refusal
 from cxmind_ui.services import Services
@@ -17,6 +18,11 @@ _GRADIO = ("/", "/config", "/theme.css", "/favicon.ico", "/gradio_api/startup-ev
 _FILES = ("/assets/", "/static/", "/svelte/", f"{PREFIX}/static/")
 # A browser comes to these by following a link from another site.
 _LINKED = (f"{PREFIX}/hub/sign-in", f"{PREFIX}/hub/callback")
+_FOR_ANYBODY = (f"{PREFIX}/health", f"{PREFIX}/pass")
+_NOT_THE_OWNER = (
+    "This server is for the person who started it. If that is you, open the link with “#open=” that it printed. To let "
+    "others in, or to serve through a proxy, start it with --accounts."
+)
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; base-uri 'self'"
 
 
@@ -24,7 +30,7 @@ class Guard:
     """Puts the request's user, if any, and their workspace on its state. Each route asks for the role it needs."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
-        self._app, self._services = app, services
+        self._app, self._services, self._peers = app, services, Peers()
         # The hub shows a Space in a frame. Elsewhere, another site could frame the page to steal a click.
         self._policy = _POLICY if services.hosting.is_space else f"{_POLICY}; frame-ancestors 'self'"
 
@@ -74,13 +80,14 @@ class Guard:
         length = request.headers.get("content-length", "0")
         if not path.endswith("/files") and ("transfer-encoding" in request.headers or int(length) > _MAX_JSON_BYTES):
             return refusal(413, f"A request may have {_MAX_JSON_BYTES:,} bytes, and must state its length.")
-        if services.mirror and services.mirror.is_superseded and request.scope["method"] != "GET":
-            return refusal(503, services.mirror.problem)
 
         state, token = request.state, request.cookies.get(services.cookie, "")
         state.services, state.workspace, state.user, state.visit = services, services.workspace, None, None
         if services.auth_mode is AuthMode.LOCAL:
-            state.user = services.owner
+            if services.is_pass_key(token) or self._peers.is_owner(request.scope["client"], request.scope["server"][1]):
+                state.user = services.owner
+            elif path not in _FOR_ANYBODY:
+                return refusal(403, _NOT_THE_OWNER)
         elif services.auth_mode is AuthMode.ACCOUNTS:
             state.user = signed_in(services.workspace, token)
         elif visit := services.visitors.find(token):

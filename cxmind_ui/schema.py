@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from cxmind.cases.records import Patient
+from cxmind.cases.records import FoundText, Patient
 from cxmind.exchange.fetching import PacsStudy
 from cxmind.review.acts import Act
 from cxmind.review.history import PastAct
@@ -37,7 +37,7 @@ _SENT = (
     *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
     *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
     *(studies.Studies, studies.StudyView, team.Team, comparing.CaseReads, FindingAgreement),
-    *(system.System, PacsStudy, Size),
+    *(system.System, FoundText, PacsStudy, Size),
 )
 
 

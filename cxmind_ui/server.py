@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import gradio as gr
@@ -16,15 +16,16 @@ from starlette.staticfiles import StaticFiles
 from cxmind.accounts.logins import first_link
 from cxmind.accounts.users import Role
 from cxmind.cases.importing import add_sample
-from cxmind.errors import Conflict, InvalidInput
+from cxmind.errors import Conflict, InvalidInput, NotDurable
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.review.progress import catch_up
 from cxmind.workspace.contents import LOCK
-from cxmind.workspace.mirror import Mirror
+from cxmind.workspace.mirror import Mirror, durable_folder_of
+from cxmind.workspace.private import missing_private, note_private
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.guard import Guard
-from cxmind_ui.hosting.settings import AuthMode, Hosting
+from cxmind_ui.hosting.settings import BUCKET, AuthMode, Hosting
 from cxmind_ui.routes import (
     cases,
     comparing,
@@ -40,10 +41,11 @@ from cxmind_ui.routes import (
     team,
 )
 from cxmind_ui.routes.common import PREFIX
-from cxmind_ui.services import ModelHost, Services
+from cxmind_ui.services import Services
 
 STATIC = Path(__file__).with_name("static")
 _SWEEP_SECONDS = 20
+_MOUNT_SECONDS = 30
 # Uploads, visitors and the news of changes live in the web process, so a workspace has only one.
 _LOCK_SECONDS = 3
 
@@ -76,27 +78,47 @@ def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
 
 
 def _serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
-    mirror = Mirror(home, hosting.durable.expanduser()) if hosting.durable else None
-    workspace = mirror.workspace if mirror else Workspace(home)
-    load_vocabulary(workspace.folder)  # a bad list is refused now, not on every request
-    services = Services(workspace, options, hosting, mirror)
-    with workspace.writing():
-        workspace.store_setting("is_ephemeral", services.is_ephemeral)
-    add_sample(workspace, services.owner)
-    catch_up(workspace)
-    url = _launch(services)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    helpers: list[ModelHost | Mirror] = [services.model, mirror] if mirror else [services.model]
-    with suppress(KeyboardInterrupt):
-        for helper in helpers:
-            helper.start()
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        mirror = _mirror(home, hosting)
+        workspace = mirror.workspace if mirror else Workspace(home)
+        load_vocabulary(workspace.folder)  # a bad list is refused now, not on every request
+        services = Services(workspace, options, hosting, mirror)
+        with workspace.writing():
+            workspace.store_setting("is_ephemeral", services.is_ephemeral)
+        note_private(workspace)
+        add_sample(workspace, services.owner)
+        catch_up(workspace)
+        if mirror:
+            mirror.start()
+            running.callback(mirror.stop)
+        url = _launch(services)
+        services.model.start()
+        running.callback(services.model.stop)
         _announce(services, url)
         while True:
             services.visitors.sweep()
             services.uploads.sweep()
             time.sleep(_SWEEP_SECONDS)
-    for helper in helpers:
-        helper.stop()
+
+
+def _mirror(home: Path, hosting: Hosting) -> Mirror | None:
+    """A workspace that has a durable copy keeps it up, and waits a while for a folder that is mounted late."""
+    if hosting.demo or not (folder := hosting.durable or durable_folder_of(home)):
+        return None
+    waited = 0
+    while True:
+        if hosting.has_bucket and BUCKET.is_mount():
+            folder.mkdir(exist_ok=True)
+        try:
+            return Mirror(home, folder, hosting.storage_lag)
+        except NotDurable as error:
+            if waited >= _MOUNT_SECONDS:
+                raise
+            if not waited:
+                logger.warning("%s Waiting for up to %d seconds.", error, _MOUNT_SECONDS)
+        time.sleep(1)
+        waited += 1
 
 
 def _launch(services: Services) -> str:
@@ -130,8 +152,12 @@ def _launch(services: Services) -> str:
 
 def _announce(services: Services, url: str) -> None:
     logger.info("CX-Mind Review is at %s (research use only; not a medical device).", url)
-    if services.notice:
-        logger.warning("%s", services.notice)
+    if services.auth_mode is AuthMode.LOCAL:
+        logger.info(
+            "Through an SSH tunnel, or from outside a container or WSL, open %s#open=%s", url, services.pass_key
+        )
+    for notice in filter(None, (services.notice, missing_private(services.workspace))):
+        logger.warning("%s", notice)
     is_settled = services.hub and services.hub.allowed[Role.ADMINISTRATOR]
     if services.auth_mode is AuthMode.ACCOUNTS and not is_settled and (token := first_link(services.workspace)):
         logger.info("Nobody can sign in as an administrator yet. To become the first, open %s#join=%s", url, token)

@@ -1,5 +1,6 @@
 """What one running app shares between its requests."""
 
+import secrets
 from typing import Protocol
 
 from cxmind.accounts.store import has_accounts, local_user
@@ -39,6 +40,7 @@ class Services:
         self.auth_mode = hosting.auth_mode(has_accounts=bool(self.hub) or has_accounts(workspace))
         # A browser sends a host's cookies to all its ports, so each workspace has its own.
         self.cookie = f"cxmind_{workspace.keyed_hash('cookie')[:8]}"
+        self.pass_key = secrets.token_urlsafe(24)  # lets the owner in where their connection cannot be traced to them
         self.changes, self.uploads = Changes(), Uploads()
         self.visitors = visitors.Visitors(workspace.folder / "visitors")
         self.is_ephemeral = hosting.is_space and mirror is None
@@ -50,11 +52,19 @@ class Services:
         else:
             self.model = Supervisor(workspace, options, self.changes.announce)
 
+    def confirm_saved(self) -> None:
+        """Refuse unless all that has been done so far is in the durable copy, if there is one."""
+        if self.mirror:
+            self.mirror.confirm()
+
+    def is_pass_key(self, token: str) -> bool:
+        return secrets.compare_digest(token.encode(), self.pass_key.encode())
+
     @property
     def notice(self) -> str:
         """What everybody should know about where their work goes."""
         if self.auth_mode is AuthMode.DEMO:
             return visitors.NOTICE
         if self.mirror:
-            return self.mirror.problem
+            return self.mirror.problem or self.mirror.gap
         return _EPHEMERAL if self.is_ephemeral else ""

@@ -7,9 +7,7 @@ from cxmind.accounts.access import may_know_others
 from cxmind.accounts.store import is_blinded
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
-from cxmind.cases.records import FoundText
 from cxmind.cases.store.cases import earlier_studies, get_case, get_image, load_display, load_image
-from cxmind.cases.store.holds import text_in
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import is_returned, is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
@@ -41,6 +39,7 @@ class ImageView:
     prior: bool
     facts: Facts
     display: Display
+    is_covered: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,6 @@ class CaseView:
     tags: tuple[str, ...]
     comments: int
     is_returned: bool
-    text: tuple[FoundText, ...]
 
 
 @dataclass(frozen=True)
@@ -156,7 +154,6 @@ class ReviewView:
     dropped: tuple[Earlier, ...] = ()
     not_assessed: tuple[str, ...] = ()
     first_read: str | None = None
-    can_undo: bool = False
     undoable: tuple[Undoable, ...] = ()
     nothing_else: bool = False
     measurements: tuple[Measurement, ...] = ()
@@ -171,9 +168,9 @@ def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context |
     )
     tags = tags_of(workspace, case_id, None if may_know_others(workspace, user, case_id) else user)
     talk = len(comments_on(workspace, user, case_id)), is_returned(workspace, user, case_id)
-    batches, text = tuple(batches_of_case(workspace, user, case_id)), tuple(text_in(workspace, case_id))
+    batches = tuple(batches_of_case(workspace, user, case_id))
     return CaseView(
-        case.id, case.number, case.label, case.age, case.sex, case.notes, images, priors, batches, tags, *talk, text
+        case.id, case.number, case.label, case.age, case.sex, case.notes, images, priors, batches, tags, *talk
     )
 
 
@@ -204,6 +201,8 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         tuple(shown.content for shown in reading.context.images),
         tuple(done.act.key for done in review.history),
         skip.act.note if (skip := review.last(Action.SKIP)) else "",
+        undoable=_undoable(workspace, review),
+        measurements=review.measurements,
     )
     if not is_revealed(workspace, review.user_id, review.case_id):
         return view
@@ -238,10 +237,7 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         ),
         not_assessed=tuple(not_assessed(review, vocabulary)),
         first_read=". ".join(filter(None, (", ".join(map(str, own)), first_read.act.note))) if first_read else None,
-        can_undo=bool(review.standing),
-        undoable=_undoable(workspace, review),
         nothing_else=review.affirms_nothing_else,
-        measurements=signature.act.measurements if (signature := review.last(Action.SIGN)) else (),
     )
 
 
@@ -253,13 +249,15 @@ def decided_cards(workspace: Workspace, review: Review) -> tuple[Card, ...]:
 
 def _undoable(workspace: Workspace, review: Review) -> tuple[Undoable, ...]:
     """The next to be undone comes last."""
-    entries, found = every_entry(workspace, review.id) if review.standing else {}, []
+    entries, found = every_entry(workspace, review.id) if review.standing else {}, {}
+    for act in review.measuring:
+        found[act.key] = Undoable(act.key, act.action, "", (), None)
     for key, own in groupby(review.standing, lambda decision: decision.key):
         first, *_ = decisions = list(own)
         steps = [entries[decision.checkpoint_id or decision.result_id or ""].step for decision in decisions]
         name = title(steps[0], review.question, None)
-        found.append(Undoable(key, first.action, name, tuple(map(_key, steps)), first.checkpoint_id))
-    return tuple(found)
+        found[key] = Undoable(key, first.action, name, tuple(map(_key, steps)), first.checkpoint_id)
+    return tuple(found[key] for key in review.undoable)
 
 
 def _key(step: Step) -> str:

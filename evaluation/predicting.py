@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cxmind.errors import InvalidInput, RefusedFile
+from cxmind.errors import Damaged, InvalidInput, NotFound, RefusedFile
 from cxmind.imaging.rendering import Picture
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
@@ -54,7 +54,8 @@ class Predictor:
     def _key(self, sample: Sample) -> str:
         model = self.model
         run = (to_json(model.version), to_json(model.profile), model.runs_on, self.free_running, _assessed(sample))
-        return hashlib.sha256(repr((run, sample.id, sample.context, sample.question)).encode()).hexdigest()[:24]
+        context = sample.context if model.is_given_notes else sample.context.without_notes()
+        return hashlib.sha256(repr((run, sample.id, context, sample.question)).encode()).hexdigest()[:24]
 
     def _predict(self, sample: Sample, key: str) -> Prediction:
         try:
@@ -65,7 +66,7 @@ class Predictor:
             prediction = Prediction(key, read_guided(guide).checkpoints, probabilities)
             if self.free_running and sample.question.kind is not QuestionKind.LOCATE:
                 prediction = replace(prediction, free=read_free(guide).checkpoints)
-        except RefusedFile as error:
+        except (RefusedFile, Damaged, NotFound) as error:  # a stored film may be erased during the run
             return Prediction(key, error=str(error))
         return prediction
 

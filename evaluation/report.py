@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cxmind.imaging.covering import outgoing
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import QuestionKind
@@ -27,16 +28,16 @@ class Failure:
     boxes: list[Box]
 
 
-def report_html(result: Result, cases: Sequence[Judged], pictures: Pictures) -> str:
+def report_html(result: Result, cases: Sequence[Judged], pictures: Pictures, *, with_notes: bool) -> str:
     failures = []
     for kind in QuestionKind:
         wrong = [case for case in cases if case.kind is kind and _quality(case) < 0.5]
         for case in sorted(wrong, key=lambda case: (_quality(case), -len(case.expected ^ case.answered)))[:_PER_KIND]:
             sample, truth = case.sample, case.sample.truth
-            expected = (
-                ", ".join(sorted(case.expected)) or "No Finding" if case.labels else truth.answer or case.reports[1]
-            )
-            jpeg = as_jpeg(pictures(sample.context)[0].load(), _PICTURE_SIDE)
+            expected = ", ".join(sorted(case.expected)) or "No Finding" if case.labels else truth.answer
+            if kind is QuestionKind.REPORT:
+                expected = case.reports[1] if with_notes else "The reference report is shown only with --with-notes."
+            jpeg = as_jpeg(outgoing(pictures(sample.context)[0]), _PICTURE_SIDE)
             known = tuple(box for box in truth.boxes if not case.labels or box.label in case.expected)
             ours = [box for box in case.boxes if box.image == 0]
             failures.append(

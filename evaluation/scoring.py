@@ -82,7 +82,9 @@ def score(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> Scores:
 
 
 def compare(before: Sequence[Judged], after: Sequence[Judged]) -> Comparison:
-    """The two lists hold the same samples in the same order."""
+    """Compare two runs over the same samples, on those that both could read."""
+    pairs = [pair for pair in zip(before, after, strict=True) if not any(one.prediction.error for one in pair)]
+    before, after = [old for old, _ in pairs], [new for _, new in pairs]
 
     def changes(table: dict[str, Measure]) -> dict[str, Change]:
         found = {}

@@ -149,6 +149,11 @@ def is_blind_to(workspace: Workspace, user: User, case_id: int) -> bool:
     return workspace.exists("SELECT 1 FROM blind_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
 
 
+def blind_readers(workspace: Workspace, case_id: int) -> list[int]:
+    """The users who read the case in a blind batch that is open."""
+    return workspace.column("SELECT user_id FROM open_reads WHERE case_id = ? AND is_blind", case_id)
+
+
 def has_signed(workspace: Workspace, user: User, case_id: int) -> bool:
     sql = "SELECT 1 FROM reviews WHERE case_id = ? AND user_id = ? AND status = 'signed'"
     return workspace.exists(sql, case_id, user.id)

@@ -1,44 +1,60 @@
-"""Whether imports look for text in the pixels, and deciding on what they have found."""
+"""Looking at the text that is burned into a case's films, and clearing it or blacking it out."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from enum import StrEnum
 
-from cxmind.accounts.access import require_administrator, require_case, require_coordinator
+from cxmind.accounts.access import require_administrator, require_coordinator
 from cxmind.accounts.users import User
 from cxmind.cases.editing import black_out
+from cxmind.cases.outgoing import found_text
 from cxmind.cases.records import FoundText
-from cxmind.cases.store import holds
-from cxmind.errors import Conflict
+from cxmind.cases.store import films
+from cxmind.cases.store.cases import get_case, load_image
+from cxmind.errors import Conflict, Damaged, NotFound
 from cxmind.words import case_number
 from cxmind.workspace.workspace import Workspace
 
 
-def finds_text(workspace: Workspace) -> bool:
-    return bool(workspace.setting("finds_text"))
+class Treatment(StrEnum):
+    COVER = "cover"  # in each copy that leaves; the default
+    CLEAR = "clear"  # it names nobody, and may leave
+    BLACK_OUT = "black out"  # in the stored film, for good
 
 
-def set_finding_text(workspace: Workspace, user: User, *, is_on: bool) -> None:
-    require_administrator(user, "turn the search for burned-in text on or off")
+def set_covering(workspace: Workspace, user: User, *, is_on: bool) -> None:
+    require_administrator(user, "turn the covering of burned-in text on or off")
     with workspace.writing():
-        workspace.store_setting("finds_text", is_on)
+        workspace.store_setting("leaves_text", not is_on)
 
 
-def undecided_text(workspace: Workspace, user: User, case_id: int) -> list[FoundText]:
-    require_case(workspace, user, case_id)
-    return holds.text_in(workspace, case_id)
+def text_of_case(workspace: Workspace, user: User, case_id: int) -> list[FoundText]:
+    return [one for image in get_case(workspace, user, case_id).images for one in found_text(workspace, image)]
 
 
-def cases_to_decide(workspace: Workspace, user: User, most: int = -1) -> list[int]:
+def search_every_film(workspace: Workspace, user: User, track: Callable[[list[int], int], Iterable[int]]) -> None:
+    """Search the films that have not been searched yet. A damaged one is marked, and passed over."""
+    require_coordinator(user, "search every film for text")
+    for image_id in track(images := films.unsearched_images(workspace), len(images)):
+        with suppress(Damaged, NotFound):
+            found_text(workspace, load_image(workspace, image_id))
+
+
+def cases_with_covered_text(workspace: Workspace, user: User, most: int = -1) -> list[int]:
     require_coordinator(user, "list the cases that have burned-in text")
-    return holds.cases_with_text(workspace, most)
+    return films.cases_with_covered_text(workspace, most)
 
 
-def decide(workspace: Workspace, user: User, case_id: int, blacked: Collection[int], kept: Collection[int]) -> None:
-    """Each region is named by its id. One that is in neither stays undecided."""
-    found = undecided_text(workspace, user, case_id)
-    if not {*blacked, *kept} <= {one.id for one in found}:
-        raise Conflict(f"Somebody has already decided on that text in case {case_number(case_id)}. Look at it again.")
-    for image_id in {one.image_id for one in found if one.id in blacked}:
-        black_out(workspace, user, image_id, *(o.region for o in found if o.id in blacked and o.image_id == image_id))
+def treat(workspace: Workspace, user: User, case_id: int, treatments: Mapping[int, Treatment]) -> None:
+    """Apply each treatment to the line of text that has its id."""
+    found = {one.id: one for one in text_of_case(workspace, user, case_id)}
+    if not treatments.keys() <= found.keys():
+        raise Conflict(f"Somebody has blacked out that text in case {case_number(case_id)}. Look at it again.")
     with workspace.writing():
-        for text_id in kept:
-            holds.delete_text(workspace, text_id)
+        for text_id, treatment in treatments.items():
+            if treatment is Treatment.CLEAR and not found[text_id].is_cleared:
+                require_coordinator(user, "let a film's text leave")
+            films.set_cleared(workspace, text_id, is_cleared=treatment is Treatment.CLEAR)
+    doomed = [found[text_id] for text_id, treatment in treatments.items() if treatment is Treatment.BLACK_OUT]
+    for image_id in {one.image_id for one in doomed}:
+        black_out(workspace, user, image_id, *(one.text.region for one in doomed if one.image_id == image_id))

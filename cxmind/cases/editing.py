@@ -6,19 +6,19 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cxmind.accounts.access import require_administrator, require_case, require_coordinator, require_pixels
-from cxmind.accounts.store import studies_showing
+from cxmind.accounts.store import blind_readers, studies_showing
 from cxmind.accounts.users import Role, User, tidy
 from cxmind.cases.store.cases import (
-    get_case,
     get_image,
     load_case,
     load_radiograph,
     mark_notes_edited,
     replace_pixels,
     set_facts,
+    set_own_notes,
     update_case,
 )
-from cxmind.cases.store.holds import insert_black_out
+from cxmind.cases.store.films import insert_black_out
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.patients import cases_of_patient, delete_patient, log_erasure, log_in_study, models_trained_on
 from cxmind.cases.store.tags import delete_tag, insert_tag
@@ -41,8 +41,14 @@ class Erased:
 
 
 def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> None:
+    """While anybody reads the case in a blind batch, a reader's notes are their own, and reach no other reader."""
     with workspace.writing():
         require_case(workspace, user, case_id)
+        blind = blind_readers(workspace, case_id)
+        is_own = user.id in blind or (bool(blind) and user.role is Role.READER)
+        set_own_notes(workspace, user, case_id, notes if is_own else None)
+        if is_own:
+            return
         update_case(workspace, replace(load_case(workspace, case_id), notes=notes))
         mark_notes_edited(workspace, case_id)
         reindex(workspace, case_id)
@@ -67,7 +73,8 @@ class CaseFacts:
 def edit_facts(workspace: Workspace, user: User, case_id: int, facts: CaseFacts) -> None:
     require_coordinator(user, "edit a case's facts")
     with workspace.writing():
-        case = get_case(workspace, user, case_id)
+        require_case(workspace, user, case_id)
+        case = load_case(workspace, case_id)
         if len(facts.views) != len(case.images):
             raise Conflict("The case's images have changed. Open it again.")
         age, extras = facts.age and min(facts.age, OLDEST), {name: text for name, text in facts.extras.items() if text}
@@ -99,7 +106,7 @@ def black_out(workspace: Workspace, user: User, image_id: int, *regions: Box) ->
     require_pixels(workspace, user, image.content)
     film = load_radiograph(workspace, image)
     for region in regions:
-        film = film.blacked_out(region.x1, region.y1, region.x2, region.y2)
+        film = film.blacked_out(region)
     content, packed = content_hash(film), pack(film)  # slow, and so done before the write lock is taken
     with workspace.writing():
         if is_current := get_image(workspace, user, image_id).content == image.content:

@@ -6,10 +6,10 @@ from typing import Any
 from cxmind.accounts.access import may_describe, require_case, require_patient
 from cxmind.accounts.store import holders, studies_showing
 from cxmind.accounts.users import User
-from cxmind.cases.burned_text import finds_text
 from cxmind.cases.linking import is_linked, place
+from cxmind.cases.naming import remember_source
 from cxmind.cases.origins import keep_link
-from cxmind.cases.records import Case, Reference
+from cxmind.cases.records import Case, Reference, StoredImage
 from cxmind.cases.rereading import repair, replace_misread
 from cxmind.cases.store.cases import (
     case_of_image,
@@ -20,21 +20,16 @@ from cxmind.cases.store.cases import (
     load_case,
     update_case,
 )
-from cxmind.cases.store.holds import insert_text
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.patients import log_erasure
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
-from cxmind.imaging.lettering import find_text
 from cxmind.imaging.radiograph import Identity, Radiograph
 from cxmind.reasoning.context import Notes
 from cxmind.serial import to_json
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
 
-_HAS_TEXT = (
-    "There is text in its pixels. It stays out of studies and exports until somebody blacks that out or keeps it."
-)
 _CORRECTING = "An administrator can correct that on the Cases page."
 
 
@@ -53,20 +48,23 @@ class Stored:
 
 
 def file_image(
-    workspace: Workspace, user: User, film: Radiograph, identity: Identity, row: CaseRow, *, overwrite: bool = False
+    workspace: Workspace,
+    user: User,
+    film: Radiograph,
+    identity: Identity,
+    row: CaseRow,
+    file_name: str = "",
+    *,
+    overwrite: bool = False,
 ) -> Stored:
     """Adds the image and puts its case on the user's worklist. An image that is already there only gains the row.
 
     The row replaces a reference, or notes that a person has edited, only with `overwrite`.
     """
-    content, display = content_hash(film), to_json(film.display)
-    fingerprint = workspace.keyed_hash(
-        "image", content, display, identity.issuer, identity.patient_id, identity.study, film.facts.view
-    )
-    # Packing, checking and looking for text are slow, so they are done before the write lock is taken.
+    fingerprint = _fingerprint(workspace, content := content_hash(film), film, identity)
+    # Packing and checking are slow, so they are done before the write lock is taken.
     packed = None if case_of_image(workspace, fingerprint) else pack(film)
     is_repaired = not packed and bool(workspace.films.fault(image_with(workspace, fingerprint).content))
-    text = find_text(film) if packed and finds_text(workspace) else []
     warnings = list(film.facts.warnings)
     with workspace.writing():
         case_id = case_of_image(workspace, fingerprint)
@@ -88,8 +86,6 @@ def file_image(
                 workspace.films.write(content, packed or pack(film))
                 facts = replace(film.facts, view=row.view or film.facts.view)
                 insert_image(workspace, case_id, fingerprint, content, replace(film, facts=facts))
-                insert_text(workspace, image_with(workspace, fingerprint).id, text)
-                warnings += [_HAS_TEXT] if text else []
         else:
             was_there = True
             require_case(workspace, user, case_id)
@@ -106,8 +102,23 @@ def file_image(
         reindex(workspace, case_id)
         image_id = image_with(workspace, fingerprint).id
         keep_link(workspace, image_id, identity.origin)
+        remember_source(workspace, image_id, file_name, identity.origin)
     updated = updated if was_there else ()
     return Stored(case_id, case.patient_id, is_new, tuple(warnings), updated, kept, image_id, is_repaired)
+
+
+def find_image(workspace: Workspace, user: User, film: Radiograph, identity: Identity) -> StoredImage | None:
+    """The stored image that was imported from this film, if there is one."""
+    fingerprint = _fingerprint(workspace, content_hash(film), film, identity)
+    if (case_id := case_of_image(workspace, fingerprint)) is None:
+        return None
+    require_case(workspace, user, case_id)
+    return image_with(workspace, fingerprint)
+
+
+def _fingerprint(workspace: Workspace, content: str, film: Radiograph, identity: Identity) -> str:
+    who = identity.issuer, identity.patient_id, identity.study
+    return workspace.keyed_hash("image", content, to_json(film.display), *who, film.facts.view)
 
 
 def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:

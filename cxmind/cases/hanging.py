@@ -1,13 +1,15 @@
 """Which images a reading is made on, and how the model is told what each one is."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PIL.Image import Image
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import Case, Prior
+from cxmind.cases.outgoing import outgoing_film
+from cxmind.cases.records import Case, Prior, StoredImage
 from cxmind.cases.store.cases import earlier_studies, get_image, load_radiograph
-from cxmind.imaging.radiograph import View
+from cxmind.imaging.radiograph import Radiograph, View
 from cxmind.imaging.rendering import Picture, render
 from cxmind.reasoning.context import Context, Shown
 from cxmind.words import plural
@@ -33,11 +35,14 @@ def case_context(workspace: Workspace, case: Case, earlier: Context | None = Non
 def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Picture]:
     """The pictures that the reader first sees, without their overlays, and with any black-out made since."""
 
-    def load(image_id: int) -> Image:
-        return render(load_radiograph(workspace, get_image(workspace, user, image_id)), overlays=False)
+    def load(image_id: int, source: Callable[[Workspace, StoredImage], Radiograph]) -> Image:
+        return render(source(workspace, get_image(workspace, user, image_id)), overlays=False)
 
-    images = [get_image(workspace, user, shown.image_id) for shown in context.images]
-    return [Picture(f"{one.id}:{one.content}", one.width, one.height, partial(load, one.id)) for one in images]
+    def picture(image: StoredImage) -> Picture:
+        loaders = (partial(load, image.id, source) for source in (load_radiograph, outgoing_film))
+        return Picture(f"{image.id}:{image.content}", image.width, image.height, *loaders)
+
+    return [picture(get_image(workspace, user, shown.image_id)) for shown in context.images]
 
 
 def shown_prior(prior: Prior) -> Shown:

@@ -8,18 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from cxmind import tables
 from cxmind.accounts.users import User
-from cxmind.cases.filing import file_image
+from cxmind.cases.filing import file_image, find_image
 from cxmind.cases.layouts import plain_layout
 from cxmind.cases.matching import Matcher, PlacedTable
 from cxmind.cases.origins import Key
 from cxmind.cases.records import Split
 from cxmind.cases.sources import Source, ZipBudget, file_source, find_files, open_zip
-from cxmind.cases.store.cases import count_images, has_held_a_case
+from cxmind.cases.store.cases import count_images, has_held_a_case, load_case
 from cxmind.cases.table import MAX_LABEL_LENGTH, CaseRow, CaseTable, read_case_columns
 from cxmind.errors import Forbidden, InvalidInput, RefusedFile
 from cxmind.imaging.dicom.kinds import DirectoryFile
 from cxmind.imaging.formats import SNIFF_BYTES, Format, refusal, sniff
-from cxmind.imaging.limits import check_file_size
+from cxmind.imaging.limits import MAX_TABLE_BYTES, check_file_size
+from cxmind.imaging.radiograph import Identity, Radiograph
 from cxmind.imaging.reading import read_radiograph
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.words import case_number, plural
@@ -28,10 +29,7 @@ from cxmind.workspace.workspace import Workspace
 SAMPLE = Path(str(distribution("pydicom-data").locate_file("data_store/data/RG1_UNCR.dcm")))
 
 _IMAGE_SUFFIXES = (".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".zip")
-_TABLE_WARNING = (
-    "A case table's labels and free text are stored as they are, and may identify someone. Labels and centres are left "
-    "out of exports; indication, history and laboratory results reach the model and are exported."
-)
+_TABLE_WARNING = "A case table's labels and free text are stored as they are, and may identify someone."
 
 
 # A table that was merely found is used if it gives any of these.
@@ -47,11 +45,12 @@ class Result(StrEnum):
     REFUSED = "refused"
     IGNORED = "ignored"
     TABLE = "table"
+    FOUND = "found"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The only record of which file became which case: it is handed to the importer, and not stored.
+    """What became of one file. It is handed to the importer, and not stored.
 
     Of a case that was already there, `updated` names the columns that changed it, and `kept` those that did not.
     """
@@ -70,7 +69,7 @@ class Import:
     """Files may be added in several calls; a case table applies to the files that come after it.
 
     With `overwrite`, a table also replaces references, and notes that people have edited. With `keeps_columns`, its
-    other columns are stored too.
+    other columns are stored too. With `only_keys`, nothing is stored: each film is only matched with its case.
     """
 
     def __init__(
@@ -82,12 +81,13 @@ class Import:
         *,
         overwrite: bool = False,
         keeps_columns: bool = False,
+        only_keys: bool = False,
     ) -> None:
         self._workspace, self.user, self._centre = workspace, user, centre.strip()
         if len(self._centre) > MAX_LABEL_LENGTH or not self._centre.isprintable():
             raise InvalidInput(f"A centre's name is one line of at most {MAX_LABEL_LENGTH} characters. Shorten it.")
         self._most_images, self._overwrite = most_images, overwrite
-        self._keeps_columns = keeps_columns
+        self._keeps_columns, self._only_keys = keeps_columns, only_keys
         self._matcher = Matcher()
         self._chosen_folders: set[PurePosixPath] = set()  # those that have a table called "cases"
         self.keys: list[Key] = []
@@ -181,7 +181,7 @@ class Import:
 
     def _case_columns(self, source: Source) -> tables.Table | None:
         """None for one of the other tables that folders hold."""
-        data = source.read(tables.MAX_TABLE_BYTES + 1)
+        data = source.read(MAX_TABLE_BYTES + 1)
         if not source.inside or _is_called_cases(source.path):
             return read_case_columns(data)
         is_outranked = source.path.parent in self._chosen_folders or any(one.is_named for one in self._matcher.tables)
@@ -200,8 +200,10 @@ class Import:
         row = self._matcher.row_for(source.name)
         check_file_size(source.size)
         film, identity = read_radiograph(source.read(source.size))
+        if self._only_keys:
+            return self._add_key(source.name, film, identity)
         known = replace(row or CaseRow(), centre=(row and row.centre) or self._centre)
-        stored = file_image(self._workspace, self.user, film, identity, known, overwrite=self._overwrite)
+        stored = file_image(self._workspace, self.user, film, identity, known, source.name, overwrite=self._overwrite)
         self.keys.append(Key(source.name, stored.case_id, stored.patient_id, stored.image_id, identity.origin))
         unlisted = ("The case table has no row for this file.",) if self._matcher.tables and row is None else ()
         return Outcome(
@@ -213,6 +215,13 @@ class Import:
             updated=stored.updated,
             kept=stored.kept,
         )
+
+    def _add_key(self, name: str, film: Radiograph, identity: Identity) -> Outcome:
+        if (image := find_image(self._workspace, self.user, film, identity)) is None:
+            return Outcome(name, Result.IGNORED, "It is not in this workspace.")
+        case = load_case(self._workspace, image.case_id)
+        self.keys.append(Key(name, case.id, case.patient_id, image.id, identity.origin))
+        return Outcome(name, Result.FOUND, case=case.number, patient=case.patient_id)
 
 
 def add_sample(workspace: Workspace, user: User) -> None:

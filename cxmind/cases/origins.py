@@ -14,6 +14,7 @@ from cxmind.serial import from_json, to_json
 from cxmind.sheets import Cell, as_csv
 from cxmind.tables import read_table
 from cxmind.words import case_number
+from cxmind.workspace.private import LINKS, note_private
 from cxmind.workspace.workspace import Workspace
 
 _ORIGIN = tuple(part.name for part in fields(Origin))
@@ -57,7 +58,7 @@ def origins_in(workspace: Workspace, table: bytes) -> dict[int, Origin]:
 
 
 def keeps_links(workspace: Workspace) -> bool:
-    return (workspace.private / "links").is_dir()
+    return (workspace.private / LINKS).is_dir()
 
 
 def set_linking(workspace: Workspace, user: User, *, is_on: bool) -> None:
@@ -65,9 +66,10 @@ def set_linking(workspace: Workspace, user: User, *, is_on: bool) -> None:
     require_administrator(user, "turn the link to the sources on or off")
     if is_on:
         workspace.private.mkdir(mode=0o700, exist_ok=True)
-        (workspace.private / "links").mkdir(exist_ok=True)
+        (workspace.private / LINKS).mkdir(exist_ok=True)
     elif keeps_links(workspace):
-        shutil.rmtree(workspace.private / "links")
+        shutil.rmtree(workspace.private / LINKS)
+    note_private(workspace, removed="" if is_on else LINKS)
 
 
 def keep_link(workspace: Workspace, image_id: int, origin: Origin | None) -> None:

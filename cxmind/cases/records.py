@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from cxmind.imaging.covering import Text
 from cxmind.imaging.radiograph import Facts
-from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
 from cxmind.words import case_number
 
@@ -81,11 +81,12 @@ class Patient:
 
 @dataclass(frozen=True)
 class FoundText:
-    """A place in an image's pixels that holds words, on which nobody has decided yet."""
+    """A line of text in an image. It is covered in every copy that leaves, unless a coordinator has cleared it."""
 
     id: int
     image_id: int
-    region: Box
+    text: Text
+    is_cleared: bool
 
 
 @dataclass(frozen=True)

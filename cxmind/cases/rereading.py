@@ -6,7 +6,7 @@ import numpy as np
 
 from cxmind.cases.records import StoredImage
 from cxmind.cases.store.cases import load_case, load_radiograph, replace_image, replace_pixels
-from cxmind.cases.store.holds import black_outs_of
+from cxmind.cases.store.films import black_outs_of
 from cxmind.errors import RefusedFile
 from cxmind.imaging.radiograph import Display, Mask, Radiograph, VoiWindow, full_range
 from cxmind.words import case_number
@@ -18,7 +18,7 @@ from cxmind.workspace.workspace import Workspace
 def repair(workspace: Workspace, image: StoredImage, film: Radiograph, *, overwrite: bool) -> str:
     """Stores the original again with its black-outs, and says what the importer should know."""
     for region in black_outs_of(workspace, image.id):
-        film = film.blacked_out(region.x1, region.y1, region.x2, region.y2)
+        film = film.blacked_out(region)
     content = content_hash(film)
     if content != image.content and not overwrite:
         raise RefusedFile(

@@ -10,9 +10,11 @@ from pydantic import Field
 from cxmind.accounts.access import may_know_others
 from cxmind.accounts.store import all_users, get_user, id_named
 from cxmind.accounts.users import Role, User
+from cxmind.cases.naming import images_named
 from cxmind.cases.records import Case, CaseStatus, Holder, team_status
-from cxmind.cases.store.cases import cases_labelled, centres, load_case
-from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts
+from cxmind.cases.store.cases import cases_labelled, centres, load_case, load_image
+from cxmind.cases.store.films import cases_with_covered_text
+from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts, spaced
 from cxmind.cases.store.patients import cases_of_patient
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import case_status, holders_of
@@ -35,7 +37,10 @@ class Disagreement(StrEnum):
 
 @dataclass(frozen=True)
 class Filters:
-    """`after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value"."""
+    """`after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value".
+
+    A reference is matched only where it is shown. With `hidden_references`, a coordinator matches the others too.
+    """
 
     text: str = ""
     status: CaseStatus | None = None
@@ -51,6 +56,8 @@ class Filters:
     column: str = ""
     order: Literal["number", "newest", "patient", "signed"] = "number"
     skip: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    hidden_references: bool = False
+    covered_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
     """What a filter finds gives as much away as what a row shows, so those on findings pass over blind cases."""
-    among, is_reader = _named_cases(workspace, filters.text.strip()), user.role is Role.READER
+    among, is_reader = _named_cases(workspace, user, filters.text.strip()), user.role is Role.READER
     words = re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS] if among is None else []
     vocabulary, whose = load_vocabulary(workspace.folder), user.id if is_reader else TEAM
     finding = (
@@ -108,9 +115,20 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
         ("corrected", whose): filters.corrected,
         ("tag", whose): filters.tag.strip(),
     }
-    groups = [[facet(*kind, value)] for kind, value in (plain | telling).items() if value]
-    groups += [[facet("finding", finding), facet("finding", whose, finding)]] if finding else []
-    terms = [*(f'words: "{word}"*' for word in words), *(f"facets: ({' OR '.join(group)})" for group in groups)]
+    facets = [facet(*kind, value) for kind, value in (plain | telling).items() if value]
+    terms = [f"facets: {one}" for one in facets]
+    signed = f" AND facets: {facet('signed', whose)}"
+    if_extras_show, if_reference_shows = signed * is_reader, signed * (is_reader or not filters.hidden_references)
+    for word in (f'"{spaced(word)}"*' for word in words):
+        terms.append(f"(words: {word} OR (extras: {word}{if_extras_show}) OR (reference: {word}{if_reference_shows}))")
+    if finding:
+        referenced = f"facets: {facet('reference', finding)}{if_reference_shows}"
+        terms.append(f"(facets: {facet('finding', whose, finding)} OR ({referenced}))")
+    if filters.column.strip() and is_reader:
+        terms.append(f"facets: {facet('signed', whose)}")
+    if filters.covered_text:
+        covered = set(cases_with_covered_text(workspace))
+        among = covered if among is None else among & covered
     query = Query(
         " AND ".join(terms),
         among,
@@ -134,9 +152,14 @@ def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
     return [user.name] if user.role is Role.READER else [one.name for one in all_users(workspace)]
 
 
-def _named_cases(workspace: Workspace, text: str) -> set[int] | None:
-    """Those that the text names outright: as a list of numbers, as a patient, or by their whole label."""
+def _named_cases(workspace: Workspace, user: User, text: str) -> set[int] | None:
+    """The cases that the text names outright: as a list of numbers, as a patient, or by their whole label.
+
+    For a coordinator, it may also be a source's file name or accession number.
+    """
     labelled = set(cases_labelled(workspace, text)) if text else set()
+    if user.role is not Role.READER and re.search(r"[\d.]", text):  # a plain word is searched for as one
+        labelled |= {load_image(workspace, image).case_id for image in images_named(workspace, text)}
     if _NUMBERS.fullmatch(text):
         return labelled | set(map(int, re.findall(r"\d+", text)))
     if patient := re.fullmatch(r"[Pp](\d{1,9})", text, re.ASCII):

@@ -12,6 +12,7 @@ from cxmind.accounts.store import case_exists
 from cxmind.accounts.users import User
 from cxmind.cases.store.cases import cases_labelled, load_case, set_reference_boxes
 from cxmind.errors import InvalidInput
+from cxmind.imaging.limits import MAX_TABLE_BYTES
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
@@ -19,7 +20,7 @@ from cxmind.reasoning.steps import Step, StepKind
 from cxmind.serial import from_json
 from cxmind.studies.blinding import Output
 from cxmind.studies.outputs import store_outputs
-from cxmind.tables import BLANKS, MAX_TABLE_BYTES, read_table
+from cxmind.tables import BLANKS, read_table
 from cxmind.workspace.workspace import Workspace
 
 _HEADINGS = {

@@ -18,6 +18,7 @@ from cxmind.accounts.access import require_administrator, require_coordinator
 from cxmind.accounts.users import User
 from cxmind.errors import CxMindError, InvalidInput, NotFound
 from cxmind.serial import from_json, to_json
+from cxmind.workspace.private import PACS, note_private
 from cxmind.workspace.workspace import Workspace
 
 SECONDS = 60
@@ -58,16 +59,17 @@ class Access:
 def set_access(workspace: Workspace, user: User, access: Access | None) -> None:
     """It replaces all that was there, so that old credentials never go to a new address."""
     require_administrator(user, "set the PACS")
-    file, text = workspace.private / "pacs.json", to_json(access.checked()) if access else ""
+    file, text = workspace.private / PACS, to_json(access.checked()) if access else ""
     file.unlink(missing_ok=True)
     if text:
         workspace.private.mkdir(mode=0o700, exist_ok=True)
         file.touch(0o600)
         file.write_text(text, encoding="utf-8")
+    note_private(workspace, removed="" if text else PACS)
 
 
 def stored_access(workspace: Workspace) -> Access | None:
-    file = workspace.private / "pacs.json"
+    file = workspace.private / PACS
     return from_json(Access, file.read_bytes()) if file.exists() else None
 
 

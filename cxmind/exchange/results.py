@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 from cxmind.accounts.users import User
 from cxmind.cases.origins import linked_origin, origins_in
-from cxmind.cases.store.cases import load_radiograph
+from cxmind.cases.outgoing import outgoing_film
 from cxmind.errors import Damaged, InvalidInput, NeedsConfirmation
 from cxmind.exchange import coco, spreadsheet
 from cxmind.exchange.signed import Signed, signed_diagnoses
 from cxmind.imaging.radiograph import Origin
 from cxmind.imaging.rendering import render
+from cxmind.publishing import publish, staging
 from cxmind.sheets import as_csv, as_xlsx
 from cxmind.team.selecting import Selection
 from cxmind.words import plural
-from cxmind.workspace.scratch import becoming
 from cxmind.workspace.workspace import Workspace
 
 if TYPE_CHECKING:  # highdicom and the PACS's client are slow to import
@@ -62,25 +62,34 @@ class Tally:
 class Results:
     """`key` is an import's key table, which stands in for the workspace's own links."""
 
-    def __init__(self, workspace: Workspace, user: User, selection: Selection, key: bytes | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        user: User,
+        selection: Selection,
+        key: bytes | None = None,
+        *,
+        with_notes: bool = False,
+    ) -> None:
+        self._with_notes = with_notes
         self._workspace, self._user, self.tally = workspace, user, Tally()
         self._origins: Mapping[int, Origin] = origins_in(workspace, key) if key else {}
         self._reviews = list(signed_diagnoses(workspace, user, selection, self.tally.left_out))
 
     def write(
-        self, out: Path, kind: ResultFormat, track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own
+        self,
+        out: Path,
+        kind: ResultFormat,
+        track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own,
+        *,
+        confirmed: bool = False,
     ) -> None:
         self._narrow(kind)
-        if out.is_file():
-            raise InvalidInput(f"{out} is a file. Name a folder.")
-        written = set()
-        for name, content in self._files(kind, track):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            with becoming(self._workspace.folder, out / name) as partial:
-                partial.write_bytes(content)
-            written.add(out / name)
-        for stale in set(out.glob(_OURS[kind])) - written if kind in _OURS else ():
-            stale.unlink()
+        with staging(out) as staged:
+            for name, content in self._files(kind, track):
+                (staged / name).parent.mkdir(exist_ok=True)
+                (staged / name).write_bytes(content)
+            publish(staged, out.glob(_OURS[kind]) if kind in _OURS else (), confirmed=confirmed)
 
     def send(
         self, pacs: "Pacs", track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own, *, confirmed: bool
@@ -139,14 +148,14 @@ class Results:
         if kind is ResultFormat.PDF:
             from cxmind.exchange.pdf import report_pdf
 
-            yield f"{stem}.pdf", report_pdf(self._workspace, self._user, one.review)
+            yield f"{stem}.pdf", report_pdf(self._workspace, self._user, one.review, with_notes=self._with_notes)
         elif kind is ResultFormat.DICOM:
             for name, dataset in self._dicom(one).items():
                 dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
                 yield f"{stem}-{name}.dcm", file.getvalue()
         else:
             for image in (image for image in coco.shown_images([one]) if coco.picture_name(image) not in seen):
-                render(load_radiograph(self._workspace, image), overlays=False).save(
+                render(outgoing_film(self._workspace, image), overlays=False).save(
                     file := io.BytesIO(), "PNG", compress_level=1
                 )
                 seen.add(coco.picture_name(image))

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import hypot
 
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.cases.records import Case, StoredImage
 from cxmind.cases.store.cases import load_case, load_image
-from cxmind.cases.store.holds import cause_of_hold
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.steps import StepKind
-from cxmind.review.acts import Action, Measurement
+from cxmind.review.acts import Action
+from cxmind.review.measuring import Measured, measured
 from cxmind.review.signatures import Signature
 from cxmind.review.state import RecordedAct, Review, ReviewStatus
 from cxmind.review.store.reviews import load_review
@@ -75,30 +75,8 @@ class Signed:
         return found
 
     @property
-    def lengths(self) -> list[tuple[Measurement, float, str]]:
-        """Each ruler's line, with its length and the unit of that."""
-        found = []
-        for line in (one for one in self._measurements if one.kind == "length"):
-            image = self.images[line.image]
-            pixels, spacing = (
-                hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height),
-                image.facts.spacing,
-            )
-            found.append((line, pixels * spacing.millimetres, "mm") if spacing else (line, pixels, "px"))
-        return found
-
-    @property
-    def ratios(self) -> dict[int, float]:
-        """The cardiothoracic ratio, by image."""
-        lines = [one for one in self._measurements if one.kind == "ratio"]
-        widths = {
-            line.image: sorted(abs(one.x2 - one.x1) for one in lines if one.image == line.image) for line in lines
-        }
-        return {image: own[0] / own[1] for image, own in widths.items() if len(own) == 2 and own[1]}
-
-    @property
-    def _measurements(self) -> list[Measurement]:
-        return [one for one in self.signings[-1].act.measurements if one.image < len(self.images)]
+    def measured(self) -> list[Measured]:
+        return measured(self.review.measurements, self.images)
 
 
 def signed_diagnoses(
@@ -108,8 +86,8 @@ def signed_diagnoses(
     for signature in (one for one in selected_diagnoses(workspace, user, selection) if one.is_standing):
         review = load_review(workspace, signature.review_id)
         ids = [shown.image_id for shown in review.reading.context.images]
-        if cause := cause_of_hold(workspace, ids):
-            left_out[cause] += 1
+        if has_damaged_film(workspace, ids):
+            left_out["a damaged film"] += 1
         elif review.status is ReviewStatus.SIGNED:
             case, images = load_case(workspace, review.case_id), tuple(load_image(workspace, one) for one in ids)
             yield Signed(case, get_user(workspace, review.user_id).name, review, signature, images)

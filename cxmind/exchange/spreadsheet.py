@@ -35,9 +35,9 @@ def finding_rows(reviews: Sequence[Signed]) -> Rows:
 def measurement_rows(reviews: Sequence[Signed]) -> Rows:
     rows: list[list[Cell]] = [["case", "reader", "image", "measurement", "value", "unit"]]
     for one in reviews:
-        who: list[Cell] = [one.case.number, one.reader]
-        rows += ([*who, line.image + 1, "length", round(value, 1), unit] for line, value, unit in one.lengths)
-        rows += ([*who, image + 1, "cardiothoracic ratio", round(value, 3), ""] for image, value in one.ratios.items())
+        for own in one.measured:
+            value = round(own.value, 1 if own.unit else 3)
+            rows.append([one.case.number, one.reader, own.image + 1, own.name, value, own.unit])
     return rows
 
 

@@ -1,1 +1,1 @@
-"""A file becomes a de-identified radiograph."""
+"""A file becomes a radiograph, without the names and IDs in its header."""

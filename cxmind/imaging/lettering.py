@@ -1,10 +1,11 @@
-"""Words that are burned into a film.
+"""Finding the words that are burned into a film.
 
-RapidOCR's detector takes several times as long as importing a film. Lettering is thin, sharp and set in lines, as
-nothing in a chest is, so such lines are found with OpenCV, and RapidOCR reads only those.
+RapidOCR's own detector is slow on a CPU. Lettering is thin, sharp and set in lines, as nothing in a chest is, so such
+lines are found with OpenCV, and RapidOCR reads only those. The words are never kept.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
@@ -14,8 +15,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cxmind.imaging.radiograph import Radiograph
-from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
 
 Grey = NDArray[Any]
@@ -23,8 +22,13 @@ Grey = NDArray[Any]
 _SIDE = 1280
 _CONTRAST = 40  # in grey levels, of a letter's stroke against what lies around it
 _FAINT = 4  # the same, of the letters at a line's ends that fade into their background
-_LEAST_SCORE = 0.6
-_LEAST_CHARACTERS = 3
+_LEAST_CHARACTERS = 4
+# The confidence that a reading needs, by its number of characters. Wires and sutures read as a few unsure ones.
+_LEAST_SCORES = {4: 0.9, 5: 0.8, 6: 0.7, 7: 0.6}
+# A lead marker is a side with up to three initials of the radiographer, in letters at least this share of the film.
+_MARKER = re.compile(r"(?:[LR]T?)?[A-Z]{0,3}|[A-Z]{0,3}[LR]")
+_MARKER_SIZE = 0.016
+_LEAST_CROSSINGS = 6  # of a stroke's edge, along the middle of a line
 _MOST_LINES = 40
 _LABELS = (
     *("AP", "PA", "LAT", "LATERAL", "L", "R", "LT", "RT", "LEFT", "RIGHT", "CHEST", "THORAX", "CXR", "PORTABLE"),
@@ -34,9 +38,8 @@ _LABELS = (
 _ONLY_LABELS = re.compile(f"(?:{'|'.join(_LABELS)})+")
 
 
-def find_text(film: Radiograph) -> list[Box]:
-    """Each line of text that is more than a side marker or a view's label."""
-    grey = np.asarray(render(film, overlays=False))
+def find_text(grey: Grey) -> list[Box]:
+    """Each line of text in an 8-bit picture that is more than a side marker or a view's label."""
     (height, width), found = grey.shape, list[Box]()
     step = -(-max(height, width) // _SIDE)
     small = (
@@ -45,8 +48,8 @@ def find_text(film: Radiograph) -> list[Box]:
         else grey
     )
     for x, y, across, down in sorted(_lines(small), key=lambda line: -max(line[2:]))[:_MOST_LINES]:
-        margin, reach = (min(across, down) * step // part + 1 for part in (3, 1))
-        dx, dy = (reach, margin) if across > down else (margin, reach)
+        size = min(across, down) * step
+        dx, dy = (size + 1, size // 3 + 1) if across > down else (size // 3 + 1, size + 1)
         x1, y1 = max(x * step - dx, 0), max(y * step - dy, 0)
         x2, y2 = min((x + across) * step + dx, width), min((y + down) * step + dy, height)
         box, crop = Box(x1 / width, y1 / height, x2 / width, y2 / height, "text"), grey[y1:y2, x1:x2]
@@ -55,26 +58,33 @@ def find_text(film: Radiograph) -> list[Box]:
         words, score = max(
             map(_read, [crop] if across > down else [np.rot90(crop), np.rot90(crop, 3)]), key=lambda one: one[1]
         )
-        if score >= _LEAST_SCORE and may_identify(words):
+        if may_identify(words, score, size / min(height, width)):
+            tails = size // 4  # of letters such as g and p
             if across > down:
-                x1, x2 = _whole_line(grey[y1:y2], x1, x2)
+                (x1, x2), y2 = _whole_line(grey[y1:y2], x1, x2), min(y2 + tails, height)
             else:
                 y1, y2 = _whole_line(grey[:, x1:x2].T, y1, y2)
             found.append(Box(x1 / width, y1 / height, x2 / width, y2 / height, "text"))
     return found
 
 
-def may_identify(words: str) -> bool:
+def may_identify(words: str, score: float, size: float) -> bool:
+    """Whether a line could name somebody. `score` is the confidence, and `size` the letters' share of the film.
+
+    >>> [may_identify(text, 1, 0.03) for text in ("L PORTABLE", "AP SEMI-ERECT", "PORTABIE", "L DMD", "KP")]
+    [False, False, False, False, False]
+    >>> [may_identify(text, 1, 0.03) for text in ("DOE^JANE", "R 01.02.1961", "Li Na", "王伟")]
+    [True, True, True, True]
     """
-    >>> [may_identify(text) for text in ("L PORTABLE", "AP SEMI-ERECT", "PORTABIE", "DOE^JANE", "R 01.02.1961", "KP")]
-    [False, False, False, True, True, False]
-    """
-    others = (
-        word
-        for word in re.findall(r"[^\W_]+", words.upper())
-        if not (_ONLY_LABELS.fullmatch(word) or (len(word) > 4 and get_close_matches(word, _LABELS, 1, 0.8)))
-    )
-    return sum(map(len, others)) >= _LEAST_CHARACTERS
+    others = "".join(word for word in re.findall(r"[^\W_]+", words) if not _is_label(word.upper()))
+    if size >= _MARKER_SIZE and _MARKER.fullmatch(others):
+        return False
+    count = sum(2 if unicodedata.east_asian_width(character) == "W" else 1 for character in others)
+    return count >= _LEAST_CHARACTERS and score >= _LEAST_SCORES[min(count, max(_LEAST_SCORES))]
+
+
+def _is_label(word: str) -> bool:
+    return bool(_ONLY_LABELS.fullmatch(word) or (len(word) > 4 and get_close_matches(word, _LABELS, 1, 0.8)))
 
 
 def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
@@ -96,7 +106,7 @@ def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
                     rows = np.flatnonzero(filled >= min(0.6, filled.max()))
                     y, height = y + int(rows[0]), int(rows[-1] - rows[0]) + 1
                 crossings = np.count_nonzero(np.diff(own[y + height // 2, x : x + length]))
-                if 5 <= height <= length / 2.2 and crossings >= max(2 * _LEAST_CHARACTERS, length / height):
+                if 5 <= height <= length / 2.2 and crossings >= max(_LEAST_CROSSINGS, length / height):
                     yield (x, y, length, height) if is_across else (y, x, height, length)
 
 

@@ -5,6 +5,7 @@ from cxmind.errors import RefusedFile
 MB = 1_000_000
 
 MAX_FILE_BYTES = 200 * MB
+MAX_TABLE_BYTES = 50 * MB
 MAX_PIXELS = 50_000_000  # a 43 cm detector at 0.1 mm has 18 million; a stitched long-leg film, about 30
 MAX_SIDE = 16_384  # the longest side of a browser's canvas
 MIN_SIDE = 16

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
+from math import ceil
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cxmind.errors import InvalidInput
+from cxmind.reasoning.boxes import Box
 
 
 class Mask(IntEnum):
@@ -130,15 +131,18 @@ class Radiograph:
     display: Display
     facts: Facts = Facts()
 
-    def blacked_out(self, x1: float, y1: float, x2: float, y2: float) -> Self:
-        """A copy in which every pixel that the rectangle (in 0–1) touches is destroyed."""
-        if not (0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1):
-            raise InvalidInput(f"The region to black out must lie on the image, but got {(x1, y1, x2, y2)}.")
-        height, width = self.pixels.shape
-        region = np.s_[int(y1 * height) : int(np.ceil(y2 * height)), int(x1 * width) : int(np.ceil(x2 * width))]
-        pixels, mask = self.pixels.copy(), self.mask.copy()
-        pixels[region], mask[region] = 0, Mask.BLACK
+    def blacked_out(self, region: Box) -> Self:
+        """A copy in which every pixel that the region touches is destroyed."""
+        pixels, mask, under = self.pixels.copy(), self.mask.copy(), pixels_under(region, self.pixels.shape)
+        pixels[under], mask[under] = 0, Mask.BLACK
         return replace(self, pixels=pixels, mask=mask)
+
+
+def pixels_under(region: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """The rows and the columns that a region touches."""
+    height, width = shape
+    rows = slice(int(region.y1 * height), ceil(region.y2 * height))
+    return rows, slice(int(region.x1 * width), ceil(region.x2 * width))
 
 
 def full_range(low: float, high: float) -> VoiWindow:

@@ -33,12 +33,16 @@ def shows_nothing(pixels: NDArray[np.uint16], display: Display) -> bool:
 
 @dataclass(frozen=True)
 class Picture:
-    """An image that is loaded only if no cache holds it. Pictures with equal keys have equal pixels."""
+    """An image that is loaded only if no cache holds it. Pictures with equal keys have equal pixels.
+
+    `load` is for use inside the app. Whatever sends a picture out takes it from `covering.outgoing`.
+    """
 
     key: str
     width: int
     height: int
     load: Callable[[], Image.Image] = field(compare=False, repr=False)
+    load_covered: Callable[[], Image.Image] | None = field(default=None, compare=False, repr=False)
 
 
 def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:

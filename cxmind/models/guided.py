@@ -42,6 +42,7 @@ class Guide:
     def __init__(
         self, model: Model, vocabulary: Vocabulary, context: Context, pictures: Sequence[Picture], question: Question
     ) -> None:
+        context = context if model.is_given_notes else context.without_notes()
         self.model, self.vocabulary, self.context, self.question = model, vocabulary, context, question
         self.pictures = tuple(pictures[: len(model.profile.given(context, question).images)])
         self.frames = [model.profile.frame_of(picture.width, picture.height) for picture in self.pictures]

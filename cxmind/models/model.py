@@ -20,6 +20,7 @@ from cxmind.workspace.workspace import Workspace
 DEMONSTRATION = (
     f"A small demonstration model, well below a radiologist. For a large one, run: cxmind model use {LARGE_MODEL}"
 )
+_NO_NOTES = "Clinical notes are not sent to the server, so the model reads without them. --send-notes sends them."
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Model:
     slots: int = 1
     takes_grammar: bool = False
     has_changed: Callable[[], bool] = lambda: False
+    is_given_notes: bool = True
 
 
 def open_model(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
@@ -110,9 +112,10 @@ def _remote(options: ModelOptions, workspace: Workspace | None) -> Model:
         profile,
         version,
         server.host,
-        (*hosted.notes, *engine.losses),
+        (*hosted.notes, *engine.losses, *(() if options.send_notes else (_NO_NOTES,))),
         films=engine.films,
         slots=options.concurrency,
         takes_grammar=engine.takes_grammar,
         has_changed=engine.has_changed,
+        is_given_notes=options.send_notes,
     )

@@ -24,7 +24,7 @@ class ModelOptions:
     """With a `server`, `model` is the name under which that server offers the model or the adapter.
 
     `server_base` stands in where the server lacks the workspace's chosen model. `concurrency` is the most readings
-    that the server is asked to write at once.
+    that the server is asked to write at once. It is sent a case's clinical notes only with `send_notes`.
     """
 
     model: str | None = None
@@ -34,6 +34,7 @@ class ModelOptions:
     server: str | None = None
     server_key: str | None = field(default=None, repr=False)
     server_base: str | None = None
+    send_notes: bool = False
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
 
     @classmethod

@@ -1,6 +1,6 @@
 """What a model is told about a case, besides the question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cxmind.errors import InvalidInput
 
@@ -35,6 +35,9 @@ class Context:
     age: int | None = None
     sex: str | None = None
     notes: Notes = Notes()
+
+    def without_notes(self) -> "Context":
+        return replace(self, notes=Notes())
 
     @property
     def patient(self) -> str:

@@ -19,6 +19,7 @@ from cxmind.words import in_series
 from cxmind.workspace.workspace import Workspace
 
 _NEW_STATUS = {Action.SIGN: ReviewStatus.SIGNED, Action.SKIP: ReviewStatus.SKIPPED, Action.REOPEN: ReviewStatus.OPEN}
+_DECIDING_NOTHING = (Action.RESUME, Action.READ_AGAIN, Action.SKIP, Action.REOPEN)
 
 
 def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
@@ -37,7 +38,7 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
         if store.is_checkpoint(workspace, act.key):
             raise Conflict("This act's key is already the id of a checkpoint.")
         _check_allowed(workspace, review, act)
-        if review.owes_first_read and act.action not in (Action.RESUME, Action.READ_AGAIN, Action.SKIP, Action.REOPEN):
+        if review.owes_first_read and not (act.action in _DECIDING_NOTHING or _is_measuring(review, act)):
             carry_over(workspace, review_id)  # the reader will not wait
             review = store.load_review(workspace, review_id)
         store.record(workspace, review, act, _carry_out(workspace, user, review, act))
@@ -56,8 +57,16 @@ def _check_allowed(workspace: Workspace, review: Review, act: Act) -> None:
     revealed = is_revealed(workspace, review.user_id, review.case_id)
     if revealed and act.action is Action.FIRST_READ:
         raise Conflict("The model's reading of this case has already been shown, so this is not a first read.")
-    if not revealed and act.action not in (Action.FIRST_READ, Action.SKIP, Action.REOPEN):
+    if not (revealed or act.action in (Action.FIRST_READ, Action.SKIP, Action.REOPEN) or _is_measuring(review, act)):
         raise Conflict("Commit your own read first.")
+    if any(line.image >= len(review.reading.context.images) for line in act.measurements):
+        raise InvalidInput("A measurement is on an image that this reading does not have.")
+
+
+def _is_measuring(review: Review, act: Act) -> bool:
+    """Whether the act makes a measurement, or undoes one."""
+    is_last = bool(review.measuring) and review.undoable[-1] == review.measuring[-1].key
+    return act.action is Action.MEASURE or (act.action is Action.UNDO and is_last)
 
 
 def _check_carriable(workspace: Workspace, review: Review, first_read: Act) -> None:
@@ -82,10 +91,10 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
     match act.action:
         case Action.SIGN:
             _check_answered(workspace, review, act)
-            if any(line.image >= len(reading.context.images) for line in act.measurements):
-                raise InvalidInput("A measurement is on an image that this reading does not have.")
             store.set_status(workspace, review.id, ReviewStatus.SIGNED)
             answer_returns(workspace, user, review.case_id)
+        case Action.MEASURE:
+            pass  # the act itself is the record
         case Action.SKIP | Action.REOPEN:
             store.set_status(workspace, review.id, _NEW_STATUS[act.action])
         case Action.STOP | Action.RESUME:
@@ -100,8 +109,10 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
             _check_carriable(workspace, review, act)
             reveal(workspace, user, review.case_id)
         case Action.UNDO:
-            if not review.standing:
+            if not review.undoable:
                 raise Conflict("There is nothing to undo.")
+            if _is_measuring(review, act):
+                return ()
             last = review.standing[-1]
             if last.result_id:
                 store.show_reading(workspace, review.id, last.reading_id)

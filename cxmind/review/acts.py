@@ -29,6 +29,7 @@ class Action(StrEnum):
     EXPLAIN = "explain"  # changes only a correction's reason, or whether it matters clinically
     UNDO = "undo"
 
+    MEASURE = "measure"
     STOP = "stop"
     RESUME = "resume"
     READ_AGAIN = "read_again"
@@ -91,8 +92,8 @@ class Act:
     that a page can go on deciding without waiting for an answer.
 
     `checkpoints` are the ids that were on screen. `findings` is a first read, and `note` its comment or why a case is
-    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. A signature has the
-    `measurements` that were on the film.
+    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. `measurements` are
+    all that are on the films once the act is done; version 0.2 stored them with the signature.
     """
 
     key: str

@@ -6,7 +6,7 @@ from cxmind.accounts.access import require_case
 from cxmind.accounts.store import get_preferences, get_user, update_user
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context, shown_prior
-from cxmind.cases.store.cases import earlier_studies, load_case
+from cxmind.cases.store.cases import case_as_seen_by, earlier_studies
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, reveal
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -45,7 +45,7 @@ def ensure_review(workspace: Workspace, user: User, case_id: int, question: Ques
     if review_id := store.find_review(workspace, user, case_id, question):
         refresh(workspace, store.load_review(workspace, review_id))
         return review_id
-    context = case_context(workspace, load_case(workspace, case_id))
+    context = case_context(workspace, case_as_seen_by(workspace, user.id, case_id))
     if question.kind is QuestionKind.COMPARE and not any(image.prior for image in context.images):
         raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
     review_id = store.insert_review(workspace, user, case_id, question)
@@ -62,7 +62,7 @@ def refresh(workspace: Workspace, review: Review) -> None:
     if review.status is not ReviewStatus.OPEN:
         return
     reading, wanted = review.reading, version_for(workspace, review.case_id)
-    context = case_context(workspace, load_case(workspace, review.case_id), reading.context)
+    context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), reading.context)
     if is_writable(workspace, reading.model_version):
         is_outdated = not review.opened_at and _is_improved_on(workspace, review, wanted)
     else:
@@ -92,8 +92,8 @@ def _is_improved_on(workspace: Workspace, review: Review, wanted: str) -> bool:
 
 def read_again(workspace: Workspace, review: Review) -> None:
     """Starts over on the case as it now is, keeping every checkpoint that the reader has decided."""
-    earlier = review.reading.context if review.decisions else None
-    context = case_context(workspace, load_case(workspace, review.case_id), earlier)
+    earlier = review.reading.context if review.has_marks else None
+    context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), earlier)
     trace = Trace(review.question, decided_entries(review))
     parent = review.reading if review.standing else None
     store.start_reading(workspace, review.id, version_for(workspace, review.case_id), context, trace, parent)
@@ -108,13 +108,13 @@ def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) 
         review = get_review(workspace, user, review_id)
         if review.status is not ReviewStatus.OPEN:
             raise Conflict(f"This review is {review.status}. Reopen it to change its prior.")
-        case, old = load_case(workspace, review.case_id), review.reading.context
+        case, old = case_as_seen_by(workspace, review.user_id, review.case_id), review.reading.context
         chosen = next(
             (shown_prior(one) for one in earlier_studies(workspace, case.id) if one.image.id == image_id), None
         )
         if chosen is None:
             raise NotFound("That is not an earlier film of this patient.")
-        kept = old.images if review.decisions else tuple(image for image in old.images if not image.prior)[:2]
+        kept = old.images if review.has_marks else tuple(image for image in old.images if not image.prior)[:2]
         if (context := case_context(workspace, case, replace(old, images=(*kept, chosen)))) != old:
             trace, parent = Trace(review.question, decided_entries(review)), review.reading if review.standing else None
             store.start_reading(workspace, review.id, version_for(workspace, case.id), context, trace, parent)

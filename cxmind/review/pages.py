@@ -17,9 +17,14 @@ def render_page(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def as_jpeg(picture: Image, side: int) -> str:
-    """In base 64, no larger than `side` either way."""
+def jpeg_of(picture: Image, side: int) -> bytes:
+    """The picture as a JPEG file that is no larger than `side` either way."""
     small, jpeg = picture.copy(), io.BytesIO()
     small.thumbnail((side, side))
     small.save(jpeg, "JPEG", quality=90)
-    return base64.b64encode(jpeg.getvalue()).decode()
+    return jpeg.getvalue()
+
+
+def as_jpeg(picture: Image, side: int) -> str:
+    """The same in base 64, for a page."""
+    return base64.b64encode(jpeg_of(picture, side)).decode()

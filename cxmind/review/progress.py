@@ -67,7 +67,7 @@ def _status(own: Sequence[Review]) -> CaseStatus:
     if any(r.status is ReviewStatus.SKIPPED and r.question.kind is QuestionKind.DIAGNOSIS for r in own):
         return CaseStatus.SKIPPED
     if any(
-        r.status is ReviewStatus.OPEN and (r.standing or r.last(Action.REOPEN) or r.last(Action.FIRST_READ))
+        r.status is ReviewStatus.OPEN and (r.undoable or r.last(Action.REOPEN) or r.last(Action.FIRST_READ))
         for r in own
     ):
         return CaseStatus.IN_PROGRESS

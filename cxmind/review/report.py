@@ -6,7 +6,8 @@ from PIL.Image import Image
 
 from cxmind.accounts.store import get_user, is_blinded
 from cxmind.accounts.users import User
-from cxmind.cases.store.cases import get_case, get_image, load_radiograph
+from cxmind.cases.outgoing import outgoing_film
+from cxmind.cases.store.cases import get_case, get_image
 from cxmind.errors import Conflict
 from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
@@ -16,6 +17,7 @@ from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude
 from cxmind.review.acts import Action
 from cxmind.review.describing import answer_in_words, not_assessed, title
+from cxmind.review.measuring import Measured, measured
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from cxmind.review.signatures import opinion_of
 from cxmind.review.state import Review, ReviewStatus
@@ -51,10 +53,16 @@ class Report:
     lines: tuple[Line, ...]
     conclusion: str
     remainder: str
+    measured: tuple[Measured, ...]
+
+    @property
+    def measurements(self) -> str:
+        figures = (f"{one.figure}{f' (image {one.image + 1})' if one.image else ''}" for one in self.measured)
+        return f"Measurements: {', '.join(figures)}." if self.measured else ""
 
 
-def report_text(workspace: Workspace, user: User, review: Review) -> str:
-    report = report_of(workspace, user, review)
+def report_text(workspace: Workspace, user: User, review: Review, *, with_notes: bool = False) -> str:
+    report = report_of(workspace, user, review, with_notes=with_notes)
     lines = [
         f"{line.number}. {line.title}: {line.answer} [{line.outcome}]"
         + (f"\n   {line.reasoning}" if line.reasoning else "")
@@ -62,32 +70,34 @@ def report_text(workspace: Workspace, user: User, review: Review) -> str:
     ]
     head = [report.heading, *(f"{name}: {text}" for name, text in report.facts.items())]
     conclusion = report.conclusion and f"Conclusion: {report.conclusion}"
-    return "\n\n".join(filter(None, ("\n".join(head), "\n".join(lines), conclusion, report.remainder, NOTICE))) + "\n"
+    parts = "\n".join(head), "\n".join(lines), report.measurements, conclusion, report.remainder, NOTICE
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def report_html(workspace: Workspace, user: User, review: Review) -> str:
+def report_html(workspace: Workspace, user: User, review: Review, *, with_notes: bool = False) -> str:
     """One file that needs nothing else to open or print."""
-    report = report_of(workspace, user, review)
+    report = report_of(workspace, user, review, with_notes=with_notes)
     films = report_films(workspace, user, review, report).items()
     pictures = {index: (caption, as_jpeg(picture, PICTURE_SIDE)) for index, (caption, picture) in films}
     return render_page("report.html", report=report, pictures=pictures, notice=NOTICE)
 
 
 def report_films(workspace: Workspace, user: User, review: Review, report: Report) -> dict[int, tuple[str, Image]]:
-    """By their places: the first image, any that has a box, and a prior that the review compares with."""
+    """By their places: the first image, any that has a mark, and a prior that the review compares with."""
     images, votes = review.reading.context.images, opinion_of(review).votes.values()
     compares = review.question.kind is QuestionKind.COMPARE or any(vote.change for vote in votes)
     priors = [index for index, image in enumerate(images) if image.prior and compares][:1]
+    marked = (one.image for one in (*report.measured, *(box for line in report.lines for box in line.boxes)))
     return {
         index: (
             images[index].caption,
-            render(load_radiograph(workspace, get_image(workspace, user, images[index].image_id))),
+            render(outgoing_film(workspace, get_image(workspace, user, images[index].image_id))),
         )
-        for index in sorted({0, *priors, *(box.image for line in report.lines for box in line.boxes)})
+        for index in sorted({0, *priors, *marked})
     }
 
 
-def report_of(workspace: Workspace, user: User, review: Review) -> Report:
+def report_of(workspace: Workspace, user: User, review: Review, *, with_notes: bool) -> Report:
     signature = review.last(Action.SIGN)
     if review.status is not ReviewStatus.SIGNED or signature is None:
         raise Conflict("Sign the review before making its report.")
@@ -97,10 +107,11 @@ def report_of(workspace: Workspace, user: User, review: Review) -> Report:
         "Question": review.question.title,
         "Patient": review.reading.context.patient,
         "Views": case.views,
-        "Indication": case.notes.indication,
+        "Indication": review.reading.context.notes.indication if with_notes else "",
         "Model": "" if is_blinded(workspace, user) else ", ".join(models) or review.reading.model_version,
         "Signed": f"{get_user(workspace, review.user_id).name}, {signature.time[:16].replace('T', ' ')} UTC",
     }
+    images = [get_image(workspace, user, shown.image_id) for shown in review.reading.context.images]
     silent = not_assessed(review, load_vocabulary(workspace.folder))
     remainder = f"Not assessed: {', '.join(silent)}." if silent else ""
     return Report(
@@ -109,6 +120,7 @@ def report_of(workspace: Workspace, user: User, review: Review) -> Report:
         tuple(_line(review, number, step) for number, step in enumerate(review.reading.trace.steps, 1)),
         _conclusion(review),
         "The reader affirms that any finding not listed above is absent." if review.affirms_nothing_else else remainder,
+        tuple(measured(review.measurements, images)),
     )
 
 

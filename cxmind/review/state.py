@@ -10,7 +10,7 @@ from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude, plan
-from cxmind.review.acts import Act, Action, Decision
+from cxmind.review.acts import Act, Action, Decision, Measurement
 from cxmind.review.entries import Draft, Entry
 
 
@@ -109,6 +109,34 @@ class Review:
     def standing(self) -> list[Decision]:
         undone = {decision.undoes for decision in self.decisions}
         return [d for d in self.decisions if d.action is not Action.UNDO and d.key not in undone]
+
+    @cached_property
+    def measuring(self) -> list[Act]:
+        """The measuring acts that stand. An undo that left no decision has taken one of them back."""
+        standing, deciding = list[Act](), {decision.key for decision in self.decisions}
+        for act in (done.act for done in self.history):
+            if act.action is Action.MEASURE:
+                standing.append(act)
+            elif act.action is Action.UNDO and act.key not in deciding:
+                standing.pop()
+        return standing
+
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        last = self.measuring[-1] if self.measuring else (signed := self.last(Action.SIGN)) and signed.act
+        return last.measurements if last else ()
+
+    @property
+    def undoable(self) -> list[str]:
+        """The keys of the acts that can be undone, the next last. What a first read carried over counts as earliest."""
+        order = {done.act.key: place for place, done in enumerate(self.history)}
+        keys = dict.fromkeys((*(one.key for one in self.standing), *(one.key for one in self.measuring)))
+        return sorted(keys, key=lambda key: order.get(key, -1))
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether anything of the reader's may name an image by its place in the reading."""
+        return bool(self.decisions or any(done.act.measurements for done in self.history))
 
     def decision_on(self, entry: Entry) -> Decision | None:
         return self._decided.get(entry.id)

@@ -13,6 +13,7 @@ from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import get_case, load_case
 from cxmind.cases.store.patients import log_in_study
 from cxmind.errors import Conflict, InvalidInput, NeedsConfirmation
+from cxmind.review.progress import catch_up
 from cxmind.studies import store
 from cxmind.studies.blinding import Output
 from cxmind.studies.design import ArmSource, Design
@@ -87,6 +88,7 @@ def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters
     """The matching cases that the study does not have yet; with `count`, that many of them, drawn by its seed."""
     seed = get_study(workspace, user, study_id).design.seed
     taken = set(store.case_ids(workspace, study_id))
+    catch_up(workspace)
     free = [case_id for case_id in matching(workspace, user, filters) if case_id not in taken]
     if not free or not 0 < (count or len(free)) <= len(free):
         raise InvalidInput(

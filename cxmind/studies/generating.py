@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import pictures_of
 from cxmind.errors import Conflict, CxMindError
+from cxmind.imaging.covering import outgoing
 from cxmind.models.guided import Guide
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
@@ -63,7 +65,8 @@ def generate(
             continue
         model = open_model(replace(options, model=arm.model), workspace, lambda *_: None)
         for count, case in enumerate(missing, 1):
-            pictures = pictures_of(workspace, user, case.context)
+            # The model sees what the study's readers will, so that it cannot read a name out to them.
+            pictures = [replace(one, load=partial(outgoing, one)) for one in pictures_of(workspace, user, case.context)]
             checkpoints = read_guided(Guide(model, vocabulary, case.context, pictures, design.question)).checkpoints
             with workspace.writing():
                 now = get_study(workspace, user, study_id, StudyState.DRAFT).design

@@ -140,16 +140,16 @@ def flag_item(workspace: Workspace, user: User, study_id: int, position: int, no
         record_flag(workspace, user, _item_at(workspace, reader, position).item.case_id, note)
 
 
-def image_to_see(workspace: Workspace, user: User, image_id: int) -> StoredImage:
-    """One of a case that the user may open, or one that is hung with an item of theirs in a running study."""
+def image_to_see(workspace: Workspace, user: User, image_id: int) -> tuple[StoredImage, bool]:
+    """The image, and whether the user may see it only because it hangs with an item of theirs in a running study."""
     try:
-        return get_image(workspace, user, image_id)
+        return get_image(workspace, user, image_id), False
     except Forbidden:
         image = load_image(workspace, image_id)
         contexts = store.contexts_to_rate(workspace, user, image.case_id)
         if not any(shown.image_id == image_id for context in contexts for shown in context.images):
             raise
-        return image
+        return image, True
 
 
 def _check(study: Study, slots: list[Slot], sheet: Scoresheet, mark: Mark) -> None:

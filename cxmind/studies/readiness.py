@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role
-from cxmind.cases.store.holds import cause_of_hold
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.studies import store
@@ -41,10 +41,8 @@ def readiness(workspace: Workspace, study: Study) -> Readiness:
     blockers = [*_of_design(design, cases, readers), *_of_outputs(design, cases, outputs)]
     if design.rubric.kind is Kind.AIDED:
         blockers += _of_truth(workspace, design, cases)
-    holds = {case.case_id: cause_of_hold(workspace, (one.image_id for one in case.context.images)) for case in cases}
-    for cause in sorted(set(filter(None, holds.values()))):
-        held = _numbers(case_id for case_id, own in holds.items() if own == cause)
-        blockers.append(f"These cases are held back for {cause}: {held}. See to that, or remove them.")
+    if damaged := [c.case_id for c in cases if has_damaged_film(workspace, (one.image_id for one in c.context.images))]:
+        blockers.append(f"These cases have a damaged film: {_numbers(damaged)}. Import it again, or remove them.")
     if workspace.setting("is_ephemeral"):
         blockers.append("This server has no durable storage, so a restart would lose the ratings. Mount a bucket.")
     return Readiness(tuple(blockers), tuple(_warnings(workspace, study, readers, outputs)))

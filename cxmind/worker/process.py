@@ -20,7 +20,6 @@ from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.store import choices_made, chosen
 from cxmind.models.versions import ModelVersion, resolve
-from cxmind.processes import lower_priority
 from cxmind.serial import from_json, to_json
 from cxmind.worker.queue import mark_served
 from cxmind.worker.scheduler import Scheduler
@@ -30,14 +29,12 @@ from cxmind.workspace.workspace import Workspace
 CHANGE_OVER = 75  # the exit status that asks to be started again, on the workspace's newly chosen model
 REOPEN = 76  # the same, for a server that has come back or has other models
 _SERVER_SECONDS = 10  # between two looks at that
-_NICENESS = 5  # a reader's key press comes before the model's next token
 
 
 def main(folder: Path, output: TextIO) -> int:
     options = from_json(ModelOptions, sys.stdin.readline())
     wake, folders, telling = Event(), SimpleQueue[Path](), Lock()
     Thread(target=_listen, args=(wake, folders), daemon=True).start()
-    lower_priority(_NICENESS)
 
     def tell(news: ModelStatus | int) -> None:
         with telling:

@@ -16,6 +16,7 @@ from cxmind.cases.store.cases import get_case
 from cxmind.errors import CxMindError, Forbidden, NotFound, Unavailable
 from cxmind.models.guided import Guide
 from cxmind.models.model import Model
+from cxmind.processes import lower_thread_priority
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import load_vocabulary
@@ -52,6 +53,8 @@ class Worker:
         self._vocabulary = load_vocabulary(workspace.folder)
         self._guide = lru_cache(16 + 4 * model.slots)(self._make_guide)
         self._pool = ThreadPoolExecutor(model.slots, "reading") if model.slots > 1 else None
+        # A priority cannot be raised again, so the work that nobody waits for has a thread of its own.
+        self._spare = ThreadPoolExecutor(1, "reading ahead", lower_thread_priority)
         self._in_flight: set[str] = set()
         self._rests_until = 0.0
         self._last_served: dict[int, float] = {}
@@ -76,7 +79,7 @@ class Worker:
             if self._start(queue.awaited_jobs(self._workspace, self._last_served)):
                 return True
             is_spare = 2 * len(self._in_flight) < self._model.slots and time.monotonic() >= self._rests_until
-            return self._reads_ahead and is_spare and self._work_ahead()
+            return self._reads_ahead and is_spare and self._spare.submit(self._work_ahead).result()
         except (NotFound, Forbidden):
             logger.info("A case was erased, or masked for a study, while the model was reading it.")
         except Unavailable:

@@ -11,13 +11,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from cxmind.errors import Conflict, InvalidInput, NotFound
+from cxmind.errors import Conflict, Damaged, InvalidInput, NotFound
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.checking import Damage, Track, contents_in, database_damage, file_damage
-from cxmind.workspace.contents import DATABASE, LOCK, OWN_NAMES, file_hash, is_inside, own_files
+from cxmind.workspace.contents import (
+    DATABASE,
+    LOCK,
+    OWN_NAMES,
+    PRIVATE,
+    file_hash,
+    is_inside,
+    make_private,
+    own_files,
+    private_files,
+)
 from cxmind.workspace.films import FilmStore, film_file
 from cxmind.workspace.health import record_damage
 from cxmind.workspace.migrations import is_from_newer_version
+from cxmind.workspace.private import note_private
 from cxmind.workspace.salvage import salvage
 from cxmind.workspace.scratch import becoming, scratch_in, sweep
 from cxmind.workspace.workspace import Workspace, now
@@ -36,11 +47,14 @@ class Manifest:
     damaged: tuple[Damage, ...] = ()
 
 
-def back_up(home: Path, out: Path, track: Track) -> Manifest:
-    """Saves all that is whole."""
+def back_up(home: Path, out: Path, track: Track, *, with_private: bool = False) -> Manifest:
+    """Save all that is whole."""
     if out.exists():
         raise Conflict(f"{out} exists. Name a new file, so that an older backup is never lost to a failed one.")
     out.parent.mkdir(parents=True, exist_ok=True)
+    if (home / PRIVATE).exists():
+        with suppress(Damaged, sqlite3.DatabaseError):
+            note_private(Workspace(home, create=False))
     with whole_copy(home) as (database, damaged), becoming(home, out) as partial:
         with closing(sqlite3.connect(database)) as copy:
             # A restored workspace must not take this one's processes for its own, and cancel them.
@@ -48,6 +62,7 @@ def back_up(home: Path, out: Path, track: Track) -> Manifest:
                 "UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)"
             )
             names = [DATABASE, *map(film_file, contents_in(copy)), *own_files(home)]
+        names += private_files(home) if with_private else ()
         if damaged:  # a film whose row is lost may still be whole
             found = (file.name.removesuffix(".npy.gz") for file in sorted(home.glob("images/*/*.npy.gz")))
             names = list(dict.fromkeys([*names, *(film_file(one) for one in found if not FilmStore(home).fault(one))]))
@@ -90,11 +105,14 @@ def restore(backup: Path, folder: Path, track: Track) -> Manifest:
     scratch = folder / _RESTORING
     left = [path for path in folder.glob("*") if path.name != LOCK]
     is_interrupted = scratch.exists() and not (folder / DATABASE).exists()
-    if folder.is_file() or any(not (is_interrupted and path.name in (_RESTORING, *OWN_NAMES)) for path in left):
+    if folder.is_file() or any(
+        not (is_interrupted and path.name in (_RESTORING, PRIVATE, *OWN_NAMES)) for path in left
+    ):
         raise Conflict(f"{folder} is not empty. Restore into a new folder, and serve that with --workspace.")
     for path in sorted(left, key=lambda path: path == scratch):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(folder)
     scratch.mkdir()
     try:
         manifest = _unpack(backup, scratch, track)

@@ -1,11 +1,16 @@
 """The files that make up a workspace beside its database. Logs and unfinished runs' checkpoints are not among them."""
 
 import hashlib
+import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 DATABASE = "cxmind.db"
 LOCK = "server.lock"
+PRIVATE = "private"
 CHECKSUMS = "checksums.json"  # in an adapter's folder
 CORRUPT = "The workspace's database is damaged. `cxmind check` says how, and `cxmind backup` saves what is whole."
 
@@ -16,6 +21,10 @@ OWN_NAMES = ("images", *(pattern.partition("/")[0] for pattern in _OWN_FILES))
 def own_files(folder: Path) -> list[str]:
     paths = (path for pattern in _OWN_FILES for path in folder.glob(pattern) if path.is_file())
     return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def private_files(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in (folder / PRIVATE).rglob("*") if path.is_file())
 
 
 def is_corruption(error: BaseException) -> bool:
@@ -33,3 +42,27 @@ def is_inside(name: str) -> bool:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def make_private(folder: Path) -> None:
+    """Close the folder to the machine's other accounts, unless its file system has no permissions to change."""
+    if (mode := folder.stat().st_mode) & 0o077:
+        with suppress(OSError):
+            folder.chmod(mode & 0o7700)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A private file that takes the place of `path` once it is whole and on disk. No folder is made for it."""
+    (partial := path.with_name(f"{path.name}.partial")).touch(0o600)
+    with partial.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    with suppress(OSError):  # Windows, and some mounted buckets, cannot flush a folder
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,6 +1,7 @@
 """The pages that have changed in a database, read from its write-ahead log, as Litestream reads them.
 
-Litestream itself is a program to install, and Python's sqlite3 lacks the session extension.
+Litestream itself would not serve: a Space installs only Python packages, and Litestream copies neither the films nor
+the adapters, which have to arrive before the rows that name them. Python's sqlite3 lacks the session extension.
 """
 
 import sqlite3
@@ -69,6 +70,10 @@ class Follower:
 
     def let_go(self) -> None:
         self.reader.rollback()
+
+    def close(self) -> None:
+        self.reader.close()
+        self._writer.close()
 
     def copy_to(self, file: Path) -> None:
         """The database as `reader` sees it, page for page."""

@@ -96,6 +96,11 @@ def crossover(db: Database) -> None:
     _run_script(db, "crossover.sql")
 
 
+@migrations()
+def privacy(db: Database) -> None:
+    _run_script(db, "privacy.sql")
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

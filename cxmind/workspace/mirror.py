@@ -5,27 +5,28 @@ import logging
 import shutil
 import sqlite3
 import time
-from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from threading import Event, Thread
+from threading import Condition, Event, Thread
 
-from cxmind.errors import Conflict, Damaged, InvalidInput
-from cxmind.workspace import states
-from cxmind.workspace.checking import REPAIR, contents_in, database_damage, file_damage
-from cxmind.workspace.contents import CORRUPT, DATABASE, file_hash, is_inside, own_files
+from cxmind.errors import Conflict, Damaged, InvalidInput, NotDurable
+from cxmind.serial import from_json, to_json
+from cxmind.workspace import claim, states
+from cxmind.workspace.checking import REPAIR, database_damage
+from cxmind.workspace.contents import CORRUPT, DATABASE, file_hash, own_files, replacing
 from cxmind.workspace.films import film_file
-from cxmind.workspace.health import mark_film, record_damage
+from cxmind.workspace.health import mark_film
 from cxmind.workspace.log import PAGE, Follower
-from cxmind.workspace.migrations import is_from_newer_version
-from cxmind.workspace.scratch import scratch_in, sweep
-from cxmind.workspace.states import Header, Name, replacing
+from cxmind.workspace.recovery import recover
+from cxmind.workspace.states import Header, Name
 from cxmind.workspace.workspace import Workspace
 
 INTERVAL_SECONDS = 1
 # A bucket flushes late and in any order, so what a new generation replaces is kept for a while.
 GRACE_SECONDS = 120
-_MARKER = "mirrored"  # in the workspace: the name of the last state that it wrote or was restored from
+_CONFIRMING_SECONDS = 12  # a page waits 15 for the answer to a save
+_BOOKMARK = "mirrored"
 # A generation ends once its changes outweigh the database, each state counting as at least so many bytes.
 _STATE_BYTES = 100_000
 _LEAST_GENERATION_BYTES = 30_000_000
@@ -33,48 +34,92 @@ _LEAST_GENERATION_BYTES = 30_000_000
 logger = logging.getLogger(__name__)
 
 
-class Mirror:
-    """`problem` says why the copy is behind. Once `is_superseded`, another server has taken the copy over."""
+@dataclass(frozen=True)
+class Bookmark:
+    """What a workspace remembers of its copy: the last state that it wrote, and the last erasure that has left it.
 
-    def __init__(self, home: Path, folder: Path) -> None:
-        """Restores the workspace if it has gone."""
-        self._folder, self.problem, self.is_superseded = folder, "", False
-        home = home.expanduser().resolve()
-        if folder.resolve().is_relative_to(home) or home.is_relative_to(folder.resolve()):
+    `home` is where the workspace was, so that a duplicate of its folder is not taken for it.
+    """
+
+    state: str = ""
+    folder: Path | None = None
+    home: Path | None = None
+    erasure: int | None = None
+
+
+def bookmark_of(home: Path) -> Bookmark:
+    try:
+        text = (home / _BOOKMARK).read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return Bookmark()
+    return from_json(Bookmark, text) if text.startswith("{") else Bookmark(text)  # version 0.2 kept only the state
+
+
+def durable_folder_of(home: Path) -> Path | None:
+    home = home.expanduser().resolve()
+    return bookmark.folder if home.is_dir() and (bookmark := bookmark_of(home)).home == home else None
+
+
+class Mirror:
+    """`problem` says why the copy is behind, and `gap` what was missing when the workspace was restored from it."""
+
+    def __init__(self, home: Path, folder: Path, lag: float = 0) -> None:
+        """Claim the folder, and restore the workspace from it if the workspace has gone.
+
+        `lag` is how many seconds the storage may take to show one machine's writes to another.
+        """
+        home, folder = home.expanduser().resolve(), folder.expanduser().resolve()
+        self._home, self._folder, self._lag, self.problem, self.gap = home, folder, lag, "", ""
+        if folder.is_relative_to(home) or home.is_relative_to(folder):
             raise InvalidInput(
                 f"The workspace {home} must be on the local disk, apart from the durable folder {folder}."
             )
-        (folder / "states").mkdir(parents=True, exist_ok=True)
-        if not (home / DATABASE).exists() and states.names_in(folder):
-            _restore(folder, home)
-        self.workspace = Workspace(home)
-        self._identity = self.workspace.keyed_hash("mirror")
-        self._check_is_ahead()
-        self._name = max(states.names_in(folder), default=Name(0, 0))
+        self._bookmark = bookmark_of(home)
+        self.workspace = self._take_over()
+        self._name = Name(self._claim.generation - 1, 0)
         self._follower, self._files = Follower(home / DATABASE), dict[str, str]()
         self._erasures: int | None = None
         self._last_image = self._written = 0
         self._based_at: float | None = None  # when the generation began, until those before it have been pruned
         self._hash = lru_cache(None)(lambda path, *_: file_hash(path))
-        self._stopping, self._thread = Event(), Thread(target=self._run, name="mirror", daemon=True)
+        self._asked = self._answered = 0  # each caller of `confirm` takes a number
+        self._progress, self._wake, self._stopping = Condition(), Event(), Event()
+        self._thread = Thread(target=self._run, name="mirror", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """After one last copy."""
+        """Make one last copy. The server may stay off for long, so an erasure does not wait for the next start."""
         self._stopping.set()
+        self._wake.set()
         self._thread.join()
+        if self.workspace.last_erasure() != self._bookmark.erasure:
+            time.sleep(self._lag if self._based_at else 0)
+            self._attempt(grace=0)
+        self.close()
+
+    def close(self) -> None:
+        self._follower.close()
+
+    def confirm(self) -> None:
+        """Wait until all that has been committed is in the copy. Callers that wait together share one state."""
+        with self._progress:
+            self._asked = number = self._asked + 1
+            self._wake.set()
+            if not self._progress.wait_for(lambda: self._answered >= number, _CONFIRMING_SECONDS):
+                raise NotDurable("The durable storage is slow to answer.")
+            if self.problem:
+                raise NotDurable(self.problem)
 
     def copy(self) -> None:
-        """Writes a state if anything has changed, after the files that it names."""
-        if states.state_path(self._folder, Name(self._name.generation + 1, 0)).exists():
-            self.is_superseded = True
-            raise Conflict("Another server has taken over the durable storage. Reload the page to reach it.")
-        home = self.workspace.folder
-        stats = {name: (home / name).stat() for name in own_files(home)}
-        files = {name: self._hash(home / name, one.st_size, one.st_mtime_ns) for name, one in stats.items()}
+        """Write a state if anything has changed, after the files that it names."""
+        claim.require(self._folder, self._claim)
+        stats = {name: (self._home / name).stat() for name in own_files(self._home)}
+        files = {name: self._hash(self._home / name, one.st_size, one.st_mtime_ns) for name, one in stats.items()}
         try:
+            if not states.state_path(self._folder, self._name).exists():  # a mount has come back without it
+                self._follower.let_go()
             if (erasures := self.workspace.last_erasure()) != self._erasures:
                 # An erased patient must not live on in a base's pages, and scrubbing waits for the log's readers.
                 self._follower.let_go()
@@ -88,32 +133,80 @@ class Mirror:
             raise
 
     def prune(self, grace: float = GRACE_SECONDS) -> None:
-        """Once this generation has had its time, deletes the earlier ones, and the files that only those name."""
+        """Once this generation has had its time, delete the earlier ones, and the files that only those name."""
         if self._based_at is None or time.monotonic() - self._based_at < grace or not self._follower.is_following:
             return
-        for name in states.names_in(self._folder):
-            if name.generation < self._name.generation:
-                states.state_path(self._folder, name).unlink()
-        for file in (*self._folder.glob("states/*.partial"), *self._folder.glob("files/*")):
-            if file.name not in self._files.values():
-                file.unlink()
-        for file in self._folder.glob("images/*/*"):
-            sql, content = "SELECT 1 FROM images WHERE content = ?", file.name.removesuffix(".npy.gz")
-            if not self._follower.reader.execute(sql, (content,)).fetchall():
-                file.unlink()
+        folder, sql = self._folder, "SELECT 1 FROM images WHERE content = ?"
+        unused = [
+            *(states.state_path(folder, one) for one in states.names_in(folder) if one < self._name.base),
+            *folder.glob("states/*.partial"),
+            *(file for file in folder.glob("files/*") if file.name not in self._files.values()),
+            *(
+                file
+                for file in folder.glob("images/*/*")
+                if not self._follower.reader.execute(sql, (file.name.removesuffix(".npy.gz"),)).fetchall()
+            ),
+        ]
+        for file in unused:
+            claim.require(folder, self._claim)
+            file.unlink(missing_ok=True)
+        claim.require(folder, self._claim)  # a folder that was away listed nothing
         self._based_at = None
+        self._remember(replace(self._bookmark, erasure=self._erasures))
+
+    def _take_over(self) -> Workspace:
+        home, folder, owner = self._home, self._folder, claim.owner_of(self._folder)
+        if owner is None:
+            self._require_unused()
+        elif not (home / DATABASE).exists():
+            self._claim = claim.take(folder, owner)
+            time.sleep(2 * self._lag)  # for the claim to reach the previous server, and its last state to come back
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._remember(Bookmark(str(Name(self._claim.generation - 1, 0)), folder, home))
+            self.gap = recover(folder, home)
+            return Workspace(home)
+        workspace = Workspace(home)
+        identity = workspace.keyed_hash("mirror")
+        self._require_ahead(owner in (None, identity))  # a refused server must not stop the one that is running
+        self._claim = claim.take(folder, identity)
+        self._require_ahead(True)
+        return workspace
+
+    def _require_unused(self) -> None:
+        """Refuse a folder that holds no copy, unless it is a new one. An empty mount point looks like a new folder."""
+        folder, had_copy = self._folder, self._bookmark.state and self._bookmark.folder in (None, self._folder)
+        if not folder.is_dir():
+            raise NotDurable(f"The durable folder {folder} is not there. Mount it or, if it is a new one, create it.")
+        if not claim.is_unused(folder):
+            raise InvalidInput(f"{folder} holds other files, and no whole copy of a workspace. Name an empty folder.")
+        if had_copy:
+            raise NotDurable(
+                f"The durable folder {folder} is empty, but this workspace has a copy. Mount it or, to begin a new "
+                f"copy there, delete {self._home / _BOOKMARK}."
+            )
+
+    def _require_ahead(self, is_own: bool) -> None:
+        """A workspace that is on the local disk must not overwrite a copy that is another's, or further on."""
+        if not is_own or any(str(name) > self._bookmark.state for name in states.names_in(self._folder)):
+            raise Conflict(
+                f"{self._folder} holds work that {self._home} does not have. Start with an empty workspace folder to "
+                "restore it, or name another durable folder."
+            )
 
     def _write_state(self, files: dict[str, str]) -> None:
-        follower, home = self._follower, self.workspace.folder
+        follower = self._follower
         is_base = not follower.is_following or self._written > max(follower.size, _LEAST_GENERATION_BYTES)
         pages = follower.advance()
+        is_base |= follower.reader.execute("SELECT max(id) FROM erasures").fetchall() != [(self._erasures,)]
+        for part in ("states", "files", "images") if is_base else ():
+            claim.require(self._folder, self._claim)
+            (self._folder / part).mkdir(0o700, exist_ok=True)
         self._copy_films(0 if is_base else self._last_image)
         for name, digest in files.items():
-            self._put(home / name, self._folder / "files" / digest)
+            self._put(self._home / name, self._folder / "files" / digest)
         state = Name(self._name.generation + 1, 0) if is_base else Name(self._name.generation, self._name.number + 1)
-        header = Header("cxmind-state-2", self._identity, follower.size, files, None if is_base else (*pages,))
-        with replacing(home / _MARKER) as marker:
-            marker.write(str(state).encode())
+        header = Header("cxmind-state-2", self._claim.workspace, follower.size, files, None if is_base else (*pages,))
+        self._remember(replace(self._bookmark, state=str(state), folder=self._folder, home=self._home))
         if is_base:
             with self.workspace.scratch() as scratch:
                 follower.copy_to(scratch / DATABASE)
@@ -126,6 +219,7 @@ class Mirror:
             states.write_state(self._folder, state, header, io.BytesIO(b"".join(pages.values())))
             self._written += max(len(pages) * PAGE, _STATE_BYTES)
         self._name = state
+        claim.require(self._folder, self._claim)
 
     def _copy_films(self, after: int) -> None:
         """An image's pixels change only with an erasure, which begins a generation. So the others need no look."""
@@ -134,74 +228,40 @@ class Mirror:
                 if fault := self.workspace.films.fault(content):
                     mark_film(self.workspace, content, f"{fault} {REPAIR}")
                 else:
+                    target.parent.mkdir(0o700, exist_ok=True)
                     self._put(self.workspace.films.path(content), target)
             self._last_image = image_id
 
     def _put(self, source: Path, target: Path) -> None:
         if not target.exists():
-            with suppress(FileNotFoundError), source.open("rb") as original, replacing(target) as copy:  # just erased
+            with source.open("rb") as original, replacing(target) as copy:
                 shutil.copyfileobj(original, copy)
 
+    def _remember(self, bookmark: Bookmark) -> None:
+        with replacing(self._home / _BOOKMARK) as file:
+            file.write(to_json(bookmark).encode())
+        self._bookmark = bookmark
+
     def _run(self) -> None:
-        is_last, erasures_then = False, self.workspace.last_erasure()
-        while not (is_last or self.is_superseded):
-            is_last, began = self._stopping.is_set(), time.monotonic()
-            try:
-                self.copy()
-                # The server may stay off for long, and an erasure is not to wait for it.
-                has_erased = is_last and self.workspace.last_erasure() != erasures_then
-                self.prune(0 if has_erased else GRACE_SECONDS)
-                self.problem = ""
-            except (Conflict, Damaged, OSError, sqlite3.Error) as error:
-                cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-                if self.problem != (problem := f"New work is not reaching the durable storage: {cause}."):
-                    logger.error(problem)
-                self.problem = problem
-            self._stopping.wait(max(INTERVAL_SECONDS, 2 * (time.monotonic() - began) if self.problem else 0))
-        self._follower.let_go()
+        is_last = False
+        while not is_last:
+            self._wake.clear()
+            is_last, asked, began = self._stopping.is_set(), self._asked, time.monotonic()
+            self._attempt(GRACE_SECONDS)
+            with self._progress:
+                self._answered = asked
+                self._progress.notify_all()
+            if self.problem:  # a base that keeps failing must not take a whole core
+                self._stopping.wait(time.monotonic() - began)
+            self._wake.wait(0 if self._stopping.is_set() else INTERVAL_SECONDS)
 
-    def _check_is_ahead(self) -> None:
-        """A workspace that is on the local disk must not overwrite a copy that is another's, or further on."""
-        marker = self.workspace.folder / _MARKER
-        for name in reversed(states.names_in(self._folder)):
-            if header := states.read_header(self._folder, name):
-                if header.workspace != self._identity or not marker.exists() or marker.read_text() < str(name):
-                    raise Conflict(
-                        f"{self._folder} holds work that {self.workspace.folder} does not have. Start with an empty "
-                        "workspace folder to restore it, or name another durable folder."
-                    )
-                return
-
-
-def _restore(folder: Path, home: Path) -> None:
-    """From the newest database that is whole. A file that is lost or damaged is marked, and all else goes on."""
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    sweep(home)
-    names = states.names_in(folder)
-    with scratch_in(home) as scratch:
-        database = scratch / DATABASE
-        tried = (states.rebuild(folder, one, database) for one in sorted({n.generation for n in names}, reverse=True))
-        name, header = next((found for found in tried if found and not database_damage(database)), (None, None))
-        if header is None:
-            raise InvalidInput(
-                f"{folder} holds no whole copy of a workspace. Restore a backup, or name another folder."
-            )
-        if is_from_newer_version(database):
-            raise InvalidInput(f"The copy in {folder} was made by a newer version. Upgrade CX-Mind Review.")
-        with closing(sqlite3.connect(database)) as connection:
-            sources = {file: file for file in map(film_file, contents_in(connection))}
-        for file, source in (sources | {file: f"files/{digest}" for file, digest in header.files.items()}).items():
-            if is_inside(file) and is_inside(source) and (folder / source).is_file():
-                (home / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(folder / source, home / file)
-        damaged = file_damage(database, home)
-        (home / _MARKER).write_text(str(names[-1]))
-        database.replace(home / DATABASE)  # last, so that a restore that is interrupted starts again
-    logger.info(
-        "The workspace was restored from %s%s.", folder, "" if name == names[-1] else ", without its newest changes"
-    )
-    record_damage(Workspace(home), damaged)
-    for damage in damaged:
-        logger.error("Damaged: %s", damage)
-        if damage.image is not None:  # so that a repaired film is copied again
-            (folder / damage.file).unlink(missing_ok=True)
+    def _attempt(self, grace: float) -> None:
+        try:
+            self.copy()
+            self.prune(grace)
+            self.problem = ""
+        except (NotDurable, Damaged, OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+            if self.problem != (problem := f"Nothing can be saved to the durable storage: {cause}."):
+                logger.error(problem)
+            self.problem = problem

@@ -6,12 +6,9 @@ before it, or in the first format from number 0. A file is gzip: a line of JSON,
 
 import gzip
 import io
-import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,7 +16,7 @@ from typing import IO, Literal, NamedTuple
 
 from cxmind.errors import InvalidInput
 from cxmind.serial import from_json, to_json
-from cxmind.workspace.contents import file_hash
+from cxmind.workspace.contents import file_hash, replacing
 from cxmind.workspace.log import PAGE
 
 
@@ -50,7 +47,7 @@ class Header:
     sha256: str = ""
 
 
-def state_path(folder: Path, name: Name) -> Path:
+def state_path(folder: Path, name: Name | str) -> Path:
     return folder / "states" / f"{name}.gz"
 
 
@@ -98,16 +95,6 @@ def rebuild(folder: Path, generation: int, database: Path) -> tuple[Name, Header
                     file.write(stream.read(PAGE))
             file.truncate(header.size)
     return chain[-1] if chain[-1][1].sha256 in ("", file_hash(database)) else None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (partial := path.with_name(f"{path.name}.partial")).open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def _header(line: bytes) -> Header:

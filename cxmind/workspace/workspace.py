@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from sqlite_utils import Database
 
 from cxmind.errors import Damaged, InvalidInput, NotFound
-from cxmind.workspace.contents import CORRUPT, DATABASE, is_corruption
+from cxmind.workspace.contents import CORRUPT, DATABASE, PRIVATE, is_corruption, make_private
 from cxmind.workspace.films import FilmStore
 from cxmind.workspace.migrations import is_from_newer_version, migrations
 from cxmind.workspace.scratch import scratch_in, sweep
@@ -52,12 +52,12 @@ class Workspace:
             )
         self.adapters = self.folder / "adapters"
         self.films = FilmStore(self.folder, lambda content: self.exists(_HAS_CONTENT, content))
-        # No backup, export or durable copy takes anything from here.
-        self.private = self.folder / "private"
+        self.private = self.folder / PRIVATE
         self._local = threading.local()
         self._writer = threading.Lock()  # it wakes a waiting thread at once, where SQLite looks ever more seldom
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(self.folder)
             sweep(self.folder)
             self._migrate()
         except (OSError, sqlite3.DatabaseError) as error:

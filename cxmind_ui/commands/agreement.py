@@ -7,7 +7,7 @@ import typer
 
 from cxmind.serial import to_plain
 from cxmind.workspace.workspace import DEFAULT_HOME
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 from evaluation.agreement.scales import Level, Weights
 
 
@@ -25,11 +25,10 @@ def agreement(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Agreement between readers, on any table."""
     from evaluation.agreement import summary
     from evaluation.agreement.table import read_ratings
 
-    ratings = read_ratings(table.read_bytes(), item, reader, rating, scale.split(","), where or ())
+    ratings = read_ratings(contents(table), item, reader, rating, scale.split(","), where or ())
     if not reader:
         say(f"Taken as readers: {', '.join(map(str, ratings.readers))}.", error=True)
     found = summary.agreement(ratings, level, weights)

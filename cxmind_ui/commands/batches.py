@@ -9,6 +9,7 @@ from cxmind.accounts import people
 from cxmind.accounts.store import local_user
 from cxmind.cases.search import Filters, matching
 from cxmind.errors import InvalidInput
+from cxmind.review.progress import catch_up
 from cxmind.serial import to_plain
 from cxmind.team import batches
 from cxmind.team.records import Batch, Rules
@@ -16,7 +17,7 @@ from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
-app = typer.Typer(help="Batches: hand cases to readers, and follow their progress.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The batch's name.")]
 Cases = Annotated[list[int] | None, typer.Argument(help="Case numbers.", max=2**53)]
 Search = Annotated[str | None, typer.Option(help="Take the cases that match, in place of numbers; “” for all.")]
@@ -96,7 +97,8 @@ def close(name: Name, home: Home = DEFAULT_HOME) -> None:
 def _chosen(workspace: Workspace, cases: list[int] | None, search: str | None) -> list[int]:
     if bool(cases) == (search is not None):
         raise InvalidInput("Give either case numbers or --search.")
-    return cases or matching(workspace, local_user(workspace), Filters(search or ""))
+    catch_up(workspace)
+    return cases or matching(workspace, local_user(workspace), Filters(search or "", hidden_references=True))
 
 
 def _ids(workspace: Workspace, names: list[str] | None) -> list[int]:

@@ -14,7 +14,8 @@ from cxmind.cases.origins import key_table
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.words import in_series
+from cxmind.words import in_series, plural
+from cxmind.workspace.contents import replacing
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, progress_bar, say
 from cxmind_ui.commands.patients import patient_number
@@ -42,7 +43,6 @@ def import_files(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Import radiographs, de-identified. Keep the output: which file became which case is not stored."""
     workspace = Workspace(home)
     run = Import(workspace, local_user(workspace), centre, overwrite=overwrite, keeps_columns=keep_columns)
     follow_import(workspace, run, run.add_paths(paths), key, as_json)
@@ -52,8 +52,8 @@ def follow_import(
     workspace: Workspace, run: Import, outcomes: Iterable[Outcome], key: Path | None, as_json: bool
 ) -> None:
     """An imported file's line goes out at once, so that it is not lost with the process."""
-    if key and key.exists():
-        raise Conflict(f"{key} exists. Name a new file, so that no earlier key table is lost.")
+    if key:
+        _require_new(key)
     lists: dict[Result, list[str]] = {result: [] for result in _LISTS}
     if as_json:
         typer.echo('{"imported": [')
@@ -73,12 +73,42 @@ def follow_import(
             rest = (f'"{name}": [{", ".join(lists[result])}]' for result, name in list(_LISTS.items())[1:])
             typer.echo("],\n" + ",\n".join(rest) + "}")
         if key:
-            key.touch(0o600)
-            key.write_bytes(key_table(workspace, run.user, run.keys))
+            _write_key(workspace, run, key)
     shown = list(_LISTS)[: 5 if lists[Result.REPAIRED] else 4]
     say(", ".join(f"{len(lists[result])} {_LISTS[result]}" for result in shown) + ".", error=True)
     if lists[Result.REFUSED]:
         raise typer.Exit(1)
+
+
+def key(
+    out: Annotated[Path, typer.Argument(help="A new CSV file. It will hold names, IDs and accession numbers.")],
+    paths: Annotated[list[Path], typer.Argument(help="The files, folders or zips that were imported.")],
+    home: Home = DEFAULT_HOME,
+) -> None:
+    _require_new(out)
+    workspace = Workspace(home, create=False)
+    run = Import(workspace, local_user(workspace), only_keys=True)
+    with progress_bar() as bar:
+        task = bar.add_task("Matching", total=None)
+        for outcome in run.add_paths(paths):
+            bar.update(task, advance=1, total=run.found)
+            if outcome.result in (Result.REFUSED, Result.IGNORED):
+                say(_describe(outcome), error=True)
+    if not run.keys:
+        raise InvalidInput("None of these films is in this workspace.")
+    _write_key(workspace, run, out)
+    say(f"Wrote the keys of {plural(len(run.keys), 'film')} to {out}.")
+
+
+def _require_new(key: Path) -> None:
+    if key.exists():
+        raise Conflict(f"{key} exists. Name a new file, so that no earlier key table is lost.")
+    key.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _write_key(workspace: Workspace, run: Import, key: Path) -> None:
+    with replacing(key) as file:
+        file.write(key_table(workspace, run.user, run.keys))
 
 
 def render_file(
@@ -86,7 +116,6 @@ def render_file(
     out: Annotated[Path, typer.Argument(help="The PNG to write.")],
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write the image as the viewer first shows it: 8-bit, full size."""
     film = read_file(file)
     if out.exists() and out.samefile(file):
         raise InvalidInput(f"{out} is the file to render. Name another for the output.")
@@ -101,7 +130,6 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Erase a patient's cases, images, readings and decisions, for good."""
     number = patient_number(patient)
     workspace = Workspace(home, create=False)
     if not yes:

@@ -7,28 +7,47 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from cxmind.errors import InvalidInput
+from cxmind.imaging.limits import MAX_TABLE_BYTES, MB
 from cxmind.models.loading.files import Progress as Download
 from cxmind.models.loading.files import download_progress
 from cxmind.team.selecting import Selection
 from cxmind.words import plural
 from cxmind.workspace.contents import DATABASE
+from cxmind.workspace.offline import kept_durable
 from cxmind.workspace.workspace import Workspace
-from evaluation.estimates import Comparison, Estimate
-from training.runs.store import Trial
 
-Home = Annotated[Path, typer.Option("--workspace", envvar="CXMIND_HOME", help="The workspace's folder.")]
+if TYPE_CHECKING:  # most commands need neither package, and both are slow to import
+    from evaluation.estimates import Comparison, Estimate
+    from training.runs.store import Trial
+
+
+def _keep_durable(context: typer.Context, home: Path) -> Path:
+    if context.command.name != "serve":  # a server keeps the copy up by itself
+        context.with_resource(kept_durable(home))
+    return home
+
+
+Home = Annotated[
+    Path, typer.Option("--workspace", envvar="CXMIND_HOME", callback=_keep_durable, help="The workspace's folder.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Model = Annotated[str | None, typer.Option(help="A hub id, a model's or an adapter's folder, or a trained version.")]
 Profile = Annotated[str | None, typer.Option(help="The model's family, where its name and type do not tell.")]
 Device = Annotated[str | None, typer.Option(help="cuda, mps or cpu.")]
 Precision = Annotated[str | None, typer.Option(help="auto, fp32, 16bit, 8bit or 4bit.")]
 Server = Annotated[str | None, typer.Option(help="An OpenAI-compatible server's address. Images are sent to it.")]
+SendNotes = Annotated[bool, typer.Option("--send-notes", help="Send the clinical notes to the --server too.")]
+WithNotes = Annotated[
+    bool, typer.Option("--with-notes", help="Include clinical notes and reports, which may name people.")
+]
+Prune = Annotated[bool, typer.Option("--yes", help="Delete an earlier export's files that no longer apply.")]
 
 Images = Annotated[Path | None, typer.Option(help="MIMIC-CXR-JPG's folder, for GEMeX files outside it.")]
 
@@ -43,6 +62,17 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def existing(home: Path) -> Workspace | None:
     return Workspace(home) if (home.expanduser() / DATABASE).exists() else None
+
+
+def contents(file: Path | None) -> bytes:
+    """The bytes of a table or of another small file; none without a file. A file past the limit is never read whole."""
+    if file is None:
+        return b""
+    with file.open("rb") as stream:
+        data = stream.read(MAX_TABLE_BYTES + 1)
+    if len(data) > MAX_TABLE_BYTES:
+        raise InvalidInput(f"{file} is larger than the limit of {MAX_TABLE_BYTES // MB} MB. Split it.")
+    return data
 
 
 def say(text: str, *, error: bool = False) -> None:
@@ -96,18 +126,18 @@ def report_problems(problems: Iterable[object]) -> None:
         say(f"Not used: {problem}", error=True)
 
 
-def with_interval(estimate: Estimate) -> str:
+def with_interval(estimate: "Estimate") -> str:
     interval = "" if estimate.low is None else f" ({estimate.low:.3f} to {estimate.high:.3f})"
     return "undefined" if estimate.value is None else f"{estimate.value:.3f}{interval}"
 
 
-def say_comparison(comparison: Comparison) -> None:
+def say_comparison(comparison: "Comparison") -> None:
     for change in comparison.overall.values():
         say(f"{change.title:46}{change.before:.3f} to {change.after:.3f}, by {with_interval(change.difference)}")
     say(f"Findings that got worse: {', '.join(comparison.worse_findings) or 'none'}")
 
 
-def say_trial(trial: Trial) -> None:
+def say_trial(trial: "Trial") -> None:
     used = ", ".join(plural(count, basis) for basis, count in trial.references.items())
     say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
     say_comparison(trial.comparison)

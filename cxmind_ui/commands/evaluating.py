@@ -30,10 +30,11 @@ def evaluate(
     device: common.Device = None,
     precision: common.Precision = None,
     server: common.Server = None,
+    send_notes: common.SendNotes = False,
+    with_notes: common.WithNotes = False,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Score a model on a data set, with intervals and baselines."""
     from evaluation import runs, scoring
     from evaluation.datasets.opening import open_data
     from evaluation.datasets.samples import file_pictures
@@ -42,7 +43,7 @@ def evaluate(
     from evaluation.report import report_html
 
     options = ModelOptions.from_environment(
-        model=model, profile=profile, device=device, precision=precision, server=server
+        model=model, profile=profile, device=device, precision=precision, server=server, send_notes=send_notes
     )
     vocabulary = load_vocabulary(home.expanduser())
     opened = open_data(data, vocabulary, images)
@@ -66,10 +67,12 @@ def evaluate(
     result = runs.Result(name, opened.name, split, reference, scores, (*map(str, opened.bad_rows), *unread))
     if against:
         other, earlier = judged(replace(options, model=against, profile=None))
-        result = replace(result, against=other, comparison=scoring.compare(runs.usable(earlier), cases))
+        result = replace(result, against=other, comparison=scoring.compare(earlier, everything))
     if out:
         (out / "scores.json").write_text(json.dumps(result.as_plain(), indent=2), encoding="utf-8")
-        (out / "report.html").write_text(report_html(result, cases, file_pictures), encoding="utf-8")
+        (out / "report.html").write_text(
+            report_html(result, cases, file_pictures, with_notes=with_notes), encoding="utf-8"
+        )
         say(f"The report is {out / 'report.html'}.", error=True)
     if as_json:
         return print_json(result.as_plain())

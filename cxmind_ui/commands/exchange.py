@@ -18,9 +18,9 @@ from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.cases import KeyOut, follow_import
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 
-app = typer.Typer(help="Films from a DICOMweb server, and signed reviews back to it.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 Url = Annotated[str | None, typer.Argument(help="Its DICOMweb address. Without it, the one that has been set.")]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d", "%Y%m%d"], help="Of the study.")]
@@ -59,7 +59,7 @@ def import_films(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Import the chest films that match, de-identified. Running it again goes on where it stopped."""
+    """Import the chest films that match. Running it again goes on where it stopped."""
     from cxmind.exchange.fetching import Wanted, fetch, find_studies
     from cxmind.exchange.pacs import connect
 
@@ -110,7 +110,7 @@ def send(
 
     workspace = Workspace(home, create=False)
     user, selection = local_user(workspace), common.selection_of(batch, reader, since, until)
-    found = Results(workspace, user, selection, key.read_bytes() if key else None)
+    found = Results(workspace, user, selection, contents(key))
     found.send(connect(workspace, user, url), common.tracker("Sending"), confirmed=yes)
     say(f"Sent {found.tally}.")
 
@@ -123,14 +123,15 @@ def results(
     since: common.Since = None,
     until: common.Until = None,
     key: KeyIn = None,
+    with_notes: common.WithNotes = False,
+    yes: common.Prune = False,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write the signed diagnoses, of every split, as a spreadsheet, COCO, PDF or DICOM."""
     workspace = Workspace(home, create=False)
     selection = common.selection_of(batch, reader, since, until)
-    found = Results(workspace, local_user(workspace), selection, key.read_bytes() if key else None)
-    found.write(out, kind, common.tracker("Writing"))
+    found = Results(workspace, local_user(workspace), selection, contents(key), with_notes=with_notes)
+    found.write(out, kind, common.tracker("Writing"), confirmed=yes)
     say(f"Wrote {found.tally} to {out}.", error=as_json)
     if as_json:
         print_json(vars(found.tally))
@@ -143,13 +144,10 @@ def boxes(
     arm: Annotated[str | None, typer.Option(help="The imported arm.")] = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Import boxes, as the cases' reference or as a study's arm."""
     if (study is None) != (arm is None):
         raise InvalidInput("Give both --study and --arm, or neither.")
     workspace = Workspace(home, create=False)
-    found = boxing.read_boxes(
-        workspace, user := local_user(workspace), file.read_bytes(), key.read_bytes() if key else None
-    )
+    found = boxing.read_boxes(workspace, user := local_user(workspace), contents(file), contents(key))
     if study is not None and arm:
         say(f"Stored {plural(boxing.use_as_arm(workspace, user, study, arm, found), 'output')}.")
     else:

@@ -9,7 +9,7 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.tables import read_table
 from cxmind.workspace.workspace import DEFAULT_HOME
-from cxmind_ui.commands.common import Home, Json, print_json, say, tracker
+from cxmind_ui.commands.common import Home, Json, contents, print_json, say, tracker
 
 _STATUSES = ("present", "absent", "uncertain")
 
@@ -20,8 +20,7 @@ def findings(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Read the findings that each report affirms, denies or is unsure of."""
-    vocabulary, rows = load_vocabulary(home.expanduser()), list(read_table(table.read_bytes(), text).cells(*text))
+    vocabulary, rows = load_vocabulary(home.expanduser()), list(read_table(contents(table), text).cells(*text))
     results = []
     for number, cells in tracker("Reading")(rows, len(rows)):
         mentions = find_mentions("\n\n".join(cells), vocabulary)

@@ -11,7 +11,7 @@ from cxmind.serial import from_plain, to_plain
 from cxmind.studies.design import Measure
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 
 if TYPE_CHECKING:
     from evaluation.mrmc.orh import Interval
@@ -34,12 +34,11 @@ def mrmc(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Multi-reader multi-case analysis of any table, with readers and cases random."""
     from evaluation.mrmc.orh import fit
     from evaluation.mrmc.sizing import Aim, sizes
     from evaluation.mrmc.table import Columns, read_reads
 
-    given = read_reads(table.read_bytes(), Columns(reader, case, arm, truth, rating))
+    given = read_reads(contents(table), Columns(reader, case, arm, truth, rating))
     if len(given.arms) < 2 or not (reads := given.usable()).readers:
         raise InvalidInput("It takes two arms, and a reader who has rated two diseased cases and two others in each.")
     if left_out := [name for name in given.readers if name not in reads.readers]:
@@ -110,7 +109,6 @@ def size(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """The readers and cases that a study needs."""
     from evaluation.mrmc.sizing import Aim, Assumptions, sizes
     from evaluation.studies.export import pilot_components
 

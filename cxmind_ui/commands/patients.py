@@ -13,7 +13,7 @@ from cxmind.words import case_number
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
-app = typer.Typer(help="Correct a patient's split, or which cases are theirs.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 PatientName = Annotated[str, typer.Argument(help="The patient's number on the Cases page, such as P12.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Go on even if a model or a study has used the patient.")]
 

@@ -35,7 +35,6 @@ def read(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Print the model's trace for each file."""
     asked = parse_question(question, kind)
     if asked.kind is QuestionKind.COMPARE and prior is None:
         raise InvalidInput("A comparison needs the earlier film. Name it with --prior.")

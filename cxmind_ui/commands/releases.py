@@ -16,7 +16,7 @@ from cxmind_ui.commands.training import Family, Kind
 from training.data import releases
 from training.data.exports import Format
 
-app = typer.Typer(help="Releases: named, frozen exports of signed reviews.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The release's name.")]
 
 
@@ -54,12 +54,16 @@ def export(
     out: Annotated[Path, typer.Argument(help="A folder.")],
     kind: Kind = Format.TRACES,
     profile: Family = "smolvlm",
+    with_notes: common.WithNotes = False,
+    yes: common.Prune = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Write a release, with its images and its manifest."""
     workspace = Workspace(home, create=False)
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
-    written = releases.write_release(workspace, local_user(workspace), name, out, kind, family)
+    written = releases.write_release(
+        workspace, local_user(workspace), name, out, kind, family, with_notes=with_notes, confirmed=yes
+    )
     gone = written.erased + written.held_since
     say(
         f"Wrote {name} to {out}."
@@ -75,7 +79,6 @@ def report(
     until: common.Until = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write the group's report on its signed reviews."""
     from evaluation.team.report import team_report
 
     workspace = Workspace(home, create=False)

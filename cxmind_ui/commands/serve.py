@@ -12,7 +12,8 @@ from cxmind.models.options import ModelOptions
 from cxmind.words import plural
 from cxmind.workspace import backup as backups
 from cxmind.workspace.checking import Damage
-from cxmind.workspace.contents import DATABASE
+from cxmind.workspace.contents import DATABASE, private_files
+from cxmind.workspace.private import missing_private
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Device, Home, Json, Model, Precision, Profile, Server, print_json, say
@@ -39,12 +40,18 @@ def serve(
     device: Device = None,
     precision: Precision = None,
     server: Server = None,
+    send_notes: common.SendNotes = False,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Readings in flight on a --server; 8.")] = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Serve the app."""
     options = ModelOptions.from_environment(
-        model=model, profile=profile, device=device, precision=precision, server=server, concurrency=concurrency
+        model=model,
+        profile=profile,
+        device=device,
+        precision=precision,
+        server=server,
+        send_notes=send_notes,
+        concurrency=concurrency,
     )
     hosting = Hosting(host, port, root_path, accounts, demo, durable)
 
@@ -54,7 +61,6 @@ def serve(
 
 
 def check(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """Verify the database, every image and every adapter."""
     damaged = checkup.check(home.expanduser(), common.tracker("Checking"))
     is_readable = all(one.file != DATABASE for one in damaged)
     misread = list(checkup.misread_cases(Workspace(home, create=False))) if is_readable else []
@@ -66,13 +72,22 @@ def check(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 
 
 def backup(
-    out: Annotated[Path, typer.Argument(help="A new .zip file.")], as_json: Json = False, home: Home = DEFAULT_HOME
+    out: Annotated[Path, typer.Argument(help="A new .zip file.")],
+    with_links: Annotated[
+        bool,
+        typer.Option(
+            "--with-links", help="Include the PACS's credentials and the links to the sources, which name patients."
+        ),
+    ] = False,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
 ) -> None:
-    """Copy all of the workspace that is whole to one file. The app may be in use."""
-    manifest = backups.back_up(home.expanduser(), out, common.tracker("Copying"))
+    manifest = backups.back_up(home.expanduser(), out, common.tracker("Copying"), with_private=with_links)
     damaged = checkup.note_damage(home.expanduser(), manifest.damaged)
     advice = "It lacks what is damaged, so keep your older backups" if damaged else "Guard it like the workspace"
     say(f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data. {advice}.", error=as_json)
+    if not with_links and private_files(home.expanduser()):
+        say("It lacks the PACS's credentials and the links to the sources, which --with-links includes.", error=True)
     _end({"file": str(out), "files": len(manifest.files), "made_at": manifest.made_at}, damaged, as_json)
 
 
@@ -81,14 +96,19 @@ def restore(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Verify a backup, and unpack it as a new workspace."""
     manifest = backups.restore(file, home.expanduser(), common.tracker("Verifying"))
     say(
         f"Restored{'' if manifest.damaged else ' and verified'} {plural(len(manifest.files), 'file')} in "
         f"{home}, as of {manifest.made_at[:19]} UTC.",
         error=as_json,
     )
-    _end({"workspace": str(home), "files": len(manifest.files), "made_at": manifest.made_at}, manifest.damaged, as_json)
+    if missing := missing_private(Workspace(home)):
+        say(missing, error=True)
+    _end(
+        {"workspace": str(home), "missing": missing, "files": len(manifest.files), "made_at": manifest.made_at},
+        manifest.damaged,
+        as_json,
+    )
 
 
 def deploy(
@@ -101,7 +121,6 @@ def deploy(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Upload the app to a Hugging Face Space. Nothing of any workspace is sent."""
     from cxmind_ui.hosting import deploying
 
     if public and protected:

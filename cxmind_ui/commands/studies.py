@@ -23,9 +23,9 @@ from cxmind.studies.rubrics import load_rubrics
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 
-app = typer.Typer(help="Blinded rating studies, from design to export.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 Study = Annotated[int, typer.Argument(help="The study's number.", max=2**53)]
 Reader = Annotated[str, typer.Argument(help="A reader's name.")]
 File = Annotated[Path, typer.Argument(help="The file to read.")]
@@ -64,7 +64,7 @@ def create(
 @app.command()
 def join(protocol: File, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     """Make a draft from the lead centre's protocol, to run on this install's own cases."""
-    _tell_of_draft(exchange.join_study(*_open(home), protocol.read_bytes()), as_json)
+    _tell_of_draft(exchange.join_study(*_open(home), contents(protocol)), as_json)
 
 
 @app.command()
@@ -84,7 +84,7 @@ def cases(
     if remove:
         drafting.remove_cases(workspace, user, study, numbers or [])
     else:
-        chosen = numbers or drafting.draw_cases(workspace, user, study, Filters(search), sample)
+        chosen = numbers or drafting.draw_cases(workspace, user, study, Filters(search, hidden_references=True), sample)
         drafting.add_cases(workspace, user, study, chosen, is_practice=practice)
     say(f"The study has {plural(len(study_store.cases_of(workspace, study)), 'case')}.")
 
@@ -94,7 +94,7 @@ def outputs(
     study: Study, arm: Annotated[str, typer.Argument(help="An imported arm.")], table: File, home: Home = DEFAULT_HOME
 ) -> None:
     """Import an arm's outputs from a table with the columns "case" and "output"."""
-    stored, skipped = import_outputs(*_open(home), study, arm, table.read_bytes())
+    stored, skipped = import_outputs(*_open(home), study, arm, contents(table))
     say(f"Stored {plural(stored, 'output')}.")
     if skipped:
         say(f"Left out {plural(len(skipped), 'row')} whose case is not in the study, the first being row {skipped[0]}.")
@@ -107,10 +107,13 @@ def generate(
     device: common.Device = None,
     precision: common.Precision = None,
     server: common.Server = None,
+    send_notes: common.SendNotes = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Generate the model arms' outputs that are missing."""
-    options = ModelOptions.from_environment(profile=profile, device=device, precision=precision, server=server)
+    options = ModelOptions.from_environment(
+        profile=profile, device=device, precision=precision, server=server, send_notes=send_notes
+    )
     generating.generate(*_open(home), study, options, partial(say, error=True))
     say("Every model arm has its outputs.")
 
@@ -221,7 +224,7 @@ def send(
 @app.command()
 def merge(study: Study, ratings: File, home: Home = DEFAULT_HOME) -> None:
     """Merge another centre's ratings. A later file from it takes the place of an earlier one."""
-    sent = exchange.merge_return(*_open(home), study, ratings.read_bytes())
+    sent = exchange.merge_return(*_open(home), study, contents(ratings))
     say(f"Install {sent.site[:4]} has {plural(len(sent.observations), 'line')} of ratings in this study.")
 
 

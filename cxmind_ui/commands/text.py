@@ -6,40 +6,44 @@ import typer
 
 from cxmind.accounts.store import local_user
 from cxmind.cases import burned_text
+from cxmind.cases.burned_text import Treatment
+from cxmind.cases.outgoing import covers_text
 from cxmind.errors import InvalidInput
 from cxmind.serial import to_plain
 from cxmind.words import case_number, plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, print_json, say, tracker
+
+_TREATMENTS = {"black-out": Treatment.BLACK_OUT, "keep": Treatment.CLEAR, "cover": Treatment.COVER}
 
 
 def text(
-    action: Annotated[Literal["on", "off", "list", "black-out", "keep"], typer.Argument()] = "list",
-    cases: Annotated[list[int] | None, typer.Argument(help="For black-out and keep.", max=2**53)] = None,
+    action: Annotated[Literal["on", "off", "list", "black-out", "keep", "cover"], typer.Argument()] = "list",
+    cases: Annotated[list[int] | None, typer.Argument(help="For black-out, keep and cover.", max=2**53)] = None,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Burned-in text: have imports look for it, list what they found, and black it out or keep it."""
     workspace = Workspace(home, create=action == "on")
     user = local_user(workspace)
-    if (action in ("black-out", "keep")) != bool(cases):
-        raise InvalidInput("Name cases for black-out and keep, and for nothing else.")
+    if (action in _TREATMENTS) != bool(cases):
+        raise InvalidInput("Name cases for black-out, keep and cover, and for nothing else.")
     if action in ("on", "off"):
-        burned_text.set_finding_text(workspace, user, is_on=action == "on")
+        burned_text.set_covering(workspace, user, is_on=action == "on")
+    if action == "list":
+        burned_text.search_every_film(workspace, user, tracker("Searching"))
     for case in cases or ():
-        ids = [one.id for one in burned_text.undecided_text(workspace, user, case)]
-        burned_text.decide(workspace, user, case, *((ids, ()) if action == "black-out" else ((), ids)))
-    waiting = {
-        case: burned_text.undecided_text(workspace, user, case) for case in burned_text.cases_to_decide(workspace, user)
+        found = burned_text.text_of_case(workspace, user, case)
+        wanted = (one.id for one in found if action == "cover" or not one.is_cleared)
+        burned_text.treat(workspace, user, case, dict.fromkeys(wanted, _TREATMENTS[action]))
+    covered = {
+        case_number(case): [
+            one.text.region for one in burned_text.text_of_case(workspace, user, case) if not one.is_cleared
+        ]
+        for case in burned_text.cases_with_covered_text(workspace, user)
     }
     if as_json:
-        return print_json(
-            [
-                {"case": case_number(case), "regions": [to_plain(one.region) for one in own]}
-                for case, own in waiting.items()
-            ]
-        )
-    for case, own in waiting.items():
-        say(f"Case {case_number(case)}: {plural(len(own), 'region')}")
-    looks = "look" if burned_text.finds_text(workspace) else "do not look"
-    return say(f"Imports {looks} for text. It is undecided in {plural(len(waiting), 'case')}.")
+        return print_json([{"case": case, "regions": list(map(to_plain, own))} for case, own in covered.items()])
+    for case, own in covered.items():
+        say(f"Case {case}: {plural(len(own), 'region')}")
+    state = "is covered in each picture that leaves" if covers_text(workspace) else "leaves as it is"
+    return say(f"Burned-in text {state}. It has been found in {plural(len(covered), 'case')}.")

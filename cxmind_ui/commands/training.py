@@ -46,10 +46,11 @@ def export(
     reader: common.ByReader = "",
     since: common.Since = None,
     until: common.Until = None,
+    with_notes: common.WithNotes = False,
+    yes: common.Prune = False,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write the signed reviews of training patients as interleaved traces."""
     workspace = Workspace(home, create=False)
     user = local_user(workspace)
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
@@ -65,7 +66,9 @@ def export(
             f"There is no {'correction' if gathered.examples else 'signed review'} to export. {left_out}"
         )
     examples = common.tracker("Exporting")(items, len(items))
-    file, count = exports.export(examples, partial(pictures_of, workspace, user), family, out, kind)
+    file, count = exports.export(
+        examples, partial(pictures_of, workspace, user), family, out, kind, with_notes=with_notes, confirmed=yes
+    )
     say(f"Wrote {plural(count, 'trace')} to {file}. {left_out}", error=as_json)
     if as_json:
         print_json({"file": str(file), "traces": count, **vars(left_out)})
@@ -80,10 +83,11 @@ def traces(
     images: common.Images = None,
     kind: Kind = Format.TRACES,
     profile: Family = "smolvlm",
+    with_notes: common.WithNotes = False,
+    yes: common.Prune = False,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Build model-labelled cold-start traces: from labels and boxes, or from reports by a teacher."""
     from evaluation.datasets.opening import open_data
     from evaluation.datasets.samples import file_pictures
     from evaluation.runs import some_patients
@@ -112,7 +116,7 @@ def traces(
             except InvalidInput as error:
                 problems.append(f"{sample.id}: {error}")
 
-    file, count = exports.export(built(), file_pictures, family, out, kind)
+    file, count = exports.export(built(), file_pictures, family, out, kind, with_notes=with_notes, confirmed=yes)
     common.report_problems(problems)
     say(f"Wrote {plural(count, 'trace')} to {file}; {plural(len(problems), 'row')} gave none.", error=as_json)
     if as_json:
@@ -135,7 +139,6 @@ def train(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Train a new model version. The served model stays as it is until you run `cxmind model use`."""
     recipe_name, plan = find_recipe(recipe, home.expanduser(), data)
     plan = plan.on_release(release) if release else plan
     if stage:

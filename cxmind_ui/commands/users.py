@@ -16,7 +16,7 @@ from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
-app = typer.Typer(help="Accounts: invite, reset, deactivate, and hand out cases.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The name that the person signs in with.")]
 Address = Annotated[str, typer.Option(envvar="CXMIND_URL", help="The app's address, for the link.")]
 Centre = Annotated[str | None, typer.Option(help="The reader's hospital.")]

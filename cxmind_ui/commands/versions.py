@@ -28,7 +28,7 @@ from training.runs.overview import backlog
 from training.runs.promotion import promote
 from training.runs.store import RunState, all_runs
 
-app = typer.Typer(help="Model versions: list, compare, promote and roll back.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A version that was trained in this workspace.")]
 
 

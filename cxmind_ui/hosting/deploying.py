@@ -4,17 +4,18 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, Volume, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput
+from cxmind_ui.hosting.settings import BUCKET, BUCKET_FOLDER
 
 _ROOT = ASSETS.parent
 _FILES = ("README.md", "LICENSE", "app.py", "requirements.txt")
 _FOLDERS = ("assets", "cxmind", "cxmind_ui", "docs", "evaluation", "training")
 # By suffix, so that a film, a database or a secret that lies among the sources is never sent.
-_SUFFIXES = (".css", ".html", ".jinja", ".js", ".json", ".md", ".py", ".sql", ".svg", ".toml", ".yaml")
+_SUFFIXES = (".css", ".html", ".jinja", ".js", ".json", ".md", ".py", ".sql", ".svg", ".toml", ".typ", ".yaml")
 _BINARIES = ("assets/starter*/*.safetensors", "assets/pictures/*.png")
 
 
@@ -38,7 +39,7 @@ def space_files(name: str) -> dict[str, Path]:
 
 
 def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | None) -> str:
-    """The Space's address. One that exists keeps its visibility and its settings, and loses the code that has gone."""
+    """The Space's address. One that exists keeps its visibility and settings, and loses the code that has gone."""
     files, api = space_files(name), HfApi()
     machine = next((one for one in SpaceHardware if one.value == hardware), None)
     if hardware and not machine:
@@ -53,6 +54,8 @@ def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | 
         )
         if is_demo:
             api.add_space_variable(name, "CXMIND_DEMO", "1")
+        else:
+            _attach_bucket(api, name)
         gone = (path for path in api.list_repo_files(name, repo_type="space") if path not in files)
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(path, file) for path, file in files.items()),
@@ -63,8 +66,27 @@ def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | 
         plan = "A free account hosts Gradio only on ZeroGPU (--hardware zero-a10g), and --protected needs a paid plan."
         reason = error.server_message or "check the token."
         raise InvalidInput(f"The hub refused (status {error.response.status_code}): {reason} {plan}") from None
+    except InvalidInput:
+        raise
     except Exception as error:  # the hub's client raises its transport's own errors
         raise InvalidInput(
             f"The upload did not finish ({type(error).__name__}). Check the network, and run it again."
         ) from None
     return str(address)
+
+
+def _attach_bucket(api: HfApi, name: str) -> None:
+    """Give the Space a private bucket for its durable copy, unless it is a demo or already has a place for one."""
+    if api.get_space_variables(name).keys() & {"CXMIND_DEMO", "CXMIND_DURABLE"}:
+        return
+    runtime = api.space_info(name).runtime
+    volumes = (runtime and runtime.volumes) or []
+    if not (mounted := next((one for one in volumes if one.mount_path == BUCKET.as_posix()), None)):
+        api.create_bucket(bucket := f"{name}-data", private=True, exist_ok=True)
+        if not api.bucket_info(bucket).private:
+            raise InvalidInput(f"The bucket {bucket} is public, and would hold patient data. Make it private.")
+        api.set_space_volumes(name, [*volumes, Volume(type="bucket", source=bucket, mount_path=BUCKET.as_posix())])
+    elif mounted.type != "bucket" or mounted.read_only:
+        raise InvalidInput(f"The Space has {mounted.source} at {BUCKET}, where its bucket belongs. Mount it elsewhere.")
+    # With the folder named, the server waits for the bucket, and never starts without it.
+    api.add_space_variable(name, "CXMIND_DURABLE", BUCKET_FOLDER.as_posix())

@@ -3,14 +3,13 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
-
-import httpx2
-from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.httpx_client import OAuth2Client
+from typing import TYPE_CHECKING, Any, Self
 
 from cxmind.accounts.users import Role
 from cxmind.errors import Forbidden, InvalidInput, NotSignedIn
+
+if TYPE_CHECKING:  # Authlib is slow to import, and most servers never sign in with the hub
+    from authlib.integrations.httpx_client import OAuth2Client
 
 _SECONDS = 15
 
@@ -62,6 +61,9 @@ class Hub:
         return HubUser(str(profile["sub"]), name, role)
 
     def _profile(self, code: str, callback: str) -> dict[str, Any]:
+        import httpx2
+        from authlib.common.errors import AuthlibBaseError
+
         # The provider's own words are not passed on, since they may hold the code.
         with (
             suppress(AuthlibBaseError, httpx2.HTTPError, KeyError, TypeError, ValueError),
@@ -73,7 +75,9 @@ class Hub:
                 return profile
         raise NotSignedIn("Hugging Face did not confirm the sign-in. Try again.")
 
-    def _session(self, callback: str) -> OAuth2Client:
+    def _session(self, callback: str) -> "OAuth2Client":
+        from authlib.integrations.httpx_client import OAuth2Client
+
         by_organisation = any(name.startswith("@") for names in self.allowed.values() for name in names)
         scope = "openid profile read-memberships" if by_organisation else "openid profile"
         return OAuth2Client(self.client, self.secret, scope=scope, redirect_uri=callback, timeout=_SECONDS)

@@ -11,7 +11,9 @@ from cxmind.errors import InvalidInput
 
 QUOTA_HEADER = "x-ip-token"  # a Space's proxy marks each request with its visitor's GPU quota
 
-_BUCKET = Path("/data")  # where a Space's bucket is usually mounted
+BUCKET = Path("/data")  # where a Space's bucket is mounted
+BUCKET_FOLDER = BUCKET / "cxmind"
+_BUCKET_LAG_SECONDS = 30  # the longest that a mounted bucket is documented to hold a write back
 
 
 class AuthMode(StrEnum):
@@ -52,8 +54,16 @@ class Hosting:
             raise InvalidInput(f"The root path is a path such as /cxmind, but got “{self.root_path}”.")
         if self.demo and (self.accounts or self.durable):
             raise InvalidInput("A demo has no accounts, and keeps nothing. Leave out --accounts and --durable.")
-        if self.is_space and not (self.durable or self.demo) and _BUCKET.is_mount():
-            object.__setattr__(self, "durable", _BUCKET / "cxmind")
+        if self.is_space and not (self.durable or self.demo) and BUCKET.is_mount():
+            object.__setattr__(self, "durable", BUCKET_FOLDER)
+
+    @property
+    def has_bucket(self) -> bool:
+        return self.is_space and self.durable == BUCKET_FOLDER
+
+    @property
+    def storage_lag(self) -> float:
+        return _BUCKET_LAG_SECONDS if self.has_bucket else 0
 
     def auth_mode(self, *, has_accounts: bool) -> AuthMode:
         """A root path means a proxy, through which anybody may reach a server that listens on localhost."""

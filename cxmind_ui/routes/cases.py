@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from cxmind.cases.burned_text import decide
+from cxmind.cases.burned_text import Treatment, text_of_case, treat
 from cxmind.cases.editing import CaseFacts, black_out, edit_facts, erase_patient, set_notes, set_tag
+from cxmind.cases.outgoing import outgoing_film
 from cxmind.cases.patients import get_patient, move_case, set_split
 from cxmind.cases.records import CaseStatus, Holder, Split
 from cxmind.cases.search import Filters, Match, centres_to_offer, readers_to_offer, search
 from cxmind.cases.store.cases import load_radiograph, packed_film
 from cxmind.cases.triage import flag_case
+from cxmind.errors import NeedsConfirmation
 from cxmind.imaging.rendering import equalised
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
@@ -18,7 +20,7 @@ from cxmind.review.progress import catch_up
 from cxmind.studies.rating import image_to_see
 from cxmind.team.batches import batches_for
 from cxmind.workspace.films import pack
-from cxmind_ui.routes.common import PREFIX, Administering, Call, Coordinating, Id, Number, Route, reply
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Administering, Call, Coordinating, Id, Number, Route, reply
 from cxmind_ui.views import case_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -68,12 +70,6 @@ class Tagging:
 
 
 @dataclass(frozen=True)
-class TextDecision:
-    black_out: tuple[Number, ...] = ()
-    keep: tuple[Number, ...] = ()
-
-
-@dataclass(frozen=True)
 class NewSplit:
     split: Split
 
@@ -85,7 +81,7 @@ class NewOwner:
     patient: Number | None
 
 
-@router.post("/search")  # not a GET, which would put the words in logs
+@router.post("/search", tags=SAVES_NOTHING)  # not a GET, which would put the words in logs
 def find_cases(call: Call, filters: Filters) -> Response:
     catch_up(call.workspace)
     page = search(call.workspace, call.user, filters)
@@ -127,9 +123,14 @@ def flag(call: Call, case_id: Id, urgent: Urgent) -> Response:
 
 
 @router.get("/images/{image_id}/pixels")
-def pixels(call: Call, image_id: Id, clahe: bool = False) -> Response:
-    image = image_to_see(call.workspace, call.user, image_id)
-    packed = pack(equalised(load_radiograph(call.workspace, image))) if clahe else packed_film(call.workspace, image)
+def pixels(call: Call, image_id: Id, clahe: bool = False, covered: bool = False) -> Response:
+    """A study's reader gets the film with its text covered, whether or not they ask for that."""
+    image, is_only_rated = image_to_see(call.workspace, call.user, image_id)
+    if clahe or covered or is_only_rated:
+        film = (outgoing_film if covered or is_only_rated else load_radiograph)(call.workspace, image)
+        packed = pack(equalised(film) if clahe else film)
+    else:
+        packed = packed_film(call.workspace, image)
     return Response(packed, media_type="application/octet-stream", headers={"Content-Encoding": "gzip"})
 
 
@@ -140,9 +141,16 @@ def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
     return reply(None)
 
 
+@router.get("/cases/{case_id}/text")
+def text(call: Call, case_id: Id) -> Response:
+    return reply(text_of_case(call.workspace, call.user, case_id))
+
+
 @router.post("/cases/{case_id}/text")
-def decide_on_text(call: Call, case_id: Id, decision: TextDecision) -> Response:
-    decide(call.workspace, call.user, case_id, decision.black_out, decision.keep)
+def treat_text(call: Call, case_id: Id, treatments: dict[Number, Treatment], confirmed: bool = False) -> Response:
+    if Treatment.BLACK_OUT in treatments.values() and not confirmed:
+        raise NeedsConfirmation("Blacking out destroys those pixels in the stored film, and cannot be undone.")
+    treat(call.workspace, call.user, case_id, treatments)
     call.changed()
     return reply(None)
 

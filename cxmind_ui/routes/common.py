@@ -1,16 +1,19 @@
 """What every route is given, and how its result or its error is sent."""
 
 import errno
+import json
 import pathlib
 import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.routing import APIRoute
@@ -25,13 +28,14 @@ from cxmind.errors import (
     Forbidden,
     InvalidInput,
     NeedsConfirmation,
+    NotDurable,
     NotFound,
     NotSignedIn,
     TooManyTries,
 )
-from cxmind.imaging.limits import MB
+from cxmind.imaging.limits import MAX_TABLE_BYTES, MB
 from cxmind.serial import to_json
-from cxmind.tables import MAX_TABLE_BYTES
+from cxmind.words import well_formed
 from cxmind.workspace.contents import CORRUPT, is_corruption
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting.settings import QUOTA_HEADER
@@ -39,6 +43,8 @@ from cxmind_ui.services import Services
 
 PREFIX = "/gradio_api/cxmind"
 MAX_ID = 2**53
+# The tags of a POST that stores nobody's work, and so does not wait for the durable copy.
+SAVES_NOTHING: list[str | Enum] = ["saves nothing"]
 
 _STATUS = {
     NotSignedIn: 401,
@@ -48,6 +54,7 @@ _STATUS = {
     Damaged: 409,
     NeedsConfirmation: 428,
     TooManyTries: 429,
+    NotDurable: 503,
 }
 
 
@@ -138,15 +145,32 @@ def storage_problem(error: OSError | sqlite3.OperationalError) -> str:
     return f"The server cannot use its workspace: {cause}."
 
 
+class _WellFormedRequest(Request):
+    """JSON can spell half of an emoji, which no file or database can hold. It becomes the replacement character."""
+
+    async def json(self) -> Any:
+        return json.loads(well_formed(json.dumps(await super().json(), ensure_ascii=False)))
+
+
 class Route(APIRoute):
-    """Turns errors into messages. A page tries again after a status of 500 or more, and after signing in again."""
+    """Answers a change only once it is in the durable copy, and turns errors into messages.
+
+    A page tries again after a status of 500 or more, and after signing in again.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def handler(request: Request) -> Response:
+            services: Services = request.state.services
+            mirror = services.mirror if request.method != "GET" and self.tags != SAVES_NOTHING else None
             try:
-                return await handle(request)
+                if mirror and mirror.problem:  # so that what cannot be saved is not done either
+                    await run_in_threadpool(mirror.confirm)
+                response = await handle(_WellFormedRequest(request.scope, request.receive))
+                if mirror:
+                    await run_in_threadpool(mirror.confirm)
+                return response
             except CxMindError as error:
                 return refusal(_STATUS.get(type(error), 400), str(error))
             except RequestValidationError as error:

@@ -15,7 +15,7 @@ from cxmind.errors import Forbidden, NotFound
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.hub import Hub
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import PREFIX, Open, Route, reply
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Open, Route, reply
 from cxmind_ui.services import Services
 
 _STATE_SECONDS = 600
@@ -53,9 +53,7 @@ def health(services: Open) -> Response:
         storage = "behind" if services.mirror and services.mirror.problem else "ok"
     except (OSError, sqlite3.Error):
         storage = "failing"
-    return JSONResponse(
-        {"storage": storage, "model": services.model.status.state}, 503 if storage == "failing" else 200
-    )
+    return JSONResponse({"storage": storage, "model": services.model.status.state}, 200 if storage == "ok" else 503)
 
 
 @router.get("/entrance")
@@ -81,7 +79,8 @@ def sign_out(services: Open, request: Request) -> Response:
     return _with_cookie(reply(None), services, request, services.cookie, "", 0)
 
 
-@router.post("/link")  # the token comes in the body, and before that in the address's fragment, so no log has it
+# The token comes in the body, and before that in the address's fragment, so no log has it.
+@router.post("/link", tags=SAVES_NOTHING)
 def look_at_link(services: Open, link: Link) -> Response:
     """Whose link it is; nobody's yet if it is the first administrator's."""
     _require(services, AuthMode.ACCOUNTS)
@@ -94,6 +93,15 @@ def join(services: Open, request: Request, link: Link) -> Response:
     _require(services, AuthMode.ACCOUNTS)
     token = logins.join(services.workspace, link.token, link.password, Details(link.name).name if link.name else None)
     return _with_cookie(reply(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
+
+
+@router.post("/pass", tags=SAVES_NOTHING)
+def use_pass_key(services: Open, request: Request, link: Link) -> Response:
+    """Let in the owner of a server without accounts, by the link that the server printed."""
+    _require(services, AuthMode.LOCAL)
+    if not services.is_pass_key(link.token):
+        raise Forbidden("This link is from an earlier start of the server. Open the one that it printed last.")
+    return _with_cookie(reply(None), services, request, services.cookie, link.token, logins.LINK_SECONDS)
 
 
 @router.post("/visit")

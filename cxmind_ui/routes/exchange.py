@@ -23,7 +23,19 @@ from cxmind.review.opening import get_review
 from cxmind.serial import to_json
 from cxmind.team.selecting import Selection
 from cxmind.words import plural
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Coordinating, File, Id, Route, reply, storage_problem, zipped
+from cxmind_ui.routes.common import (
+    MAX_ID,
+    PREFIX,
+    SAVES_NOTHING,
+    Call,
+    Coordinating,
+    File,
+    Id,
+    Route,
+    reply,
+    storage_problem,
+    zipped,
+)
 from cxmind_ui.routes.importing import Line
 
 MOST_STUDIES = 500
@@ -38,13 +50,13 @@ class Fetching:
     priors: Annotated[int, Field(ge=0, le=20)] = 0
 
 
-@router.post("/pacs/search")  # not a GET, which would put the patient in logs
+@router.post("/pacs/search", tags=SAVES_NOTHING)  # not a GET, which would put the patient in logs
 def search(call: Coordinating, wanted: Wanted) -> Response:
     """One more than is shown, so that the page can say that there are more."""
     return reply(find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1))
 
 
-@router.post("/pacs/preview")
+@router.post("/pacs/preview", tags=SAVES_NOTHING)
 def preview(call: Coordinating, wanted: Wanted) -> Response:
     picture = render(read_radiograph(first_film(connect(call.workspace, call.user), wanted))[0])
     picture.thumbnail((640, 640))
@@ -60,6 +72,7 @@ def fetch_study(call: Coordinating, token: str, fetching: Fetching) -> Response:
     def lines() -> Iterator[str]:
         try:
             for outcome in fetch(call.workspace, run, pacs, fetching.wanted, fetching.priors):
+                call.services.confirm_saved()
                 yield to_json(Line(outcome, run.found)) + "\n"
         except (CxMindError, OSError, sqlite3.OperationalError) as error:
             cause = str(error) if isinstance(error, CxMindError) else storage_problem(error)
@@ -75,10 +88,12 @@ def key(call: Coordinating, token: str) -> Response:
     return Response(key_table(call.workspace, call.user, keys), media_type="text/csv")
 
 
-@router.post("/results/files")
-def results(call: Coordinating, selection: Selected, format: ResultFormat, key: File) -> Response:
+@router.post("/results/files", tags=SAVES_NOTHING)
+def results(
+    call: Coordinating, selection: Selected, format: ResultFormat, key: File, with_notes: bool = False
+) -> Response:
     """The body is a key table, or empty."""
-    found = Results(call.workspace, call.user, selection, key)
+    found = Results(call.workspace, call.user, selection, key, with_notes=with_notes)
     answer = zipped(call.workspace, lambda folder: found.write(folder, format))
     answer.headers["X-Tally"] = str(found.tally)
     return answer
@@ -92,12 +107,16 @@ def send(call: Coordinating, selection: Selected, key: File, confirmed: bool = F
 
 
 @router.get("/reviews/{review_id}/report.pdf")
-def report(call: Call, review_id: Id) -> Response:
+def report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
     from cxmind.exchange.pdf import report_pdf
 
     review = get_review(call.workspace, call.user, review_id)
     headers = {"Content-Disposition": f'attachment; filename="case-{review.case_id:04}-review-{review_id}.pdf"'}
-    return Response(report_pdf(call.workspace, call.user, review), media_type="application/pdf", headers=headers)
+    return Response(
+        report_pdf(call.workspace, call.user, review, with_notes=with_notes),
+        media_type="application/pdf",
+        headers=headers,
+    )
 
 
 @router.post("/boxes/files")

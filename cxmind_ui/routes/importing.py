@@ -15,7 +15,7 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import StreamingResponse
 
 from cxmind.cases.importing import Import, Outcome, Result
-from cxmind.errors import RefusedFile
+from cxmind.errors import NotDurable, RefusedFile
 from cxmind.imaging.limits import MB
 from cxmind.serial import to_json
 from cxmind_ui.hosting import visitors
@@ -31,6 +31,7 @@ class Beginning:
     centre: str = ""
     overwrite: bool = False
     keeps_columns: bool = False
+    only_keys: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def begin(call: Call, beginning: Beginning) -> Response:
         most,
         overwrite=beginning.overwrite,
         keeps_columns=beginning.keeps_columns,
+        only_keys=beginning.only_keys,
     )
     return reply(call.services.uploads.begin(started))
 
@@ -95,7 +97,9 @@ def _outcomes(call: Caller, started: Import, name: str, file: IO[bytes]) -> Iter
     with file:
         try:
             for outcome in started.add([uploaded(name, file, inside="/" in name)]):
+                call.services.confirm_saved()
                 yield to_json(Line(outcome, started.found)) + "\n"
-        except (OSError, sqlite3.OperationalError) as error:
-            yield to_json(Line(Outcome(name, Result.REFUSED, storage_problem(error)), started.found)) + "\n"
+        except (NotDurable, OSError, sqlite3.OperationalError) as error:
+            cause = f"{error} Add it again." if isinstance(error, NotDurable) else storage_problem(error)
+            yield to_json(Line(Outcome(name, Result.REFUSED, cause), started.found)) + "\n"
     call.changed()

@@ -29,7 +29,7 @@ def item_view(workspace: Workspace, shown: ShownItem) -> ItemView:
     context = shown.context
     return ItemView(
         replace(shown, context=replace(context, images=())),
-        image_views(workspace, context),
+        tuple(replace(image, is_covered=True) for image in image_views(workspace, context)),
         context.patient,
         context.notes,
     )

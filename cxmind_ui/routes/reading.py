@@ -25,7 +25,7 @@ from cxmind.review.store.reviews import visible_revision
 from cxmind.worker.status import ModelStatus
 from cxmind_ui.changes import wait
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Caller, Id, Route, reply
+from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Call, Caller, Id, Route, reply
 from cxmind_ui.routes.importing import upload_limit
 from cxmind_ui.views import CaseView, ReviewView, case_view, review_view, status_view
 
@@ -70,13 +70,14 @@ class Opened:
 class News:
     """`urgent` counts the open flags, for those who may see them. `changes` rises when a list may have changed.
 
-    `model_mark` stands for the first four fields.
+    `erasure` changes when a patient is erased or a film blacked out. `model_mark` stands for the fields before it.
     """
 
     model: ModelStatus
     notice: str
     urgent: int
     changes: int
+    erasure: int | None
     model_mark: str
     review: ReviewView | None
 
@@ -104,7 +105,7 @@ def worklist(call: Call, around: Annotated[int | None, Query(ge=0, le=MAX_ID)] =
     return reply(get_worklist(call.workspace, call.user, around))
 
 
-@router.post("/cases/{case_id}/open")
+@router.post("/cases/{case_id}/open", tags=SAVES_NOTHING)
 def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
     workspace, user = call.workspace, call.user
     question = opening.question if opening.text is None else parse_question(opening.text, opening.kind)
@@ -148,7 +149,7 @@ async def news(
         await wait(ticket, _LOOK_SECONDS)
 
 
-@router.post("/model/retry")
+@router.post("/model/retry", tags=SAVES_NOTHING)
 def retry_model(call: Call) -> Response:
     call.services.model.retry()
     return reply(None)
@@ -160,23 +161,33 @@ def past_acts(call: Call, review_id: Id) -> Response:
 
 
 @router.get("/reviews/{review_id}/report.txt")
-def text_report(call: Call, review_id: Id) -> Response:
-    return PlainTextResponse(report_text(call.workspace, call.user, get_review(call.workspace, call.user, review_id)))
+def text_report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
+    review = get_review(call.workspace, call.user, review_id)
+    return PlainTextResponse(report_text(call.workspace, call.user, review, with_notes=with_notes))
 
 
 @router.get("/reviews/{review_id}/report.html")
-def page_report(call: Call, review_id: Id) -> Response:
+def page_report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
     review = get_review(call.workspace, call.user, review_id)
     part = "" if review.question == Question() else f"-{review.question.kind}-{review_id}"
     disposition = f'attachment; filename="case-{review.case_id:04}{part}.html"'
-    return HTMLResponse(report_html(call.workspace, call.user, review), headers={"Content-Disposition": disposition})
+    return HTMLResponse(
+        report_html(call.workspace, call.user, review, with_notes=with_notes),
+        headers={"Content-Disposition": disposition},
+    )
 
 
 def _news(call: Caller, review: int, revision: int) -> News:
     workspace, user = call.workspace, call.user
     urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
     status = replace(call.services.model.status, is_learning=is_learning(workspace))
-    around = status_view(workspace, user, status), call.services.notice, urgent, workspace.count_changes()
+    around = (
+        status_view(workspace, user, status),
+        call.services.notice,
+        urgent,
+        workspace.count_changes(),
+        workspace.last_erasure(),
+    )
     is_new = review and visible_revision(workspace, user, review) != revision
     return News(*around, str(hash(around)), _view(call, review) if is_new else None)
 

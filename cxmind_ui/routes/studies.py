@@ -21,7 +21,7 @@ from cxmind.studies.readiness import Readiness, readiness
 from cxmind.studies.records import LogEntry, ReaderProgress, Study, StudyState
 from cxmind.studies.rubrics import Rubric, load_rubrics
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Coordinating, File, Id, Number, Route, reply
+from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Coordinating, File, Id, Number, Route, reply
 from cxmind_ui.routes.rating import item_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -288,7 +288,7 @@ def results(call: Coordinating, study_id: Id) -> Response:
     return reply(export.results(call.workspace, *export.analyse(call.workspace, call.user, study_id)))
 
 
-@router.post("/sizes")
+@router.post("/sizes", tags=SAVES_NOTHING)
 def size(call: Coordinating, sizing: Sizing) -> Response:
     from evaluation.mrmc.sizing import Aim, Assumptions, sizes
     from evaluation.studies.export import pilot_components

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from cxmind.cases.burned_text import finds_text, set_finding_text
+from cxmind.cases.burned_text import set_covering
 from cxmind.cases.checkup import is_checking, start_check
 from cxmind.cases.origins import keeps_links, set_linking
+from cxmind.cases.outgoing import covers_text
 from cxmind.errors import InvalidInput, NeedsConfirmation
 from cxmind.exchange.pacs import Access, set_access, stored_access
 from cxmind.workspace.health import Health, health
+from cxmind.workspace.private import missing_private
 from cxmind_ui.routes.common import PREFIX, Administering, Route, reply
 from cxmind_ui.routes.models import Switch
 
@@ -25,14 +27,15 @@ class System:
     pacs: str
     has_credentials: bool
     keeps_links: bool
-    finds_text: bool
+    covers_text: bool
+    missing: str
 
 
 @router.get("/system")
 def system(call: Administering) -> Response:
     workspace, access = call.workspace, stored_access(call.workspace) or Access("")
-    settings = access.url, bool(access.secret), keeps_links(workspace), finds_text(workspace)
-    return reply(System(health(workspace), is_checking(workspace), *settings))
+    settings = access.url, bool(access.secret), keeps_links(workspace), covers_text(workspace)
+    return reply(System(health(workspace), is_checking(workspace), *settings, missing_private(workspace)))
 
 
 @router.post("/system/check")
@@ -62,6 +65,8 @@ def switch_links(call: Administering, switch: Switch, confirmed: bool = False) -
 
 
 @router.post("/system/text")
-def switch_text(call: Administering, switch: Switch) -> Response:
-    set_finding_text(call.workspace, call.user, is_on=switch.is_on)
+def switch_text(call: Administering, switch: Switch, confirmed: bool = False) -> Response:
+    if not (switch.is_on or confirmed):
+        raise NeedsConfirmation("Names that are burned into films will leave in reports, exports and studies.")
+    set_covering(call.workspace, call.user, is_on=switch.is_on)
     return reply(None)

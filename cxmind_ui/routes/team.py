@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse
 
 from cxmind.cases import triage
-from cxmind.cases.burned_text import cases_to_decide
+from cxmind.cases.burned_text import cases_with_covered_text
 from cxmind.cases.records import Flag
 from cxmind.cases.search import Disagreement, Filters, matching, search
 from cxmind.exchange.pacs import stored_access
@@ -18,9 +18,7 @@ from cxmind.team.records import Batch, CaseComment, Rules, Skip
 from cxmind.team.selecting import Selection, selected_diagnoses
 from cxmind.words import plural
 from cxmind_ui.routes.cases import CaseLine, case_line
-from cxmind_ui.routes.common import PREFIX, Call, Caller, Coordinating, Id, Number, Route, reply, zipped
-from evaluation.team.agreement import agreement_by_finding
-from evaluation.team.report import team_report
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Call, Caller, Coordinating, Id, Number, Route, reply, zipped
 from training.data import releases
 from training.data.exports import Format
 
@@ -95,7 +93,7 @@ def team(call: Coordinating) -> Response:
             page.total,
             made,
             profiles,
-            cases_to_decide(workspace, user, _MOST_LISTED),
+            cases_with_covered_text(workspace, user, _MOST_LISTED),
             stored_access(workspace) is not None,
         )
     )
@@ -113,7 +111,7 @@ def focus(call: Call, filters: Filters) -> Response:
     return reply(None)
 
 
-@router.post("/handouts/count")
+@router.post("/handouts/count", tags=SAVES_NOTHING)
 def count(call: Coordinating, handout: Handout) -> Response:
     return reply(len(handout.case_ids(call)))
 
@@ -172,13 +170,20 @@ def close_flag(call: Coordinating, flag_id: Id) -> Response:
     return reply(None)
 
 
+# The statistics are imported on first use, so that the app starts without SciPy.
+
+
 @router.get("/team/agreement")
 def agreement(call: Coordinating, selection: Selected) -> Response:
+    from evaluation.team.agreement import agreement_by_finding
+
     return reply(agreement_by_finding(selected_diagnoses(call.workspace, call.user, selection)))
 
 
 @router.get("/team/report")
 def report(call: Coordinating, selection: Selected) -> Response:
+    from evaluation.team.report import team_report
+
     return HTMLResponse(team_report(call.workspace, call.user, selection))
 
 
@@ -191,9 +196,12 @@ def release(call: Coordinating, new: NewRelease) -> Response:
 
 @router.get("/releases/{name}")
 def download_release(
-    call: Coordinating, name: str, format: Format = Format.TRACES, profile: str = "smolvlm"
+    call: Coordinating, name: str, format: Format = Format.TRACES, profile: str = "smolvlm", with_notes: bool = False
 ) -> Response:
     family = find_profile(load_profiles(call.workspace.folder), profile, "", None)
     return zipped(
-        call.workspace, lambda folder: releases.write_release(call.workspace, call.user, name, folder, format, family)
+        call.workspace,
+        lambda folder: releases.write_release(
+            call.workspace, call.user, name, folder, format, family, with_notes=with_notes
+        ),
     )

@@ -83,7 +83,7 @@ export async function get(path, signal) {
  */
 export async function post(path, body = {}, signal = undefined) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body, wellFormed), signal })).json();
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
 }
 
 /**
@@ -92,7 +92,7 @@ export async function post(path, body = {}, signal = undefined) {
  * @param {unknown} body
  */
 export function postLast(path, body) {
-  const [headers, text] = [{ "Content-Type": "application/json" }, JSON.stringify(body, wellFormed)];
+  const [headers, text] = [{ "Content-Type": "application/json" }, JSON.stringify(body)];
   request(path, { method: "POST", headers, body: text, keepalive: true }).catch(() => {});
 }
 
@@ -118,13 +118,4 @@ export function withQuery(path, values) {
 /** @param {number} milliseconds */
 export function sleep(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
-
-/**
- * Half an emoji, which a paste can leave, cannot be stored.
- * @param {string} _
- * @param {unknown} value
- */
-function wellFormed(_, value) {
-  return typeof value === "string" ? value.toWellFormed() : value;
 }

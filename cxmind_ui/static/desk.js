@@ -1,21 +1,21 @@
 /**
  * What the reader has open, kept in step with the server. The pages draw from it, and listen for "change".
- * "stale" says that what they list may have been changed elsewhere.
+ * "stale" says that what they list may have been changed elsewhere, and "erased" that a patient or part of a film has gone.
  */
 
 import { get, isRefusal, isSignedOut, post, sleep, UNREACHABLE } from "./api.js";
 import { enter } from "./entrance.js";
 import { following } from "./following.js";
 import { Outbox } from "./outbox.js";
-import { complain, dismissProblems, toast } from "./popups.js";
+import { closeDialogs, complain, dismissProblems, toast } from "./popups.js";
 import { anticipate } from "./room/anticipate.js";
-import { prefetch } from "./viewer/film.js";
+import { forgetFilms, prefetch } from "./viewer/film.js";
 
 /** @import { Pending } from "./outbox.js" */
 
 const RECONNECT_MILLISECONDS = 1000;
 const LEARNING_MILLISECONDS = 1000;
-const CHANGES_PROGRESS = ["sign", "skip", "reopen", "undo", "first_read"];
+const CHANGES_PROGRESS = ["sign", "skip", "reopen", "undo", "first_read", "measure"];
 
 export class Desk extends EventTarget {
   /** @type {CaseView | null} */
@@ -36,6 +36,8 @@ export class Desk extends EventTarget {
   #watch = new AbortController();
   #openings = 0;
   #changes = -1;
+  /** @type {number | null | undefined} */
+  #erasure;
   #catchUp = following(() => this.#compare());
 
   /** @param {Session} session */
@@ -169,6 +171,11 @@ export class Desk extends EventTarget {
         const isStale = this.isOffline || (this.#changes >= 0 && this.#changes !== news.changes);
         if (this.isOffline) dismissProblems(UNREACHABLE);
         [this.model, mark, this.isOffline, this.#changes] = [news.model, news.model_mark, false, news.changes];
+        if (this.#erasure !== undefined && this.#erasure !== news.erasure) {
+          forgetFilms();
+          this.dispatchEvent(new Event("erased"));
+        }
+        this.#erasure = news.erasure;
         if (isStale) {
           this.#catchUp();
           this.dispatchEvent(new Event("stale"));
@@ -181,6 +188,7 @@ export class Desk extends EventTarget {
         if (isSignedOut(error)) await this.#signInAgain();
         else if (isRefusal(error) && this.#review) {
           this.case = this.#review = null;
+          closeDialogs();
           this.reload().catch(complain);
         } else {
           this.isOffline = true;

@@ -8,9 +8,12 @@ import { messageOf, popups, submitting } from "./popups.js";
 
 const SHORTEST_PASSWORD = 10;
 
-/** A link's token, which is taken out of the address so that it stays out of the history. */
-export function takeToken() {
-  const token = /^#join=([\w-]+)/.exec(location.hash)?.[1];
+/**
+ * A link's token, which is taken out of the address so that it stays out of the history.
+ * @param {"join" | "open"} kind An invitation, or the link that a server without accounts prints for its owner.
+ */
+export function takeToken(kind) {
+  const token = new RegExp(`^#${kind}=([\\w-]+)`).exec(location.hash)?.[1];
   if (token) history.replaceState(null, "", location.pathname + location.search);
   return token;
 }

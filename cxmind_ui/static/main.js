@@ -1,6 +1,6 @@
 /** Starts the app inside Gradio's one component. */
 
-import { actAs, get, isSignedOut, sleep } from "./api.js";
+import { actAs, get, isSignedOut, post, sleep } from "./api.js";
 import { CasesPage } from "./cases/page.js";
 import { acceptDrops } from "./cases/picking.js";
 import { Desk } from "./desk.js";
@@ -9,7 +9,7 @@ import { enter, takeToken } from "./entrance.js";
 import { Header } from "./header.js";
 import { ModelsPage } from "./models/page.js";
 import { PeoplePage } from "./people/page.js";
-import { recall, remember } from "./place.js";
+import { hasToken, recall, remember } from "./place.js";
 import { complain, dismissProblems, messageOf, popups } from "./popups.js";
 import { RatingPage } from "./rating/page.js";
 import { Room } from "./room/room.js";
@@ -22,7 +22,7 @@ const RETRY_MILLISECONDS = 2000;
 /** @param {HTMLElement} root */
 export async function start(root) {
   ignoreSecondClicks(root);
-  addEventListener("hashchange", () => location.hash.startsWith("#join=") && location.reload());
+  addEventListener("hashchange", () => hasToken() && location.reload());
   const desk = new Desk(await loadSession(root));
   const { user, auth_mode } = desk.session;
   actAs(user.id);
@@ -41,7 +41,7 @@ export async function start(root) {
     if (studies.some((study) => study.is_open && study.finished < study.items)) current = "Studies";
   }
   if (user.role !== "reader" && (await get("rating").catch(() => [])).length) pages.Rate = new RatingPage(desk);
-  if (user.role === "administrator") Object.assign(pages, { Models: new ModelsPage(desk), System: new SystemPage() });
+  if (user.role === "administrator") Object.assign(pages, { Models: new ModelsPage(desk), System: new SystemPage(desk) });
   const header = new Header(desk, Object.keys(pages), (name) => {
     if (name === "Cases") remember(name);
     show(name);
@@ -69,6 +69,12 @@ export async function start(root) {
   addEventListener("hashchange", () => Object.hasOwn(pages, recall().page) && show(recall().page));
   desk.addEventListener("change", draw);
   desk.addEventListener("stale", () => pages[current].refresh?.());
+  desk.addEventListener("erased", () => {
+    for (const page of Object.values(pages)) page.refresh?.(); // a hidden page must not keep the patient either
+  });
+  // The browser's Back may bring a whole page out of its memory, with a patient who has since been erased.
+  addEventListener("pagehide", () => (root.hidden = true));
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
   show(Object.hasOwn(pages, recall().page) ? recall().page : current);
   await desk.start().catch(complain);
 }
@@ -78,7 +84,9 @@ export async function start(root) {
  * @returns {Promise<Session>}
  */
 async function loadSession(root) {
-  for (let token = takeToken(), mustEnter = Boolean(token); ; token = undefined) {
+  const passKey = takeToken("open");
+  if (passKey) await post("pass", { token: passKey }).catch(complain);
+  for (let token = takeToken("join"), mustEnter = Boolean(token); ; token = undefined) {
     try {
       fill(root, popups);
       if (mustEnter) await enter({ token });

@@ -6,6 +6,11 @@ export function recall() {
   return { page, numbers: numbers.map(Number) };
 }
 
+/** Whether the address is a link that lets somebody in. */
+export function hasToken() {
+  return /^#(join|open)=/.test(location.hash);
+}
+
 /** The filters that a link to the Cases page gives. */
 export function linkedFilters() {
   return new URLSearchParams(location.hash.split("?")[1]);
@@ -16,7 +21,7 @@ export function linkedFilters() {
  * @param {...number} numbers
  */
 export function remember(page, ...numbers) {
-  if (!location.hash.startsWith("#join=")) history.replaceState(null, "", `#${[page, ...numbers].join("/")}`);
+  if (!hasToken()) history.replaceState(null, "", `#${[page, ...numbers].join("/")}`);
 }
 
 /**

@@ -55,6 +55,11 @@ export function submitting(submit, done, problem) {
   };
 }
 
+/** Closes the dialogs that may show a case that has gone. The sign-in form stays. */
+export function closeDialogs() {
+  for (const open of popups.querySelectorAll("dialog")) if (!open.matches(".entrance")) open.close();
+}
+
 /** The user was asked whether to go on, and said no. It is nothing to tell them of. */
 export class Declined extends Error {}
 

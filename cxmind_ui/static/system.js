@@ -1,10 +1,13 @@
 /** The System page: whether the workspace is whole, and how it meets the hospital's other systems. */
 
 import { get, post } from "./api.js";
+import { chooseFiles } from "./cases/picking.js";
 import { button, field, h, link, plural, redraw, section, table, when } from "./dom.js";
 import { following } from "./following.js";
 import { caseLink } from "./place.js";
 import { complain, dialog, postAsking } from "./popups.js";
+
+/** @import { Desk } from "./desk.js" */
 
 const CHECKING_MILLISECONDS = 1000;
 
@@ -20,6 +23,11 @@ export class SystemPage {
       this.#timer = setTimeout(() => this.element.hidden || this.refresh(), CHECKING_MILLISECONDS);
   });
 
+  /** @param {Desk} desk */
+  constructor(desk) {
+    this.desk = desk;
+  }
+
   draw() {}
 
   /** @param {Promise<unknown>} request */
@@ -28,11 +36,12 @@ export class SystemPage {
   }
 
   /** @param {System} system */
-  #health({ health: { checked_at, damaged }, is_checking }) {
+  #health({ health: { checked_at, damaged }, is_checking, missing }) {
     const check = button(is_checking ? "Checking…" : "Check now", () => this.#after(post("system/check")), {
       class: "primary",
       disabled: is_checking,
     });
+    const repair = button("Import the originals…", () => chooseFiles(this.desk, false));
     const rows = damaged.map((one) => [
       one.case ? link(caseLink(Number(one.case)), `Case ${one.case}`) : one.file,
       one.reason,
@@ -42,9 +51,10 @@ export class SystemPage {
       : checked_at && "Everything is whole.";
     return section(
       "The workspace",
-      [check],
+      [damaged.some((one) => one.image) && repair, check],
       verdict && h("p", { class: damaged.length ? "problem" : "good", role: "status" }, verdict),
       rows.length > 0 && table([], rows),
+      missing && h("p", { class: "caution" }, missing),
       h(
         "p",
         { class: "dim" },
@@ -84,20 +94,20 @@ export class SystemPage {
   }
 
   /** @param {System} system */
-  #switches({ keeps_links, finds_text }) {
+  #switches({ keeps_links, covers_text }) {
     /** @type {[string, string, boolean, string][]} */
     const switches = [
       [
         "Link to the sources",
         "links",
         keeps_links,
-        "Keeps each DICOM film's identifiers apart from the rest, so that reports can go back to the PACS. No backup, export or durable copy has them, and erasing a patient deletes theirs.",
+        "Keeps each DICOM film's identifiers apart from the rest, so that reports can go back to the PACS. They are left out of exports, backups and the durable copy, and erasing a patient deletes theirs.",
       ],
       [
         "Burned-in text",
         "text",
-        finds_text,
-        "Looks for words in the pixels of each film that is imported. A film that has some stays out of studies and exports until somebody blacks them out or keeps them.",
+        covers_text,
+        "Searches each film for text before it leaves in a report, an export or a study, or for a model server, and covers the text in that copy. The stored film stays whole. Faint, slanted or handwritten text can be missed.",
       ],
     ];
     return switches.map(([title, path, isOn, meaning]) => {

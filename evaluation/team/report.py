@@ -10,9 +10,10 @@ from scipy.stats import binomtest
 
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
+from cxmind.cases.outgoing import outgoing_film
 from cxmind.cases.records import Case
-from cxmind.cases.store.cases import load_case, load_radiograph
-from cxmind.cases.store.holds import is_held
+from cxmind.cases.store.cases import load_case
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import InvalidInput
 from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
@@ -154,5 +155,6 @@ def _errors(signatures: Sequence[Signature], cases: dict[int, Case]) -> list[Err
 
 
 def _examples(workspace: Workspace, errors: Sequence[Error]) -> Iterator[tuple[Error, str]]:
-    for error in islice((e for e in errors if not is_held(workspace, e.case.id)), _EXAMPLES):
-        yield error, as_jpeg(render(load_radiograph(workspace, error.case.images[0]), overlays=False), _PICTURE_SIDE)
+    whole = (error for error in errors if not has_damaged_film(workspace, [error.case.images[0].id]))
+    for error in islice(whole, _EXAMPLES):
+        yield error, as_jpeg(render(outgoing_film(workspace, error.case.images[0]), overlays=False), _PICTURE_SIDE)

@@ -10,11 +10,14 @@ import highdicom
 import numpy as np
 import openpyxl
 import pydicom
+import pypdfium2
 import pytest
 from PIL import Image
 
 from cxmind.cases.editing import erase_patient
+from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.cases import reference_boxes
+from cxmind.exchange.pdf import report_pdf
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.findings import Finding
 from cxmind.review.acts import Measurement
@@ -48,7 +51,8 @@ def signed(desk, cxmind, tmp_path):
     assert not cxmind("import", write(tmp_path / "in/a.dcm", film), "--key", tmp_path / "key.csv").failed
     desk.open(1).do("correct", "Effusion", boxes=(BOX,))
     desk.run().do("add", finding=Finding("=Sign of Ørsted"))
-    desk.accept_rest().do("sign", nothing_else=True, measurements=LINES)
+    desk.do("measure", measurements=LINES)
+    desk.accept_rest().do("sign", nothing_else=True)
     return desk
 
 
@@ -115,6 +119,7 @@ def test_the_link_is_in_no_copy_and_goes_with_its_patient(signed, workspace, use
     cxmind("backup", tmp_path / "b.zip")
     shutil.unpack_archive(tmp_path / "b.zip", tmp_path / "copies/backup")
     cxmind("export", tmp_path / "copies/export")
+    (tmp_path / "copies/durable").mkdir()
     (mirror := Mirror(workspace.folder, tmp_path / "copies/durable")).start()
     mirror.stop()
     assert not holders(tmp_path / "copies")
@@ -122,7 +127,42 @@ def test_the_link_is_in_no_copy_and_goes_with_its_patient(signed, workspace, use
     assert not holders(workspace.folder)
 
 
-def test_coco_goes_out_and_comes_back_and_a_repeated_export_leaves_nothing_stale(
+def test_a_restore_says_that_it_lacks_the_links_unless_the_backup_has_them(signed, cxmind, tmp_path):
+    cxmind("pacs", "link", "on")
+    cxmind("import", tmp_path / "in")
+    assert "--with-links" in cxmind("backup", tmp_path / "plain.zip").err
+    cxmind("backup", tmp_path / "whole.zip", "--with-links")
+    plain, whole = (
+        cxmind("restore", tmp_path / f"{one}.zip", "--workspace", tmp_path / one) for one in ("plain", "whole")
+    )
+    assert "without the links" in plain.err and "without" not in whole.err
+    assert not cxmind("results", tmp_path / "out", "--format", "dicom", "--workspace", tmp_path / "whole").failed
+
+
+def test_the_key_table_is_made_again_from_the_sources_and_a_source_finds_its_case(
+    signed, workspace, user, cxmind, tmp_path
+):
+    write(tmp_path / "in/never imported.dcm", dicom(noise(2)))
+    ran = cxmind("key", tmp_path / "again.csv", tmp_path / "in")
+    assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "key.csv").read_bytes()
+    assert "not in this workspace" in ran.err and workspace.column("SELECT id FROM cases") == [1]
+    assert [matching(workspace, user, Filters(text)) for text in ("acc991", "A.DCM", "b.dcm")] == [[1], [1], []]
+
+
+def test_a_pdf_has_chinese_and_sets_hebrew_and_arabic_from_the_right(desk, workspace, user):
+    desk.open().do("correct", "Effusion", think="左侧胸腔积液 #panic() *not bold*")
+    desk.run().do("correct", "Nodule", think="אב גד")
+    desk.run().do("correct", "Pneumothorax", think="لا يوجد")
+    desk.do("measure", measurements=LINES)
+    desk.accept_rest().do("sign")
+    (page,) = pypdfium2.PdfDocument(report_pdf(workspace, user, desk.review))
+    text = (letters := page.get_textpage()).get_text_range()
+    assert "左侧胸腔积液" in text and "#panic() *not bold*" in text and text.count("CTR 0.50") == 2
+    for first, last in ("אד", "يد"):
+        assert letters.get_charbox(text.index(first))[0] > letters.get_charbox(text.index(last))[0]
+
+
+def test_coco_goes_out_and_comes_back_and_a_repeated_export_asks_before_it_deletes_what_is_stale(
     signed, workspace, user, cxmind, tmp_path
 ):
     signed.open().accept_rest().do("sign")
@@ -136,8 +176,11 @@ def test_coco_goes_out_and_comes_back_and_a_repeated_export_leaves_nothing_stale
     assert reference_boxes(workspace, 1) == (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
     erase_patient(workspace, user, 2)
     write(tmp_path / "out/notes.pdf", "mine")
+    before = sorted((tmp_path / "out").rglob("*"))
+    assert "This deletes 1 file" in cxmind("results", tmp_path / "out", "--format", "pdf").err
+    assert sorted((tmp_path / "out").rglob("*")) == before
     for kind in ("coco", "pdf"):
-        cxmind("results", tmp_path / "out", "--format", kind)
+        cxmind("results", tmp_path / "out", "--format", kind, "--yes")
     names = sorted(file.name for file in (tmp_path / "out").rglob("*.*"))
     assert names == ["annotations.json", "case-0001-1.png", "case-0001-review-1.pdf", "notes.pdf"]
     assert (tmp_path / "out/case-0001-review-1.pdf").read_bytes().startswith(b"%PDF")

@@ -1,6 +1,5 @@
 """A Space's conditions, reproduced on loopback."""
 
-import gzip
 import json
 import os
 import re
@@ -14,8 +13,6 @@ import pytest
 import yaml
 
 from cxmind.accounts.store import local_user
-from cxmind.workspace import states
-from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting import visitors
 from tests.support.films import noise, picture
@@ -37,27 +34,39 @@ def test_the_readme_describes_a_space_with_the_gradio_that_is_required():
     assert not re.search(r"^(-e|\.|/|-r)", requirements, re.MULTILINE)
 
 
-def test_deploying_sends_the_app_and_nothing_else(cxmind, tmp_path):
-    listed = cxmind("deploy", "owner/name", "--dry-run", "--json").json["files"]
-    assert {"app.py", "assets/starter/adapter_model.safetensors", "cxmind/models/loading/chatml.jinja"} <= set(listed)
-    assert not any(name.startswith(("tests", ".")) for name in listed) and cxmind("deploy", "name").failed
+def deploy(tmp_path, *flags):
     with mock_hub() as hub:
         settings = {"HF_ENDPOINT": hub.url, "HF_TOKEN": "hf_made_up", "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
-        command = [sys.executable, "-m", "cxmind_ui", "deploy", "owner/name", "--demo", "--protected"]
+        command = [sys.executable, "-m", "cxmind_ui", "deploy", "owner/name", *flags]
         ran = subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
-    sent = dict(hub.posts)
+    return dict(hub.posts)
+
+
+def test_deploying_sends_the_app_and_nothing_else(cxmind, tmp_path):
+    listed = cxmind("deploy", "owner/name", "--dry-run", "--json").json["files"]
+    assert {"app.py", "assets/starter/adapter_model.safetensors", "assets/templates/report.typ"} <= set(listed)
+    assert not any(name.startswith(("tests", ".")) for name in listed) and cxmind("deploy", "name").failed
+    sent = deploy(tmp_path, "--demo", "--protected")
     assert json.loads(sent["/api/repos/create"])["sdk"] == "gradio" and b"protected" in sent["/api/repos/create"]
-    assert b"CXMIND_DEMO" in sent["/api/spaces/owner/name/variables"]
+    assert b"CXMIND_DEMO" in sent["/api/spaces/owner/name/variables"] and not any("bucket" in path for path in sent)
     lines = [json.loads(line) for line in sent["/api/spaces/owner/name/commit/main"].splitlines()]
     assert {line["value"]["path"] for line in lines if line["key"] == "file"} == set(listed)
     assert [line["value"]["path"] for line in lines if line["key"] == "deletedFile"] == ["cxmind/gone.py"]
 
 
+def test_a_space_that_is_no_demo_gets_a_private_bucket_beside_its_other_volumes(tmp_path):
+    sent = {path: body for path, body in deploy(tmp_path).items() if "commit" not in path}
+    assert json.loads(sent["/api/buckets/owner/name-data"]) == {"visibility": "private"}
+    volumes = json.loads(sent["/api/spaces/owner/name/volumes"])["volumes"]
+    assert [(one["source"], one["mountPath"]) for one in volumes] == [("a/b", "/models"), ("owner/name-data", "/data")]
+    assert json.loads(sent["/api/spaces/owner/name/variables"]) == {"key": "CXMIND_DURABLE", "value": "/data/cxmind"}
+
+
 def test_work_outlasts_a_kill_and_a_wiped_disk(tmp_path):
-    first = Mirror(tmp_path / "workspace", bucket := tmp_path / "bucket")
-    Trial(first.workspace, local_user(first.workspace)).launch()
-    app = App(first.workspace.folder, "--durable", bucket, *NO_MODEL, environment=os.environ | SPACE)
+    (bucket := tmp_path / "bucket").mkdir()
+    Trial(workspace := Workspace(tmp_path / "workspace"), local_user(workspace)).launch()
+    app = App(workspace.folder, "--durable", bucket, *NO_MODEL, environment=os.environ | SPACE)
     with app:
         app.api.post("join", json={"token": app.first_link(), "password": PASSWORD, "name": "Ada"})
         reader, token = app.client(), app.api.post("people/2/reset").json()
@@ -66,10 +75,6 @@ def test_work_outlasts_a_kill_and_a_wiped_disk(tmp_path):
         added = {"key": "last-act", "action": "add", "edit": {"finding": {"name": "Okapi"}}}
         reader.post("rating/1/items/1/marks", json={"key": "a-rating", "deed": "score", "score": 4}).raise_for_status()
         app.api.post(f"reviews/{review}/acts", json=added).raise_for_status()
-        until(
-            lambda: b"last-act" in gzip.decompress(states.state_path(bucket, states.names_in(bucket)[-1]).read_bytes()),
-            20,
-        )
     shutil.rmtree(app.home)
     with app:
         assert view(app, review)["done"] == ["last-act"] and app.api.get("images/5/pixels").status_code == 200

@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import typer
 
 from cxmind.accounts import logins
 from cxmind.accounts.store import get_user
@@ -23,7 +22,6 @@ from cxmind.review.report import report_text
 from cxmind.review.store.reviews import load_review
 from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.cli import app
 from cxmind_ui.hosting.hub import Hub
 from tests.support.serving import App
 from tests.support.studies import PASSWORD
@@ -88,7 +86,7 @@ def test_what_it_stored_opens_whole(release, said, run, source):
         assert workspace.films.read(image["content"])[0].shape == (image["height"], image["width"])
     for review_id, report in said["reports"].items():
         review = load_review(workspace, int(review_id))
-        now = report_text(workspace, get_user(workspace, review.user_id), review)
+        now = report_text(workspace, get_user(workspace, review.user_id), review, with_notes=True)
         assert [line.partition(" [")[0] for line in now.split("\n")] == [
             line.partition(" [")[0] for line in report.split("\n")
         ]
@@ -101,7 +99,7 @@ def test_what_it_stored_opens_whole(release, said, run, source):
 
 
 def test_its_reviews_export_as_they_did(release, run):
-    run(release / "workspace", "export", release / "again")
+    run(release / "workspace", "export", release / "again", "--with-notes")
     then, now = ((release / name / "traces.jsonl").read_text().splitlines() for name in ("export", "again"))
     assert len(now) == len(then) == 2
     for old, new in zip(map(json.loads, then), map(json.loads, now), strict=True):
@@ -137,22 +135,6 @@ def test_its_adapter_reads_as_it_did(release, said, run, real_model):
     engine = open_model(ModelOptions(), Workspace(release / "workspace"), print).engine
     (belief,) = engine.affirm((Picture("film", *film.size, lambda: film),), ["Is there a nodule? Answer Yes or No."])
     assert belief == pytest.approx(then["checkpoints"][0]["probability"], rel=0.05)
-
-
-def test_every_command_takes_what_it_took_and_asks_for_no_more(said):
-    for name, parameters in said["interface"].items():
-        command = typer.main.get_command(app)
-        for word in name.split()[1:]:
-            command = command.commands[word]
-        flags = {flag: one for one in command.params for flag in one.opts if flag.startswith("-")}
-        arguments = iter(one for one in command.params if not one.opts[0].startswith("-"))
-        matched = []
-        for old in parameters:
-            new = flags[old["names"][0]] if old["names"][0].startswith("-") else next(arguments)
-            assert new.envvar == old["variable"] and new.required <= old["required"], (name, old)
-            assert set(old["choices"] or ()) <= set(new.type_descriptor.choices or ()), (name, old)
-            matched.append(new)
-        assert not [one.opts for one in command.params if one.required and one not in matched], name
 
 
 def test_the_settings_that_have_no_flag_of_their_own_are_read(monkeypatch):

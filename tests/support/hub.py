@@ -18,8 +18,15 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/oauth/userinfo":
             return self.answer(PROFILES[self.headers["Authorization"].removeprefix("Bearer ")])
+        if self.path.endswith("/variables"):
+            return self.answer({})
+        if "/buckets/" in self.path:
+            return self.answer(
+                {"id": "a/b", "private": True, "createdAt": "2026-01-01T00:00:00.000Z", "size": 0, "totalFiles": 0}
+            )
+        runtime = {"stage": "RUNNING", "volumes": [{"type": "model", "source": "a/b", "mountPath": "/models"}]}
         gone = [{"type": "file", "path": path, "size": 1, "oid": "0"} for path in ("cxmind/gone.py", "notes.txt")]
-        return self.answer(gone if "/tree/" in self.path else {"sha": "0" * 40, "id": "owner/name"})
+        return self.answer(gone if "/tree/" in self.path else {"sha": "0" * 40, "id": "owner/name", "runtime": runtime})
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -32,13 +39,17 @@ class Hub(BaseHTTPRequestHandler):
                 if is_right and code in PROFILES
                 else self.answer({"error": "invalid_grant"}, 400)
             )
-        if self.path.endswith("/variables"):
+        if self.path.endswith(("/variables", "/volumes")):
             return self.answer({})
+        if "/buckets/" in self.path:
+            return self.answer({"url": f"http://{self.headers['Host']}/buckets/owner/name-data"})
         if "/preupload/" in self.path:
             files = json.loads(body)["files"]
             return self.answer({"files": [{**file, "uploadMode": "regular", "shouldIgnore": False} for file in files]})
         address = f"http://{self.headers['Host']}/spaces/owner/name"
         return self.answer({"url": address, "commitUrl": f"{address}/commit/{'1' * 40}", "commitOid": "1" * 40})
+
+    do_PUT = do_POST
 
     def answer(self, value, status=200):
         self.send_response(status)

@@ -15,7 +15,7 @@ from tests.support.serving import App
 from tests.support.studies import PASSWORD, Trial
 
 # A new route fails the test until it is listed here.
-OPEN = "health entrance sign-in sign-out link join visit hub/sign-in hub/callback"
+OPEN = "health entrance sign-in sign-out link join pass visit hub/sign-in hub/callback"
 OWN = "session preferences worklist news model/retry search imports rating batches worklist/focus"
 # These name something that is another user's, so a reader must be refused. The values are what a POST sends.
 OTHERS = {

@@ -3,12 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
+from typer.core import TyperGroup
 
 from cxmind.cases.importing import SAMPLE
 from cxmind.reasoning.parser import parse_trace
-from cxmind_ui.cli import app
+from cxmind_ui.cli import COMMANDS, load_command
 from tests.support.films import dicom, picture, ramp, write
 from tests.support.serving import ROOT
 
@@ -82,9 +82,31 @@ def test_bad_input_gets_one_clear_message(cxmind, tmp_path, monkeypatch, argumen
     assert ran.failed and message in ran.err and "Traceback" not in ran.err
 
 
-def test_the_command_starts_without_gradio_or_torch():
-    check = "import sys, cxmind_ui.cli; assert not {'gradio', 'torch', 'transformers'} & set(sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=False).returncode == 0
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import cxmind_ui.cli", {"numpy", "pydantic"}),
+        ("from cxmind_ui.cli import *; list(map(load_command, COMMANDS))", {"gradio", "torch", "transformers"}),
+        ("import cxmind_ui.server", {"scipy", "torch", "onnxruntime", "openai"}),
+    ],
+)
+def test_nothing_slow_is_imported_before_it_is_needed(code, unwanted):
+    printed = subprocess.check_output(
+        [sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"], cwd=ROOT, text=True
+    )
+    assert not unwanted & set(printed.split())
+
+
+@pytest.mark.parametrize("command", ["boxes {}", "study outputs 1 A {}", "study join {}", "findings {} --text a"])
+def test_a_huge_file_is_refused_unread(cxmind, tmp_path, command):
+    with (huge := tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(5 * 10**10)
+    assert "larger than the limit of 50 MB" in cxmind(*command.format(huge).split()).err
+
+
+def test_a_name_that_is_not_valid_text_is_refused(cxmind):
+    ran = cxmind("user", "reset", "caf\udce9")
+    assert ran.failed and "Retype it" in ran.err
 
 
 def commands(group, path="cxmind"):
@@ -96,6 +118,6 @@ def commands(group, path="cxmind"):
 
 def test_every_command_and_flag_is_in_the_docs():
     docs = (ROOT / "docs" / "commands.md").read_text()
-    for name, command in commands(typer.main.get_command(app)):
+    for name, command in commands(TyperGroup(commands={name: load_command(name) for name in COMMANDS})):
         flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
         assert [word for word in (name, *flags) if word not in docs] == []

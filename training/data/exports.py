@@ -9,10 +9,12 @@ from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
-from cxmind.errors import Damaged, InvalidInput
+from cxmind.errors import Damaged, InvalidInput, NotFound
+from cxmind.imaging.covering import outgoing
 from cxmind.imaging.rendering import Picture
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
+from cxmind.publishing import publish, staging
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.checkpoints import Author, Authorship, Verdict
 from cxmind.reasoning.context import Context
@@ -52,34 +54,39 @@ def export(
     profile: Profile,
     out: Path,
     kind: Format,
+    *,
+    with_notes: bool = False,
+    confirmed: bool = False,
 ) -> tuple[Path, int]:
     """The JSONL file and its number of lines. `out` is that file or a folder for it; the images go beside it."""
     file = out if out.suffix in (".jsonl", ".json") else out / f"{kind}.jsonl"
     if file.is_dir() or file.parent.is_file():
         raise InvalidInput(f"{out} is in the way. Name a new folder, or a .jsonl file.")
-    (file.parent / "images").mkdir(parents=True, exist_ok=True)
-    partial, count = file.with_name(f"{file.name}.partial"), 0
-    with partial.open("w", encoding="utf-8") as lines:
-        for item in items:
-            example = item.before if isinstance(item, Pair) else item
-            shown = pictures(profile.given(example.context, example.question))
-            frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
-            targets = example.targets if kind in (Format.TRACES, Format.PAIRS) else _only_decided(example)
-            if targets or isinstance(item, Pair):
+    count = 0
+    with staging(file.parent) as staged:
+        (staged / "images").mkdir()
+        with (staged / file.name).open("w", encoding="utf-8") as lines:
+            for item in items:
+                example = item.before if isinstance(item, Pair) else item
+                example = example if with_notes else replace(example, context=example.context.without_notes())
+                targets = example.targets if kind in (Format.TRACES, Format.PAIRS) else _only_decided(example)
+                if not (targets or isinstance(item, Pair)):
+                    continue
                 try:
-                    images = [_save(picture, profile, file.parent, kind) for picture in shown]
-                except Damaged as error:
+                    shown = pictures(profile.given(example.context, example.question))
+                    images = [_save(picture, profile, staged, kind) for picture in shown]
+                except (Damaged, NotFound) as error:
                     logger.warning("Left out. %s", error)
                     continue
+                frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
                 row = (
-                    _pair_row(item, profile, frames, images)
+                    _pair_row(replace(item, before=example), profile, frames, images)
                     if isinstance(item, Pair)
                     else _row(replace(example, targets=targets), profile, frames, images, kind)
                 )
                 lines.write(json.dumps(row, ensure_ascii=False) + "\n")
                 count += 1
-    partial.replace(file)
-    _remove_unused(file.parent)
+        publish(staged, _pictures_only_of(file), confirmed=confirmed)
     return file, count
 
 
@@ -130,15 +137,13 @@ def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[st
     }
 
 
-def _remove_unused(folder: Path) -> None:
-    """An earlier export's pictures go, unless another file in the folder still names them."""
+def _pictures_only_of(file: Path) -> list[Path]:
+    """The pictures that an earlier export left beside the file, and that no other file there names."""
     named = set[str]()
-    for file in folder.glob("*.json*"):
-        with file.open("rb") as lines:
+    for other in set(file.parent.glob("*.json*")) - {file}:
+        with other.open("rb") as lines:
             named.update(name.decode() for line in lines for name in re.findall(_OURS.encode(), line))
-    for picture in (folder / "images").iterdir():
-        if re.fullmatch(_OURS, picture.name) and picture.name not in named:
-            picture.unlink()
+    return [one for one in file.parent.glob("images/*") if re.fullmatch(_OURS, one.name) and one.name not in named]
 
 
 def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str:
@@ -146,9 +151,8 @@ def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str
     stem = hashlib.sha256(picture.key.encode()).hexdigest()[:20]
     name = f"images/{stem}{'' if kind is Format.TRACES else f'-{profile.name}'}.png"
     if not (folder / name).exists():
-        image = picture.load() if kind is Format.TRACES else profile.prepare(picture.load())
-        image.save(partial := folder / "images" / "next.partial", "PNG")
-        partial.replace(folder / name)
+        image = outgoing(picture)
+        (image if kind is Format.TRACES else profile.prepare(image)).save(folder / name, "PNG")
     return name
 
 

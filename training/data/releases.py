@@ -8,7 +8,7 @@ from pathlib import Path
 from cxmind.accounts.access import require_coordinator
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import pictures_of
-from cxmind.cases.store.holds import cause_of_hold
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput, NotFound
 from cxmind.models.profiles import Profile
 from cxmind.serial import from_json, to_json
@@ -69,19 +69,37 @@ def released(workspace: Workspace, name: str) -> list[Example]:
     return store.remaining_examples(workspace, _manifest(workspace, name).data_set)
 
 
-def write_release(workspace: Workspace, user: User, name: str, out: Path, kind: Format, profile: Profile) -> Manifest:
+def write_release(
+    workspace: Workspace,
+    user: User,
+    name: str,
+    out: Path,
+    kind: Format,
+    profile: Profile,
+    *,
+    with_notes: bool = False,
+    confirmed: bool = False,
+) -> Manifest:
     """The folder gets the file, its images and manifest.json."""
     require_coordinator(user, "export a release")
     manifest, examples = _manifest(workspace, name), released(workspace, name)
 
     def is_free(example: Example) -> bool:
-        return not cause_of_hold(workspace, (shown.image_id for shown in example.context.images))
+        return not has_damaged_film(workspace, (shown.image_id for shown in example.context.images))
 
     pairs, free = (
         [pair for pair in store.pairs_in(workspace, manifest.name) if is_free(pair.before)],
         list(filter(is_free, examples)),
     )
-    file, _ = export(pairs if kind is Format.PAIRS else free, partial(pictures_of, workspace, user), profile, out, kind)
+    file, _ = export(
+        pairs if kind is Format.PAIRS else free,
+        partial(pictures_of, workspace, user),
+        profile,
+        out,
+        kind,
+        with_notes=with_notes,
+        confirmed=confirmed,
+    )
     manifest = replace(manifest, erased=manifest.examples - len(examples), held_since=len(examples) - len(free))
     file.with_name("manifest.json").write_text(to_json(manifest), encoding="utf-8")
     return manifest

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
-from cxmind.cases.store.holds import cause_of_hold
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary, load_vocabulary
@@ -50,7 +50,7 @@ class LeftOut:
             "with nothing decided": self.undecided,
             "outside the selection": self.unselected or None,
             "by a reader who accepts what colleagues correct": self.heedless or None,
-            "with burned-in text or a damaged film": self.held_back or None,
+            "with a damaged film": self.held_back or None,
             "single steps on which readers are not agreed": self.tied_steps or None,
         }
         return f"Left out: {', '.join(f'{count} {why}' for why, count in counts.items() if count is not None)}."
@@ -85,7 +85,7 @@ def gather(
             if not merged.reviews:
                 continue
             example = as_example(merged, vocabulary, disagreement)
-            if cause_of_hold(workspace, (shown.image_id for shown in example.context.images)):
+            if has_damaged_film(workspace, (shown.image_id for shown in example.context.images)):
                 count["held_back"] += 1
             elif example.absent or any(target.weights != Weights() for target in example.targets):
                 examples.append(example)

@@ -50,7 +50,7 @@ def thaw(workspace: Workspace, name: str) -> list[Example]:
     """Exactly what was frozen."""
     examples = remaining_examples(workspace, name)
     if _hash(examples, _rows(workspace, name)) != name:
-        raise Conflict(f"The data set {name} has changed: a patient was erased, or an image replaced. Start a new run.")
+        raise Conflict(f"The data set {name} has changed: an image was replaced. Start a new run.")
     return examples
 
 

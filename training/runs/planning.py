@@ -1,6 +1,7 @@
 """Beginning a run: checking it, and freezing its data. Nothing here imports torch."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,15 +10,16 @@ import psutil
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
+from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.versions import ModelVersion, check_new_name, resolve
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.referenced import referenced_cases
 from training.data.examples import Example
 from training.data.sources import Sources
-from training.data.store import freeze, remaining_examples
+from training.data.store import describe_snapshot, freeze, remaining_examples
 from training.recipes import REVIEWS, Method, Recipe, Stage
-from training.runs.store import RunState, all_runs, claim, get_run, insert_run, is_run
+from training.runs.store import Run, RunState, all_runs, claim, get_run, insert_run, is_run, run_folder, set_data
 
 
 @dataclass(frozen=True)
@@ -95,3 +97,25 @@ def lineage_examples(workspace: Workspace, name: str) -> list[Example]:
         data += run.data.values()
         name = run.parent
     return list(dict.fromkeys(example for one in dict.fromkeys(data) for example in remaining_examples(workspace, one)))
+
+
+def has_lost_examples(workspace: Workspace, run: Run) -> bool:
+    """Whether a patient in the run's data has been erased, or a film in it is damaged."""
+    return any(
+        len(_usable(workspace, one)) < describe_snapshot(workspace, one).examples for one in set(run.data.values())
+    )
+
+
+def plan_again(workspace: Workspace, run: Run) -> None:
+    """Freeze what is left of the run's data, and delete its checkpoints, which have learnt from what is lost."""
+    left = {stage: examples for stage, one in run.data.items() if (examples := _usable(workspace, one))}
+    shutil.rmtree(run_folder(workspace, run.name), ignore_errors=True)
+    if not left:
+        raise InvalidInput("Every example of this run has been erased, or has a damaged film.")
+    with workspace.writing():
+        set_data(workspace, run.name, {stage: freeze(workspace, examples) for stage, examples in left.items()})
+
+
+def _usable(workspace: Workspace, data_set: str) -> list[Example]:
+    examples = remaining_examples(workspace, data_set)
+    return [one for one in examples if not has_damaged_film(workspace, (s.image_id for s in one.context.images))]

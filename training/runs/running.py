@@ -10,7 +10,7 @@ from accelerate import PartialState
 from transformers import set_seed
 
 from cxmind.accounts.users import User
-from cxmind.errors import CxMindError
+from cxmind.errors import CxMindError, Damaged, NotFound
 from cxmind.models.loading.base import failure
 from cxmind.models.loading.files import download_progress
 from cxmind.models.loading.hardware import pick_device
@@ -22,13 +22,13 @@ from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 from training.data.examples import Detections, Example, StageData
 from training.data.sources import pictures
-from training.data.store import thaw
+from training.data.store import describe_snapshot, thaw
 from training.recipes import Method
 from training.runs import store as run_store
 from training.runs.checkpointing import DETECTIONS, run_stage
 from training.runs.comparing import compare_with_served
 from training.runs.finishing import new_version
-from training.runs.planning import lineage_examples
+from training.runs.planning import has_lost_examples, lineage_examples, plan_again
 from training.runs.store import Run, RunState
 from training.stages.calibration import calibrated
 from training.stages.progress import StepRecord
@@ -42,7 +42,7 @@ def join_processes(device: str | None) -> PartialState:
 
 def carry_out(workspace: Workspace, user: User, name: str, device: str | None, tell: Callable[[str], None]) -> None:
     """Goes on from wherever the run stopped. The served model is left alone, whatever happens."""
-    run, is_main = run_store.get_run(workspace, name), join_processes(device).is_main_process
+    is_main = join_processes(device).is_main_process
 
     def say(detail: str) -> None:
         if is_main:
@@ -51,7 +51,7 @@ def carry_out(workspace: Workspace, user: User, name: str, device: str | None, t
 
     try:
         if not (workspace.adapters / name).exists():
-            _train(workspace, user, run, device, say)
+            _train_on_what_is_left(workspace, user, name, device, say)
         if is_main:
             shutil.rmtree(run_store.run_folder(workspace, name), ignore_errors=True)
             _compare(workspace, user, name, device, say)
@@ -64,6 +64,26 @@ def carry_out(workspace: Workspace, user: User, name: str, device: str | None, t
         raise explained from error
 
 
+def _train_on_what_is_left(
+    workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]
+) -> None:
+    """Begin again whenever an example is lost, so that the version never learns from an erased patient.
+
+    Several processes cannot be sent back together, so there the run stops, and begins again when it is resumed.
+    """
+    processes = join_processes(device)
+    while True:
+        if processes.is_main_process and has_lost_examples(workspace, run := run_store.get_run(workspace, name)):
+            say("A patient has been erased, or a film is damaged. The run begins again without them.")
+            plan_again(workspace, run)
+        processes.wait_for_everyone()
+        try:
+            return _train(workspace, user, run := run_store.get_run(workspace, name), device, say)
+        except (NotFound, Damaged):
+            if processes.num_processes > 1 or not has_lost_examples(workspace, run):
+                raise
+
+
 def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: Callable[[str], None]) -> None:
     recipe, folder = run.recipe, run_store.run_folder(workspace, run.name)
     options = ModelOptions(profile=recipe.profile, device=device, precision=recipe.precision)
@@ -73,12 +93,18 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
     examples: list[Example] = []
     detections: Detections = {}
 
+    def require_patients() -> None:
+        if any(describe_snapshot(workspace, one).used_erased_patient for one in run.data.values()):
+            raise NotFound("A patient in this run has been erased. Resume it, and it begins again without them.")
+
     def report(step: StepRecord) -> None:
+        require_patients()
         run_store.record_step(workspace, run.name, step)
         figures = (f"{name} {value:.3f}" for name, value in list(vars(step).items())[3:] if value is not None)
         say(f"{step.stage}: step {step.step} of {step.steps}, {', '.join(figures)}")
 
     for stage in stages:
+        require_patients()
         own = thaw(workspace, run.data[stage.name])
         examples += own
         if not (folder / stage.name / "adapter").exists():
@@ -110,6 +136,7 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
             card = new_version(name, run, version, parent, examples, vocabulary, folder / "final")
             trained = [*examples, *lineage_examples(workspace, parent.name)]
             card = calibrated(workspace, user, card, recipe.calibration, trained, device, say)
+            require_patients()
             register(workspace, card, folder / "final", {int(e.patient[1:]) for e in examples if e.reviews})
 
 

@@ -95,6 +95,13 @@ def insert_run(
 ) -> None:
     row = {"recipe_name": recipe_name, "recipe": to_json(recipe), "parent": parent}
     workspace.insert("runs", name=name, user_id=user.id, created_at=now(), **row)
+    set_data(workspace, name, data)
+
+
+def set_data(workspace: Workspace, name: str, data: dict[str, str]) -> None:
+    """Give the run each stage's data set, and forget any steps that it took on other data."""
+    for table in ("run_data", "run_steps"):
+        workspace.execute(f"DELETE FROM {table} WHERE run = ?", name)
     for stage, data_set in data.items():
         workspace.insert("run_data", run=name, stage=stage, data_set=data_set)
 

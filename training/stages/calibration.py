@@ -1,12 +1,14 @@
 """A new version's calibration."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
+from cxmind.errors import Damaged, NotFound
 from cxmind.models.adapting import READERS_POINT
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.guided import Guide
@@ -48,7 +50,7 @@ def calibrated(
     def fitted(samples: Sequence[Sample], trained_on: int = 0) -> dict[str, Curve]:
         model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
         raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
-        curves = fit_curves(raw, [shares[sample.id] for sample in samples], trained_on)
+        curves = fit_curves(list(raw.values()), [shares[one] for one in raw], trained_on)
         return {n: replace(c, operating_point=READERS_POINT) for n, c in curves.items()} if is_reviewed else curves
 
     is_reviewed, known = rule.path == REVIEWS, list[Sample]()
@@ -84,8 +86,11 @@ def _labelled(
 
 def raw_probabilities(
     model: Model, vocabulary: Vocabulary, pictures: Pictures, samples: Sequence[Sample]
-) -> list[dict[str, float]]:
-    return [
-        Guide(model, vocabulary, one.context, pictures(one.context), Question()).estimates.raw_findings()
-        for one in samples
-    ]
+) -> dict[str, dict[str, float]]:
+    """By the sample's id. A film that has been erased meanwhile, or is damaged, is left out."""
+    found = {}
+    for one in samples:
+        with suppress(NotFound, Damaged):
+            guide = Guide(model, vocabulary, one.context, pictures(one.context), Question())
+            found[one.id] = guide.estimates.raw_findings()
+    return found

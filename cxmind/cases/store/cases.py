@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cxmind.accounts.access import require_case, require_films
 from cxmind.accounts.users import User
@@ -23,14 +24,29 @@ _IMAGE_COLUMNS = "id, case_id, content, width, height, facts"
 def get_case(workspace: Workspace, user: User, case_id: int) -> Case:
     with workspace.snapshot():
         require_case(workspace, user, case_id)
-        return load_case(workspace, case_id)
+        return case_as_seen_by(workspace, user.id, case_id)
+
+
+def case_as_seen_by(workspace: Workspace, user_id: int, case_id: int) -> Case:
+    """The case with the notes that this user wrote on it in a blind batch, if they wrote any."""
+    case = load_case(workspace, case_id)
+    own = workspace.value("SELECT notes FROM own_notes WHERE case_id = ? AND user_id = ?", case_id, user_id)
+    return replace(case, notes=from_json(Notes, own)) if own else case
+
+
+def set_own_notes(workspace: Workspace, user: User, case_id: int, notes: Notes | None) -> None:
+    workspace.execute("DELETE FROM own_notes WHERE case_id = ? AND user_id = ?", case_id, user.id)
+    if notes:
+        workspace.insert("own_notes", case_id=case_id, user_id=user.id, notes=to_json(notes))
 
 
 def load_case(workspace: Workspace, case_id: int) -> Case:
     """For callers that have already checked access."""
-    (row,) = workspace.rows(
+    row = workspace.row(
         "SELECT cases.*, split FROM cases JOIN patients ON patients.id = patient_id WHERE cases.id = ?", case_id
     )
+    if row is None:
+        raise NotFound(f"There is no case {case_id}. It may have been erased.")
     images = map(_image, workspace.rows(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE case_id = ? ORDER BY id", case_id))
     return Case(
         id=case_id,
@@ -103,6 +119,14 @@ def image_with(workspace: Workspace, fingerprint: str) -> StoredImage:
 def fingerprint_of(workspace: Workspace, image_id: int) -> str:
     fingerprint: str = workspace.value("SELECT fingerprint FROM images WHERE id = ?", image_id)
     return fingerprint
+
+
+def insert_source_name(workspace: Workspace, image_id: int, name: str) -> None:
+    workspace.execute("INSERT OR IGNORE INTO source_names VALUES (?, ?)", name, image_id)
+
+
+def images_with_name(workspace: Workspace, name: str) -> list[int]:
+    return workspace.column("SELECT image_id FROM source_names WHERE name = ?", name)
 
 
 def centres(workspace: Workspace) -> list[str]:
@@ -201,6 +225,7 @@ def replace_pixels(workspace: Workspace, old: str, new: str) -> int:
 
 
 def _damaged(workspace: Workspace, image: StoredImage, fault: str) -> Damaged:
+    load_image(workspace, image.id)  # a film that has just been erased is not a damaged one
     if not workspace.db.conn.in_transaction:  # one that only reads cannot begin to write
         mark_film(workspace, image.content, f"{fault} {REPAIR}")
     return Damaged(f"Case {case_number(image.case_id)}: {fault} {REPAIR}")

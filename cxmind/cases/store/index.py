@@ -5,6 +5,7 @@ One full-text index serves words and filters alike, so any mix of them stops aft
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
@@ -17,6 +18,7 @@ from cxmind.reasoning.findings import NO_FINDING
 from cxmind.workspace.workspace import Workspace
 
 TEAM = "team"  # in the place of a user's id
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]")  # Thai, Lao, kana and Han
 _ORDERS = {
     "number": "found.rowid",
     "newest": "found.rowid DESC",
@@ -50,22 +52,22 @@ def facet(kind: str, *values: object) -> str:
     return hashlib.sha256(repr((kind, *(str(value).casefold() for value in values))).encode()).hexdigest()[:16]
 
 
+def spaced(text: str) -> str:
+    """The text with each character as a word, in the scripts that put no space between words.
+
+    >>> spaced("CT 胸腔积液").split()
+    ['CT', '胸', '腔', '积', '液']
+    """
+    return _UNSPACED.sub(r" \g<0> ", text)
+
+
 def reindex(workspace: Workspace, case_id: int) -> None:
     """What signed reviews say is indexed for the team and for each reader who has signed, and so hidden from others."""
     case = load_case(workspace, case_id)
     reference = case.reference.findings
-    words = [
-        case.number,
-        case.id,
-        f"P{case.patient_id}",
-        case.label,
-        case.centre,
-        case.split,
-        case.views,
-        *(reference or ()),
-    ]
+    words = (case.number, case.id, f"P{case.patient_id}", case.label, case.centre, case.split, case.views)
     facets = {facet("centre", case.centre), facet("status", TEAM, team_status(holders_of(workspace, case_id)))}
-    facets |= {facet("finding", name) for name in ((NO_FINDING,) if reference == () else reference or ())}
+    facets |= {facet("reference", name) for name in ((NO_FINDING,) if reference == () else reference or ())}
     facets |= {facet("view", image.facts.view) for image in case.images}
     facets |= {facet("column", name, value) for name, value in case.extras.items()}
     for row in workspace.rows("SELECT user_id, status FROM worklist WHERE case_id = ?", case_id):
@@ -80,10 +82,14 @@ def reindex(workspace: Workspace, case_id: int) -> None:
     facets |= {
         facet(row["kind"], who, row["value"]) for row in workspace.rows(sql, case_id) for who in (row["user_id"], TEAM)
     }
+    signers = workspace.column("SELECT DISTINCT user_id FROM signed_facts WHERE case_id = ?", case_id)
+    facets |= {facet("signed", who) for signer in signers for who in (signer, TEAM)}
     workspace.execute(
-        "INSERT OR REPLACE INTO case_index (rowid, words, facets) VALUES (?, ?, ?)",
+        "INSERT OR REPLACE INTO case_index (rowid, words, extras, reference, facets) VALUES (?, ?, ?, ?, ?)",
         case_id,
-        " ".join(map(str, (*words, *vars(case.notes).values(), *case.extras.values(), case.reference.report))),
+        spaced(" ".join(map(str, (*words, *vars(case.notes).values())))),
+        spaced(" ".join(case.extras.values())),
+        spaced(" ".join((*(reference or ()), case.reference.report))),
         " ".join(sorted(facets)),
     )
 

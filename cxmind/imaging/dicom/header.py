@@ -96,7 +96,7 @@ def read_warnings(dataset: Dataset) -> Iterator[str]:
     if species and not re.search(r"HUMAN|HOMO", species):
         yield "The header says the patient is not human."
     if text(dataset, "BurnedInAnnotation") == "YES":
-        yield "The header declares burned-in text, which may identify the patient. Use Black out to remove it."
+        yield "The header declares burned-in text, which may identify the patient."
     if polarity_is_ambiguous(dataset):
         yield "The header's polarity tags disagree. If bone looks black, use Invert."
     if text(dataset, "PresentationIntentType") == "FOR PROCESSING" or text(dataset, "SOPClassUID").endswith(

@@ -33,7 +33,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
     left_edge, hanging_warning = read_left_edge(dataset)
     warnings = [*header.read_warnings(dataset), *filter(None, (window_warning, hanging_warning, spacing_warning))]
     if (mask == Mask.OVERLAY).any():
-        warnings.append("An overlay is shown, but kept from the model. Use Black out if it identifies the patient.")
+        warnings.append("An overlay is shown, but kept from the model.")
     facts = Facts(header.read_view(dataset), age, header.read_sex(dataset), spacing, left_edge, tuple(warnings))
     return Radiograph(pixels, mask, display, facts), header.read_identity(dataset)
 

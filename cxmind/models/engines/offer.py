@@ -20,6 +20,24 @@ _OWNERS = {"vllm": Software.VLLM, "llamacpp": Software.LLAMA_CPP}
 
 
 @dataclass(frozen=True)
+class _Listed:
+    id: str
+    owned_by: str | None = None
+    parent: str | None = None
+
+
+@dataclass(frozen=True)
+class _Listing:
+    data: list[_Listed] | None = None
+
+
+@dataclass(frozen=True)
+class _Adapter:
+    id: int
+    path: str
+
+
+@dataclass(frozen=True)
 class Offer:
     """`models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's, with their ids."""
 
@@ -30,18 +48,18 @@ class Offer:
 
     @classmethod
     def of(cls, server: Server) -> Self:
-        listed = server.get("/v1/models")
-        entries = listed.get("data") or [] if isinstance(listed, dict) else []
-        software, adapters = next((_OWNERS.get(entry.get("owned_by")) for entry in entries), None), {}
+        entries = server.get("/v1/models", _Listing).data or []
+        software, adapters = next((_OWNERS.get(entry.owned_by or "") for entry in entries), None), {}
         if software is None:
             with suppress(Refused):
-                software = Software.OLLAMA if "version" in server.get("/api/version") else None
+                software = Software.OLLAMA if "version" in server.get("/api/version", Json) else None
         if software in (Software.LLAMA_CPP, None):
-            with suppress(Refused, KeyError, TypeError):
+            with suppress(Refused):
                 # A Windows path takes both kinds of slash.
-                adapters = {PureWindowsPath(one["path"]).stem: one["id"] for one in server.get("/lora-adapters")}
-        models = {entry["id"].removesuffix(":latest"): entry.get("parent") for entry in entries}
-        return cls(server.host, software, models, adapters)
+                adapters = {
+                    PureWindowsPath(one.path).stem: one.id for one in server.get("/lora-adapters", list[_Adapter])
+                }
+        return cls(server.host, software, {one.id.removesuffix(":latest"): one.parent for one in entries}, adapters)
 
     def has(self, name: str) -> bool:
         return name in self.models or name in self.adapters

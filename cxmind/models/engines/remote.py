@@ -13,7 +13,9 @@ from itertools import takewhile
 import psutil
 
 from cxmind.errors import ModelError, Unavailable
+from cxmind.imaging.covering import outgoing
 from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.answers import Answer, Choice, Token
 from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.engines.films import FilmCache
 from cxmind.models.engines.offer import Offer, Software
@@ -52,10 +54,10 @@ class RemoteEngine:
         hello = [{"role": "user", "content": "Say hello."}]
         greeting = offer.selection(name) | {"messages": hello, "max_tokens": 1, "temperature": 0}
         self._continuing = self._probe_continuing(greeting)
-        self._has_logprobs = bool(_positions(self._try(greeting | _LOGPROBS)))
+        self._has_logprobs = bool(self._try(greeting | _LOGPROBS).tokens)
         self._hold = self._probe_grammar(greeting)
         with closing(server.stream(greeting)) as choices:
-            streams = "delta" in next(choices, {})
+            streams = next(choices, Choice()).delta is not None
         abilities = {
             _NO_STREAM: streams,
             _NO_CONTINUING: self._continuing is not None,
@@ -81,7 +83,7 @@ class RemoteEngine:
         request |= self._hold(limits.grammar) if self._hold and limits.grammar else {}
         with closing(self._server.stream(request)) as choices:
             for choice in choices:
-                held += (choice.get("delta") or choice.get("message") or {}).get("content") or ""
+                held += choice.text
                 if echo.startswith(held) and held != echo:
                     continue
                 if piece := held.removeprefix(echo):
@@ -143,8 +145,8 @@ class RemoteEngine:
         answer = self._server.complete(
             self._request(prompt, prefix, _OPTION_TOKENS) | (_LOGPROBS if self._has_logprobs else {})
         )
-        said = _content(answer).removeprefix(prefix).encode()
-        tokens = [(_bytes(token), list(map(_bytes, token["top_logprobs"]))) for token in _positions(answer)]
+        said = answer.text.removeprefix(prefix).encode()
+        tokens = [(_bytes(token), list(map(_bytes, token.top_logprobs))) for token in answer.tokens]
         return said, tokens or [(bytes([byte]), []) for byte in said]
 
     def _by_schema(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
@@ -153,7 +155,7 @@ class RemoteEngine:
             return None
         schema = {"type": "json_schema", "json_schema": {"name": "choice", "schema": {"enum": list(options)}}}
         request = self._request(prompt, prefix, max(len(one.encode()) for one in options) + 4)
-        said = _content(self._try(request | {"response_format": schema})).strip()
+        said = self._try(request | {"response_format": schema}).text.strip()
         return next((one for one in options if said == json.dumps(one, ensure_ascii=False)), None)
 
     def _selection(self) -> Json:
@@ -179,7 +181,7 @@ class RemoteEngine:
     def _encode(self, picture: Picture) -> str:
         """Sized here, so that the server's own resizing cannot move the box frame."""
         png = io.BytesIO()
-        self._profile.prepare(picture.load()).convert("L").save(png, "PNG")
+        self._profile.prepare(outgoing(picture)).convert("L").save(png, "PNG")
         return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
     def _probe_continuing(self, greeting: Json) -> Json | None:
@@ -187,57 +189,39 @@ class RemoteEngine:
 
         A one-word answer that is continued adds a token or two to the prompt. One that is closed adds a turn's markers.
         """
-        plain = _prompt_tokens(self._server.complete(greeting))
+        plain = self._server.complete(greeting).prompt_tokens
         begun = greeting | {"messages": [*greeting["messages"], {"role": "assistant", "content": "Hello"}]}
         for fields in (_CONTINUE, {}):
-            if plain and 0 < _prompt_tokens(self._try(begun | fields)) - plain <= 2:
+            if plain and 0 < self._try(begun | fields).prompt_tokens - plain <= 2:
                 return dict(fields)
         return None
 
     def _probe_grammar(self, greeting: Json) -> Callable[[str], Json] | None:
         """A server that does not know a field ignores it, so the test is a word that no model would say."""
         asked = greeting | {"max_tokens": 6}
-        held = (fields for fields in _GRAMMAR_FIELDS if _content(self._try(asked | fields('root ::= "zqx"'))) == "zqx")
+        held = (fields for fields in _GRAMMAR_FIELDS if self._try(asked | fields('root ::= "zqx"')).text == "zqx")
         return next(held, None)
 
-    def _try(self, request: Json) -> Json:
+    def _try(self, request: Json) -> Answer:
         try:
             return self._server.complete(request)
         except Refused:
-            return {}
+            return Answer()
 
 
-def _prompt_tokens(answer: Json) -> int:
-    count: int = (answer.get("usage") or {}).get("prompt_tokens", 0)
-    return count
-
-
-def _content(answer: Json) -> str:
-    choice: Json = next(iter(answer.get("choices") or []), {})
-    return (choice.get("message") or {}).get("content") or ""
-
-
-def _positions(answer: Json) -> list[Json]:
-    choice: Json = next(iter(answer.get("choices") or []), {})
-    positions: list[Json] = (choice.get("logprobs") or {}).get("content") or []
-    if not all(isinstance(position.get("top_logprobs"), list) for position in positions):
-        raise ModelError("The server's log-probabilities are not in OpenAI's format.")
-    return positions
-
-
-def _bytes(token: Json) -> bytes:
-    return bytes(token["bytes"]) if token.get("bytes") else str(token["token"]).encode()
+def _bytes(token: Token) -> bytes:
+    return bytes(token.bytes) if token.bytes else token.token.encode()
 
 
 def _fitting(options: Sequence[bytes], written: bytes) -> list[bytes]:
     return [option for option in options if option.startswith(written) or written.startswith(option)]
 
 
-def _share_of_yes(answer: Json) -> float | None:
+def _share_of_yes(answer: Answer) -> float | None:
     """A word that is not among the likeliest tokens is given the least of their probabilities, its upper bound."""
-    tokens = next(iter(_positions(answer)), {}).get("top_logprobs", [])
-    yes, no = (sum(math.exp(t["logprob"]) for t in tokens if t["token"].strip() == word) for word in ("Yes", "No"))
+    tokens = answer.tokens[0].top_logprobs if answer.tokens else []
+    yes, no = (sum(math.exp(t.logprob) for t in tokens if t.token.strip() == word) for word in ("Yes", "No"))
     if not (yes or no):
         return None
-    least = min(math.exp(token["logprob"]) for token in tokens)
+    least = min(math.exp(token.logprob) for token in tokens)
     return (yes or least) / ((yes or least) + (no or least))

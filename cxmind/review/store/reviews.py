@@ -41,7 +41,9 @@ def load_review(workspace: Workspace, review_id: int) -> Review:
 
 
 def load_reading(workspace: Workspace, reading_id: int, question: Question) -> Reading:
-    (row,) = workspace.rows("SELECT * FROM readings WHERE id = ?", reading_id)
+    row = workspace.row("SELECT * FROM readings WHERE id = ?", reading_id)
+    if row is None:
+        raise NotFound(f"There is no reading {reading_id}. Its patient may have been erased.")
     entries = workspace.column(
         "SELECT entry FROM reading_checkpoints link JOIN checkpoints ON checkpoints.id = checkpoint_id "
         "WHERE reading_id = ? ORDER BY link.id",

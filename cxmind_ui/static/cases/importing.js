@@ -12,11 +12,14 @@ const SHOWN_ROWS = 300;
 const MB = 1e6;
 const NAMES_AT_ONCE = 1000;
 
+/** The server keeps its key table for an hour, in memory. */
+export const lastImport = { token: "" };
+
 /**
  * @param {Desk} desk
  * @param {Picked[]} picked
- * @param {{overwrite?: boolean, keeps_columns?: boolean}} [options] Whether the table may replace references and edited
- *   notes, and whether its other columns are stored.
+ * @param {{overwrite?: boolean, keeps_columns?: boolean, only_keys?: boolean}} [options] Whether the table may replace
+ *   references and edited notes, whether its other columns are stored, and whether the files are only matched with cases.
  */
 export async function importFiles(desk, picked, options = {}) {
   if (!picked.length) return toast("There are no files in that folder.");
@@ -43,7 +46,12 @@ export async function importFiles(desk, picked, options = {}) {
   } catch (error) {
     report.finish(`${messageOf(error)} Add the same files again; none is imported twice.`);
   }
-  await openFirst(desk, outcomes);
+  if (!options.only_keys) await openFirst(desk, outcomes);
+}
+
+/** @param {string} token An import's. */
+export async function saveKey(token) {
+  download("key.csv", await (await request(`imports/${token}/key`)).blob());
 }
 
 /**
@@ -140,7 +148,6 @@ class Report {
    * @param {(options: {overwrite?: boolean, keeps_columns?: boolean}) => unknown} repeat
    */
   constructor(desk, repeat) {
-    const advice = "Which file became which case is not stored. Save this list if you will need it.";
     const again = (/** @type {Parameters<typeof repeat>[0]} */ options) => () => {
       this.dialog.close();
       repeat(options);
@@ -150,9 +157,8 @@ class Report {
       hidden: true,
       title: "They may identify someone",
     });
-    const saveKey = async () => download("key.csv", await (await request(`imports/${this.#token}/key`)).blob());
     const title = "From each source to its case. It holds names, IDs and accession numbers.";
-    const key = desk.session.user.role !== "reader" && button("Key table", () => saveKey().catch(complain), { title });
+    const key = desk.session.user.role !== "reader" && button("Key table", () => saveKey(this.#token).catch(complain), { title });
     const others = [
       this.replace,
       this.keep,
@@ -160,7 +166,7 @@ class Report {
       button("Save list", () => download("import.csv", asCsv(this.outcomes))),
     ];
     const table = h("div", { class: "outcomes" }, h("table", {}, this.#attention, this.#plain));
-    this.dialog = dialog("Import", [this.#bar, this.#summary, table, h("p", { class: "dim" }, advice)], {
+    this.dialog = dialog("Import", [this.#bar, this.#summary, table], {
       others,
       wide: true,
     });
@@ -168,7 +174,7 @@ class Report {
 
   /** @param {object} options */
   async begin(options) {
-    this.#token = await post("imports", options);
+    this.#token = lastImport.token = await post("imports", options);
     return this.#token;
   }
 

@@ -7,6 +7,7 @@ import { caseLink, linkedFilters, recall, remember } from "../place.js";
 import { complain } from "../popups.js";
 import { assignCases } from "../team/assigning.js";
 import { ReadsView } from "../team/reads.js";
+import { askForKey } from "./keys.js";
 import { searchPacs } from "./pacs.js";
 import { correctPatient } from "./patient.js";
 import { chooseFiles } from "./picking.js";
@@ -36,7 +37,9 @@ export class CasesPage {
   #pages = 1;
   refresh = following(() => {
     const { page, numbers } = recall();
-    return page === "Cases" && numbers[0] ? this.#reads.load(numbers) : this.#search();
+    if (page === "Cases" && numbers[0]) return this.#reads.load(numbers);
+    this.#reads.clear();
+    return this.#search();
   });
   #timer = 0;
 
@@ -48,6 +51,7 @@ export class CasesPage {
     this.#desk = desk;
     this.#read = read;
     this.#reads = new ReadsView(desk, read);
+    const isCoordinator = desk.session.user.role !== "reader";
     const any = (/** @type {string} */ name, /** @type {string[]} */ values) =>
       select([["", "Any"], ...values], "", { name });
     const text = (/** @type {string} */ name, placeholder = "Any", list = "") =>
@@ -69,7 +73,7 @@ export class CasesPage {
         h("input", {
           type: "search",
           name: "text",
-          placeholder: "Case, patient, label, notes or reference",
+          placeholder: "Case, patient, label or notes",
           autocomplete: "off",
         }),
       ),
@@ -87,6 +91,15 @@ export class CasesPage {
       field("Tag", text("tag")),
       field("Corrected", text("corrected", "Any", "findings")),
       field("Column", text("column", "scanner=A")),
+      isCoordinator &&
+        field(
+          "Also",
+          select(
+            [["", "–"], ["hidden_references", "Match hidden references"], ["covered_text", "Only with covered text"]],
+            "",
+            { name: "also" },
+          ),
+        ),
       h(
         "div",
         { class: "row" },
@@ -97,9 +110,8 @@ export class CasesPage {
           button("Assign", () => assignCases(this.#ticked, this.#wanted).catch(complain), {
             title: "To readers: the ticked cases, or else all that match",
           }),
-        desk.session.user.role !== "reader" &&
-          desk.session.auth_mode !== "demo" &&
-          button("From the PACS", () => searchPacs(desk)),
+        isCoordinator && button("From the PACS", () => searchPacs(desk)),
+        isCoordinator && button("Key table", () => askForKey(desk), { title: "Which file became which case" }),
         button("+ Add images", () => chooseFiles(desk, false), { class: "primary" }),
       ),
     );
@@ -109,6 +121,7 @@ export class CasesPage {
       this.filters,
       h("div", { class: "results" }, h("table", {}, this.#head, this.#rows), this.#foot),
     );
+    desk.addEventListener("erased", () => this.#list.hidden && this.#search().catch(complain));
     this.element = h("main", { class: "frame" }, this.#list, this.#reads.element);
   }
 
@@ -133,7 +146,8 @@ export class CasesPage {
   }
 
   get #wanted() {
-    return Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
+    const { also, ...set } = Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
+    return also ? { ...set, [String(also)]: true } : set;
   }
 
   get #ticked() {
@@ -212,7 +226,7 @@ export class CasesPage {
   #row(line, columns, checked) {
     const read = () => this.#desk.open(line.id).then(this.#read, complain);
     const patient = [line.age !== null && `${line.age} y`, line.sex].filter(Boolean).join(" ");
-    const withheld = line.has_reference && h("span", { class: "dim" }, "shown once signed");
+    const withheld = line.has_reference && h("span", { class: "dim" }, line.status === "signed" ? "shown once the batch closes" : "shown once signed");
     const holders = line.holders.map(({ name, status }) => `${name}: ${status}`).join(", ");
     const grid = columns.map((name) => {
       const holder = line.holders.find((one) => one.name === name);

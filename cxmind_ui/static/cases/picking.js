@@ -11,11 +11,12 @@ import { importFiles } from "./importing.js";
 /**
  * @param {Desk} desk
  * @param {boolean} folder
+ * @param {Parameters<typeof importFiles>[2]} [options]
  */
-export function chooseFiles(desk, folder) {
+export function chooseFiles(desk, folder, options) {
   const onchange = () => {
     const picked = [...(input.files ?? [])].map((file) => ({ name: file.webkitRelativePath || file.name, file }));
-    if (picked.length) importFiles(desk, picked);
+    if (picked.length) importFiles(desk, picked, options);
   };
   const input = h("input", { type: "file", multiple: true, webkitdirectory: folder, onchange });
   input.click();

@@ -1,6 +1,6 @@
 /** The rating room: one item at a time, with the reading room's viewer. In a preview, nothing is saved. */
 
-import { get } from "../api.js";
+import { get, RequestError } from "../api.js";
 import { button, h, redraw } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
 import { recall, remember } from "../place.js";
@@ -292,7 +292,14 @@ export class RatingRoom {
   async #followFilms() {
     const { view } = this;
     if (!view) return;
-    view.images = (await this.#fetch(view.item.position, false)).images;
+    try {
+      view.images = (await this.#fetch(view.item.position, false)).images;
+    } catch (error) {
+      if (!(error instanceof RequestError && error.status === 404) || view !== this.view) throw error;
+      this.view = null; // its patient has been erased
+      this.viewer.hang([]);
+      return this.open().catch(this.leave);
+    }
     this.#draw();
   }
 

@@ -50,6 +50,10 @@ function after(review, act) {
     };
   }
   if (act.action === "stop" && review.activity === "active") return { ...review, activity: "stopped" };
+  if (act.action === "measure") {
+    const undoable = { key: act.key, action: act.action, title: "", cards: [], checkpoint: null };
+    return { ...review, measurements: act.measurements ?? [], undoable: [...review.undoable, undoable] };
+  }
   const isNamed = (/** @type {Card} */ card) => card.id !== null && Boolean(act.checkpoints?.includes(card.id));
   const named = review.cards.filter(isNamed);
   if (!named.length && act.action !== "add") return review;

@@ -27,7 +27,7 @@ export function editNotes(desk, open) {
     await post(`cases/${open.id}/notes`, Object.fromEntries(areas.map((area) => [area.name, area.value])));
     await desk.reload();
   };
-  const advice = "The model reads the case again with these; what you have decided is kept. Leave out names and dates.";
+  const advice = "The model reads the case again with these; what you have decided is kept.";
   const fields = areas.map((area, index) => field(NOTES[index][1], area));
   dialog(`Clinical notes for case ${open.number}`, [fields, h("p", { class: "dim" }, advice)], {
     label: "Save",

@@ -55,6 +55,10 @@ export class Room {
       changed: (mark, box) => this.#changeBox(mark, box),
       chosen: (owner) => this.select(owner.replace(MODELS, "")),
       hovered: (owner) => this.light(owner),
+      measured: (measurements) =>
+        desk.review?.asked.status === "open"
+          ? desk.act({ action: "measure", measurements })
+          : toast("Reopen the review to change it."),
       relabel: () => this.#relabel(),
       blackOut: (image, region) => confirmBlackOut(desk, image, region),
     });
@@ -66,7 +70,7 @@ export class Room {
       "div",
       { class: "placeholder empty", hidden: true },
       h("h2", {}, "Drop chest X-rays here"),
-      h("p", {}, "DICOM, PNG, JPEG or TIFF files, folders or zips. They are de-identified as they come in."),
+      h("p", {}, "DICOM, PNG, JPEG or TIFF files, folders or zips. Names, IDs and dates in their headers are not kept."),
       button("Choose files", () => chooseFiles(desk, false), { class: "primary" }),
     );
     this.viewer.element.append(this.empty);
@@ -108,7 +112,7 @@ export class Room {
     if (review && !isHidden) this.#keepSelection(review.cards);
     this.empty.hidden = Boolean(review) || !worklist;
     this.viewer.hang(this.desk.case?.images ?? []);
-    if (isNew && review?.measurements.length) this.viewer.measurements = review.measurements;
+    this.viewer.measurements = review?.measurements ?? [];
     this.viewer.mark(marksOf(this, review), this.editor?.owner ?? this.selected, this.lit);
     this.worklist.draw();
     this.asking.draw(review);
@@ -216,6 +220,7 @@ export class Room {
       const text = `Nothing to undo here.${left ? ` Case ${left.number} is finished; reopen it to change it.` : ""}`;
       return toast(text, { action: left ? ["Go back", () => this.open(left.id)] : undefined });
     }
+    if (last.action === "measure") return this.desk.act({ action: "undo" });
     if (!this.#isWritable() || !this.mayLeave()) return;
     this.desk.act({ action: "undo" });
     this.select(last.cards[0] ?? this.selected);

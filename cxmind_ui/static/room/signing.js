@@ -1,8 +1,9 @@
 /** The foot of the reading panel: what can be done to the review as a whole. */
 
-import { request } from "../api.js";
-import { button, check, download, h, redraw } from "../dom.js";
+import { request, withQuery } from "../api.js";
+import { button, check, h, redraw } from "../dom.js";
 import { complain, dialog, toast } from "../popups.js";
+import { save } from "../team/results.js";
 import { askSkipReason, confirmSigning, showHistory, signingCautions } from "./dialogs.js";
 
 /** @import { Room } from "./room.js" */
@@ -10,12 +11,13 @@ import { askSkipReason, confirmSigning, showHistory, signingCautions } from "./d
 export class SigningBar {
   element = h("footer", { class: "signing" });
   nothingElse = h("input");
+  #withNotes = h("input");
   #room;
 
   /** @param {Room} room */
   constructor(room) {
     this.#room = room;
-    this.nothingElse.addEventListener("click", () => this.nothingElse.blur());
+    for (const box of [this.nothingElse, this.#withNotes]) box.addEventListener("click", () => box.blur());
   }
 
   /** @param {ReviewView | null} review */
@@ -63,7 +65,7 @@ export class SigningBar {
         `This batch asks for a verdict on: ${unanswered.join(", ")}. Decide or add each, or tick “Nothing else”.`,
       );
     const finish = () => {
-      room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked, measurements: room.viewer.measurements });
+      room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked });
       if (movesOn) room.next();
     };
     const open = review.cards.filter((card) => !card.decision);
@@ -126,15 +128,21 @@ export class SigningBar {
   #finished(review) {
     const room = this.#room;
     const disabled = review.asked.status !== "signed" || room.desk.outbox.pending.length > 0;
+    const path = (/** @type {string} */ format) =>
+      withQuery(`reviews/${review.id}/report.${format}`, { with_notes: this.#withNotes.checked });
+    const { kind } = review.asked.question;
+    const name = `case-${room.desk.case?.number}${kind === "diagnosis" ? "" : `-${kind}-${review.id}`}`;
+    const saveAs = (/** @type {string} */ format) => () => save(path(format), `${name}.${format}`).catch(complain);
     return [
       row(
-        button("Copy as text", () => copyReport(review).catch(complain), { disabled }),
-        button("Save report", () => saveReport(review, room.desk.case?.number ?? "").catch(complain), { disabled }),
-        button("PDF", () => saveReport(review, room.desk.case?.number ?? "", "pdf").catch(complain), { disabled }),
+        button("Copy as text", () => copyReport(path("txt")).catch(complain), { disabled }),
+        button("Save report", saveAs("html"), { disabled }),
+        button("PDF", saveAs("pdf"), { disabled }),
         button("History", () => showHistory(review).catch(complain)),
       ),
       row(
         button("Reopen", () => room.desk.act({ action: "reopen" })),
+        Boolean(room.desk.case?.notes.indication) && check("With the indication", this.#withNotes),
         h("span", { class: "spacer" }),
         button("Next case", () => room.next(), { class: "primary", key: "N" }),
       ),
@@ -149,10 +157,10 @@ function row(...children) {
 
 /**
  * Browsers offer the clipboard only on localhost and HTTPS, so elsewhere the text is shown for copying.
- * @param {ReviewView} review
+ * @param {string} path
  */
-async function copyReport(review) {
-  const text = await (await request(`reviews/${review.id}/report.txt`)).text();
+async function copyReport(path) {
+  const text = await (await request(path)).text();
   try {
     await navigator.clipboard.writeText(text);
     toast("The report is on the clipboard.");
@@ -161,16 +169,4 @@ async function copyReport(review) {
     dialog("Copy the report", [area], { wide: true });
     area.select();
   }
-}
-
-/**
- * @param {ReviewView} review
- * @param {string} number
- */
-async function saveReport(review, number, format = "html") {
-  const { kind } = review.asked.question;
-  download(
-    `case-${number}${kind === "diagnosis" ? "" : `-${kind}-${review.id}`}.${format}`,
-    await (await request(`reviews/${review.id}/report.${format}`)).blob(),
-  );
 }

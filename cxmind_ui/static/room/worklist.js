@@ -2,7 +2,6 @@
 
 import { get, post } from "../api.js";
 import { chooseFiles } from "../cases/picking.js";
-import { decideOnText } from "../cases/text.js";
 import { button, day, h, link, plural, redraw } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
 import { caseLink } from "../place.js";
@@ -133,10 +132,6 @@ export class WorklistPanel {
     return [
       h("h2", {}, `Case ${open.number}`, h("span", {}, patient)),
       [...warnings].map((warning) => h("p", { class: "caution" }, warning)),
-      open.text.length > 0 &&
-        button("Text in the pixels: decide…", () => decideOnText(room.desk, open).catch(complain), {
-          class: "caution",
-        }),
       notes.map(([name, label]) => h("p", {}, h("b", {}, `${label} `), open.notes[name])),
       open.batches.map(
         ({ name, rules }) =>

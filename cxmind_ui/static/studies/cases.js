@@ -55,7 +55,7 @@ async function addCases(page) {
   /** @type {Found} */
   const all = await post("search");
   const matches = h("p", { class: "dim", role: "status" }, describe(all));
-  const wanted = () => ({ text: text.value, finding: finding.value, centre: centre.value });
+  const wanted = () => ({ text: text.value, finding: finding.value, centre: centre.value, hidden_references: true });
   const oninput = async () => {
     const asked = wanted();
     /** @type {Found | undefined} */

@@ -1,7 +1,7 @@
 /** Signed reviews out to other systems, and boxes in from them. */
 
 import { request, upload, withQuery } from "../api.js";
-import { download, field, h, select } from "../dom.js";
+import { check, download, field, h, select } from "../dom.js";
 import { confirmed, dialog, toast } from "../popups.js";
 import { selectionForm } from "./results.js";
 
@@ -18,7 +18,12 @@ const FORMATS = [
 export async function exportResults({ batches, has_pacs }) {
   const [form, key] = [await selectionForm(batches), h("input", { type: "file", accept: ".csv" })];
   const keyField = field("The import's key table, if the link to the sources was off", key);
-  const onchange = () => keyField.toggleAttribute("hidden", !["dicom", "pacs"].includes(format.value));
+  const notes = h("input");
+  const notesField = check("Include the clinical notes, which may name people", notes);
+  const onchange = () => {
+    keyField.hidden = !["dicom", "pacs"].includes(format.value);
+    notesField.hidden = format.value !== "pdf";
+  };
   const format = select(has_pacs ? [...FORMATS, ["pacs", "Send those DICOM objects to the PACS"]] : FORMATS, "xlsx", {
     onchange,
   });
@@ -31,11 +36,11 @@ export async function exportResults({ batches, has_pacs }) {
       );
       return toast(await answer.json());
     }
-    const answer = await request(withQuery("results/files", { ...form.value(), format: format.value }), sent);
+    const answer = await request(withQuery("results/files", { ...form.value(), format: format.value, with_notes: notes.checked }), sent);
     download(`reviews-${format.value}.zip`, await answer.blob());
     return toast(`Exported ${answer.headers.get("X-Tally")}.`);
   };
-  dialog("Export signed diagnoses", [field("As", format), form.fields, keyField], { label: "Export", submit });
+  dialog("Export signed diagnoses", [field("As", format), form.fields, keyField, notesField], { label: "Export", submit });
 }
 
 /**

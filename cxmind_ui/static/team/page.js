@@ -1,7 +1,7 @@
 /** The Team page: what waits for a coordinator, the batches, and what goes out. */
 
 import { get, post } from "../api.js";
-import { decideOnText } from "../cases/text.js";
+import { reviewText } from "../cases/text.js";
 import { button, caseNumber, day, h, link, plural, redraw, section, table, when } from "../dom.js";
 import { following } from "../following.js";
 import { caseLink, casesLink } from "../place.js";
@@ -185,13 +185,13 @@ function releases(team) {
  * @param {Team} team
  */
 function withText(desk, { with_text }) {
-  const chips = with_text.map((id) => act(caseNumber(id), async () => decideOnText(desk, await get(`cases/${id}`))));
+  const chips = with_text.map((id) => act(caseNumber(id), async () => reviewText(desk, await get(`cases/${id}`))));
   const note = h(
     "p",
     { class: "dim" },
-    "These cases stay out of studies and exports until their text is blacked out or kept.",
+    "Text was found in these cases' films, and is covered in every copy that leaves. Clear a region that names nobody.",
   );
-  return chips.length > 0 && section("Text in the pixels", [], h("div", { class: "chips" }, chips), note);
+  return chips.length > 0 && section("Covered text", [], h("div", { class: "chips" }, chips), note);
 }
 
 /** @param {Team} team */

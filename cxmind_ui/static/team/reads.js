@@ -1,9 +1,10 @@
 /** One case with every reader's review side by side. Looking at it starts no reading. */
 
-import { get, post } from "../api.js";
+import { get, isRefusal, post } from "../api.js";
+import { reviewText } from "../cases/text.js";
 import { button, day, field, h, link, redraw, section, select, table } from "../dom.js";
 import { caseLink } from "../place.js";
-import { complain, dialog } from "../popups.js";
+import { closeDialogs, complain, dialog, messageOf } from "../popups.js";
 import { colourOf } from "../viewer/drawing.js";
 import { Viewer } from "../viewer/viewer.js";
 import { tagChips, threads, writeComment } from "./comments.js";
@@ -25,6 +26,7 @@ export class ReadsView {
   #pointed = null;
   /** @type {number[]} The case, and perhaps a review and a step's number. */
   #place = [];
+  #problem = "";
 
   /**
    * @param {Desk} desk
@@ -39,14 +41,24 @@ export class ReadsView {
   /** @param {number[]} place */
   async load(place) {
     const isNew = place.join() !== this.#place.join();
-    if (place[0] !== this.#place[0]) [this.#finding, this.#pointed, this.#reads] = ["", null, undefined];
+    if (place[0] !== this.#place[0]) [this.#finding, this.#pointed, this.#reads, this.#problem] = ["", null, undefined, ""];
     this.#place = place;
+    if (!this.#reads) this.#draw();
     try {
       this.#reads = await get(`cases/${place[0]}/reads`);
-    } finally {
-      this.#draw();
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      if (this.#reads && this.element.checkVisibility()) closeDialogs();
+      [this.#reads, this.#problem] = [undefined, messageOf(error)];
     }
+    this.#draw();
     if (isNew) this.#panel.querySelector(".linked")?.scrollIntoView({ block: "center" });
+  }
+
+  /** Drops the case, so that nothing of it is shown when the view is next opened. */
+  clear() {
+    [this.#place, this.#reads, this.#problem] = [[], undefined, ""];
+    this.#draw();
   }
 
   get #isCoordinator() {
@@ -57,7 +69,7 @@ export class ReadsView {
     const reads = this.#reads;
     this.#viewer.hang(reads?.case.images ?? []);
     this.#viewer.mark(reads ? this.#marks(reads) : [], null, null);
-    redraw(this.#panel, [reads, this.#finding, this.#place], () =>
+    redraw(this.#panel, [reads, this.#finding, this.#place, this.#problem], () =>
       reads
         ? [
             this.#about(reads),
@@ -65,7 +77,7 @@ export class ReadsView {
             this.#talk(reads),
             reads.reads.map((read, index) => this.#review(reads, read, index + 1)),
           ]
-        : link("#Cases", "← All cases"),
+        : [link("#Cases", "← All cases"), h("p", { class: "problem" }, this.#problem)],
     );
   }
 
@@ -123,6 +135,7 @@ export class ReadsView {
     const actions = [
       link("#Cases", "← All cases"),
       this.#isCoordinator && is_open && button("Edit facts", () => editFacts(open.id, facts)),
+      button("Text in the film", () => reviewText(this.#desk, open).catch(complain)),
       button("Read it myself", () => this.#desk.open(open.id).then(this.#read, complain)),
     ];
     return section(

@@ -1,7 +1,7 @@
 /** What leaves the team's reviews: agreement, the group's report, and releases. */
 
 import { get, post, request, withQuery } from "../api.js";
-import { day, download, field, h, select, table } from "../dom.js";
+import { check, day, download, field, h, select, table } from "../dom.js";
 import { dialog, toast } from "../popups.js";
 import { activePeople } from "./assigning.js";
 
@@ -81,8 +81,9 @@ export function downloadRelease({ name, created_at }, profiles) {
     select(["traces", "pairs", "messages", "swift", "trl", "easyr1"], "traces"),
     select(profiles, "smolvlm"),
   ];
+  const notes = h("input");
   const submit = () =>
-    save(withQuery(`releases/${name}`, { format: format.value, profile: profile.value }), `${name}.zip`);
+    save(withQuery(`releases/${name}`, { format: format.value, profile: profile.value, with_notes: notes.checked }), `${name}.zip`);
   const fields = h("div", { class: "fields" }, field("Format", format), field("Model family", profile));
-  dialog(`${name}, of ${day(created_at)}`, [fields], { label: "Download", submit });
+  dialog(`${name}, of ${day(created_at)}`, [fields, check("Include the clinical notes, which may name people", notes)], { label: "Download", submit });
 }

@@ -4,7 +4,6 @@ import { svg } from "../dom.js";
 import { toScreen } from "./geometry.js";
 
 /** @import { Placement } from "./geometry.js" */
-/** @import { Line } from "./measuring.js" */
 
 // Okabe and Ito's colour-blind-safe set, lightened where black would swallow it.
 const COLOURS = ["#c9d3de", "#56b4e9", "#e69f00", "#2fd3a0", "#f0e442", "#e493c0", "#ff7f3f", "#9db2ff"];
@@ -65,18 +64,19 @@ export function drawMarks(marks, placement, { owner, lit, picked }) {
 }
 
 /**
- * @param {Line} line
+ * @param {Measurement} line
  * @param {string} label
  * @param {Placement} placement
+ * @param {boolean} isLabelBelow
  */
-export function drawLine(line, label, placement) {
-  const [a, b] = [toScreen(placement, line.from), toScreen(placement, line.to)];
+export function drawLine({ x1, y1, x2, y2 }, label, placement, isLabelBelow) {
+  const [a, b] = [toScreen(placement, { x: x1, y: y1 }), toScreen(placement, { x: x2, y: y2 })];
   return svg(
     "g",
     { class: "measurement" },
     svg("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y }),
     [a, b].map(({ x, y }) => svg("circle", { cx: x, cy: y, r: 2.5 })),
-    svg("text", { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 - 8 }, label),
+    svg("text", { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 + (isLabelBelow ? 17 : -8) }, label),
   );
 }
 

@@ -19,8 +19,8 @@ const films = new Map();
  * @param {boolean} [clahe]
  */
 export function loadFilm(image, clahe = false) {
-  const key = `${image.id}:${image.content}:${clahe}`;
-  const film = films.get(key) ?? fetchFilm(`images/${image.id}/pixels?clahe=${clahe}`);
+  const key = `${image.id}:${image.content}:${clahe}:${image.is_covered}`;
+  const film = films.get(key) ?? fetchFilm(`images/${image.id}/pixels?clahe=${clahe}&covered=${image.is_covered}`);
   films.delete(key);
   films.set(key, film);
   film.catch(() => films.delete(key));

@@ -107,27 +107,35 @@ const TOOLS = {
   box: (pane, start) =>
     sketch(pane, start, (rect) => pane.viewer.events.drawn?.({ ...rect, label: "", image: pane.index })),
   "black-out": (pane, start) => sketch(pane, start, (rect) => pane.viewer.events.blackOut?.(pane.image, rect)),
-  ruler(pane, start) {
-    const line = lineFrom(pane, start);
-    pane.rulers.push(line);
-    return {
-      move(to) {
-        line.to = onFilm(toFilm(pane.placement, to));
-      },
-      end: () => pane.viewer.use("window"),
-    };
-  },
-  ratio(pane, start) {
-    const line = lineFrom(pane, start);
-    pane.ratio = [...(pane.ratio.length === 1 ? pane.ratio : []), line];
-    return {
-      move(to) {
-        line.to = { x: onFilm(toFilm(pane.placement, to)).x, y: line.from.y };
-      },
-      end: () => pane.ratio.length === 2 && pane.viewer.use("window"),
-    };
-  },
+  ruler: (pane, start) => measure(pane, start, "length"),
+  ratio: (pane, start) => measure(pane, start, "ratio"),
 };
+
+/**
+ * A length is one line. A ratio is two level ones, which take the place of the image's earlier ratio.
+ * @param {Pane} pane
+ * @param {Point} start
+ * @param {Measurement["kind"]} kind
+ * @returns {Drag}
+ */
+function measure(pane, start, kind) {
+  const [{ viewer }, { x, y }] = [pane, onFilm(toFilm(pane.placement, start))];
+  const line = { kind, image: pane.index, x1: x, y1: y, x2: x, y2: y };
+  pane.drawing = [...pane.drawing.filter((one) => one.kind === "ratio" && kind === "ratio").slice(-1), line];
+  return {
+    move(to) {
+      const end = onFilm(toFilm(pane.placement, to));
+      [line.x2, line.y2] = [end.x, kind === "ratio" ? y : end.y];
+    },
+    end() {
+      if (kind === "ratio" && pane.drawing.length < 2) return;
+      const kept = viewer.measurements.filter((one) => kind === "length" || one.kind !== kind || one.image !== pane.index);
+      const all = [...kept, ...pane.drawing];
+      viewer.use("window");
+      viewer.measure(all);
+    },
+  };
+}
 
 /**
  * @param {Pane} pane
@@ -204,15 +212,6 @@ function markAround({ viewer, placement, index }, point) {
     ({ box }) => box.image === index && box.x1 < x && x < box.x2 && box.y1 < y && y < box.y2,
   );
   return (viewer.overlays && around.sort((a, b) => area(a) - area(b))[0]) || null;
-}
-
-/**
- * @param {Pane} pane
- * @param {Point} start
- */
-function lineFrom(pane, start) {
-  const from = onFilm(toFilm(pane.placement, start));
-  return { from, to: from };
 }
 
 /**

@@ -6,11 +6,10 @@ import { drawLine, drawMarks, drawSketch } from "./drawing.js";
 import { loadFilm } from "./film.js";
 import { FITTED, place } from "./geometry.js";
 import { greyLevels, WHITE } from "./greyscale.js";
-import { lengthLabel, ratioLabel } from "./measuring.js";
+import { isLower, lengthLabel, ratioLabel } from "./measuring.js";
 import { paint } from "./painting.js";
 
 /** @import { Film } from "./film.js" */
-/** @import { Line } from "./measuring.js" */
 /** @import { Viewer } from "./viewer.js" */
 
 /** @type {Display} CLAHE's pixels are already grey levels. */
@@ -27,10 +26,8 @@ export class Pane {
   view = FITTED;
   invert = false;
   clahe = false;
-  /** @type {Line[]} */
-  rulers = [];
-  /** @type {Line[]} The heart's and the chest's widths. */
-  ratio = [];
+  /** @type {Measurement[]} A ruler that is being drawn, or the widths of a ratio that is not yet whole. */
+  drawing = [];
   /** @type {Rect | null} A rectangle that is being drawn. */
   sketch = null;
   /** @type {DrawnBox | null} A box that is being dragged, where it now is. */
@@ -87,7 +84,7 @@ export class Pane {
   }
 
   reset() {
-    [this.view, this.invert, this.rulers, this.ratio] = [FITTED, false, [], []];
+    [this.view, this.invert] = [FITTED, false];
     this.window = this.display.windows[0];
     if (this.clahe) this.load(false);
   }
@@ -104,15 +101,18 @@ export class Pane {
     const { film, viewer, placement } = this;
     if (!film || !this.element.clientWidth || !this.element.clientHeight) return;
     this.#paint(film);
-    const { moving, sketch, rulers, ratio } = this;
+    const { moving, sketch, drawing } = this;
+    const isReplaced = (/** @type {Measurement} */ { kind }) => kind === "ratio" && drawing[0]?.kind === "ratio";
+    const lines = [...viewer.measurements.filter((line) => line.image === this.index && !isReplaced(line)), ...drawing];
+    const ratio = lines.filter(({ kind }) => kind === "ratio");
     const marks = viewer.marks
       .filter((mark) => mark.box.image === this.index)
       .map((mark) => (moving?.owner === mark.owner && moving.index === mark.index ? moving : mark));
     const { facts } = this.image;
-    redraw(this.#shapes, [marks, placement, viewer.focus, viewer.overlays, sketch, rulers, ratio], () => [
+    redraw(this.#shapes, [marks, placement, viewer.focus, viewer.overlays, sketch, lines], () => [
       viewer.overlays && drawMarks(marks, placement, viewer.focus),
       viewer.overlays &&
-        [...rulers, ...ratio].map((line) => drawLine(line, lengthLabel(line, film[0], facts.spacing), placement)),
+        lines.map((line) => drawLine(line, lengthLabel(line, film[0], facts.spacing), placement, isLower(line, ratio))),
       sketch && drawSketch(sketch, viewer.tool, placement),
     ]);
     const readout = this.#readout(film);

@@ -5,8 +5,6 @@ import { listen } from "./gestures.js";
 import { presets } from "./greyscale.js";
 import { Pane } from "./pane.js";
 
-/** @import { Line } from "./measuring.js" */
-
 /**
  * @typedef {object} ViewerEvents Without the optional ones, the viewer has no tool that changes anything.
  * @property {(box: Box) => void} [drawn]
@@ -14,6 +12,7 @@ import { Pane } from "./pane.js";
  * @property {(owner: string) => void} chosen
  * @property {(owner: string | null) => void} hovered
  * @property {() => void} [relabel]
+ * @property {(all: Measurement[]) => void} [measured]
  * @property {(image: ImageView, region: Rect) => void} [blackOut]
  */
 
@@ -32,6 +31,8 @@ export class Viewer {
   overlays = true;
   /** @type {DrawnBox[]} */
   marks = [];
+  /** @type {Measurement[]} */
+  measurements = [];
   /** @type {{owner: string | null, lit: string | null, picked: DrawnBox | null}} */
   focus = { owner: null, lit: null, picked: null };
   /** @type {Pane[]} */
@@ -63,7 +64,7 @@ export class Viewer {
     if (key(images) === key(this.#panes.map((pane) => pane.image))) return;
     this.#panes = images.map((image, index) => new Pane(this, image, index));
     this.#panes.forEach(listen);
-    [this.overlays, this.focus.picked] = [true, null];
+    [this.overlays, this.focus.picked, this.measurements] = [true, null, []];
     this.#show(this.#panes.slice(0, HUNG));
   }
 
@@ -85,28 +86,19 @@ export class Viewer {
     return mark && !mark.locked && this.overlays ? mark : null;
   }
 
-  /** @returns {Measurement[]} */
-  get measurements() {
-    return this.#panes.flatMap(({ index: image, rulers, ratio }) => {
-      const stored = (/** @type {Measurement["kind"]} */ kind, /** @type {Line[]} */ lines) =>
-        lines.map(({ from, to }) => ({ kind, image, x1: from.x, y1: from.y, x2: to.x, y2: to.y }));
-      return [...stored("length", rulers), ...stored("ratio", ratio.length === 2 ? ratio : [])];
-    });
-  }
-
-  set measurements(all) {
-    for (const pane of this.#panes) {
-      const lines = (/** @type {string} */ wanted) =>
-        all
-          .filter(({ kind, image }) => kind === wanted && image === pane.index)
-          .map(({ x1, y1, x2, y2 }) => ({ from: { x: x1, y: y1 }, to: { x: x2, y: y2 } }));
-      [pane.rulers, pane.ratio] = [lines("length"), lines("ratio")];
-    }
+  /**
+   * Where the viewer has an owner that stores them, the measurements change only when that owner sets them.
+   * @param {Measurement[]} all
+   */
+  measure(all) {
+    if (this.events.measured) this.events.measured(all);
+    else this.measurements = all;
+    this.update();
   }
 
   /** @param {string} tool */
   use(tool) {
-    for (const pane of this.#panes) if (tool !== "ratio" && pane.ratio.length === 1) pane.ratio = []; // half a ratio is given up
+    for (const pane of this.#panes) if (tool !== "ratio") pane.drawing = []; // half a ratio is given up
     this.tool = tool;
     this.overlays ||= ["box", "ruler", "ratio"].includes(tool);
     this.update();
@@ -182,14 +174,12 @@ export class Viewer {
     ];
     redraw(this.#toolbar, state, () => this.#tools());
     const canEdit = Boolean(this.focus.picked && this.target);
-    redraw(this.#boxBar, canEdit, () =>
-      canEdit
-        ? [
-            button("Relabel", () => this.events.relabel?.(), { key: "L" }),
-            button("Delete box", () => this.deleteBox(), { key: "⌫" }),
-          ]
-        : [],
-    );
+    const canClear = this.overlays && this.measurements.length > 0;
+    redraw(this.#boxBar, [canEdit, canClear], () => [
+      canEdit && button("Relabel", () => this.events.relabel?.(), { key: "L" }),
+      canEdit && button("Delete box", () => this.deleteBox(), { key: "⌫" }),
+      canClear && button("Clear measurements", () => this.measure([])),
+    ]);
   }
 
   /** @param {Pane[]} panes */

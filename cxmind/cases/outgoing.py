@@ -1,0 +1,33 @@
+"""The one door by which a stored film leaves: for a report, an export, a study's reader or a model server.
+
+A film is searched for text the first time that it leaves, so an import pays nothing for the search.
+"""
+
+from cxmind.cases.records import FoundText, StoredImage
+from cxmind.cases.store import films
+from cxmind.cases.store.cases import load_image, load_radiograph
+from cxmind.imaging.covering import cover, search_film
+from cxmind.imaging.radiograph import Radiograph
+from cxmind.workspace.workspace import Workspace
+
+
+def covers_text(workspace: Workspace) -> bool:
+    return not workspace.setting("leaves_text")
+
+
+def outgoing_film(workspace: Workspace, image: StoredImage) -> Radiograph:
+    """The film with its text covered. The caller has checked access."""
+    film = load_radiograph(workspace, image)
+    found = found_text(workspace, image, film) if covers_text(workspace) else []
+    return cover(film, (one.text for one in found if not one.is_cleared))
+
+
+def found_text(workspace: Workspace, image: StoredImage, film: Radiograph | None = None) -> list[FoundText]:
+    """The image's text, for which it is searched now unless that has been done."""
+    if not films.is_searched(workspace, image.id):
+        texts = search_film(film or load_radiograph(workspace, image))  # slow, and so done before the lock is taken
+        with workspace.writing(durable=False):
+            load_image(workspace, image.id)  # which refuses one that has been erased meanwhile
+            if not films.is_searched(workspace, image.id):
+                films.put_text(workspace, image.id, texts)
+    return films.text_in(workspace, image.id)

@@ -1,0 +1,47 @@
+"""A reader's rulers and cardiothoracic ratios, as figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot
+from typing import Literal
+
+from cxmind.cases.records import StoredImage
+from cxmind.review.acts import Measurement
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A length, with its one line, or a cardiothoracic ratio, with its two. `image` is a place in the reading."""
+
+    image: int
+    lines: tuple[Measurement, ...]
+    value: float
+    unit: Literal["mm", "px", ""]
+
+    @property
+    def name(self) -> str:
+        return "length" if self.unit else "cardiothoracic ratio"
+
+    @property
+    def figure(self) -> str:
+        return f"{self.value:.1f} {self.unit}" if self.unit else f"CTR {self.value:.2f}"
+
+
+def measured(lines: Sequence[Measurement], images: Sequence[StoredImage]) -> list[Measured]:
+    """Lengths are in millimetres only where the film has a real spacing."""
+    found = []
+    for place, image in enumerate(images):
+        spacing, own = image.facts.spacing, [line for line in lines if line.image == place]
+        for line in (line for line in own if line.kind == "length"):
+            pixels = hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height)
+            found.append(
+                Measured(place, (line,), pixels * (spacing.millimetres if spacing else 1), "mm" if spacing else "px")
+            )
+        widths = sorted((line for line in own if line.kind == "ratio"), key=_width)
+        if len(widths) == 2 and _width(widths[1]):
+            found.append(Measured(place, tuple(widths), _width(widths[0]) / _width(widths[1]), ""))
+    return found
+
+
+def _width(line: Measurement) -> float:
+    return abs(line.x2 - line.x1)
