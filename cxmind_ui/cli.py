@@ -66,7 +66,8 @@ class _LazyGroup(TyperGroup):
 
     def __init__(self, **settings: Any) -> None:
         listed = {name: TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()}
-        super().__init__(**settings | {"commands": listed})
+        settings["commands"] = listed
+        super().__init__(**settings)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:

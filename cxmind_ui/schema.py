@@ -19,6 +19,7 @@ from cxmind_ui.routes import (
     cases,
     comparing,
     entrance,
+    exchange,
     importing,
     models,
     people,
@@ -37,7 +38,7 @@ _SENT = (
     *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
     *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
     *(studies.Studies, studies.StudyView, team.Team, comparing.CaseReads, FindingAgreement),
-    *(system.System, FoundText, PacsStudy, Size),
+    *(system.System, FoundText, PacsStudy, Size, exchange.BoxPreview),
 )
 
 

@@ -20,6 +20,7 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
 from cxmind.review.acts import Action, Measurement, Reason
+from cxmind.review.conflicts import conflicts
 from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
 from cxmind.review.opening import is_paused
 from cxmind.review.state import Review, ReviewStatus
@@ -75,10 +76,20 @@ class Earlier:
 
 
 @dataclass(frozen=True)
+class Offer:
+    """The model's boxes, or its other lesion, which wait for the reader to keep them or drop them."""
+
+    boxes: tuple[Box, ...]
+    think: str
+    is_another_lesion: bool
+
+
+@dataclass(frozen=True)
 class Card:
     """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole.
 
     `models_boxes` are those that the boxes of the reader's first read have replaced, where the two differ.
+    `conflict` names the findings on which the model's words go against the reader's.
     """
 
     key: str
@@ -116,6 +127,8 @@ class Card:
     authors: Authorship | None = None
     carried: str = ""
     related: tuple[str, ...] = ()
+    offer: Offer | None = None
+    conflict: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -154,6 +167,7 @@ class ReviewView:
     dropped: tuple[Earlier, ...] = ()
     not_assessed: tuple[str, ...] = ()
     first_read: str | None = None
+    waiting_boxes: tuple[Box, ...] = ()  # those of the first read, until they join the model's reading
     undoable: tuple[Undoable, ...] = ()
     nothing_else: bool = False
     measurements: tuple[Measurement, ...] = ()
@@ -215,6 +229,7 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
     is_waiting = review.status is ReviewStatus.OPEN and is_paused(workspace, review)
     withheld = [entry.step for entry in review.undecided[1:]] if is_waiting else []
     is_held = review.owes_first_read and reading.status == "active" and review.status is ReviewStatus.OPEN
+    against = conflicts(review, vocabulary)
 
     def card(step: Step) -> Card:
         shown = (
@@ -222,7 +237,12 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         )
         is_denied = shown.verdict is Verdict.ABSENT and step.subject in (finding.name for finding in own)
         is_unlisted = shown.by_reader and step.kind is StepKind.FINDING and step.subject not in vocabulary.findings
-        return replace(shown, against_first_read=is_denied, is_unlisted=is_unlisted)
+        return replace(
+            shown,
+            against_first_read=is_denied,
+            is_unlisted=is_unlisted,
+            conflict=against.get(step, ()) if shown.id else (),
+        )
 
     return replace(
         view,
@@ -237,6 +257,9 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         ),
         not_assessed=tuple(not_assessed(review, vocabulary)),
         first_read=". ".join(filter(None, (", ".join(map(str, own)), first_read.act.note))) if first_read else None,
+        waiting_boxes=tuple(box for edit in first_read.act.findings for box in edit.boxes or ())
+        if first_read and is_held
+        else (),
         nothing_else=review.affirms_nothing_else,
     )
 
@@ -281,11 +304,13 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
     decision, first = review.decision_on(entry), review.first.trace.written.get(step)
     first_read = review.last(Action.FIRST_READ)
     is_first_read = first_read and card.boxes and any(edit.boxes == card.boxes for edit in first_read.act.findings)
-    frontal = [box for box in checkpoint.boxes if facts[box.image].view is not View.LATERAL]
+    frontal = [box for box in entry.standing_boxes if facts[box.image].view is not View.LATERAL]
     is_changed = first and (first.answer, first.think, first.boxes) != (checkpoint.answer, checkpoint.think, card.boxes)
     return replace(
         card,
         id=entry.id,
+        boxes=entry.standing_boxes,
+        offer=entry.offer and Offer(entry.offer.boxes, entry.offer.think, entry.beside is not None),
         answer=checkpoint.answer,
         verdict=checkpoint.verdict if step.has_verdict else None,
         finding=Finding.parse(checkpoint.subject) if step.kind is StepKind.FINDING else None,

@@ -35,11 +35,7 @@ def iou(first: Box, second: Box) -> float:
     >>> iou(Box(0, 0, 0.5, 1), Box(0, 0, 1, 1))
     0.5
     """
-    width = min(first.x2, second.x2) - max(first.x1, second.x1)
-    height = min(first.y2, second.y2) - max(first.y1, second.y1)
-    if width <= 0 or height <= 0 or first.image != second.image:
-        return 0.0
-    return width * height / (sum((box.x2 - box.x1) * (box.y2 - box.y1) for box in (first, second)) - width * height)
+    return first.overlap(second)
 
 
 def matched_iou(predicted: Sequence[Box], reference: Sequence[Box]) -> float:

@@ -77,12 +77,10 @@ def real_model():
 
 @pytest.fixture(scope="session")
 def starter():
+    """The default model. It is never skipped, so that a run without it fails."""
     version = resolve(STARTER)
-    try:
-        find_model(version.base).fetch(lambda *_: None)
-        find_model(version.tower.encoder).fetch(lambda *_: None)
-    except ModelError as error:
-        pytest.skip(str(error))
+    for name in (version.base, version.tower.encoder):
+        find_model(name).fetch(lambda *_: None)
     return STARTER
 
 

@@ -51,7 +51,8 @@ def all_users(workspace: Workspace) -> list[User]:
 def all_people(workspace: Workspace) -> list[Person]:
     rows = workspace.rows(
         f"SELECT id, name, role, centre, experience, is_active, {_HAS_JOINED} AS has_joined, "
-        "cases_listed, cases_finished FROM users ORDER BY is_active DESC, centre, name"
+        "id IN (SELECT user_id FROM links) AS has_link, cases_listed, cases_finished FROM users ORDER BY "
+        "is_active DESC, centre, name"
     )
     return from_plain(list[Person], rows)
 

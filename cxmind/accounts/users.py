@@ -70,6 +70,7 @@ class Person:
     experience: int | None
     is_active: bool
     has_joined: bool
+    has_link: bool  # an invitation or a reset that has not been used
     cases_listed: int
     cases_finished: int
 

@@ -18,6 +18,7 @@ from cxmind.cases.store.cases import (
     image_with,
     insert_image,
     load_case,
+    set_source_display,
     update_case,
 )
 from cxmind.cases.store.index import reindex
@@ -30,6 +31,7 @@ from cxmind.serial import to_json
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
 
+_REFERENCE = ("findings", "report", "uncertain")
 _CORRECTING = "An administrator can correct that on the Cases page."
 
 
@@ -101,6 +103,7 @@ def file_image(
         updated, kept = _describe(workspace, user, case, row, overwrite)
         reindex(workspace, case_id)
         image_id = image_with(workspace, fingerprint).id
+        set_source_display(workspace, image_id, film.source_display)
         keep_link(workspace, image_id, identity.origin)
         remember_source(workspace, image_id, file_name, identity.origin)
     updated = updated if was_there else ()
@@ -134,7 +137,7 @@ def _describe(
     old, new = _facts(case), _facts(replace(row, centre=case.centre or _spelling(workspace, row)))
     differing = [name for name, value in new.items() if value not in (None, "", old[name])]
     differing = [name for name in differing if name != "uncertain" or row.reference.findings is not None]
-    guarded = [name for name in vars(case.reference) if old[name] not in (None, "")]
+    guarded = [name for name in _REFERENCE if old[name] not in (None, "")]
     guarded = [name for name in guarded if name != "uncertain" or case.reference.findings is not None]
     guarded += vars(case.notes) if has_edited_notes(workspace, case.id) else ()
     if not may_describe(workspace, user, case.id):
@@ -143,7 +146,10 @@ def _describe(
     updated = tuple(name for name in differing if name not in kept)
     facts = old | {name: new[name] for name in updated}
     notes = Notes(**{name: facts.pop(name) for name in vars(case.notes)})
-    reference = Reference(**{name: facts.pop(name) for name in vars(case.reference)})
+    reference = Reference(**{name: facts.pop(name) for name in _REFERENCE}, assessed=case.reference.assessed)
+    if row.reference.findings is not None and not {"findings", "uncertain"} & set(kept):
+        earlier = () if "findings" in updated else reference.assessed  # a table that agrees adds to what is known
+        reference = replace(reference, assessed=tuple(sorted({*earlier, *row.reference.assessed})))
     update_case(
         workspace,
         replace(case, notes=notes, reference=reference, extras=case.extras | dict(row.extras), **facts),
@@ -155,7 +161,7 @@ def _describe(
 def _facts(one: Case | CaseRow) -> dict[str, Any]:
     """By their columns in a case table."""
     own = {"centre": one.centre, "label": one.label, "age": one.age, "sex": one.sex}
-    return own | vars(one.notes) | vars(one.reference)
+    return own | vars(one.notes) | {name: getattr(one.reference, name) for name in _REFERENCE}
 
 
 def _spelling(workspace: Workspace, row: CaseRow) -> str:

@@ -91,6 +91,7 @@ class Import:
         self._matcher = Matcher()
         self._chosen_folders: set[PurePosixPath] = set()  # those that have a table called "cases"
         self.keys: list[Key] = []
+        self.fetched: set[tuple[str, ...]] = set()  # from a PACS, where one film may be both asked for and a prior
         self.is_finished = False
         self.found = 0  # the number of outcomes that the files seen so far will give
 

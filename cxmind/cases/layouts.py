@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.findings import Vocabulary, means_normal
@@ -18,7 +19,7 @@ _CHEXPERT_PATH = re.compile(r"(?:\b(train|valid|val|test)[/\\])?(patient\d+)[/\\
 def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]]:
     """The table with the columns that its layout implies, and what was done, in words."""
     notes: list[str] = []
-    for step in (_label_as_findings, _column_per_finding, _chexpert):
+    for step in (_label_as_findings, _column_per_finding, _chexpert, _study_dates):
         if table.rows and (done := step(table, vocabulary)):
             table = done[0]
             notes.append(done[1])
@@ -67,10 +68,12 @@ def _column_per_finding(table: Table, vocabulary: Vocabulary) -> tuple[Table, st
             marks[name] = _MARKS[mark]
         present, unsure = ([name for name in marks if marks[name] == kind] for kind in ("findings", "uncertain"))
         is_judged = any(cells[place] for place in named)
-        added.append(["|".join(present) or ("No Finding" if is_judged else ""), "|".join(unsure)])
+        added.append(["|".join(present) or ("No Finding" if is_judged else ""), "|".join(unsure), "|".join(marks)])
     used = {f"finding {place}": place for place in named}
     note = f"The reference is read from the columns {', '.join(table.headings[place] for place in named)}."
-    return _with_columns(replace(table, columns=table.columns | used), ("findings", "uncertain"), added), note
+    return _with_columns(
+        replace(table, columns=table.columns | used), ("findings", "uncertain", "assessed"), added
+    ), note
 
 
 def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
@@ -96,6 +99,34 @@ def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
     return replace(
         whole, columns=columns
     ), "Patients, studies and splits are read from the paths, as CheXpert writes them."
+
+
+def _study_dates(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
+    """A table such as MIMIC-CXR's orders its studies by DICOM's StudyDate and StudyTime."""
+    places = {re.sub(r"[\W_]", "", heading.casefold()): place for place, heading in enumerate(table.headings)}
+    used = {name: places[name] for name in ("studydate", "studytime") if name in places}
+    if "studydate" not in used:
+        return None
+    try:
+        added = [[_seconds(*(cells[place] for place in used.values()))] for _, cells in table.rows]
+    except ValueError:
+        return table, "StudyDate does not order the studies, since not all of its dates are written year first."
+    dated = _with_columns(replace(table, columns=table.columns | used), ("seconds",), added)
+    return dated, "StudyDate orders each patient's studies. The dates are not kept."
+
+
+def _seconds(day: str, time: str = "") -> str:
+    """Since 1970. A spreadsheet drops a time's leading zero.
+
+    >>> _seconds("19700102", "10000.5"), _seconds("1970-01-02"), _seconds("")
+    ('90000', '86400', '')
+    """
+    if day.lower() in BLANKS:
+        return ""
+    clock = "" if time.lower() in BLANKS else time.partition(".")[0]
+    clock = "".join(part.zfill(2) for part in clock.split(":")).ljust(6, "0") if ":" in clock else clock.zfill(6)
+    date = datetime.fromisoformat(day.removesuffix(".0").replace("/", "-")).date()
+    return str(int(datetime.strptime(f"{date} {clock}", "%Y-%m-%d %H%M%S").replace(tzinfo=UTC).timestamp()))
 
 
 def _with_columns(table: Table, names: tuple[str, ...], added: list[list[str]]) -> Table:

@@ -53,7 +53,8 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
 
     # The shift comes from the ID, which is not stored, so the workspace alone cannot undo it.
     shift = int(workspace.keyed_hash("shift", *source), 16) % _SHIFT_SECONDS
-    seconds = identity.seconds + shift if link and identity.seconds is not None else None
+    made = identity.seconds if row.seconds is None else row.seconds
+    seconds = made + shift if link and made is not None else None
     patient_id = _patient(workspace, link, birth, row.split)
     return insert_case(workspace, patient_id, study, seconds, row.centre, facts), warnings
 

@@ -18,11 +18,23 @@ class Split(StrEnum):
 
 @dataclass(frozen=True)
 class Reference:
-    """What a case table gives as the truth. It reaches neither the model nor the reading room."""
+    """What a case table gives as the truth. It reaches neither the model nor the reading room.
+
+    `assessed` are the findings that its table looked for. Of any other finding that it does not name, it says nothing.
+    """
 
     findings: tuple[str, ...] | None = None
     report: str = ""
     uncertain: tuple[str, ...] = ()  # neither present nor absent
+    assessed: tuple[str, ...] = ()
+
+    @property
+    def verdicts(self) -> dict[str, bool]:
+        """Whether each finding that it is sure of is present."""
+        if self.findings is None:
+            return {}
+        absent = {name: False for name in self.assessed if name not in self.uncertain}
+        return absent | dict.fromkeys(self.findings, True)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 # Each column with its other headings.
 COLUMNS = {
-    "image": "images file filename filepath path imagepath imagefile imagename imageindex imageid",
+    "image": "images file filename filepath path imagepath imagefile imagename imageindex imageid dicomid",
     "patient": "patientid subject subjectid",
     "study": "studyid exam",
     "order": "followup sequence",
@@ -36,6 +36,7 @@ COLUMNS = {
     "labs": "lab labresults laboratory laboratoryresults",
     "findings": "finding diagnosis referencefindings findinglabels labels reference",
     "uncertain": "uncertainfindings",
+    "assessed": "assessedfindings",
     "report": "referencereport",
 }
 MAX_LABEL_LENGTH = 200
@@ -54,6 +55,7 @@ class CaseRow:
     patient: str = ""
     study: str = ""
     order: float | None = None
+    seconds: float | None = None  # when the study was made
     split: Split | None = None
     centre: str = ""
     label: str = ""
@@ -98,8 +100,27 @@ class CaseTable:
             raise InvalidInput(" ".join(problems[:5]) + more)
         splits = {(row.centre, row.patient): row.split for row in rows if row.patient and row.split}
         self.rows = [
-            replace(row, split=row.split or splits.get((row.centre, row.patient))) for row in dict.fromkeys(rows)
+            replace(row, split=row.split or splits.get((row.centre, row.patient)))
+            for row in with_assessed(list(dict.fromkeys(rows)))
         ]
+        if "findings" in table.columns and "assessed" not in table.columns:
+            named = ", ".join(next((row.reference.assessed for row in self.rows if row.reference.assessed), ()))
+            self.remarks.append(
+                f"The reference is taken to have looked only for what it names: {named[:600] or 'nothing'}."
+            )
+
+
+def with_assessed(rows: Sequence[CaseRow]) -> list[CaseRow]:
+    """A row that does not say what was looked for has looked for every finding that its table names."""
+    named = tuple(
+        sorted({name for row in rows for name in (*(row.reference.findings or ()), *row.reference.uncertain)})
+    )
+    return [
+        row
+        if row.reference.findings is None or row.reference.assessed
+        else replace(row, reference=replace(row.reference, assessed=named))
+        for row in rows
+    ]
 
 
 def case_row(table: Table, number: int, cells: list[str], vocabulary: Vocabulary) -> CaseRow:
@@ -118,12 +139,17 @@ class _Cells:
         if not self._text("image").strip("./\\ "):
             raise InvalidInput(f"Row {self.number}, column “image”: it is empty. Name the file, or delete the row.")
         age = self._parsed("age", _age, "an age in years")
+        findings, uncertain, assessed = (
+            self._parsed(column, lambda text: _findings(text, vocabulary), "a list of short names")
+            for column in ("findings", "uncertain", "assessed")
+        )
         return CaseRow(
             number=self.number,
             image=self._text("image", MAX_NOTE).replace("\\", "/"),
             patient=self._parsed("patient", _identifier, "an ID; format the column as text") or "",
             study=self._parsed("study", _identifier, "an ID; format the column as text") or "",
             order=self._parsed("order", _count, "a whole number"),
+            seconds=self._parsed("seconds", float, "a time"),
             split=self._parsed("split", lambda text: _SPLITS[text.lower()], "train, val or test"),
             centre=self._text("centre", MAX_LABEL_LENGTH),
             label=self._text("label", MAX_LABEL_LENGTH),
@@ -131,11 +157,7 @@ class _Cells:
             age=age if age is None else min(age, OLDEST),
             sex=self._parsed("sex", lambda text: _SEXES[text.lower()], "M, F or other"),
             notes=Notes(self._text("indication"), self._text("history"), self._text("labs")),
-            reference=Reference(
-                self._parsed("findings", lambda text: _findings(text, vocabulary), "a list of short names"),
-                self._text("report", 10 * MAX_NOTE),
-                self._parsed("uncertain", lambda text: _findings(text, vocabulary), "a list of short names") or (),
-            ),
+            reference=Reference(findings, self._text("report", 10 * MAX_NOTE), uncertain or (), assessed or ()),
         )
 
     def _text(self, column: str, limit: int = MAX_NOTE) -> str:
@@ -180,7 +202,9 @@ def path_parts(path: str) -> tuple[str, ...]:
 
 
 def _identifier(text: str) -> str:
-    if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):  # a spreadsheet has rounded it; many IDs now look alike
+    if re.fullmatch(
+        r"\d(?:[.,]\d+)?E\+\d+", text, re.IGNORECASE
+    ):  # a spreadsheet has rounded it; many IDs now look alike
         raise ValueError
     return re.sub(r"^(\d+)[.,]0$", r"\1", text)
 

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from itertools import islice
@@ -54,11 +54,17 @@ class PacsStudy:
     date: str
     accession: str
     description: str
+    is_chest: bool  # as far as its description says
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, (self.patient, self.accession, self.date))) or self.uid
 
 
 def find_studies(pacs: Pacs, wanted: Wanted, most: int | None = None) -> list[PacsStudy]:
-    shown = ("StudyInstanceUID", "PatientID", "PatientName", "StudyDate", "AccessionNumber", "StudyDescription")
-    return [PacsStudy(*(str(one.get(name) or "") for name in shown)) for one in islice(_studies(pacs, wanted), most)]
+    """The first so many that the server gives, with the latest first."""
+    found = [_summary(one) for one in islice(_studies(pacs, wanted), most)]
+    return sorted(found, key=lambda one: (one.date, one.accession), reverse=True)
 
 
 def first_film(pacs: Pacs, wanted: Wanted) -> bytes:
@@ -72,19 +78,36 @@ def fetch(workspace: Workspace, run: Import, pacs: Pacs, wanted: Wanted, priors:
 
     What is here is not fetched again.
     """
-    studies, done = list(_studies(pacs, wanted)), set[str]()
-    for study in studies:
-        uid, earlier = study.StudyInstanceUID, _earlier(pacs, study) if priors else ()
-        others = filter(None, (list(_films(pacs, one, RADIOGRAPHS)) for one in earlier))
-        if not (own := list(_films(pacs, uid, wanted.modalities))):
-            yield Outcome(uid, Result.IGNORED, "It has no chest radiograph.")
+    for study in list(_studies(pacs, wanted)):
+        if not (own := list(_films(pacs, study.StudyInstanceUID, wanted.modalities))):
+            yield Outcome(_summary(study).title, Result.IGNORED, "It has no chest radiograph.")
             continue
-        for place in (place for films in (own, *islice(others, priors)) for place in films if place[2] not in done):
-            done.add(place[2])
-            yield from _import(workspace, run, pacs, place)
+        earlier = ((one, list(_films(pacs, one.StudyInstanceUID, RADIOGRAPHS))) for one in _earlier(pacs, study))
+        for one, films in ((study, own), *islice((pair for pair in earlier if pair[1]), priors)):
+            for number, place in enumerate(films, 1):
+                if place not in run.fetched:
+                    yield from _import(workspace, run, pacs, place, f"{_summary(one).title}, film {number}")
+                    run.fetched.add(place)
 
 
-def _import(workspace: Workspace, run: Import, pacs: Pacs, place: tuple[str, str, str]) -> Iterator[Outcome]:
+def _summary(study: Dataset) -> PacsStudy:
+    def text(name: str) -> str:
+        return str(study.get(name) or "")
+
+    return PacsStudy(
+        uid=text("StudyInstanceUID"),
+        patient=text("PatientID"),
+        name=text("PatientName"),
+        date=text("StudyDate"),
+        accession=text("AccessionNumber"),
+        description=text("StudyDescription"),
+        is_chest=not other_part(study),
+    )
+
+
+def _import(
+    workspace: Workspace, run: Import, pacs: Pacs, place: tuple[str, str, str], title: str
+) -> Iterator[Outcome]:
     name, instance = f"{place[2]}.dcm", workspace.keyed_hash("instance", *place)
     image = store.fetched_image(workspace, instance)
     if image and not workspace.films.plain_fault(image.content, image.width * image.height):
@@ -94,14 +117,14 @@ def _import(workspace: Workspace, run: Import, pacs: Pacs, place: tuple[str, str
                 keep_link(workspace, image.id, origin)
         run.found += 1
         run.keys.append(Key(name, case.id, case.patient_id, image.id, origin))
-        yield Outcome(name, Result.DUPLICATE, case=case.number, patient=case.patient_id)
+        yield Outcome(title, Result.DUPLICATE, case=case.number, patient=case.patient_id)
         return
     data = pacs.fetch(*place)
     for outcome in run.add([Source(name, len(data), partial(io.BytesIO, data))]):
         if outcome.case:
             with workspace.writing(durable=False):
                 store.put_fetched(workspace, instance, run.keys[-1].image_id)
-        yield outcome
+        yield replace(outcome, file=title)
 
 
 def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
@@ -121,7 +144,7 @@ def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
             yield study
 
 
-def _earlier(pacs: Pacs, study: Dataset) -> Iterator[str]:
+def _earlier(pacs: Pacs, study: Dataset) -> Iterator[Dataset]:
     """The latest first. An ID may hold a wildcard, or be many people's, so the rest of who it is has to match too."""
 
     def who(one: Dataset) -> list[str]:
@@ -133,7 +156,7 @@ def _earlier(pacs: Pacs, study: Dataset) -> Iterator[str]:
     if study.get("StudyDate") and not is_placeholder(who(study)[0]):
         own = (one for one in _studies(pacs, Wanted(patient=who(study)[0])) if who(one) == who(study))
         before = (one for one in own if one.get("StudyDate") and when(one) < when(study))
-        yield from (one.StudyInstanceUID for one in sorted(before, key=when, reverse=True))
+        yield from sorted(before, key=when, reverse=True)
 
 
 def _films(pacs: Pacs, study: str, modalities: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:

@@ -13,6 +13,7 @@ import requests
 import retrying
 from dicomweb_client.api import DICOMwebClient
 from pydicom import Dataset
+from pydicom.uid import generate_uid
 
 from cxmind.accounts.access import require_administrator, require_coordinator
 from cxmind.accounts.users import User
@@ -23,6 +24,8 @@ from cxmind.workspace.workspace import Workspace
 
 SECONDS = 60
 _PAGE = 200
+_REFUSALS = (400, 409, 413, 415)  # of what was sent, so that the next review may still be taken
+_ALREADY_STORED = (0x0111, 45070)  # DICOM's failure reason for a duplicate, and Azure's
 _CREDENTIALS = "Ask an administrator to check its user and password"
 
 # It quotes addresses, and a search's address holds what was searched for.
@@ -57,9 +60,11 @@ class Access:
 
 
 def set_access(workspace: Workspace, user: User, access: Access | None) -> None:
-    """It replaces all that was there, so that old credentials never go to a new address."""
+    """Tries the PACS, and then replaces all that was set, so that old credentials never go to a new address."""
     require_administrator(user, "set the PACS")
-    file, text = workspace.private / PACS, to_json(access.checked()) if access else ""
+    if access:
+        Pacs(access := access.checked()).check()
+    file, text = workspace.private / PACS, to_json(access) if access else ""
     file.unlink(missing_ok=True)
     if text:
         workspace.private.mkdir(mode=0o700, exist_ok=True)
@@ -93,6 +98,7 @@ class Pacs:
             session.auth = requests.auth.HTTPBasicAuth(access.user.encode(), access.secret.encode())
         elif access.secret:
             session.headers["Authorization"] = f"Bearer {access.secret}"
+        session.hooks["response"].append(_drop_charset)
         self._client = DICOMwebClient(access.url, session, permissive_uid=True, timeout=SECONDS)
         self._client.set_http_retry_params(max_attempts=3, wait_exponential_multiplier=250)
 
@@ -116,32 +122,54 @@ class Pacs:
             self._client.retrieve_instance(study, series, instance).save_as(file := io.BytesIO())
         return file.getvalue()
 
-    def store(self, datasets: Sequence[Dataset]) -> None:
+    def has_study(self, study: str) -> bool:
         with self._failures():
-            answer = self._client.store_instances(datasets)
-        if failed := answer.get("FailedSOPSequence"):
-            raise PacsError(
-                f"The PACS at {self.host} would not store a report (reason {failed[0].get('FailureReason')})."
-            )
+            found = self._client.search_for_studies(search_filters={"StudyInstanceUID": study}, limit=1)
+            return any(Dataset.from_json(one).get("StudyInstanceUID") == study for one in found)
+
+    def check(self) -> None:
+        """Raises `PacsError` unless the server answers a search."""
+        self.has_study(generate_uid())
+
+    def store(self, datasets: Sequence[Dataset]) -> str:
+        """Returns "" if the server now has them all, and otherwise what it said in refusing."""
+        with self._failures():
+            try:
+                answer = self._client.store_instances(datasets)
+            except requests.HTTPError as error:
+                if error.response is None or error.response.status_code not in _REFUSALS:
+                    raise
+                is_json = "dicom+json" in error.response.headers.get("Content-Type", "")
+                answer = Dataset.from_json(error.response.json()) if is_json else Dataset()
+                if not answer.get("FailedSOPSequence"):
+                    return f"status {error.response.status_code}"
+        reasons = (one.get("FailureReason") for one in answer.get("FailedSOPSequence") or ())
+        return next((f"reason {reason}" for reason in reasons if reason not in _ALREADY_STORED), "")
 
     def _paged(self, search: Callable[..., list[Any]], key: str, **arguments: object) -> Iterator[Dataset]:
-        """A full page is asked for again with a higher limit, since Orthanc 1.10 gives nothing at a filter's offset.
+        """Pages by offset, since servers cap the limit: Azure's at 200.
 
-        A short one may be all that the server gives at a time, so it goes on by offset while there are new ones.
+        A server that cannot page, such as Orthanc 1.10 under a filter, is asked again with a higher limit.
         """
-        seen, limit, offset = set[str](), _PAGE, 0
-        while True:
+        seen = set[str]()
+
+        def ask(limit: int, offset: int) -> tuple[int, list[Dataset]]:
             with self._failures():
                 page = search(limit=limit, offset=offset or None, **arguments)
                 new = {uid: one for one in map(Dataset.from_json, page) if (uid := str(one[key].value)) not in seen}
-            yield from new.values()
-            seen |= new.keys()
-            if len(page) >= limit:
-                limit *= 4
-            elif page and (new or not offset):
-                offset += len(page)
-            else:
-                return
+            seen.update(new)
+            return len(page), list(new.values())
+
+        offset, was_full, (count, new) = 0, False, ask(_PAGE, 0)
+        while new:
+            yield from new
+            offset, was_full = offset + count, count >= _PAGE
+            count, new = ask(_PAGE, offset)
+        if was_full and (count or not ask(1, offset - 1)[0]):
+            limit = count = _PAGE
+            while count >= limit:
+                count, new = ask(limit := limit * 4, 0)
+                yield from new
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -167,3 +195,10 @@ class Pacs:
             raise PacsError(
                 f"The answer of {self.host} is incomplete, or is not DICOMweb. Check its address."
             ) from None
+
+
+def _drop_charset(response: requests.Response, **_: object) -> None:
+    """The client compares the whole content type, and would take an answer with a charset for an empty one."""
+    kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if kind.endswith(("json", "xml")):
+        response.headers["Content-Type"] = kind

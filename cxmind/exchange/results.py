@@ -2,10 +2,9 @@
 
 import io
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +14,12 @@ from cxmind.cases.outgoing import outgoing_film
 from cxmind.errors import Damaged, InvalidInput, NeedsConfirmation
 from cxmind.exchange import coco, spreadsheet
 from cxmind.exchange.signed import Signed, signed_diagnoses
+from cxmind.exchange.tally import DAMAGED, Tally
 from cxmind.imaging.radiograph import Origin
 from cxmind.imaging.rendering import render
 from cxmind.publishing import publish, staging
 from cxmind.sheets import as_csv, as_xlsx
 from cxmind.team.selecting import Selection
-from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 
 if TYPE_CHECKING:  # highdicom and the PACS's client are slow to import
@@ -47,18 +46,6 @@ _OURS = {
 }
 
 
-@dataclass
-class Tally:
-    """`left_out` counts reviews by the cause."""
-
-    reviews: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def __str__(self) -> str:
-        causes = (f"{count} for {cause}" for cause, count in self.left_out.items())
-        return plural(self.reviews, "review") + (f" (left out: {', '.join(causes)})" if self.left_out else "")
-
-
 class Results:
     """`key` is an import's key table, which stands in for the workspace's own links."""
 
@@ -74,7 +61,7 @@ class Results:
         self._with_notes = with_notes
         self._workspace, self._user, self.tally = workspace, user, Tally()
         self._origins: Mapping[int, Origin] = origins_in(workspace, key) if key else {}
-        self._reviews = list(signed_diagnoses(workspace, user, selection, self.tally.left_out))
+        self._reviews = list(signed_diagnoses(workspace, user, selection, self.tally))
 
     def write(
         self,
@@ -94,28 +81,46 @@ class Results:
     def send(
         self, pacs: "Pacs", track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own, *, confirmed: bool
     ) -> None:
-        self._narrow(ResultFormat.DICOM)
+        """Sends the reviews of the studies that this PACS holds. A review that it refuses does not stop the rest."""
+        self._narrow(ResultFormat.DICOM, pacs)
         if not confirmed:
             raise NeedsConfirmation(
                 f"This sends {self.tally} to the patients' records at {pacs.host}, marked as research and with the "
                 "readers' names. They cannot be taken back from here."
             )
-        for one in track(self._reviews, len(self._reviews)):
-            pacs.store(list(self._dicom(one).values()))
+        selected = self.tally.reviews
+        for one in track(self._reviews, selected):
+            if refusal := pacs.store(list(self._dicom(one).values())):
+                self.tally.reviews -= 1
+                self.tally.leave_out(one.case.id, f"the PACS's refusal with {refusal}")
+        if self.tally.reviews < selected:
+            raise InvalidInput(f"Sent {self.tally}.")
 
-    def _narrow(self, kind: ResultFormat) -> None:
+    def _narrow(self, kind: ResultFormat, pacs: "Pacs | None" = None) -> None:
         if kind is ResultFormat.DICOM:
-            linked = [one for one in self._reviews if self._origin(one.images[0].id)]
-            self.tally.left_out += Counter({_NO_SOURCE: len(self._reviews) - len(linked)})
-            self._reviews = linked
+            self._keep(lambda one: bool(self._sources(one)), _NO_SOURCE)
+            if pacs:
+                has_study = cache(pacs.has_study)
+                self._keep(
+                    lambda one: has_study(self._sources(one)[0].StudyInstanceUID), "a study that this PACS lacks"
+                )
+            self.tally.marks = sum(
+                place not in self._sources(one) for one in self._reviews for place in one.marked_places
+            )
         self.tally.reviews = len(self._reviews)
         if not self._reviews:
-            advice = (
-                " Give their key table, or turn the link on and import them again."
-                if self.tally.left_out[_NO_SOURCE]
-                else ""
+            advice = " Give their key table, or turn the link on and import them again."
+            raise InvalidInput(
+                f"There is nothing to export: {self.tally}.{advice if _NO_SOURCE in self.tally.cases else ''}"
             )
-            raise InvalidInput(f"There is nothing to export: {self.tally}.{advice}")
+
+    def _keep(self, is_wanted: Callable[[Signed], bool], cause: str) -> None:
+        reviews, self._reviews = self._reviews, []
+        for one in reviews:
+            if is_wanted(one):
+                self._reviews.append(one)
+            else:
+                self.tally.leave_out(one.case.id, cause)
 
     def _files(self, kind: ResultFormat, track: Callable[[Any, int], Iterable[Any]]) -> Iterator[tuple[str, bytes]]:
         reviews = self._reviews
@@ -139,7 +144,7 @@ class Results:
                     whole.append(one)
                 except Damaged:
                     self.tally.reviews -= 1
-                    self.tally.left_out["a damaged film"] += 1
+                    self.tally.leave_out(one.case.id, DAMAGED)
             if kind is ResultFormat.COCO:
                 yield "annotations.json", json.dumps(coco.as_coco(whole), indent=1).encode()
 
@@ -162,21 +167,20 @@ class Results:
                 yield coco.picture_name(image), file.getvalue()
 
     def _dicom(self, one: Signed) -> dict[str, "Dataset"]:
-        """Of the images in the first one's study. A presentation state cannot reach into another."""
         from cxmind.exchange.dicom.common import Outgoing, header_of
         from cxmind.exchange.dicom.presentation import presentation_state
         from cxmind.exchange.dicom.report import structured_report
 
-        known = {place: origin for place, image in enumerate(one.images) if (origin := self._origin(image.id))}
-        own = {place: header_of(o) for place, o in known.items() if o.StudyInstanceUID == known[0].StudyInstanceUID}
-        out = Outgoing(self._workspace, one, own)
-        marked = {
-            0,
-            *(box.image for judged in one.judgements for box in judged.boxes),
-            *(line.image for line, *_ in one.lengths),
-        }
-        states = {f"boxes-{place + 1}": presentation_state(out, place) for place in sorted(marked & own.keys())}
+        out = Outgoing(self._workspace, one, {place: header_of(own) for place, own in self._sources(one).items()})
+        marked = sorted({0, *one.marked_places} & out.sources.keys())
+        states = {f"boxes-{place + 1}": presentation_state(out, place) for place in marked}
         return {"report": structured_report(out), **states}
 
-    def _origin(self, image_id: int) -> Origin | None:
-        return self._origins.get(image_id) or linked_origin(self._workspace, image_id)
+    def _sources(self, one: Signed) -> dict[int, Origin]:
+        """The known origins of the images in the first image's study.
+
+        A presentation state cannot reach into another.
+        """
+        origins = [self._origins.get(image.id) or linked_origin(self._workspace, image.id) for image in one.images]
+        study = origins[0].StudyInstanceUID if origins[0] else None
+        return {place: own for place, own in enumerate(origins) if own and own.StudyInstanceUID == study}

@@ -1,6 +1,5 @@
 """Signed reviews as every outgoing format sees them: a line for each finding, with who decided what."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from cxmind.accounts.users import User
 from cxmind.cases.records import Case, StoredImage
 from cxmind.cases.store.cases import load_case, load_image
 from cxmind.cases.store.films import has_damaged_film
+from cxmind.exchange.tally import DAMAGED, Tally
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
@@ -68,7 +68,7 @@ class Signed:
                     decision.action.replace("_", " ") if decision else "not reviewed",
                     str(decision.reason or "") if decision else "",
                     bool(decision and decision.matters),
-                    entry.checkpoint.boxes if entry and verdict in (Verdict.PRESENT, Verdict.UNSURE) else (),
+                    entry.standing_boxes if entry and verdict in (Verdict.PRESENT, Verdict.UNSURE) else (),
                     bool(entry and entry.reader_boxes),
                 )
             )
@@ -78,16 +78,21 @@ class Signed:
     def measured(self) -> list[Measured]:
         return measured(self.review.measurements, self.images)
 
+    @property
+    def marked_places(self) -> list[int]:
+        """The place of the image of each box and measurement."""
+        return [*(box.image for one in self.judgements for box in one.boxes), *(one.image for one in self.measured)]
 
-def signed_diagnoses(
-    workspace: Workspace, user: User, selection: Selection, left_out: Counter[str]
-) -> Iterator[Signed]:
-    """Those that stand. `left_out` counts those that are held back, by the cause."""
-    for signature in (one for one in selected_diagnoses(workspace, user, selection) if one.is_standing):
+
+def signed_diagnoses(workspace: Workspace, user: User, selection: Selection, tally: Tally) -> Iterator[Signed]:
+    """The selected diagnoses that stand. The others are counted in the tally."""
+    for signature in selected_diagnoses(workspace, user, selection):
         review = load_review(workspace, signature.review_id)
         ids = [shown.image_id for shown in review.reading.context.images]
-        if has_damaged_film(workspace, ids):
-            left_out["a damaged film"] += 1
-        elif review.status is ReviewStatus.SIGNED:
+        if review.status is not ReviewStatus.SIGNED:
+            tally.leave_out(review.case_id, "being reopened")
+        elif has_damaged_film(workspace, ids):
+            tally.leave_out(review.case_id, DAMAGED)
+        else:
             case, images = load_case(workspace, review.case_id), tuple(load_image(workspace, one) for one in ids)
             yield Signed(case, get_user(workspace, review.user_id).name, review, signature, images)

@@ -124,12 +124,16 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Radiograph:
-    """Upright, with square pixels. `pixels` and `mask` are (height, width)."""
+    """Upright, with square pixels. `pixels` and `mask` are (height, width).
+
+    `source_display` is what the source's header did to these pixels, as `dicom.source_display` gives it.
+    """
 
     pixels: NDArray[np.uint16]
     mask: NDArray[np.uint8]
     display: Display
     facts: Facts = Facts()
+    source_display: str = ""
 
     def blacked_out(self, region: Box) -> Self:
         """A copy in which every pixel that the region touches is destroyed."""

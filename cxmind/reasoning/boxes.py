@@ -42,6 +42,11 @@ class Box:
         across, down = min(self.x2, other.x2) - max(self.x1, other.x1), min(self.y2, other.y2) - max(self.y1, other.y1)
         return max(across, 0) * max(down, 0) if self.image == other.image else 0
 
+    def overlap(self, other: Self) -> float:
+        """The intersection over the union."""
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)
+
     def lies_opposite(self, side: str | None) -> bool:
         """Whether the box is clearly on the other side of a frontal film from the patient's `side`.
 

@@ -5,6 +5,8 @@ The scheme is ConText's (Harkema et al., 2009). medspaCy has it too, but pins a 
 
 import re
 
+from cxmind.reasoning.hedges import NOT_EXCLUDED
+
 SENTENCE_END = re.compile(r"(?<!\d)\.|\.(?!\d)|[;!\n]")
 _AMOUNT = (
     r"(?:small|tiny|trace|mild(?:ly)?|minimal|moderate|severe|stable|unchanged|persistent|residual|left|right|bi\w+)"
@@ -14,13 +16,15 @@ CLAUSE_END = re.compile(
     r"\b(?:but|however|although|though|whereas|while|except|apart from|aside from|other than|besides|which|despite)\b"
     r"|(?:,|\band) (?=there\b|with\b|an?\b(?!.*\bn?or\b)|the\b(?!.*\bn?or\b))"
     rf"|(?:,|\band) (?={_AMOUNT}\b(?!.*\bn?or\b))|\bwith (?=an?\b|{_AMOUNT}\b|new\b|development\b)"
+    r"|(?<=\bresolved) and |(?<=\bcleared) and |\band (?=(?:[\w-]+ ){1,3}(?:persists?|remains?|continues?|(?:has"
+    r"|have) (?:increased|worsened|developed))\b)"
     r"|,(?= no\b)|\b(?=without\b|(?:and|with) no\b)"
 )
 # These hold a denial's word, and yet say that the finding is or may be there.
 FALSE_DENIAL = re.compile(
     r"\b(?:no|without) (?:\w+ ){0,2}(?:changes?|increase|decrease|improvement|worsening|progression)\b(?! to\b)"
     r"|\bnot (?:\w+ )?(?:changed|resolved|improved|cleared|increased|only)\b"
-    r"|\b(?:cannot|can not|can't|not|difficult to|hard to) (?:\w+ ){0,2}(?:excluded?|ruled? out)\b"
+    rf"|\b{NOT_EXCLUDED}\b"
     r"|\b(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|some)[ -](?:\w+ )?(?:resol|clear)\w+"
     r"|\bnot (?:\w+ )?(?:seen|present|identified|visible) (?:previously|before|on (?:the )?(?:prior|previous))"
 )

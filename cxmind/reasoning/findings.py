@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -84,6 +85,14 @@ class Vocabulary:
     def listed(self, name: str) -> str | None:
         folded = name.casefold()
         return self._names.get(folded) or self._names.get(folded.removesuffix("s"))
+
+    def required(self, text: str) -> str:
+        """The listed name for `text`, which must be a listed finding or a synonym of one."""
+        if name := self.listed(clean_name(text)):
+            return name
+        near = get_close_matches(text.casefold(), self._names, 1)
+        advice = f"Did you mean {self._names[near[0]]}?" if near else "Add it to the list first."
+        raise InvalidInput(f"“{text.strip()}” is not in the list of findings. {advice}")
 
     def understood(self, finding: Finding) -> Finding:
         """The finding under its listed name, with any side and severity that were typed before that name.

@@ -2,11 +2,17 @@
 
 import re
 
+# An exclusion that has not been made: it cannot be, or is still to be.
+NOT_EXCLUDED = (
+    r"(?:(?:cannot|can not|(?:can|could|is|was|has|have)n['’]t|could not|not|(?:unable|difficult|hard|impossible"
+    r"|not (?:able|possible)) to"
+    r"|(?:should|must|(?:needs?|remains?|yet|is|are|has|have) to|to)(?= be ))"
+    r" (?:(?:be|been|yet|or|and|\w+ly) ){0,5}(?:excluded?|ruled?[ -]out))"
+)
 # How sure the writer is of the statement. CURV's own table is not published, so these values are ours.
 _HEDGES = {
     r"(?:very |highly )?unlikely|less likely|doubtful": 0.2,
-    r"(?:cannot|can not|can't) (?:be )?(?:entirely |completely )?(?:excluded?|ruled? out)": 0.3,
-    r"(?:difficult to|not) (?:be )?excluded?": 0.3,
+    NOT_EXCLUDED: 0.3,
     r"possibl[ey]|perhaps|may(?:be)?|might|could|versus": 0.5,
     r"questionabl[ey]|equivocal|indeterminate|borderline|uncertain|unclear": 0.5,
     r"(?:suspicious|concerning|worrisome) for|suspected|suggest(?:s|ing|ive of)?": 0.7,

@@ -57,6 +57,7 @@ class Edit:
     """The parts of a checkpoint that the reader sets; None leaves a part as it is.
 
     `finding` renames or qualifies a finding, `candidates` replaces a differential, and `answer` is for free text.
+    `keeps_offer` keeps or drops the model's boxes, or its other lesion, that a correction has left undecided.
     """
 
     verdict: Verdict | None = None
@@ -65,6 +66,7 @@ class Edit:
     answer: str | None = None
     think: str | None = None
     boxes: tuple[Box, ...] | None = None
+    keeps_offer: bool | None = None
 
     def __post_init__(self) -> None:
         _check_length("reasoning", self.think or "")

@@ -27,6 +27,8 @@ def blank(step: Step) -> Entry:
 
 def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
     """The entry with the edit applied, still under its old id."""
+    if edit.keeps_offer is not None:
+        return _with_offer_decided(entry, vocabulary, keeps=edit.keeps_offer)
     old = entry.checkpoint
     step, answer = _answer(entry, edit, vocabulary)
     boxes = old.boxes if edit.boxes is None else edit.boxes
@@ -34,7 +36,9 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
     if think != old.think:
         entry = replace(entry, argued=answer, reader_reasoning=True, struck=False)
     if answer != old.answer:
-        entry = replace(entry, struck=False)
+        entry = replace(entry, struck=False, keeps_boxes=False, beside=entry.beside if step == entry.step else None)
+    if edit.boxes is not None and boxes == old.boxes and (answer != old.answer or entry.offers_boxes):
+        entry = replace(entry, keeps_boxes=True)
     if step.is_free_text and edit.boxes is None and not entry.reader_boxes:
         boxes = boxes if _claims(answer, vocabulary) == _claims(old.answer, vocabulary) else ()
     if boxes != old.boxes:
@@ -44,6 +48,36 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
     if new != old:
         new = replace(new, authors=_authors(entry, old, new), carried="")
     return replace(entry, step=step, checkpoint=new)
+
+
+def joined(entry: Entry, edit: Edit) -> Edit:
+    """The edit that adds a second lesion to an entry that calls its finding present."""
+    assert edit.finding is not None
+    first, second = Finding.parse(entry.checkpoint.subject), edit.finding
+    boxes = (*entry.standing_boxes, *(edit.boxes or ()))
+    sides = {first.side, second.side} - {None}
+    is_on_both = len(sides) > 1 or any(box.lies_opposite(side) for box in boxes if box.image == 0 for side in sides)
+    side = "bilateral" if is_on_both else second.side or first.side
+    think = f"{entry.checkpoint.think if entry.reasoning_stands else ''} {edit.think}" if edit.think else None
+    finding = Finding(second.name, side, second.severity or first.severity, second.change or first.change)
+    return replace(edit, finding=finding, think=think, boxes=boxes)
+
+
+def _with_offer_decided(entry: Entry, vocabulary: Vocabulary, *, keeps: bool) -> Entry:
+    if (offer := entry.offer) is None:
+        raise InvalidInput("Nothing of the model's waits for a decision on this checkpoint.")
+    if entry.beside is None:
+        return corrected(entry, Edit(boxes=offer.boxes if keeps else ()), vocabulary)
+    entry = replace(entry, beside=None)
+    if not keeps:
+        return entry
+    both = joined(entry, Edit(finding=Finding.parse(offer.subject), think=offer.think, boxes=offer.boxes))
+    kept = corrected(entry, both, vocabulary)
+    if entry.reader_reasoning or not kept.checkpoint.authors:
+        return kept
+    was = offer.authors or Authorship()
+    authors = replace(kept.checkpoint.authors, reasoning=was.reasoning, by_rule=was.by_rule)
+    return replace(kept, reader_reasoning=False, checkpoint=replace(kept.checkpoint, authors=authors))
 
 
 def rejected(entry: Entry, vocabulary: Vocabulary) -> Entry:
@@ -60,8 +94,8 @@ def as_readers(entry: Entry, checkpoint_id: str) -> Entry:
     return replace(entry, id=checkpoint_id, checkpoint=checkpoint, model_version=None)
 
 
-def infer_reason(old: Entry | None, new: Entry) -> Reason | None:
-    if old is None:
+def infer_reason(old: Entry | None, new: Entry, vocabulary: Vocabulary) -> Reason | None:
+    if old is None or new.beside:
         return Reason.MISSED_FINDING
     before, after = old.checkpoint, new.checkpoint
     if old.step != new.step:
@@ -73,6 +107,8 @@ def infer_reason(old: Entry | None, new: Entry) -> Reason | None:
     if new.step.kind is StepKind.DIFFERENTIAL and before.answer != after.answer:
         added = set(read_candidates(after.answer)) - set(read_candidates(before.answer))
         return Reason.MISSED_FINDING if added else Reason.FALSE_FINDING
+    if new.step.is_free_text and (now := affirmed(after.answer, vocabulary)) != affirmed(before.answer, vocabulary):
+        return Reason.MISSED_FINDING if now - affirmed(before.answer, vocabulary) else Reason.FALSE_FINDING
     if new.step.kind is StepKind.FINDING and before.answer != after.answer:
         same_side = Finding.parse(before.subject).side == Finding.parse(after.subject).side
         return Reason.WRONG_SEVERITY if same_side else Reason.WRONG_PLACE

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import combinations
+from itertools import permutations
 
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.signatures import Opinion, Signature, Vote
@@ -13,7 +13,10 @@ class Kind(StrEnum):
     VERDICT = "opposite verdicts"
     UNNAMED = "not named by all"
     SIDE = "different sides"
+    SEVERITY = "different severities"
+    CHANGE = "different changes since the prior"
     PLACE = "boxes that do not overlap"
+    WORDS = "different words"
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,34 @@ def differences(signatures: Sequence[Signature]) -> list[Difference]:
 def _between(opinions: Sequence[Opinion]) -> Iterator[Difference]:
     for name in dict.fromkeys(name for opinion in opinions for name in opinion.present):
         verdicts = {opinion.verdict(name) for opinion in opinions}
-        pairs = list(combinations((opinion.votes[name] for opinion in opinions if name in opinion.present), 2))
         if Verdict.ABSENT in verdicts:
             yield Difference(name, Kind.VERDICT)
         elif verdicts != {Verdict.PRESENT}:
             yield Difference(name, Kind.UNNAMED)
-        if any(one.side and other.side and one.side != other.side for one, other in pairs):
-            yield Difference(name, Kind.SIDE)
-        elif any(lie_apart(*pair) for pair in pairs):
-            yield Difference(name, Kind.PLACE)
+        present = [opinion.votes[name] for opinion in opinions if name in opinion.present]
+        yield from (Difference(name, kind) for kind in differing_details(present))
 
 
-def lie_apart(one: Vote, other: Vote) -> bool:
-    """Whether both have boxes, and one of them has a box that touches none of the other's."""
-    orders = ((one.boxes, other.boxes), (other.boxes, one.boxes))
-    return any(those and not any(map(box.shared_area, those)) for these, those in orders for box in these)
+def differing_details(votes: Sequence[Vote]) -> list[Kind]:
+    """What readers who give one verdict differ on. To leave a detail out is not to dispute it."""
+    pairs = list(permutations(votes, 2))
+    is_sided = any(_contradicts_side(one, other) for one, other in pairs)
+    found = {
+        Kind.SIDE: is_sided,
+        Kind.SEVERITY: len({vote.severity for vote in votes} - {None}) > 1,
+        Kind.CHANGE: len({vote.change for vote in votes} - {None}) > 1,
+        Kind.PLACE: not is_sided and any(_lies_apart(one, other) for one, other in pairs),
+    }
+    return [kind for kind, differs in found.items() if differs]
+
+
+def _contradicts_side(one: Vote, other: Vote) -> bool:
+    if one.side and other.side:
+        return one.side != other.side
+    return any(box.image == 0 and box.lies_opposite(one.side) for box in other.boxes)
+
+
+def _lies_apart(one: Vote, other: Vote) -> bool:
+    """Whether one has a box that the other has deleted, or that touches none of the other's on the same image."""
+    rivals = ((box, [own for own in other.boxes if own.image == box.image]) for box in one.boxes)
+    return any(other.drops_boxes or (near and not any(map(box.shared_area, near))) for box, near in rivals)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from cxmind.reasoning.checkpoints import Checkpoint, verdict_of
+from cxmind.reasoning.boxes import Box, named_side
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict, verdict_of
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 
@@ -12,7 +14,9 @@ class Entry:
     """Immutable: a correction makes a new entry.
 
     `think` leaves out the step's lead. `model_version` is None where the reader has changed or added the checkpoint.
-    `argued` is the answer that stood when the reasoning was written.
+    `argued` is the answer that stood when the reasoning was written. `keeps_boxes` says that the reader has confirmed
+    the model's boxes for their own answer. `beside` is another lesion of the same finding, which the model called and
+    the reader has not decided.
     """
 
     id: str
@@ -23,17 +27,50 @@ class Entry:
     reader_reasoning: bool = False
     reader_boxes: bool = False
     struck: bool = False
+    keeps_boxes: bool = False
+    beside: Checkpoint | None = None
 
     @property
     def contradicted(self) -> bool:
         """Whether the reasoning argues for an answer that the reader has since changed."""
         if not self.checkpoint.think:
             return False
-        if self.step.has_verdict:
-            return verdict_of(self.argued) is not self.checkpoint.verdict or not self.argued.startswith(
-                self.step.subject
-            )
-        return self.argued != self.checkpoint.answer
+        if not self.step.has_verdict:
+            return self.argued != self.checkpoint.answer
+        if verdict_of(self.argued) is not self.checkpoint.verdict or not self.argued.startswith(self.step.subject):
+            return True
+        if self.step.kind is not StepKind.FINDING or self.argued == self.checkpoint.answer:
+            return False
+        then, now = Finding.parse(self.argued), Finding.parse(self.checkpoint.subject)
+        sides = {then.side or named_side(self.checkpoint.think), now.side} - {None, "bilateral"}
+        return len(sides) > 1 or len({then.severity, now.severity} - {None}) > 1
+
+    @property
+    def offers_boxes(self) -> bool:
+        """Whether its boxes are the model's, drawn for another answer than the reader's, and not yet confirmed."""
+        checkpoint = self.checkpoint
+        if (
+            self.model_version
+            or self.reader_boxes
+            or self.keeps_boxes
+            or not (self.step.has_verdict and checkpoint.boxes)
+        ):
+            return False
+        side = Finding.parse(checkpoint.subject).side if self.step.kind is StepKind.FINDING else None
+        is_misplaced = any(box.image == 0 and box.lies_opposite(side) for box in checkpoint.boxes)
+        return is_misplaced or self.contradicted or checkpoint.is_readers_answer
+
+    @property
+    def offer(self) -> Checkpoint | None:
+        """What of the model's waits for the reader to keep it or drop it."""
+        if self.checkpoint.verdict is Verdict.ABSENT:
+            return None
+        return self.beside or (Checkpoint("", "", self.checkpoint.boxes) if self.offers_boxes else None)
+
+    @property
+    def standing_boxes(self) -> tuple[Box, ...]:
+        """The boxes that a decision on this entry affirms."""
+        return () if self.offers_boxes else self.checkpoint.boxes
 
     @property
     def reasoning_stands(self) -> bool:

@@ -28,19 +28,20 @@ class Measured:
 
 
 def measured(lines: Sequence[Measurement], images: Sequence[StoredImage]) -> list[Measured]:
-    """Lengths are in millimetres only where the film has a real spacing."""
     found = []
     for place, image in enumerate(images):
-        spacing, own = image.facts.spacing, [line for line in lines if line.image == place]
-        for line in (line for line in own if line.kind == "length"):
-            pixels = hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height)
-            found.append(
-                Measured(place, (line,), pixels * (spacing.millimetres if spacing else 1), "mm" if spacing else "px")
-            )
+        own = [line for line in lines if line.image == place]
+        found += [Measured(place, (line,), *length_of(line, image)) for line in own if line.kind == "length"]
         widths = sorted((line for line in own if line.kind == "ratio"), key=_width)
         if len(widths) == 2 and _width(widths[1]):
             found.append(Measured(place, tuple(widths), _width(widths[0]) / _width(widths[1]), ""))
     return found
+
+
+def length_of(line: Measurement, image: StoredImage) -> tuple[float, Literal["mm", "px"]]:
+    """A length is in millimetres only where the film has a real spacing."""
+    pixels = hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height)
+    return (pixels * spacing.millimetres, "mm") if (spacing := image.facts.spacing) else (pixels, "px")
 
 
 def _width(line: Measurement) -> float:

@@ -7,11 +7,17 @@ from functools import cached_property
 from statistics import fmean
 
 from cxmind.cases.records import Split
+from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.describing import not_assessed
+from cxmind.review.differences import Kind, differing_details
+from cxmind.review.entries import Entry
+from cxmind.review.rulings import Ruling
+from cxmind.review.signatures import vote_on
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import reviews as store
 from cxmind.workspace.workspace import Workspace
@@ -37,12 +43,20 @@ def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
 class Merged:
     patient_id: int
     reviews: tuple[Review, ...]
-    adjudicated: dict[Step, Verdict]
-    ruled_reviews: dict[Step, int | None]
+    rulings: dict[Step, Ruling]
 
     @property
     def question(self) -> Question:
         return self.reviews[0].question
+
+    @property
+    def adjudicated(self) -> dict[Step, Verdict]:
+        return {step: ruling.verdict for step, ruling in self.rulings.items() if step.has_verdict}
+
+    @cached_property
+    def context(self) -> Context:
+        """That of the reader who had the most images."""
+        return max((review.reading.context for review in self.reviews), key=lambda context: len(context.images))
 
     @cached_property
     def votes(self) -> dict[Step, dict[int, Verdict]]:
@@ -64,6 +78,45 @@ class Merged:
     @property
     def disputed(self) -> list[Step]:
         return [step for step in self.votes if step not in self.verdicts]
+
+    @cached_property
+    def contested(self) -> dict[Step, list[Kind]]:
+        """For each step whose verdict is settled or that has none, what else its readers differ on."""
+        steps = dict.fromkeys(step for review in self.reviews for step in review.entries)
+        return {step: kinds for step in steps if (kinds := self._differences_on(step))}
+
+    @property
+    def unsettled(self) -> list[Step]:
+        """The steps that wait for a ruling."""
+        return [*self.disputed, *self.contested]
+
+    def backers(self, step: Step) -> list[tuple[Review, Entry]]:
+        """The readers who decided the step as it is settled, or the one among them whose review a ruling took."""
+        decided = [(r, entry) for r in self.reviews if (entry := r.entries.get(step)) and r.decision_on(entry)]
+        if step.has_verdict:
+            verdict = self.verdicts.get(step)
+            decided = [(review, entry) for review, entry in decided if verdict and entry.checkpoint.verdict is verdict]
+        ruling = self.rulings.get(step)
+        return [pair for pair in decided if ruling and pair[0].id == ruling.review_id] or decided
+
+    def placed(self, review: Review, boxes: Sequence[Box]) -> tuple[Box, ...]:
+        """A review's boxes on the shared images, whose order can differ between readers."""
+        places = {shown.image_id: index for index, shown in enumerate(self.context.images)}
+        moved = ((box, places.get(review.reading.context.images[box.image].image_id)) for box in boxes)
+        return tuple(replace(box, image=place) for box, place in moved if place is not None)
+
+    def _differences_on(self, step: Step) -> list[Kind]:
+        if len(backers := self.backers(step)) < 2:
+            return []
+        if step.is_free_text:
+            said = {None if entry.struck else " ".join(entry.checkpoint.answer.split()) for _, entry in backers}
+            return [Kind.WORDS] if len(said) > 1 else []
+        if self.verdicts.get(step) in (None, Verdict.ABSENT):
+            return []
+        votes = ((review, vote_on(review, entry)) for review, entry in backers)
+        return differing_details(
+            [replace(vote, boxes=self.placed(review, vote.boxes)) for review, vote in votes if vote]
+        )
 
     def without(self, readers: Container[int]) -> "Merged":
         return replace(self, reviews=tuple(review for review in self.reviews if review.user_id not in readers))
@@ -98,13 +151,7 @@ def merged_by_question(workspace: Workspace, patient_id: int, reviews: Sequence[
     for review in (review for review in reviews if review.status is ReviewStatus.SIGNED):
         groups[review.question].append(review)
     return [
-        Merged(
-            patient_id,
-            tuple(own),
-            store.rulings(workspace, own[0].case_id, asked),
-            store.ruled_reviews(workspace, own[0].case_id, asked),
-        )
-        for asked, own in groups.items()
+        Merged(patient_id, tuple(own), store.rulings(workspace, own[0].case_id, asked)) for asked, own in groups.items()
     ]
 
 

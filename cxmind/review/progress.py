@@ -1,6 +1,7 @@
 """What follows from a case's reviews: its status on each worklist, its summaries, and the facts that it is found by."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Case, CaseStatus, Split
@@ -38,7 +39,13 @@ def update_progress(workspace: Workspace, user: User, case_id: int, *, is_signin
 def catch_up(workspace: Workspace) -> None:
     """Makes the summaries that an upgrade, or a change to a patient or a reference, has left stale."""
     if stale := summaries.stale_cases(workspace):
-        workspace.in_turns(stale, lambda one: summarise(workspace, one) if summaries.is_stale(workspace, one) else None)
+        workspace.in_turns(stale, partial(summarise_if_stale, workspace))
+
+
+def summarise_if_stale(workspace: Workspace, case_id: int) -> None:
+    if summaries.is_stale(workspace, case_id):
+        with workspace.writing(durable=False):
+            summarise(workspace, case_id)
 
 
 def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | None = None) -> None:
@@ -47,7 +54,7 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
     summaries.set_signatures(workspace, case, ((s, r.question == Question(), r.history[-1].time) for s, r in signed))
 
     merged = merged_by_question(workspace, case.patient_id, reviews)
-    summaries.set_tied(workspace, case_id, is_tied=any(one.disputed for one in merged))
+    summaries.set_tied(workspace, case_id, is_tied=any(one.unsettled for one in merged))
     diagnosis = next((one for one in merged if one.question == Question() and case.split is Split.TRAIN), None)
     support = diagnosis.without(unheeded(workspace)).support(load_vocabulary(workspace.folder)) if diagnosis else {}
     set_lesson(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
@@ -59,7 +66,10 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
 
 def _signature(workspace: Workspace, review: Review) -> Signature | None:
     places = [place for place, done in enumerate(review.history) if done.act.action is Action.SIGN]
-    return signature_of(review, *(as_signed(workspace, review, places[end]) for end in (0, -1))) if places else None
+    if not places:
+        return None
+    first, latest = (as_signed(workspace, review, places[end]) for end in (0, -1))
+    return signature_of(review, first, latest, load_vocabulary(workspace.folder))
 
 
 def _status(own: Sequence[Review]) -> CaseStatus:
@@ -77,7 +87,7 @@ def _status(own: Sequence[Review]) -> CaseStatus:
 def _facts(
     case: Case, signed: Sequence[tuple[Signature, Review]], merged: Sequence[Merged]
 ) -> Iterator[tuple[str, str]]:
-    reference = case.reference.findings
+    imported = case.reference.verdicts
     for signature, review in ((signature, review) for signature, review in signed if signature.is_standing):
         opinion = signature.latest
         yield "reader", str(review.user_id)
@@ -86,9 +96,9 @@ def _facts(
         yield from (("corrected", name) for name, _ in signature.corrections)
         if any(_overrules_model(review, entry) for entry in review.entries.values()):
             yield "disagreement", Disagreement.MODEL
-        if reference is not None and (
-            set(opinion.present) - {*reference, *case.reference.uncertain}
-            or any(opinion.verdict(name) is Verdict.ABSENT for name in reference)
+        if any(
+            opinion.verdict(name) is (Verdict.ABSENT if is_there else Verdict.PRESENT)
+            for name, is_there in imported.items()
         ):
             yield "disagreement", Disagreement.REFERENCE
     diagnoses = [signature for signature, review in signed if review.question == Question()]
@@ -97,9 +107,10 @@ def _facts(
     is_split = any(
         len(set(votes.values())) > 1 for one in merged if one.question != Question() for votes in one.votes.values()
     )
-    if differing or is_split:
+    is_open = any(one.unsettled for one in merged)
+    if differing or is_split or is_open:
         yield "disagreement", Disagreement.READERS
-    if differing - ruled or any(one.disputed for one in merged):
+    if differing - ruled or is_open:
         yield "disagreement", Disagreement.UNSETTLED
 
 

@@ -16,11 +16,13 @@ from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude
 from cxmind.review.acts import Action
+from cxmind.review.conflicts import conflicts
 from cxmind.review.describing import answer_in_words, not_assessed, title
 from cxmind.review.measuring import Measured, measured
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from cxmind.review.signatures import opinion_of
 from cxmind.review.state import Review, ReviewStatus
+from cxmind.words import in_series
 from cxmind.workspace.workspace import Workspace
 
 NOT_REVIEWED = "not reviewed"
@@ -112,19 +114,23 @@ def report_of(workspace: Workspace, user: User, review: Review, *, with_notes: b
         "Signed": f"{get_user(workspace, review.user_id).name}, {signature.time[:16].replace('T', ' ')} UTC",
     }
     images = [get_image(workspace, user, shown.image_id) for shown in review.reading.context.images]
-    silent = not_assessed(review, load_vocabulary(workspace.folder))
+    vocabulary = load_vocabulary(workspace.folder)
+    silent, against = not_assessed(review, vocabulary), conflicts(review, vocabulary)
     remainder = f"Not assessed: {', '.join(silent)}." if silent else ""
     return Report(
         f"Chest X-ray, case {case.number}",
         {name: text for name, text in facts.items() if text},
-        tuple(_line(review, number, step) for number, step in enumerate(review.reading.trace.steps, 1)),
+        tuple(
+            _line(review, number, step, against.get(step, ()))
+            for number, step in enumerate(review.reading.trace.steps, 1)
+        ),
         _conclusion(review),
         "The reader affirms that any finding not listed above is absent." if review.affirms_nothing_else else remainder,
         tuple(measured(review.measurements, images)),
     )
 
 
-def _line(review: Review, number: int, step: Step) -> Line:
+def _line(review: Review, number: int, step: Step, conflict: tuple[str, ...]) -> Line:
     entry = review.entries.get(step)
     name = title(step, review.question, entry.checkpoint if entry else None)
     if entry is None:
@@ -138,8 +144,10 @@ def _line(review: Review, number: int, step: Step) -> Line:
     outcome = ", ".join(filter(None, (_OUTCOMES[decision.action], decision.reason)))
     if decision.matters:
         outcome += ", matters clinically"
-    reasoning = checkpoint.think if entry.reasoning_stands else ""
-    return Line(number, name, answer, outcome, reasoning, checkpoint.boxes, checkpoint.verdict is Verdict.ABSENT)
+    if conflict and (step.is_free_text or step.subject in conflict):
+        outcome += f", written against the reader's words on {in_series(conflict)}"
+    reasoning = checkpoint.think if entry.reasoning_stands and (entry.reader_reasoning or not conflict) else ""
+    return Line(number, name, answer, outcome, reasoning, entry.standing_boxes, checkpoint.verdict is Verdict.ABSENT)
 
 
 def _conclusion(review: Review) -> str:

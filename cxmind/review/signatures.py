@@ -1,15 +1,16 @@
 """A signed review in brief: what its reader said of each finding, at first and by now."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
 
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Change, Finding, Side
+from cxmind.reasoning.findings import Change, Finding, Severity, Side, Vocabulary
 from cxmind.reasoning.steps import StepKind
 from cxmind.review.acts import Action, Reason
+from cxmind.review.entries import Entry
 from cxmind.review.state import Review, ReviewStatus
 
 OTHER_STEPS = "Other steps"
@@ -18,7 +19,7 @@ _IDLE_SECONDS = 180  # a longer gap between two acts is taken for a break, and c
 
 @dataclass(frozen=True)
 class Vote:
-    """`boxes` are those of a present finding on the first image."""
+    """`boxes` are those of a present finding. In an opinion, they are those on the first image."""
 
     verdict: Verdict
     side: Side | None = None
@@ -26,6 +27,8 @@ class Vote:
     reason: Reason | None = None
     matters: bool = False
     change: Change | None = None
+    severity: Severity | None = None
+    drops_boxes: bool = False  # the reader has deleted the model's boxes, and drawn none
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Signature:
     """`first` is what was signed first, and `latest` what stands, or stood before the review was reopened.
 
     `corrections` has a finding and a reason for each. `model_found` is None where the model's reading was not whole.
+    `unaided` is the reader's first read, made before the model's was shown.
     """
 
     review_id: int
@@ -65,13 +69,14 @@ class Signature:
     first: Opinion
     latest: Opinion
     corrections: tuple[tuple[str, str], ...]
+    unaided: Opinion | None = None
 
     @property
     def is_amended(self) -> bool:
         return self.first != self.latest
 
 
-def signature_of(review: Review, first: Review, latest: Review) -> Signature:
+def signature_of(review: Review, first: Review, latest: Review, vocabulary: Vocabulary) -> Signature:
     """`first` and `latest` are the review as it stood at its first and its last signing."""
     times = [*filter(None, [review.opened_at]), *(done.time for done in first.history)]
     tested = review.first.trace
@@ -95,22 +100,47 @@ def signature_of(review: Review, first: Review, latest: Review) -> Signature:
             for step, entry in latest.entries.items()
             if (decision := latest.decision_on(entry)) and decision.result_id
         ),
+        unaided=unaided_opinion(review, vocabulary),
     )
 
 
+def unaided_opinion(review: Review, vocabulary: Vocabulary) -> Opinion | None:
+    if (first_read := review.last(Action.FIRST_READ)) is None:
+        return None
+    named = ((vocabulary.understood(edit.finding), edit) for edit in first_read.act.findings if edit.finding)
+    votes = {one.name: Vote(edit.verdict or Verdict.PRESENT, one.side, edit.boxes or ()) for one, edit in named}
+    return Opinion(votes, nothing_else=first_read.act.nothing_else)
+
+
 def opinion_of(review: Review) -> Opinion:
-    votes, undecided = {}, []
-    for step, entry in ((s, e) for s, e in review.entries.items() if s.kind is StepKind.FINDING):
-        decision, verdict = review.decision_on(entry), entry.checkpoint.verdict
-        if decision is None or verdict is None:
-            undecided.append(step.subject)
-            continue
-        finding = Finding.parse(entry.checkpoint.subject)
-        boxes = tuple(box for box in entry.checkpoint.boxes if box.image == 0 and verdict is Verdict.PRESENT)
-        votes[step.subject] = Vote(
-            verdict, finding.side, boxes, decision.reason, bool(decision.matters), finding.change
-        )
-    return Opinion(votes, tuple(undecided), review.affirms_nothing_else)
+    cast = {
+        step.subject: vote_on(review, entry) for step, entry in review.entries.items() if step.kind is StepKind.FINDING
+    }
+    votes = {
+        name: replace(vote, boxes=tuple(box for box in vote.boxes if box.image == 0))
+        for name, vote in cast.items()
+        if vote
+    }
+    return Opinion(votes, tuple(name for name in cast if name not in votes), review.affirms_nothing_else)
+
+
+def vote_on(review: Review, entry: Entry) -> Vote | None:
+    """What the reader has affirmed of a step that has a verdict, with its boxes on every image."""
+    decision, verdict = review.decision_on(entry), entry.checkpoint.verdict
+    if decision is None or verdict is None:
+        return None
+    finding = Finding.parse(entry.checkpoint.subject if entry.step.kind is StepKind.FINDING else entry.step.kind)
+    boxes, is_present = entry.standing_boxes, verdict is Verdict.PRESENT
+    return Vote(
+        verdict,
+        finding.side,
+        boxes if is_present else (),
+        decision.reason,
+        bool(decision.matters),
+        finding.change,
+        finding.severity,
+        drops_boxes=is_present and entry.reader_boxes and not boxes,
+    )
 
 
 def _active_seconds(times: Sequence[str]) -> float:

@@ -8,8 +8,8 @@ from cxmind.reasoning.findings import Finding, Vocabulary
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates, write_candidates
-from cxmind.review.acts import Act, Action, Decision, Edit
-from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, rejected
+from cxmind.review.acts import Act, Action, Decision, Edit, Reason
+from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, joined, rejected
 from cxmind.review.entries import Entry
 from cxmind.review.state import Review, Trace
 
@@ -60,27 +60,26 @@ def _add(review: Review, act: Act, decision: Decision, vocabulary: Vocabulary) -
     step = Step(StepKind.FINDING, finding.name)
     old = review.entries.get(step)
     edit = replace(act.edit, finding=finding, verdict=act.edit.verdict or Verdict.PRESENT)
-    # A finding has one checkpoint. The reader's words and boxes replace the model's, but join their own.
-    if old and review.decision_on(old) and old.checkpoint.verdict is edit.verdict is Verdict.PRESENT:
-        edit = _joined(old, finding, edit)
-    elif old:
-        edit = replace(edit, think=edit.think or None, boxes=edit.boxes or None)
-    new = corrected(old or blank(step), edit, vocabulary)
+    if old is None or not (old.checkpoint.verdict is edit.verdict is Verdict.PRESENT):
+        new = corrected(
+            old or blank(step), replace(edit, think=edit.think or None, boxes=edit.boxes or None), vocabulary
+        )
+    elif review.decision_on(old):
+        new = corrected(old, joined(old, edit), vocabulary)
+    elif _is_another_lesion(old, finding, edit):
+        new = replace(corrected(blank(step), edit, vocabulary), beside=old.checkpoint)
+    else:
+        new = corrected(old, replace(edit, think=edit.think or None, boxes=edit.boxes or None), vocabulary)
     return _steer(review, old, new, replace(decision, checkpoint_id=old.id if old else None), vocabulary)
 
 
-def _joined(old: Entry, finding: Finding, edit: Edit) -> Edit:
-    """A second lesion of a kind that the reader has already affirmed."""
-    first = Finding.parse(old.checkpoint.subject)
-    side = "bilateral" if first.side and finding.side and first.side != finding.side else finding.side or first.side
-    think = f"{old.checkpoint.think if old.reasoning_stands else ''} {edit.think}" if edit.think else None
-    boxes = (*old.checkpoint.boxes, *(edit.boxes or ()))
-    return replace(
-        edit,
-        finding=Finding(finding.name, side, finding.severity or first.severity, finding.change or first.change),
-        think=think,
-        boxes=boxes,
-    )
+def _is_another_lesion(models: Entry, finding: Finding, edit: Edit) -> bool:
+    """Whether the reader's lesion lies elsewhere than the one that the model has called."""
+    boxes = models.checkpoint.boxes
+    if boxes and edit.boxes:
+        return not any(box.shared_area(own) for box in boxes for own in edit.boxes)
+    sides = {Finding.parse(models.checkpoint.subject).side, finding.side}
+    return sides == {"left", "right"} or (bool(boxes) and all(box.lies_opposite(finding.side) for box in boxes))
 
 
 def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vocabulary: Vocabulary) -> Outcome:
@@ -90,14 +89,20 @@ def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vo
     earlier = review.decision_on(old) if old else None
     if old and earlier and earlier.result_id and old.checkpoint.verdict is new.checkpoint.verdict:
         matters = earlier.matters if decision.matters is None else decision.matters
-        decision = replace(decision, reason=decision.reason or earlier.reason, matters=matters)
+        is_dropped = old.beside and not new.beside and new.checkpoint == old.checkpoint
+        kept_reason = Reason.WRONG_PLACE if is_dropped else earlier.reason
+        decision = replace(decision, reason=decision.reason or kept_reason, matters=matters)
     new = as_readers(new, decision.key)
-    decisions = [replace(decision, result_id=new.id, reason=decision.reason or infer_reason(old, new))]
+    is_unseen = new.checkpoint.verdict is Verdict.PRESENT and _is_missed(review, old)
+    inferred = Reason.MISSED_FINDING if is_unseen else infer_reason(old, new, vocabulary)
+    decisions = [replace(decision, result_id=new.id, reason=decision.reason or inferred)]
     changed = {new.step: new}
 
     for index, (before, after) in enumerate(_consequences(review, old, new, vocabulary), 1):
         changed[after.step] = after = as_readers(after, f"{decision.key}.{index}")
-        implied = replace(decision, checkpoint_id=before.id, result_id=after.id, reason=infer_reason(before, after))
+        implied = replace(
+            decision, checkpoint_id=before.id, result_id=after.id, reason=infer_reason(before, after, vocabulary)
+        )
         if after.step != DIFFERENTIAL or review.decision_on(before):  # renaming a finding reviews no differential
             decisions.append(implied)
 
@@ -115,6 +120,14 @@ def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vo
         )
         kept = [entry for entry in kept if entry.step.subject not in dropped or review.decision_on(entry)]
     return Outcome(tuple(decisions), tuple(kept))
+
+
+def _is_missed(review: Review, entry: Entry | None) -> bool:
+    """Whether the entry is of a finding that the reader brought in, and that the model never called."""
+    if entry is None or entry.step.kind is not StepKind.FINDING or entry.model_version:
+        return False
+    own = review.first.trace.entries.get(entry.step)
+    return own is None or own.model_version is None
 
 
 def _bears_on(old: Entry | None, new: Entry, later: Step, vocabulary: Vocabulary) -> bool:

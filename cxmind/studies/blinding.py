@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import MARKS, Author, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import Author, Checkpoint, Verdict, verdict_of
 from cxmind.reasoning.steps import DIFFERENTIAL_OPENING
 from cxmind.studies.design import Design
 
 _LEAD = re.compile(r"^[^.:]{1,60}:\s+")
+_MARKED = re.compile(r"(?:^|(?<=[,.;:!?\n✅❌❓]))([^,.;:!?\n✅❌❓]*)([✅❌❓])\ufe0f?")
 _COMMON = re.compile(r"an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|up|we", re.IGNORECASE)
 
 
@@ -112,9 +113,21 @@ def _card(checkpoint: Checkpoint, parts: Parts) -> BlindCard:
 
 
 def _plain(text: str) -> str:
-    """Without the verdict marks, Markdown and line breaks that are one system's habit."""
-    for verdict, mark in MARKS.items():
-        text = re.sub(rf"\s*{mark}\ufe0f?", f": {verdict}", text)
+    """Without the verdict marks, Markdown and line breaks that are one system's habit.
+
+    A mark becomes a word only after a name. After a sentence or a denial it is dropped, since a word could reverse
+    that.
+
+    >>> _plain("Mass ✅, Edema ❌"), _plain("No Finding.❌"), _plain("✅ No effusion ✅")
+    ('Mass: present, Edema: absent', 'No Finding.', 'No effusion')
+    """
+
+    def worded(match: re.Match[str]) -> str:
+        name = match[1].rstrip()
+        is_named = re.search(r"\w", name) and not re.match(r"\W*(?:no|not|normal)\b", name, re.IGNORECASE)
+        return f"{name}: {verdict_of(match[2])}" if is_named else name
+
+    text = _MARKED.sub(worded, text)
     return " ".join(re.sub(r"\*\*|__|`|^\s*(?:#+|[-*•])\s", "", text, flags=re.MULTILINE).split())
 
 

@@ -27,6 +27,7 @@ from cxmind.studies.records import (
 )
 from cxmind.studies.rubrics import Kind
 from cxmind.studies.store import all_studies, get_study, require_finished, returns_of
+from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace, now
 
 LAUNCHED = (StudyState.RUNNING, StudyState.CLOSED, StudyState.UNBLINDED)
@@ -89,7 +90,8 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
     )
 
 
-def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> CentreRatings:
+def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> str:
+    """Says what was done."""
     try:
         sent = from_json(CentreRatings, file)
     except InvalidInput as error:
@@ -108,13 +110,14 @@ def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -
             raise Conflict(f"This centre's later file, of {earlier.made_at[:16]}, has been merged already.")
         if earlier and replace(sent, made_at=earlier.made_at, departures=earlier.departures) == earlier:
             store.put_return(workspace, study_id, sent)  # the same ratings, exported again
-            return sent
+            return f"These ratings of install {sent.site[:4]} had been merged already, so nothing has changed."
         if earlier and study.state is StudyState.UNBLINDED:
             raise Conflict("The results have been seen, so this centre's ratings can no longer be replaced.")
         store.put_return(workspace, study_id, sent)
         late = ", after the unblinding" if study.state is StudyState.UNBLINDED else ""
         log_in_study(workspace, user, study_id, f"{MERGED} {sent.site[:4]}: cases {sent.cases_hash[:12]}{late}")
-    return sent
+    replaced = ", in place of its earlier ones" if earlier else ""
+    return f"Merged {plural(len(sent.observations), 'line')} of ratings of install {sent.site[:4]}{replaced}."
 
 
 def departures(workspace: Workspace, study: Study) -> Departures:

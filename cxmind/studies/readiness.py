@@ -15,8 +15,8 @@ from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts
 from cxmind.studies.design import ArmSource, Design
 from cxmind.studies.records import Study, StudyCase, StudyReader
 from cxmind.studies.rubrics import Kind
-from cxmind.studies.standard import standard_of
 from cxmind.studies.store import cases_of, outputs_of, readers_of, seen_in_training
+from cxmind.studies.truth import truth_of
 from cxmind.words import case_number, in_series, plural
 from cxmind.workspace.workspace import Workspace
 
@@ -98,7 +98,7 @@ def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) ->
 
 def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) -> Iterator[str]:
     real = (case.case_id for case in cases if not case.is_practice)
-    if unknown := [case_id for case_id in real if standard_of(workspace, design, case_id) is None]:
+    if unknown := [case_id for case_id in real if truth_of(workspace, design, case_id) is None]:
         yield (
             "An aided read is judged against reference findings, and these cases have none, "
             f"or an unsettled one: {_numbers(unknown)}. "
@@ -156,7 +156,7 @@ def _telltales(design: Design, outputs: Outputs) -> Iterator[str]:
 
 def _one_sided(workspace: Workspace, study: Study) -> Iterator[str]:
     real = (case.case_id for case in cases_of(workspace, study.id) if not case.is_practice)
-    truths = [standard_of(workspace, study.design, case_id) or () for case_id in real]
+    truths = [truth_of(workspace, study.design, case_id) or () for case_id in real]
     for criterion in study.design.rubric.criteria:
         seen = {load_vocabulary(workspace.folder).listed(criterion.name) in truth for truth in truths}
         if len(seen) == 1:

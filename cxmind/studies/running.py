@@ -15,8 +15,8 @@ from cxmind.studies.design import digest
 from cxmind.studies.drafting import enlist, include_reader
 from cxmind.studies.readiness import parts_of, readiness
 from cxmind.studies.records import UNBLINDED, ListedItem, Standing, Study, StudyReader, StudyState, pseudonym
-from cxmind.studies.standard import standard_of
 from cxmind.studies.store import cases_of, get_study, outputs_of, readers_of
+from cxmind.studies.truth import truth_of
 from cxmind.workspace.workspace import Workspace
 
 
@@ -27,7 +27,7 @@ def launch(workspace: Workspace, user: User, study_id: int) -> None:
         if blockers := readiness(workspace, study).blockers:
             raise Conflict(f"The study cannot be launched yet. {' '.join(blockers)}")
         for case_id in store.case_ids(workspace, study_id):
-            store.set_truth(workspace, study_id, case_id, standard_of(workspace, study.design, case_id))
+            store.set_truth(workspace, study_id, case_id, truth_of(workspace, study.design, case_id))
         cases, outputs = cases_of(workspace, study_id), outputs_of(workspace, study_id)
         cases_hash = digest([*map(to_plain, cases), *((*key, to_plain(output)) for key, output in outputs.items())])
         parts = parts_of(study.design, outputs)

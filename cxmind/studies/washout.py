@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cxmind.studies import store
-from cxmind.studies.records import Study, StudyReader
+from cxmind.studies.records import Standing, Study, StudyReader, StudyState
 from cxmind.workspace.workspace import Workspace, now
 
 _SECOND_THOUGHTS = timedelta(minutes=10)  # for which a finished first session can still be corrected
@@ -26,3 +26,14 @@ def open_session(workspace: Workspace, study: Study, reader: StudyReader) -> Ope
     if present >= opens:
         return OpenSession(2)
     return OpenSession(1 if present < ended + _SECOND_THOUGHTS else None, opens.isoformat(timespec="minutes"))
+
+
+def washouts(workspace: Workspace, study: Study) -> dict[int, str]:
+    """When the second session opens, for each reader who is waiting for it, by their user's id."""
+    readers = store.readers_of(workspace, study.id) if study.state is StudyState.RUNNING else ()
+    opens = {
+        one.user_id: open_session(workspace, study, one).second_opens
+        for one in readers
+        if one.standing is Standing.ACTIVE
+    }
+    return {user_id: time for user_id, time in opens.items() if time}

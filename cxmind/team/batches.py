@@ -10,7 +10,7 @@ from cxmind.accounts.users import MAX_NAME, Role, User, tidy
 from cxmind.cases.records import CaseStatus
 from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.index import reindex
-from cxmind.cases.store.worklist import assign, case_status, set_focus, unassign
+from cxmind.cases.store.worklist import assign, case_status, holders_of, set_focus, unassign
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
@@ -109,11 +109,10 @@ def clear_skip(workspace: Workspace, user: User, case_id: int, reader_id: int, t
         if has_signed(workspace, reader, case_id) or case_status(workspace, reader, case_id) is not CaseStatus.SKIPPED:
             raise Conflict("That case is no longer skipped, or its reader has signed a part of it.")
         batches = store.open_batches_of(workspace, reader, case_id)
-        if to is not None and (
-            to == reader_id or any(to in store.readers_of(workspace, one, case_id) for one in batches)
-        ):
+        if to is not None and any(holder.user_id == to for holder in holders_of(workspace, case_id)):
             raise InvalidInput("That reader already has this case. Choose another.")
-        store.delete_reads(workspace, None, case_id, reader_id)
+        for batch_id in batches:
+            store.delete_reads(workspace, batch_id, case_id, reader_id)
         unassign(workspace, reader, case_id)
         for batch_id in batches if to is not None else ():
             _give(workspace, batch_id, case_id, to or 0)
@@ -194,7 +193,7 @@ def _open_batch(workspace: Workspace, user: User, batch_id: int) -> Batch:
 def _understood(workspace: Workspace, rules: Rules) -> Rules:
     vocabulary = load_vocabulary(workspace.folder)
     return replace(
-        rules, findings=tuple(dict.fromkeys(vocabulary.canonical(name) for name in rules.findings if name.strip()))
+        rules, findings=tuple(dict.fromkeys(vocabulary.required(name) for name in rules.findings if name.strip()))
     )
 
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from cxmind.accounts.access import may_know_others, require_case
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role, User
-from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
+from cxmind.review.acts import Action
 from cxmind.review.differences import Difference, differences
 from cxmind.review.progress import catch_up
+from cxmind.review.rulings import Ruling
 from cxmind.review.signatures import Signature
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store.reviews import reviews_of_case, rulings
 from cxmind.review.store.summaries import diagnoses_of
+from cxmind.team.store import comments_of
 from cxmind.workspace.workspace import Workspace
 
 
@@ -32,7 +34,7 @@ class Comparison:
     is_open: bool
     reads: tuple[Read, ...]
     differences: tuple[Difference, ...]
-    settled: dict[str, Verdict]
+    settled: dict[str, Ruling]
 
 
 def compare_reads(workspace: Workspace, user: User, case_id: int) -> Comparison:
@@ -42,13 +44,17 @@ def compare_reads(workspace: Workspace, user: User, case_id: int) -> Comparison:
         require_case(workspace, user, case_id)
         is_open = may_know_others(workspace, user, case_id)
         signatures = {one.review_id: one for one in diagnoses_of(workspace, case_id)}
+        discussed = {one.about.review_id for one in comments_of(workspace, case_id)}
         reads = tuple(
             Read(get_user(workspace, review.user_id).name, review, signatures.get(review.id))
             for review in reviews_of_case(workspace, case_id, None if is_open else user)
-            if review.decisions or review.status is ReviewStatus.SIGNED
+            if review.id in discussed
+            or review.decisions
+            or review.last(Action.FIRST_READ)
+            or review.status is ReviewStatus.SIGNED
             if user.role is not Role.READER or review.user_id == user.id or review.status is ReviewStatus.SIGNED
         )
         if not is_open:
             return Comparison(False, reads, (), {})
-        settled = {step.subject: verdict for step, verdict in rulings(workspace, case_id, Question()).items()}
+        settled = {step.subject: ruling for step, ruling in rulings(workspace, case_id, Question()).items()}
         return Comparison(True, reads, tuple(differences(list(signatures.values()))), settled)

@@ -36,6 +36,7 @@ class Share:
     assigned: int
     signed: int
     skipped: int
+    is_active: bool
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class About:
     review_id: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     step: Annotated[str, Field(max_length=MAX_NOTE)] = ""
     box: Box | None = None
+    number: Annotated[int, Field(ge=0, le=1000)] = 0  # the step's place in its review, from 1
 
 
 @dataclass(frozen=True)

@@ -39,14 +39,22 @@ class Selection:
         return str(self.since or ""), str(min(self.until or date.max, date.max - timedelta(1)) + timedelta(1))
 
 
-def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[[int, int, str], bool]:
-    """Whether a review is selected, from its case, its reader and the time of its signing."""
-    require_coordinator(user, "use every reader's reviews")
+def matcher(workspace: Workspace, selection: Selection) -> Callable[[int, int, str], bool]:
+    """Whether a review is in the selection, from its case, its reader and the time of its signing."""
     reads = reads_of(workspace, find_batch(workspace, selection.batch).id) if selection.batch else None
     reader, (start, end) = people.named(workspace, selection.reader).id if selection.reader else None, selection.period
+    return lambda case_id, user_id, time: (
+        (reads is None or (case_id, user_id) in reads) and reader in (None, user_id) and start <= time < end
+    )
+
+
+def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[[int, int, str], bool]:
+    """Like `matcher`, for reviews that the user is to be given. It refuses one that they are still blind to."""
+    require_coordinator(user, "use every reader's reviews")
+    matches = matcher(workspace, selection)
 
     def is_selected(case_id: int, user_id: int, time: str) -> bool:
-        found = (reads is None or (case_id, user_id) in reads) and reader in (None, user_id) and start <= time < end
+        found = matches(case_id, user_id, time)
         if found and user_id != user.id and is_blind_to(workspace, user, case_id):
             raise Forbidden("You are still blind to some of these cases. Finish reading them, and close their batch.")
         return found

@@ -1,18 +1,21 @@
 """Settling what readers differ on. A ruling stands in the place of their votes in studies, evaluation and training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cxmind.accounts.access import may_know_others, require_case, require_coordinator
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.cases.store.cases import load_case
-from cxmind.errors import Conflict, Forbidden
+from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
 from cxmind.review.describing import title
+from cxmind.review.differences import Kind
 from cxmind.review.merging import Merged, merged_by_question
 from cxmind.review.progress import catch_up, summarise
+from cxmind.review.rulings import Ruling
+from cxmind.review.state import Review
 from cxmind.review.store import reviews as store
 from cxmind.review.store.summaries import diagnoses_of, tied_cases
 from cxmind.words import case_number
@@ -21,16 +24,19 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Dispute:
+    """`kinds` is what the readers differ on, and `votes` what each of them says."""
+
     case_id: int
     number: str
     question: Question
     step: Step
     title: str
-    votes: dict[str, Verdict]
+    kinds: list[Kind]
+    votes: dict[str, str]
 
 
 def disputes(workspace: Workspace, user: User, after: int = 0, most: int = -1) -> list[Dispute]:
-    """The verdicts that no majority settles, in up to `most` cases after one."""
+    """The steps that wait for a ruling, in up to `most` cases after one."""
     require_coordinator(user, "see where readers disagree")
     catch_up(workspace)
     with workspace.snapshot():
@@ -47,22 +53,29 @@ def disputes_of(workspace: Workspace, case_id: int) -> list[Dispute]:
             merged.question,
             step,
             title(step, merged.question, None),
-            {get_user(workspace, reader).name: vote for reader, vote in merged.votes[step].items()},
+            merged.contested.get(step) or [Kind.VERDICT],
+            {
+                get_user(workspace, one.user_id).name: said
+                for one in merged.reviews
+                if (said := _said(merged, one, step))
+            },
         )
         for merged in _merged(workspace, case_id)
-        for step in merged.disputed
+        for step in merged.unsettled
     ]
 
 
-def adjudicate(
-    workspace: Workspace, user: User, case_id: int, question: Question, step: Step, verdict: Verdict
-) -> None:
-    """Rules on a verdict that is still in dispute."""
-    with workspace.writing():
-        _require_ruler(workspace, user, case_id)
-        if not any((one.question, one.step) == (question, step) for one in disputes_of(workspace, case_id)):
-            raise Conflict(f"The readers of case {case_number(case_id)} are not in dispute over that.")
-        settle(workspace, user, case_id, question, step, verdict)
+def _said(merged: Merged, review: Review, step: Step) -> str:
+    if step not in merged.contested:
+        return merged.votes[step].get(review.user_id, "")
+    entry = review.entries.get(step)
+    return "" if not (entry and review.decision_on(entry)) else "struck" if entry.struck else entry.checkpoint.subject
+
+
+def review_by(workspace: Workspace, case_id: int, question: Question, reader: User) -> int:
+    if (review_id := store.find_review(workspace, reader, case_id, question)) is None:
+        raise NotFound(f"{reader.name} has not read case {case_number(case_id)}.")
+    return review_id
 
 
 def settle(
@@ -74,21 +87,22 @@ def settle(
     verdict: Verdict,
     review_id: int | None = None,
 ) -> None:
-    """Rules on any verdict that a reader has given; the last ruling stands.
+    """Rules on any step that a reader has decided; the last ruling stands.
 
-    `review_id` has the right side and boxes.
+    `review_id` is the review that has the right side, severity, boxes and words. Without it, a dispute over those
+    stays.
     """
     with workspace.writing():
         _require_ruler(workspace, user, case_id)
         merged = next((one for one in _merged(workspace, case_id) if one.question == question), None)
         named = {name for one in diagnoses_of(workspace, case_id) for name in one.first.votes}
-        if merged is None or not (step in merged.votes or step.subject in named):
-            raise Conflict(f"No signed review of case {case_number(case_id)} has a verdict on that.")
-        if review_id is not None and not any(
-            review.id == review_id and merged.votes.get(step, {}).get(review.user_id) is verdict
-            for review in merged.reviews
-        ):
-            raise Conflict("That review does not give this verdict, so its boxes cannot stand for it.")
+        if merged is None or not (step in merged.votes or step.subject in named or merged.backers(step)):
+            raise Conflict(f"No signed review of case {case_number(case_id)} has decided that.")
+        ruled = replace(merged, rulings={step: Ruling(verdict, None, user.name, "")})
+        if review_id is not None and all(review.id != review_id for review, _ in ruled.backers(step)):
+            raise Conflict("That review does not give this verdict, so its side, boxes and words cannot stand for it.")
+        if review_id is None and not step.has_verdict:
+            raise InvalidInput("This step has no verdict. Name the reader whose words are right.")
         store.insert_ruling(workspace, user, case_id, question, step, verdict, review_id)
         summarise(workspace, case_id)
 

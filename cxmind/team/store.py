@@ -23,12 +23,20 @@ def get_batch(workspace: Workspace, batch_id: int) -> Batch:
     if row is None:
         raise NotFound(f"There is no batch {batch_id}.")
     shares = workspace.rows(
-        "SELECT user_id, name, assigned, signed, skipped FROM batch_readers JOIN users ON users.id = user_id "
+        "SELECT user_id, name, assigned, signed, skipped, is_active FROM batch_readers JOIN users ON users.id "
+        "= user_id "
         "WHERE batch_id = ? AND assigned ORDER BY name",
         batch_id,
     )
     rules, times = from_json(Rules, row["rules"]), (row["created_at"], row["closed_at"])
-    return Batch(batch_id, row["name"], rules, row["model"], *times, tuple(Share(**share) for share in shares))
+    return Batch(
+        batch_id,
+        row["name"],
+        rules,
+        row["model"],
+        *times,
+        tuple(Share(**{**share, "is_active": bool(share["is_active"])}) for share in shares),
+    )
 
 
 def is_in_blind_batch(workspace: Workspace, reader: User, case_id: int) -> bool:
@@ -66,12 +74,10 @@ def insert_read(workspace: Workspace, batch_id: int, case_id: int, user_id: int)
     workspace.execute(sql, batch_id, case_id, user_id)
 
 
-def delete_reads(workspace: Workspace, batch_id: int | None, case_id: int, user_id: int) -> bool:
-    """From one batch, or from all. It says whether the reader still has the case in another."""
+def delete_reads(workspace: Workspace, batch_id: int, case_id: int, user_id: int) -> bool:
+    """Says whether the reader still has the case in another."""
     where = "case_id = ?1 AND user_id = ?2"
-    workspace.execute(
-        f"DELETE FROM batch_reads WHERE {where} AND batch_id = coalesce(?3, batch_id)", case_id, user_id, batch_id
-    )
+    workspace.execute(f"DELETE FROM batch_reads WHERE {where} AND batch_id = ?3", case_id, user_id, batch_id)
     return workspace.exists(f"SELECT 1 FROM batch_reads WHERE {where}", case_id, user_id)
 
 

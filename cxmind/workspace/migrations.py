@@ -101,6 +101,11 @@ def privacy(db: Database) -> None:
     _run_script(db, "privacy.sql")
 
 
+@migrations()
+def references(db: Database) -> None:
+    _run_script(db, "references.sql")
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

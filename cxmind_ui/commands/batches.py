@@ -9,9 +9,10 @@ from cxmind.accounts import people
 from cxmind.accounts.store import local_user
 from cxmind.cases.search import Filters, matching
 from cxmind.errors import InvalidInput
+from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.progress import catch_up
 from cxmind.serial import to_plain
-from cxmind.team import batches
+from cxmind.team import batches, settling
 from cxmind.team.records import Batch, Rules
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
@@ -113,3 +114,34 @@ def _described(batch: Batch) -> str:
     )
     shares = (f"\n  {one.name}: {one.signed} of {one.assigned} signed, {one.skipped} skipped" for one in batch.shares)
     return f"{batch.name}: {', '.join(filter(None, states))}{''.join(shares)}"
+
+
+@app.command()
+def settle(
+    case: Annotated[int | None, typer.Argument(help="A case's number. Without it, the queue is listed.")] = None,
+    step: Annotated[str, typer.Argument(help="The finding or step, as the queue gives it.")] = "",
+    verdict: Annotated[Verdict | None, typer.Argument(help="With --reader, it is present unless given.")] = None,
+    reader: Annotated[str, typer.Option(help="The reader whose side, severity, boxes and words are right.")] = "",
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """List what readers differ on, or rule on one step."""
+    workspace = Workspace(home, create=False)
+    queue = settling.disputes(workspace, user := local_user(workspace))
+    if case is None:
+        lines = (
+            f"{one.number} {one.title}, {' and '.join(one.kinds)}: {'; '.join(map(': '.join, one.votes.items()))}"
+            for one in queue
+        )
+        return say("\n".join(lines) or "Nothing waits for a ruling.")
+    dispute = next((one for one in queue if one.case_id == case and one.title.casefold() == step.casefold()), None)
+    if dispute is None or not (verdict or reader):
+        raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
+    review = settling.review_by(workspace, case, dispute.question, people.named(workspace, reader)) if reader else None
+    settling.settle(workspace, user, case, dispute.question, dispute.step, verdict or Verdict.PRESENT, review)
+    left = next((one for one in settling.disputes_of(workspace, case) if one.step == dispute.step), None)
+    rest = (
+        f" It stays in the queue for its {' and '.join(left.kinds)}: name whose are right with --reader."
+        if left
+        else ""
+    )
+    return say(f"Case {dispute.number}: {dispute.title} is {f'as {reader} has it' if reader else verdict}.{rest}")

@@ -44,6 +44,7 @@ Device = Annotated[str | None, typer.Option(help="cuda, mps or cpu.")]
 Precision = Annotated[str | None, typer.Option(help="auto, fp32, 16bit, 8bit or 4bit.")]
 Server = Annotated[str | None, typer.Option(help="An OpenAI-compatible server's address. Images are sent to it.")]
 SendNotes = Annotated[bool, typer.Option("--send-notes", help="Send the clinical notes to the --server too.")]
+Preview = Annotated[Path | None, typer.Option(help="Store nothing, and draw a few of the films in this JPEG file.")]
 WithNotes = Annotated[
     bool, typer.Option("--with-notes", help="Include clinical notes and reports, which may name people.")
 ]

@@ -10,8 +10,10 @@ import typer
 from cxmind.accounts.store import local_user
 from cxmind.cases.importing import Import
 from cxmind.cases.origins import keeps_links, set_linking
+from cxmind.cases.previews import contact_sheet
 from cxmind.errors import InvalidInput
-from cxmind.exchange import boxes as boxing
+from cxmind.exchange.boxes.placing import read_boxes
+from cxmind.exchange.boxes.storing import use_as_arm, use_as_reference
 from cxmind.exchange.results import ResultFormat, Results
 from cxmind.serial import to_plain
 from cxmind.words import plural
@@ -134,30 +136,29 @@ def results(
     found.write(out, kind, common.tracker("Writing"), confirmed=yes)
     say(f"Wrote {found.tally} to {out}.", error=as_json)
     if as_json:
-        print_json(vars(found.tally))
+        print_json(vars(found.tally) | {"left_out": found.tally.left_out})
 
 
 def boxes(
-    file: Annotated[Path, typer.Argument(help="COCO JSON, or a table.")],
+    file: Annotated[Path, typer.Argument(help="A table, COCO JSON, or an export of CVAT or Label Studio.")],
     key: KeyIn = None,
     study: Annotated[int | None, typer.Option(max=2**53, help="Use them as an arm of this draft.")] = None,
     arm: Annotated[str | None, typer.Option(help="The imported arm.")] = None,
+    preview: common.Preview = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Replace the boxes and the verdicts that are there.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     if (study is None) != (arm is None):
         raise InvalidInput("Give both --study and --arm, or neither.")
     workspace = Workspace(home, create=False)
-    found = boxing.read_boxes(workspace, user := local_user(workspace), contents(file), contents(key))
-    if study is not None and arm:
-        say(f"Stored {plural(boxing.use_as_arm(workspace, user, study, arm, found), 'output')}.")
+    found = read_boxes(workspace, user := local_user(workspace), contents(file), contents(key))
+    for remark in found.remarks:
+        say(remark, error=True)
+    if preview:
+        preview.write_bytes(contact_sheet(workspace, ((one.image, one.boxes) for one in found.films if one.boxes)))
+        say(f"The file has {found}. A few are drawn in {preview}, and nothing is stored.")
+    elif study is not None and arm:
+        say(f"Stored {plural(use_as_arm(workspace, user, study, arm, found), 'output')}.")
     else:
-        boxing.use_as_reference(workspace, user, found)
-        say(
-            f"Stored the reference boxes of {plural(len(found.cases), 'case')}, "
-            f"{sum(map(len, found.cases.values()))} in all."
-        )
-    if found.unknown:
-        say(
-            f"No case answers to {plural(len(found.unknown), 'image')}, the first being “{found.unknown[0]}”.",
-            error=True,
-        )
+        use_as_reference(workspace, user, found, confirmed=yes)
+        say(f"Stored {found} as the reference.")

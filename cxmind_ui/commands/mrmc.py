@@ -7,9 +7,9 @@ import typer
 
 from cxmind.accounts.store import local_user
 from cxmind.errors import InvalidInput
-from cxmind.serial import from_plain, to_plain
+from cxmind.serial import to_plain
 from cxmind.studies.design import Measure
-from cxmind.words import plural
+from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 
@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from evaluation.mrmc.sizing import Size
 
 
+_REVERSED = 0.4
+
+
 def mrmc(
-    table: Annotated[Path, typer.Argument(help="A CSV or xlsx file with a row for each read.")],
-    reader: Annotated[str, typer.Option(help="The column that names the reader.")],
-    case: Annotated[str, typer.Option(help="The column that names the case.")],
-    arm: Annotated[str, typer.Option(help="The column that names the arm, treatment or modality.")],
-    truth: Annotated[str, typer.Option(help="The column with 1 for diseased, and 0 for not.")],
-    rating: Annotated[str, typer.Option(help="The column with the rating. Higher is more surely diseased.")],
+    table: Annotated[Path, typer.Argument(help="A CSV or xlsx file with a row for each read, or a file for iMRMC.")],
+    reader: Annotated[str, typer.Option(help="The column that names the reader.")] = "reader",
+    case: Annotated[str, typer.Option(help="The column that names the case.")] = "case",
+    arm: Annotated[str, typer.Option(help="The column that names the arm, treatment or modality.")] = "arm",
+    truth: Annotated[str, typer.Option(help="The column with 1 for diseased, and 0 for not.")] = "truth",
+    rating: Annotated[str, typer.Option(help="The column with the rating. Higher is more surely diseased.")] = "rating",
     threshold: Annotated[
         float | None, typer.Option(help="Add sensitivity and specificity at this rating or above.")
     ] = None,
@@ -39,8 +42,10 @@ def mrmc(
     from evaluation.mrmc.table import Columns, read_reads
 
     given = read_reads(contents(table), Columns(reader, case, arm, truth, rating))
-    if len(given.arms) < 2 or not (reads := given.usable()).readers:
-        raise InvalidInput("It takes two arms, and a reader who has rated two diseased cases and two others in each.")
+    if not (reads := given.usable()).readers:
+        raise InvalidInput("It takes a reader who has rated two diseased cases and two others in each arm.")
+    if len(reads.arms) < 2 and (margin is not None or size_for is not None):
+        raise InvalidInput("--margin and --size-for compare two arms, and this table has one.")
     if left_out := [name for name in given.readers if name not in reads.readers]:
         say(f"Left out, for want of two cases of each kind in every arm: {', '.join(left_out)}.", error=True)
     fits = {
@@ -50,8 +55,15 @@ def mrmc(
         fits[Measure.AUC],
         {(a, b): f"{reads.arms[b]} − {reads.arms[a]}" for a, b in fits[Measure.AUC].differences},
     )
+    for name, own in zip(reads.arms, auc.by_reader, strict=True):
+        if low := [reader for reader, value in zip(reads.readers, own, strict=True) if value < _REVERSED]:
+            say(
+                f"The scale looks reversed in the arm {name}, where the AUC is below {_REVERSED} for {in_series(low)}. "
+                "A higher rating has to mean more surely diseased, and the truth 1 diseased.",
+                error=True,
+            )
     no_worse = {names[pair]: one.p_above(-margin) for pair, one in auc.differences.items() if margin is not None}
-    needed = [] if size_for is None else sizes(auc.components, from_plain(Aim, {"effect": size_for, "power": power}))
+    needed = [] if size_for is None else sizes(auc.components, Aim(size_for, power))
     if as_json:
         details = {
             measure: {
@@ -97,12 +109,13 @@ def mrmc(
 
 
 def size(
-    effect: Annotated[float, typer.Option(help="The difference in AUC. For non-inferiority, add the margin.")] = 0.05,
+    measure: Annotated[Measure, typer.Option(help="What the arms are compared on.")] = Measure.AUC,
+    effect: Annotated[float, typer.Option(help="The true difference. For non-inferiority, add the margin.")] = 0.05,
     power: Annotated[float, typer.Option()] = 0.8,
     pilot: Annotated[
         int | None, typer.Option(max=2**53, help="An unblinded aided study, in place of the rest.")
     ] = None,
-    auc: Annotated[float, typer.Option(help="The readers' usual AUC.")] = 0.85,
+    usual: Annotated[float, typer.Option("--usual", "--auc", help="The readers' usual value of the measure.")] = 0.85,
     prevalence: Annotated[float, typer.Option(help="The share of diseased cases.")] = 0.5,
     correlation: Annotated[float, typer.Option(help="Of one reader's errors in the two arms.")] = 0.6,
     reader_spread: Annotated[float, typer.Option(help="The SD, over readers, of the true difference.")] = 0.02,
@@ -112,13 +125,12 @@ def size(
     from evaluation.mrmc.sizing import Aim, Assumptions, sizes
     from evaluation.studies.export import pilot_components
 
-    aim = from_plain(Aim, {"effect": effect, "power": power})
+    aim = Aim(effect, power, measure)
     if pilot is None:
-        assumed = {"auc": auc, "prevalence": prevalence, "correlation": correlation, "reader_spread": reader_spread}
-        found = sizes(from_plain(Assumptions, assumed).components(), aim)
+        found = sizes(Assumptions(usual, prevalence, correlation, reader_spread).components(measure), aim)
     else:
         workspace = Workspace(home, create=False)
-        found = sizes(pilot_components(workspace, local_user(workspace), pilot), aim)
+        found = sizes(pilot_components(workspace, local_user(workspace), pilot, measure), aim)
     print_json(list(map(to_plain, found))) if as_json else _say_sizes(found)
 
 

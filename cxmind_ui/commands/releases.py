@@ -64,11 +64,9 @@ def export(
     written = releases.write_release(
         workspace, local_user(workspace), name, out, kind, family, with_notes=with_notes, confirmed=yes
     )
-    gone = written.erased + written.held_since
-    say(
-        f"Wrote {name} to {out}."
-        + (f" {plural(gone, 'example')} erased or held back since are not in it." if gone else "")
-    )
+    gone = {"an erased patient": written.erased, "a damaged film": written.held_since} | written.without_a_line
+    rest = "".join(f" Left out: {count} with {cause}." for cause, count in gone.items() if count)
+    say(f"Wrote {plural(written.lines or 0, 'line')} of {name} to {out}.{rest}")
 
 
 def report(
@@ -92,4 +90,5 @@ def _described(made: releases.Manifest) -> str:
     return (
         f"{made.name}: {plural(made.examples, 'example')} from {plural(made.reviews, 'review')}, "
         f"and {plural(made.pairs, 'pair')}. {made.left_out}"
+        + (f" Erased since: {plural(made.erased, 'example')}." if made.erased else "")
     )

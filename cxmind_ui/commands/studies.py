@@ -224,8 +224,7 @@ def send(
 @app.command()
 def merge(study: Study, ratings: File, home: Home = DEFAULT_HOME) -> None:
     """Merge another centre's ratings. A later file from it takes the place of an earlier one."""
-    sent = exchange.merge_return(*_open(home), study, contents(ratings))
-    say(f"Install {sent.site[:4]} has {plural(len(sent.observations), 'line')} of ratings in this study.")
+    say(exchange.merge_return(*_open(home), study, contents(ratings)))
 
 
 @app.command()

@@ -66,12 +66,14 @@ def export(
             f"There is no {'correction' if gathered.examples else 'signed review'} to export. {left_out}"
         )
     examples = common.tracker("Exporting")(items, len(items))
-    file, count = exports.export(
+    written = exports.export(
         examples, partial(pictures_of, workspace, user), family, out, kind, with_notes=with_notes, confirmed=yes
     )
-    say(f"Wrote {plural(count, 'trace')} to {file}. {left_out}", error=as_json)
+    say(f"Wrote {plural(written.lines, 'trace')} to {written.file}. {left_out}{written.omissions}", error=as_json)
     if as_json:
-        print_json({"file": str(file), "traces": count, **vars(left_out)})
+        print_json(
+            {"file": str(written.file), "traces": written.lines, **vars(left_out), "without_a_line": written.left_out}
+        )
 
 
 def traces(
@@ -116,12 +118,16 @@ def traces(
             except InvalidInput as error:
                 problems.append(f"{sample.id}: {error}")
 
-    file, count = exports.export(built(), file_pictures, family, out, kind, with_notes=with_notes, confirmed=yes)
+    written = exports.export(built(), file_pictures, family, out, kind, with_notes=with_notes, confirmed=yes)
     common.report_problems(problems)
-    say(f"Wrote {plural(count, 'trace')} to {file}; {plural(len(problems), 'row')} gave none.", error=as_json)
+    say(
+        f"Wrote {plural(written.lines, 'trace')} to {written.file}; {plural(len(problems), 'row')} gave "
+        f"none.{written.omissions}",
+        error=as_json,
+    )
     if as_json:
-        print_json({"file": str(file), "traces": count, "problems": problems})
-    if not count:
+        print_json({"file": str(written.file), "traces": written.lines, "problems": problems})
+    if not written.lines:
         raise typer.Exit(1)
 
 

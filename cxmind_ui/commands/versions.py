@@ -8,16 +8,13 @@ from typing import Annotated, Literal
 import typer
 
 from cxmind.accounts.store import local_user
-from cxmind.errors import InvalidInput
 from cxmind.models.loading.files import find_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.serving import roll_back, serving
 from cxmind.models.store import chosen, used_erased_patient
 from cxmind.models.versions import resolve, trained_versions
-from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.learning import learn, learning_status, set_learning
 from cxmind.serial import to_plain
-from cxmind.team import settling
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
@@ -153,24 +150,3 @@ def cancel(name: Name, home: Home = DEFAULT_HOME) -> None:
     workspace = Workspace(home, create=False)
     jobs.cancel(workspace, local_user(workspace), name)
     say(f"Cancelled {name}.")
-
-
-@app.command()
-def adjudicate(
-    case: Annotated[int | None, typer.Argument(help="A case's number. Without it, the queue is listed.")] = None,
-    step: Annotated[str, typer.Argument(help="The finding or option, as the queue gives it.")] = "",
-    verdict: Annotated[Verdict | None, typer.Argument()] = None,
-    home: Home = DEFAULT_HOME,
-) -> None:
-    """List the verdicts on which readers are tied, or rule on one."""
-    workspace = Workspace(home, create=False)
-    user = local_user(workspace)
-    queue = settling.disputes(workspace, user)
-    if case is None:
-        lines = (f"{d.number} {d.title}: {', '.join(f'{r} {v}' for r, v in d.votes.items())}" for d in queue)
-        return say("\n".join(lines) or "No verdict is in dispute.")
-    dispute = next((d for d in queue if d.case_id == case and d.title.casefold() == step.casefold()), None)
-    if dispute is None or verdict is None:
-        raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
-    settling.adjudicate(workspace, user, case, dispute.question, dispute.step, verdict)
-    return say(f"Case {dispute.number}: {dispute.title} is {verdict}.")

@@ -6,12 +6,15 @@ from fastapi import APIRouter, Response
 
 from cxmind.cases.editing import CaseFacts
 from cxmind.cases.store.cases import get_case, reference_boxes
+from cxmind.cases.store.worklist import is_revealed
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
 from cxmind.review.differences import Difference
-from cxmind.review.signatures import Opinion
+from cxmind.review.rulings import Ruling
+from cxmind.review.signatures import Opinion, unaided_opinion
 from cxmind.review.state import ReviewStatus
 from cxmind.serial import from_plain
 from cxmind.team import discussion
@@ -33,17 +36,19 @@ class ReadView:
     user_id: int
     reader: str
     title: str
+    question: Question
     status: ReviewStatus
     images: tuple[int, ...]
     cards: tuple[Card, ...]
     signed_at: str | None
     opinion: Opinion | None
     first: Opinion | None
+    unaided: Opinion | None
 
 
 @dataclass(frozen=True)
 class CaseReads:
-    """`ties` are those on other questions than the diagnosis."""
+    """`ties` are the steps that wait for a ruling."""
 
     case: CaseView
     facts: CaseFacts
@@ -52,7 +57,7 @@ class CaseReads:
     reference_boxes: tuple[Box, ...]
     reads: tuple[ReadView, ...]
     differences: tuple[Difference, ...]
-    settled: dict[str, Verdict]
+    settled: dict[str, Ruling]
     ties: list[Dispute]
     comments: list[CaseComment]
 
@@ -77,14 +82,14 @@ def reads(call: Call, case_id: Id) -> Response:
     views = tuple(image.facts.view for image in case.images)
     facts = from_plain(CaseFacts, vars(case) | {"views": views, "extras": case.extras if found.is_open else {}})
     is_signed = found.is_open and any(read.signature for read in found.reads)
-    ties = [one for one in disputes_of(workspace, case_id) if one.question != Question()] if found.is_open else []
+    ties = disputes_of(workspace, case_id) if found.is_open else []
     return reply(
         CaseReads(
             case_view(workspace, user, case_id),
             facts,
             found.is_open,
             case.reference.findings if is_signed else None,
-            reference_boxes(workspace, case_id) if is_signed else (),
+            reference_boxes(workspace, case) if is_signed else (),
             tuple(_read_view(call, read) for read in found.reads),
             found.differences,
             found.settled,
@@ -122,10 +127,12 @@ def _read_view(call: Caller, read: Read) -> ReadView:
         review.user_id,
         read.reader,
         review.question.title,
+        review.question,
         review.status,
         tuple(shown.image_id for shown in review.reading.context.images),
-        decided_cards(call.workspace, review),
+        decided_cards(call.workspace, review) if is_revealed(call.workspace, review.user_id, review.case_id) else (),
         signature.signed_at if signature else None,
         signature.latest if signature else None,
         signature.first if signature and signature.is_amended else None,
+        unaided_opinion(review, load_vocabulary(call.workspace.folder)),
     )

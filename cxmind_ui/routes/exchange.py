@@ -2,6 +2,7 @@
 
 import io
 import sqlite3
+from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,8 +13,10 @@ from pydantic import Field
 
 from cxmind.cases.importing import Outcome, Result
 from cxmind.cases.origins import key_table
+from cxmind.cases.previews import contact_sheet
 from cxmind.errors import CxMindError
-from cxmind.exchange import boxes
+from cxmind.exchange.boxes.placing import read_boxes
+from cxmind.exchange.boxes.storing import consequences, use_as_arm, use_as_reference
 from cxmind.exchange.fetching import Wanted, fetch, find_studies, first_film
 from cxmind.exchange.pacs import connect
 from cxmind.exchange.results import ResultFormat, Results
@@ -42,6 +45,17 @@ MOST_STUDIES = 500
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 Selected = Annotated[Selection, Depends()]
+KeyBytes = Annotated[int, Query(ge=0)]
+
+
+@dataclass(frozen=True)
+class BoxPreview:
+    """`consequences` says what storing the boxes would replace. `picture` is a JPEG in base 64."""
+
+    summary: str
+    remarks: list[str]
+    consequences: str
+    picture: str
 
 
 @dataclass(frozen=True)
@@ -119,25 +133,30 @@ def report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
     )
 
 
+@router.post("/boxes/preview/files", tags=SAVES_NOTHING)
+def preview_boxes(call: Coordinating, body: File, key_bytes: KeyBytes = 0, arm: str = "") -> Response:
+    """The body is a key table of `key_bytes`, and then the file."""
+    found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
+    picture = contact_sheet(call.workspace, ((one.image, one.boxes) for one in found.films if one.boxes))
+    replaced = "" if arm else consequences(call.workspace, found)
+    return reply(BoxPreview(f"The file has {found}.", found.remarks, replaced, b64encode(picture).decode()))
+
+
 @router.post("/boxes/files")
 def import_boxes(
     call: Coordinating,
     body: File,
-    key_bytes: Annotated[int, Query(ge=0)] = 0,
+    key_bytes: KeyBytes = 0,
     study: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
     arm: str = "",
+    confirmed: bool = False,
 ) -> Response:
-    """The body is a key table of `key_bytes`, and then the file."""
-    found = boxes.read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
+    """The body is as for the preview."""
+    found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     if study:
-        count = boxes.use_as_arm(call.workspace, call.user, study, arm, found)
+        said = f"Stored {plural(use_as_arm(call.workspace, call.user, study, arm, found), 'output')}."
     else:
-        boxes.use_as_reference(call.workspace, call.user, found)
-        count = len(found.cases)
+        use_as_reference(call.workspace, call.user, found, confirmed=confirmed)
+        said = f"Stored {found} as the reference."
     call.changed()
-    rest = (
-        f" No case answers to {plural(len(found.unknown), 'image')}, such as “{found.unknown[0]}”."
-        if found.unknown
-        else ""
-    )
-    return reply(f"Stored the boxes of {plural(count, 'case')}.{rest}")
+    return reply(said)

@@ -6,13 +6,10 @@ from fastapi import APIRouter, Response
 
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.serving import previous, roll_back, serving
-from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step
 from cxmind.review.learning import Learning, learning_status, set_learning
-from cxmind.team.settling import Dispute, adjudicate, disputes
+from cxmind.review.store.summaries import count_tied
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import PREFIX, Administering, Caller, Id, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Caller, Route, reply
 from training.data.releases import all_releases
 from training.data.store import Snapshot, describe_snapshot
 from training.recipes import Recipe, find_recipe, known_recipes
@@ -23,7 +20,6 @@ from training.runs.store import Run, RunState, Trial, all_runs, last_trial, step
 from training.stages.progress import StepRecord
 
 _POINTS = 200
-_TIES = 3  # cases; the Team page has the whole queue
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 
@@ -59,7 +55,7 @@ class Models:
     previous: str | None
     recipes: dict[str, str]
     backlog: Backlog
-    disputes: list[Dispute]
+    unsettled: int
     runs: list[RunView]
     learning: Learning
     payoff: Payoff
@@ -82,25 +78,17 @@ class Switch:
     is_on: bool
 
 
-@dataclass(frozen=True)
-class Ruling:
-    question: Question
-    step: Step
-    verdict: Verdict
-
-
 @router.get("/models")
 def models(call: Administering) -> Response:
     workspace, user = call.workspace, call.user
     runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
-    waiting, queue = backlog(workspace, user), disputes(workspace, user, most=_TIES)
     return reply(
         Models(
             serving(workspace),
             previous(workspace),
             _recipes(workspace),
-            waiting,
-            queue,
+            backlog(workspace, user),
+            count_tied(workspace),
             runs,
             learning_status(workspace),
             payoff(workspace, user),
@@ -162,12 +150,6 @@ def switch_learning(call: Administering, switch: Switch) -> Response:
 def rollback(call: Administering) -> Response:
     roll_back(call.workspace, call.user)
     call.changed()
-    return reply(None)
-
-
-@router.post("/cases/{case_id}/adjudicate")
-def rule(call: Administering, case_id: Id, ruling: Ruling) -> Response:
-    adjudicate(call.workspace, call.user, case_id, ruling.question, ruling.step, ruling.verdict)
     return reply(None)
 
 

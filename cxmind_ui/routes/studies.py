@@ -14,12 +14,13 @@ from cxmind.models.versions import STARTER, trained_versions
 from cxmind.serial import from_plain, to_json
 from cxmind.studies import drafting, exchange, generating, running
 from cxmind.studies import store as study_store
-from cxmind.studies.design import Design, edited
+from cxmind.studies.design import Design, Measure, edited
 from cxmind.studies.outputs import import_outputs
 from cxmind.studies.rating import preview
 from cxmind.studies.readiness import Readiness, readiness
 from cxmind.studies.records import LogEntry, ReaderProgress, Study, StudyState
 from cxmind.studies.rubrics import Rubric, load_rubrics
+from cxmind.studies.washout import washouts
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Coordinating, File, Id, Number, Route, reply
 from cxmind_ui.routes.rating import item_view
@@ -59,7 +60,10 @@ class ReturnLine:
 
 @dataclass(frozen=True)
 class StudyView:
-    """`outputs` counts each arm's, by its key. It has nothing of any rating but how many there are."""
+    """`outputs` counts each arm's, by its key. It has nothing of any rating but how many there are.
+
+    `waiting_until` has the end of the washout of each reader who is in one, by their user's id.
+    """
 
     study: Study
     design_hash: str
@@ -70,6 +74,7 @@ class StudyView:
     readiness: Readiness | None
     returns: list[ReturnLine]
     log: list[LogEntry]
+    waiting_until: dict[int, str]
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,7 @@ class Sizing:
 
     figures: dict[str, float]
     pilot: Number | None = None
+    measure: Measure = Measure.AUC
 
 
 @dataclass(frozen=True)
@@ -172,6 +178,7 @@ def study(call: Coordinating, study_id: Id) -> Response:
             readiness(workspace, found) if found.state is StudyState.DRAFT else None,
             returns,
             study_store.log_of(workspace, study_id),
+            washouts(workspace, found),
         )
     return reply(view)
 
@@ -275,7 +282,7 @@ def make_return(call: Coordinating, study_id: Id, sending: Sending) -> Response:
 
 @router.post("/studies/{study_id}/returns/files")
 def merge(call: Coordinating, study_id: Id, file: File) -> Response:
-    return reply(len(exchange.merge_return(call.workspace, call.user, study_id, file).observations))
+    return reply(exchange.merge_return(call.workspace, call.user, study_id, file))
 
 
 # The statistics and matplotlib are imported on first use, so that the app starts without them.
@@ -293,10 +300,10 @@ def size(call: Coordinating, sizing: Sizing) -> Response:
     from evaluation.mrmc.sizing import Aim, Assumptions, sizes
     from evaluation.studies.export import pilot_components
 
-    aim, assumed = from_plain(Aim, sizing.figures), from_plain(Assumptions, sizing.figures)
-    return reply(
-        sizes(pilot_components(call.workspace, call.user, sizing.pilot) if sizing.pilot else assumed.components(), aim)
-    )
+    aim = from_plain(Aim, {**sizing.figures, "measure": sizing.measure})
+    if sizing.pilot:
+        return reply(sizes(pilot_components(call.workspace, call.user, sizing.pilot, aim.measure), aim))
+    return reply(sizes(from_plain(Assumptions, sizing.figures).components(aim.measure), aim))
 
 
 @router.get("/studies/{study_id}/figures/{name}")

@@ -158,7 +158,7 @@ export function section(title, actions, ...content) {
 }
 
 /**
- * @param {string[]} columns
+ * @param {Child[]} columns
  * @param {Child[][]} rows
  */
 export function table(columns, rows) {

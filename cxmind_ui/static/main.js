@@ -41,7 +41,8 @@ export async function start(root) {
     if (studies.some((study) => study.is_open && study.finished < study.items)) current = "Studies";
   }
   if (user.role !== "reader" && (await get("rating").catch(() => [])).length) pages.Rate = new RatingPage(desk);
-  if (user.role === "administrator") Object.assign(pages, { Models: new ModelsPage(desk), System: new SystemPage(desk) });
+  if (user.role === "administrator")
+    Object.assign(pages, { Models: new ModelsPage(desk), System: new SystemPage(desk) });
   const header = new Header(desk, Object.keys(pages), (name) => {
     if (name === "Cases") remember(name);
     show(name);

@@ -12,7 +12,7 @@ from cxmind.reasoning.questions import Question
 from cxmind.tables import list_in
 from evaluation.answers import read_findings
 from evaluation.datasets.rows import Row, csv_rows
-from evaluation.datasets.samples import NIH_FINDINGS, DataSet, Labels, Sample, Truth, locating, on_files, size_of
+from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, locating, on_files, size_of
 
 # The findings on which the five readers are common enough, and agree enough, to score against.
 PANEL_FINDINGS = ("Atelectasis", "Cardiomegaly", "Effusion", "Mass", "Nodule", "Pneumothorax")
@@ -54,7 +54,7 @@ def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
             data.each(folder / name, csv_rows(folder / name, "image id"), lambda row: read_by(into, row))  # noqa: B023
 
     named = {name for sample in cases.values() if sample.truth.labels for name in sample.truth.labels.present}
-    assessed = tuple(sorted({*NIH_FINDINGS, *named}))
+    assessed = tuple(sorted(named))
     for image, sample in cases.items():
         stem, present = Path(image).stem, sample.truth.labels.present if sample.truth.labels else frozenset()
         majority = Labels(panel[stem][0], PANEL_FINDINGS) if stem in panel else None

@@ -4,12 +4,11 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
 
-from pydantic import Field
 from scipy import stats
 
 from cxmind.errors import InvalidInput
+from cxmind.studies.design import Measure
 from evaluation.mrmc.orh import Components
 
 MOST_CASES = 20_000
@@ -17,29 +16,53 @@ _LEAST_CASES = 20
 _READERS = (*range(3, 16), 20, 25, 30)
 
 
+def _require(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InvalidInput(f"{name} must be from {least:g} to {most:g}, but is {value:g}.")
+
+
 @dataclass(frozen=True)
 class Aim:
-    """`effect` is the true difference in AUC. For non-inferiority, add the margin to it."""
+    """`effect` is the true difference in the `measure`. For non-inferiority, add the margin to it."""
 
-    effect: Annotated[float, Field(gt=0, le=0.5)] = 0.05
-    power: Annotated[float, Field(ge=0.5, lt=1)] = 0.8
+    effect: float = 0.05
+    power: float = 0.8
+    measure: Measure = Measure.AUC
+
+    def __post_init__(self) -> None:
+        _require("The difference", self.effect, 0.001, 0.5)
+        _require("The power", self.power, 0.5, 0.999)
 
 
 @dataclass(frozen=True)
 class Assumptions:
-    """`correlation` is between one reader's errors in the two arms. `reader_spread` is the standard deviation, over
-    readers, of the true difference. Different readers' errors are taken to be as alike across arms as within one."""
+    """`usual` is the readers' usual value of the measure, and `correlation` is between one reader's errors in the two
+    arms.
 
-    auc: Annotated[float, Field(ge=0.5, lt=1)] = 0.85
-    prevalence: Annotated[float, Field(gt=0, lt=1)] = 0.5
-    correlation: Annotated[float, Field(ge=0, lt=1)] = 0.6
-    reader_spread: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+    `reader_spread` is the standard deviation, over readers, of the true difference. Different readers' errors are
+    taken to be as alike across arms as within one.
+    """
 
-    def components(self) -> Components:
-        """With Obuchowski's variance of a binormal AUC (Invest Radiol 1994;29:238)."""
-        a, cases = math.sqrt(2) * float(stats.norm.ppf(self.auc)), 100
+    usual: float = 0.85
+    prevalence: float = 0.5
+    correlation: float = 0.6
+    reader_spread: float = 0.02
+
+    def __post_init__(self) -> None:
+        _require("The readers' usual value", self.usual, 0.05, 0.999)
+        _require("The share of cases with the finding", self.prevalence, 0.001, 0.999)
+        _require("The correlation", self.correlation, 0, 0.999)
+        _require("The standard deviation over readers", self.reader_spread, 0, 0.5)
+
+    def components(self, measure: Measure = Measure.AUC) -> Components:
+        """With the binomial variance, or Obuchowski's for a binormal AUC (Invest Radiol 1994;29:238)."""
+        cases = 100
         diseased, healthy = cases * self.prevalence, cases * (1 - self.prevalence)
-        variance = 0.0099 * math.exp(-a * a / 2) * ((5 * a * a + 8) / diseased + (a * a + 8) / healthy)
+        variance = self.usual * (1 - self.usual) / (diseased if measure is Measure.SENSITIVITY else healthy)
+        if measure is Measure.AUC:
+            _require("The readers' usual AUC", self.usual, 0.5, 0.999)
+            a = math.sqrt(2) * float(stats.norm.ppf(self.usual))
+            variance = 0.0099 * math.exp(-a * a / 2) * ((5 * a * a + 8) / diseased + (a * a + 8) / healthy)
         cov1 = self.correlation * variance
         return Components(cases, 0, self.reader_spread**2 / 2 + variance - cov1, variance, cov1, 0, 0)
 

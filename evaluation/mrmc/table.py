@@ -1,7 +1,10 @@
 """Reads from anybody's table, with a row for each."""
 
+import csv
 import math
+import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
 from cxmind.errors import InvalidInput
@@ -10,6 +13,14 @@ from evaluation.mrmc.reads import Reads
 
 MAX_CELLS = 20_000_000
 MAX_ARMS = 20
+_IMRMC = re.compile(rb"(?im)^[ \t]*BEGIN DATA[ \t:,]*")
+_HEADINGS = {
+    "reader": ("reader id",),
+    "case": ("case id",),
+    "arm": ("treatment", "modality", "modality id"),
+    "truth": (),
+    "rating": ("score",),
+}
 _TRUTHS = {
     **dict.fromkeys(
         ("1", "1.0", "1,0", "true", "t", "yes", "y", "positive", "pos", "present", "diseased", "abnormal"), True
@@ -22,18 +33,20 @@ _TRUTHS = {
 
 @dataclass(frozen=True)
 class Columns:
-    reader: str
-    case: str
-    arm: str
-    truth: str
-    rating: str
+    """The headings of a table's columns. A table with no column for the arm has one arm."""
+
+    reader: str = "reader"
+    case: str = "case"
+    arm: str = "arm"
+    truth: str = "truth"
+    rating: str = "rating"
 
 
 def read_reads(table: bytes, columns: Columns) -> Reads:
     """Names are compared without regard to capitals or width. An empty rating is a read that was not made."""
     names, spellings = astuple(columns), [dict[str, str]() for _ in range(3)]
     truths, given = dict[str, tuple[int, bool]](), dict[tuple[str, str, str], tuple[int, float]]()
-    for number, (*named, truth, text) in read_table(table, names).cells(*names):
+    for number, (*named, truth, text) in _imrmc_rows(table) if _IMRMC.search(table) else _rows(table, columns):
         if text.casefold() in (*BLANKS, ".", "?", "cannot assess"):
             continue
         if not all(named):
@@ -58,6 +71,32 @@ def read_reads(table: bytes, columns: Columns) -> Reads:
         )
     rated = ((*read, truths[read[2]][1], rating) for read, (_, rating) in given.items())
     return Reads.of(sorted(spellings[2].values(), key=str.casefold), rated)
+
+
+def _rows(table: bytes, columns: Columns) -> Iterator[tuple[int, list[str]]]:
+    """A column that keeps its default heading is also found under its usual other ones."""
+    names, usual = astuple(columns), astuple(Columns())
+    known = {name: _HEADINGS[name] if name == default else () for name, default in zip(names, usual, strict=True)}
+    found = read_table(table, [name for name in names if name != Columns.arm or name != columns.arm], known)
+    for number, cells in found.rows:
+        yield number, [cells[found.columns[name]] if name in found.columns else "all" for name in names]
+
+
+def _imrmc_rows(file: bytes) -> Iterator[tuple[int, list[str]]]:
+    """iMRMC's layout: after its header, lines of reader, case, arm and score. The reader -1 gives the truth."""
+    head, data = _IMRMC.split(file, maxsplit=1)
+    lines = enumerate(
+        csv.reader(data.decode(errors="replace").splitlines(), skipinitialspace=True), head.count(b"\n") + 1
+    )
+    rows = [(number, [cell.strip() for cell in cells[:4]]) for number, cells in lines if any(map(str.strip, cells))]
+    if short := next((number for number, cells in rows if len(cells) < 4), None):
+        raise InvalidInput(f"Row {short} needs a reader, a case, an arm and a score, separated by commas.")
+    truths = {case: score for _, (reader, case, _, score) in rows if reader.casefold() in ("-1", "truth")}
+    for number, (reader, case, arm, score) in rows:
+        if case not in truths:
+            raise InvalidInput(f"Row {number}: the case “{case}” has no line of truth, whose reader is -1.")
+        if reader.casefold() not in ("-1", "truth"):
+            yield number, [reader, case, arm, truths[case], score]
 
 
 def _number(row: int, text: str) -> float:

@@ -42,6 +42,11 @@ class Trial:
         threshold = math.floor(self.design.rubric.middle(self.criterion)) + 1
         return {measure: fit(*self.reads.merit(measure, threshold)) for measure in Measure if self.reads.readers}
 
+    @property
+    def left_out(self) -> list[str]:
+        """The readers who rated too few cases of either kind to be analysed."""
+        return sorted({before.reader for before, _ in self.pairs} - set(self.reads.readers))
+
     def by(self, field: str) -> dict[str, "Trial"]:
         groups = defaultdict(list)
         for pair in self.pairs:

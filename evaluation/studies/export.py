@@ -5,8 +5,8 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from cxmind.accounts.users import User
 from cxmind.errors import InvalidInput
@@ -67,12 +67,12 @@ def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Ana
     return study, Analysis(study.design, observations, frozenset(late_installs(workspace, study_id)), left)
 
 
-def pilot_components(workspace: Workspace, user: User, study_id: int) -> Components:
-    """Those of the AUC of its first finding and first aid."""
+def pilot_components(workspace: Workspace, user: User, study_id: int, measure: Measure) -> Components:
+    """Those of its first finding and first aid, scaled to all of its cases where the measure counts one kind."""
     trials = analyse(workspace, user, study_id)[1].trials
     if not trials or len(trials[0].reads.readers) < 2:
         raise InvalidInput("A pilot is an aided study in which two readers have each rated two cases of each kind.")
-    return trials[0].fits[Measure.AUC].components
+    return replace(trials[0].fits[measure].components, cases=len(trials[0].reads.truth))
 
 
 def results(workspace: Workspace, study: Study, analysis: Analysis) -> Results:
@@ -97,7 +97,7 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
         "report.html": report.encode(),
         "methods.txt": f"{found.methods}\n".encode(),
         **{
-            f"tables/{number:02}-{_word(title)}.csv": as_csv(rows)
+            f"tables/{number:02}-{_word(title)}.csv": as_csv(_unsigned(rows))
             for number, (title, rows) in enumerate(tables.items(), 1)
         },
         "ratings.csv": as_csv(ratings),
@@ -116,6 +116,11 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     return packed.getvalue()
 
 
+def _unsigned(rows: Sequence[Sequence[str]]) -> Rows:
+    """A spreadsheet takes a leading plus for a formula, so a positive difference goes without its sign."""
+    return [[re.sub(r"^\+(?=\d)", "", cell) for cell in row] for row in rows]
+
+
 def _line(one: Observation) -> list[Cell]:
     earlier = " ".join("x" if score is None else str(score) for score in one.earlier_scores)
     cells = vars(one) | {"earlier_scores": earlier, "truth": None if one.truth is None else int(one.truth)}
@@ -125,10 +130,15 @@ def _line(one: Observation) -> list[Cell]:
 def _imrmc(analysis: Analysis, criterion: Criterion) -> Iterator[str]:
     """The input of the FDA's iMRMC: a line of truth for each case, under the reader -1, then a line for each read."""
     own = [one for one in analysis.main if one.criterion == criterion.name and None not in (one.score, one.truth)]
+    trials = [trial for trial in analysis.trials if trial.criterion == criterion]
+    analysed = {reader for trial in trials for reader in trial.reads.readers}
+    left_out = sorted({one.reader for one in own} - analysed) if analysed else []
+    own = [one for one in own if one.reader not in left_out]
     aids = {arm.name: f"aided{number}_{_word(arm.name)}" for number, arm in enumerate(analysis.design.arms, 1)}
     lines = [(one.reader, one.case, aids[one.arm] if one.phase is Phase.AIDED else "unaided", one.score) for one in own]
     truths = {one.case: int(bool(one.truth)) for one in own}
     yield f"Confidence in {_word(criterion.name)}, unaided and aided"
+    yield from (f"Left out, for too few cases of each kind: {_word(reader)}" for reader in left_out)
     yield from (f"N{truth}: {sum(value == truth for value in truths.values())}" for truth in (0, 1))
     yield from (f"{name}: {len({line[place] for line in lines})}" for name, place in (("NR", 0), ("NM", 2)))
     yield "BEGIN DATA:"

@@ -58,7 +58,7 @@ def _rating_bars(analysis: Analysis) -> Figure:
 
 def _forest(analysis: Analysis) -> Figure:
     groups = [*analysis.centres.items(), ("All centres", analysis.main)]
-    across = min(len(analysis.contrasts), 2 if len(analysis.contrasts) == 4 else 3)
+    across = min(len(analysis.contrasts), 2)
     down = math.ceil(len(analysis.contrasts) / across)
     figure = Figure((7, down * (0.9 + 0.26 * len(groups))), layout="constrained")
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
@@ -72,7 +72,8 @@ def _forest(analysis: Analysis) -> Figure:
             if effect.value is not None:
                 axes.plot(effect.value, row, "D" if is_all else "s", color=colour, markersize=5)
         _label(axes, contrast.criterion, [name for name, _ in groups])
-        axes.set_xlabel(textwrap.fill(contrast.title, 120 // across))
+        axes.set_xlabel(textwrap.fill(contrast.title, 84 // across))
+        axes.locator_params(axis="x", nbins=4)
     for axes in panels[len(analysis.contrasts) :]:
         axes.set_visible(False)
     return figure
@@ -110,11 +111,14 @@ def _flow(analysis: Analysis) -> Figure:
     )
     practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
     kept, dropped = (sum(getattr(one, how) for one in analysis.departures) for how in ("withdrawn", "excluded"))
+    too_few = analysis.trials[0].left_out if analysis.trials else []
     columns = (
         (
             f"{plural(readers[0] + dropped, 'reader')} enrolled",
-            f"{dropped} withdrawn, ratings left out\n{readers[0] - readers[1]} gave no score",
-            f"{readers[1]} analysed" + (f"\n({kept} withdrew part-way)" if kept else ""),
+            f"{dropped} withdrawn, ratings left out\n{readers[0] - readers[1]} gave no score"
+            + (f"\n{len(too_few)} with too few cases for the AUC: {', '.join(too_few)}" if too_few else "")
+            + (f"\n{kept} withdrew part-way, ratings kept" if kept else ""),
+            f"{readers[1] - len(too_few)} analysed",
         ),
         (
             f"{plural(cases[0] + practice, 'case')} in the study",
@@ -127,12 +131,12 @@ def _flow(analysis: Analysis) -> Figure:
             f"{len(rated):,} analysed",
         ),
     )
-    figure = Figure((7.6, 2.3), layout="constrained")
-    for axes, (top, lost, bottom) in zip(figure.subplots(1, 3), columns, strict=True):
+    figure = Figure((7, 4.6), layout="constrained")
+    for axes, (top, lost, bottom) in zip(figure.subplots(3), columns, strict=True):
         frame, arrow = {"boxstyle": "round,pad=0.5", "facecolor": "white"}, {"arrowstyle": "->"}
-        axes.annotate(top, (0.12, 0.24), (0.02, 0.88), bbox=frame, arrowprops=arrow | {"relpos": (0.15, 0)})
-        axes.text(0.2, 0.54, lost, va="center", size=8)
-        axes.text(0.02, 0.18, bottom, va="top", bbox=frame)
+        axes.annotate(top, (0.77, 0.8), (0.02, 0.8), va="center", size=12, bbox=frame, arrowprops=arrow)
+        axes.text(0.3, 0.68, lost, va="top", size=11)
+        axes.text(0.79, 0.8, bottom, va="center", size=12, bbox=frame)
         axes.set_axis_off()
     return figure
 

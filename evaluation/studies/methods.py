@@ -59,6 +59,7 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         f"The design gave each case to {plural(design.readers_per_case, 'reader')}, balanced over the centres."
         if design.readers_per_case
         else f"The design was fully crossed{' within each install' if returns else ''}.",
+        bool(kept or dropped) and not design.readers_per_case and "Since readers left, the data are not fully crossed.",
         kept and f"The ratings of {plural(kept, 'reader')}, withdrawn or replaced, were kept as far as they went.",
         dropped and f"The ratings of {plural(dropped, 'withdrawn reader')} were left out.",
         silent and f"The files of {plural(silent, 'install')} did not say whether any reader had withdrawn.",
@@ -79,6 +80,7 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
         any(one.erased_a_patient for one in left)
         and "At least one patient was erased after the launch, with their ratings.",
         *(_accuracy(design) if design.rubric.kind is Kind.AIDED else ()),
+        *_analysed(analysis),
         f"{'The other' if analysis.trials else 'The'} 95% intervals treat both readers and cases as random: "
         "their variance is from a jackknife over readers "
         "and over cases, with Satterthwaite's degrees of freedom. P values are two-sided, and Holm's correction was "
@@ -92,7 +94,8 @@ def methods(workspace: Workspace, study: Study, analysis: Analysis) -> str:
 def _accuracy(design: Design) -> Iterator[str]:
     yield (
         "The reference standard was fixed at the launch: an adjudicator's ruling where there was one, or else the "
-        "imported reference, or else the majority of the signed reviews."
+        "imported reference if it had assessed the finding, or else the majority of the first reads or of the "
+        "signed reviews."
     )
     if hypothesis := design.hypothesis:
         aim = f"non-inferior, with a margin of {hypothesis.margin:g}" if hypothesis.margin else "superior"
@@ -108,6 +111,14 @@ def _accuracy(design: Design) -> Iterator[str]:
         "degrees of freedom and jackknife covariances, readers and cases being random; a reader who lacked two cases "
         "with a finding and two without it was left out for that finding."
     )
+
+
+def _analysed(analysis: Analysis) -> Iterator[str]:
+    for trial in analysis.trials:
+        rest = f"; {in_series(trial.left_out)} rated too few cases to be analysed" if trial.left_out else ""
+        if rest or trial is analysis.trials[0]:
+            readers = f"{plural(len(trial.reads.readers), 'reader')} ({', '.join(trial.reads.readers) or 'none'})"
+            yield f"The accuracy for {trial.criterion.name} with {trial.aid} is that of {readers}{rest}."
 
 
 def _authorship(workspace: Workspace, study: Study) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """One dated document on a team's signed reviews."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import median
@@ -19,11 +19,12 @@ from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.review.acts import Reason
 from cxmind.review.learning import parent_name
-from cxmind.review.merging import majority
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from cxmind.review.signatures import Signature
+from cxmind.review.standard import Basis, Standard, standard_of
 from cxmind.review.store.reviews import rulings
 from cxmind.team.selecting import Selection, selected_diagnoses
 from cxmind.words import plural
@@ -55,7 +56,8 @@ class Accuracy:
     finding: str
     sensitivity: Proportion
     ppv: Proportion
-    unsettled: int
+    bases: dict[Basis, int]
+    unknown: int
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Error:
     reason: str
     matters: bool
     boxes: tuple[Box, ...]
+    verdict: Verdict
+    review_id: int
 
 
 def team_report(workspace: Workspace, user: User, selection: Selection) -> str:
@@ -72,13 +76,14 @@ def team_report(workspace: Workspace, user: User, selection: Selection) -> str:
     standing = [one for one in signatures if one.is_standing]
     if not standing:
         raise InvalidInput(f"There is nothing to report: none is found of “{selection}”.")
-    by_case: dict[int, list[Signature]] = defaultdict(list)
     by_reader: dict[str, list[Signature]] = defaultdict(list)
     for one in standing:
-        by_case[one.case_id].append(one)
         by_reader[get_user(workspace, one.user_id).name].append(one)
-    cases = {case_id: load_case(workspace, case_id) for case_id in by_case}
-    errors = _errors(standing, cases)
+    cases = {one.case_id: load_case(workspace, one.case_id) for one in standing}
+    standards = {case_id: standard_of(workspace, case) for case_id, case in cases.items()}
+    calls = {one.case_id: one.model_found for one in reversed(standing) if one.model_found is not None}
+    corrections = _errors(standing, cases)
+    errors = _distinct(error for error in corrections if not _is_overruled(workspace, error, standards[error.case.id]))
     return render_page(
         "team.html",
         title=str(selection),
@@ -93,7 +98,11 @@ def team_report(workspace: Workspace, user: User, selection: Selection) -> str:
             for name, own in sorted(by_reader.items())
         ],
         agreement=agreement_by_finding(signatures),
-        accuracy=model_accuracy(workspace, by_case),
+        accuracy=model_accuracy(calls, standards),
+        scored=len(calls),
+        unread=len(cases) - len(calls),
+        reopened=len(signatures) - len(standing),
+        overruled=len({(e.case.id, e.finding) for e in corrections} - {(e.case.id, e.finding) for e in errors}),
         errors=[error for error in errors if error.matters][:_MOST_ERRORS],
         mattered=sum(error.matters for error in errors),
         examples=list(_examples(workspace, errors)),
@@ -101,27 +110,17 @@ def team_report(workspace: Workspace, user: User, selection: Selection) -> str:
     )
 
 
-def model_accuracy(workspace: Workspace, by_case: dict[int, list[Signature]]) -> list[Accuracy]:
-    """The model's first whole reading of each case, against a ruling or else the readers' majority."""
-    counts: Counter[tuple[str, bool | None, bool]] = Counter()
-    for case_id, own in by_case.items():
-        if (found := next((one.model_found for one in own if one.model_found is not None), None)) is None:
-            continue
-        ruled = {s.subject: v for s, v in rulings(workspace, case_id, Question()).items() if s.kind is StepKind.FINDING}
-        for name in {*found, *ruled, *(name for one in own for name in one.latest.present)}:
-            verdict = ruled.get(name) or majority([one.latest.verdict(name) for one in own])
-            counts[
-                name, {Verdict.PRESENT: True, Verdict.ABSENT: False}.get(verdict or Verdict.UNSURE), name in found
-            ] += 1
-    return [
-        Accuracy(
-            name,
-            Proportion(hits := counts[name, True, True], hits + counts[name, True, False]),
-            Proportion(hits, hits + counts[name, False, True]),
-            counts[name, None, True] + counts[name, None, False],
-        )
-        for name in sorted({name for name, _, _ in counts})
-    ]
+def model_accuracy(calls: Mapping[int, tuple[str, ...]], standards: Mapping[int, Standard]) -> list[Accuracy]:
+    """What the model called in each case, against the reference standard."""
+    present = {name for case_id in calls for name, known in standards[case_id].items() if known.is_present}
+    found = []
+    for name in sorted({*present, *(name for called in calls.values() for name in called)}):
+        known = {case_id: own for case_id in calls if (own := standards[case_id].get(name))}
+        count = Counter((own.is_present, name in calls[case_id]) for case_id, own in known.items())
+        hits, bases = count[True, True], Counter(own.basis for own in known.values())
+        sensitivity, ppv = Proportion(hits, hits + count[True, False]), Proportion(hits, hits + count[False, True])
+        found.append(Accuracy(name, sensitivity, ppv, dict(bases.most_common()), len(calls) - len(known)))
+    return found
 
 
 def _cohort(cases: Sequence[Case]) -> dict[str, str]:
@@ -141,15 +140,32 @@ def _cohort(cases: Sequence[Case]) -> dict[str, str]:
 
 
 def _errors(signatures: Sequence[Signature], cases: dict[int, Case]) -> list[Error]:
-    """One for each finding of a case; first those that mattered, and those that have a box."""
-    found = [
-        Error(cases[one.case_id], name, vote.reason or "corrected", vote.matters, vote.boxes)
+    """Every reader's corrections."""
+    return [
+        Error(
+            cases[one.case_id], name, vote.reason or "corrected", vote.matters, vote.boxes, vote.verdict, one.review_id
+        )
         for one in signatures
         for name, vote in one.latest.votes.items()
         if vote.reason or vote.matters
     ]
+
+
+def _is_overruled(workspace: Workspace, error: Error, standard: Standard) -> bool:
+    """Whether a ruling, or else the reference standard, goes against the correction."""
+    if ruling := rulings(workspace, error.case.id, Question()).get(Step(StepKind.FINDING, error.finding)):
+        is_about_details = error.reason not in (Reason.FALSE_FINDING, Reason.MISSED_FINDING)
+        return ruling.verdict is not error.verdict or (
+            is_about_details and ruling.review_id not in (None, error.review_id)
+        )
+    known = standard.get(error.finding)
+    return known is not None and known.is_present != (error.verdict is Verdict.PRESENT)
+
+
+def _distinct(errors: Iterable[Error]) -> list[Error]:
+    """One for each finding of a case; first those that mattered, and those that have a box."""
     first: dict[tuple[int, str], Error] = {}
-    for error in sorted(found, key=lambda error: (not error.matters, not error.boxes)):
+    for error in sorted(errors, key=lambda error: (not error.matters, not error.boxes)):
         first.setdefault((error.case.id, error.finding), error)
     return list(first.values())
 

@@ -114,24 +114,23 @@ def test_a_batch_is_made_from_a_filter_and_results_leave(lead):
     shoot(lead, "payoff")
 
 
-def test_the_workspace_is_checked_and_text_in_a_film_is_blacked_out(lead):
+def test_the_workspace_is_checked_and_text_in_a_film_is_blacked_out(lead, app):
     click(lead, "System")
     click(lead, "Check now")
     expect(lead.get_by_text("Everything is whole.")).to_be_visible()
-    click(lead, "Turn on")
-    expect(lead.get_by_role("button", name="Turn off")).to_be_visible()
     shoot(lead, "system")
     film = Image.linear_gradient("L").resize((800, 800)).point(lambda grey: grey // 2)
     ImageDraw.Draw(film).text((30, 30), "ROE JANE 01.02.1961", 255, ImageFont.load_default(24))
     click(lead, "Cases")
     drop(lead, {"named.png": picture(np.asarray(film))})
     lead.keyboard.press("Escape")
-    click(lead, "Team")
-    click(lead, "0021")
-    expect(lead.get_by_label("This text")).to_have_value("Black out")
+    lead.goto(f"{app.url}#Cases/21")
+    click(lead, "Text in the film")
+    expect(lead.get_by_role("dialog").get_by_role("combobox")).to_have_value("cover")
+    lead.get_by_role("dialog").get_by_role("combobox").select_option("black out")
     shoot(lead, "text")
     click(lead, "Apply")
-    expect(lead.get_by_role("heading", name="Text in the pixels")).to_be_hidden()
+    expect(lead.get_by_role("dialog")).to_be_hidden()
 
 
 def test_an_aided_study_shows_its_curves_and_the_next_is_sized(lead):

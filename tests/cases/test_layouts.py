@@ -52,7 +52,7 @@ def test_padchest_is_imported_and_evaluated_on(cxmind, workspace, tmp_path):
     write(folder / "PADCHEST_chest_x_ray_images_labels_160K_01.02.19.csv", PADCHEST)
     assert not cxmind("import", folder).failed
     assert described(workspace) == [(1, "AP+LAT", ("Effusion", "kyphosis"), ()), (1, "", (), ())]
-    assert labels(folder) == [(["Effusion"], True), ([], True)]
+    assert labels(folder) == [(["Effusion"], False), ([], False)]  # these rows never name an edema
 
 
 @pytest.mark.parametrize("patient", ["0", "111", "1111", "1234"])

@@ -22,10 +22,10 @@ def test_words_and_filters_narrow_the_list(desk, workspace, user, found):
     south = add_case(workspace, user, CaseRow(centre="South", reference=Reference(("Nodule",))))
     desk.open(north).do("reject", "Nodule")
     desk.accept_rest().do("sign")
-    assert found() == found(finding="lung nodule") == [north, south]
+    assert found() == [north, south] and found(finding="lung nodule") == [north]
     assert found(text="cough") == found(status="signed") == found(finding="Effusion") == [north]
     assert found(reader=user.name) == found(disagreement="with the model") == [north]
-    assert found(centre="South") == found(status="unread", finding="Nodule") == found(text="0002") == [south]
+    assert found(centre="South") == found(status="unread") == found(text="0002") == [south]
     assert found(text='" OR * NEAR( ; DROP TABLE cases') == []
 
 
@@ -79,7 +79,8 @@ def test_a_patient_a_label_and_the_normal_cases_are_found_exactly(workspace, use
     add_case(workspace, user, CaseRow(label="film-b", notes=Notes(history="3 d of cough"), reference=Reference(())))
     for label in ("film-d", *[""] * 10):
         add_case(workspace, user, CaseRow(label=label, reference=Reference(("Mass",))))
-    assert found(text="P1") == found(finding="no finding") == found(text="film d", finding="Normal") == [1]
+    assert found(text="P1") == found(finding="no finding", hidden_references=True) == [1]
+    assert found(text="film d", finding="Normal", hidden_references=True) == [1]
     assert found(text="Film-D") == [2]
 
 
@@ -99,3 +100,16 @@ def test_each_order_is_the_same_with_a_filter_and_without(desk, workspace, user,
         desk.open(case).accept_rest().do("sign")
     for order, expected in {"newest": [4, 3, 2, 1], "patient": [1, 3, 2, 4], "signed": [4, 2, 1, 3]}.items():
         assert matching(workspace, user, Filters(view=view, order=order)) == expected
+
+
+def test_a_reference_is_not_matched_until_it_may_be_seen(desk, workspace, user, found):
+    case = add_case(workspace, user, CaseRow(reference=Reference(("Fracture",), "A broken clavicle.")))
+    searches = ({"text": "clavicle"}, {"text": "fracture"}, {"finding": "Fracture"})
+    assert [found(**one) for one in searches] == [[], [], []]
+    desk.open(case).accept_rest().do("sign")
+    assert [found(**one) for one in searches] == [[case]] * 3
+
+
+def test_a_chinese_word_is_found_inside_a_note(workspace, user, found):
+    case = add_case(workspace, user, CaseRow(notes=Notes(history="患者咳嗽三天")))
+    assert (found(text="咳嗽"), found(text="发热")) == ([case], [])

@@ -95,7 +95,7 @@ def test_sizing_from_assumptions_asks_for_more_as_the_effect_shrinks(cxmind):
         {one["readers"]: one["cases"] for one in cxmind("size", "--effect", d, "--json").json} for d in (0.05, 0.03)
     )
     assert large[5] > large[10] and small[10] > large[10] and small[3] is None
-    assert "effect" in cxmind("size", "--effect", 0).err
+    assert "The difference must be" in cxmind("size", "--effect", 0).err
 
 
 def test_the_jackknife_is_that_of_leaving_each_case_out_even_where_reads_are_missing():
@@ -115,7 +115,7 @@ def test_the_jackknife_is_that_of_leaving_each_case_out_even_where_reads_are_mis
         ("a,1,x,1,3\nA,1,x,1,4", "different ratings"),
         ("a,1,x,2,3", "Give 1 for diseased"),
         ("a,1,x,1,high", "not a number"),
-        ("a,1,x,1,3\na,1,y,1,3", "It takes two arms"),
+        ("a,1,x,1,3\na,1,y,1,3", "It takes a reader"),
     ],
 )
 def test_a_table_that_cannot_be_analysed_says_why(cxmind, tmp_path, rows, said):
@@ -138,3 +138,22 @@ def test_it_holds_its_level_under_the_roe_metz_model():
 def test_a_name_in_other_capitals_or_width_is_the_same_name():
     table = "reader,case,arm,truth,rating\nR1,1,a,0,1\nr\uff11,2,A,1,4\n".encode()
     assert read_reads(table, Columns("reader", "case", "arm", "truth", "rating")).ratings.tolist() == [[[1, 4]]]
+
+
+def test_a_file_for_imrmc_needs_no_flags(cxmind, shared):
+    found = cxmind("mrmc", shared / "faults/third/van_dyke.imrmc", "--json").json
+    assert (round(found["f"], 3), round(found["df"], 2), round(found["p"], 4)) == (4.456, 15.26, 0.0517)
+
+
+def test_one_arm_gets_its_auc_and_a_reversed_scale_is_pointed_out(cxmind, tmp_path):
+    rows = "".join(f"\n{reader},{case},{case % 2},{5 - 3 * (case % 2)}" for reader in "ab" for case in range(6))
+    ran = cxmind("mrmc", write(tmp_path / "reads.csv", f"Reader,Case,Truth,Score{rows}"), "--json")
+    assert ran.json["auc"] == {"all": 0} and "looks reversed" in ran.err
+
+
+def test_a_rare_finding_needs_more_cases_for_its_sensitivity_than_for_its_specificity(cxmind):
+    sensitivity, specificity = (
+        cxmind("size", "--measure", name, "--prevalence", 0.2, "--json").json[-1]["cases"]
+        for name in ("sensitivity", "specificity")
+    )
+    assert sensitivity == pytest.approx(4 * specificity, rel=0.1)

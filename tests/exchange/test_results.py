@@ -5,6 +5,8 @@ import gzip
 import json
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import highdicom
 import numpy as np
@@ -16,15 +18,15 @@ from PIL import Image
 
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.search import Filters, matching
-from cxmind.cases.store.cases import reference_boxes
+from cxmind.cases.store.cases import image_boxes
 from cxmind.exchange.pdf import report_pdf
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.findings import Finding
 from cxmind.review.acts import Measurement
-from cxmind.studies.store import outputs_of
+from cxmind.team.discussion import NewComment, add_comment
+from cxmind.team.records import About
 from cxmind.workspace.mirror import Mirror
 from tests.support.films import dicom, noise, write
-from tests.support.studies import Trial
 
 BOX = Box(0.25, 0.5, 0.75, 0.875, "left base")
 SOURCE = {
@@ -50,7 +52,7 @@ def signed(desk, cxmind, tmp_path):
     film = dicom(noise(1), **SOURCE, PhotometricInterpretation="MONOCHROME1", ImagerPixelSpacing=[0.4, 0.2])
     assert not cxmind("import", write(tmp_path / "in/a.dcm", film), "--key", tmp_path / "key.csv").failed
     desk.open(1).do("correct", "Effusion", boxes=(BOX,))
-    desk.run().do("add", finding=Finding("=Sign of Ørsted"))
+    desk.run().do("add", finding=Finding("=Sign of\\Ørsted"))
     desk.do("measure", measurements=LINES)
     desk.accept_rest().do("sign", nothing_else=True)
     return desk
@@ -86,7 +88,7 @@ def test_dicom_refers_to_the_source_in_its_own_pixels_and_says_who_decided(signe
     assert {one.name.meaning: one.value.meaning for one in group.get_qualitative_evaluations()}[
         "Box drawn by"
     ] == "reader"
-    assert [one.value for one in group.get_measurements()] == [4, 7.2, 0.8]
+    assert [one.value.meaning for one in group.finding_sites] == ["Effusion"]
     assert (read.PatientID, read.PatientName, read.StudyInstanceUID) == ("007", "Okapi^Zoë", source.StudyInstanceUID)
     assert state.PresentationLUTShape == "INVERSE" and "RESEARCH" in read.SeriesDescription
     for file in (boxes, report) if shutil.which("dciodvfy") else ():
@@ -173,7 +175,7 @@ def test_coco_goes_out_and_comes_back_and_a_repeated_export_asks_before_it_delet
         tmp_path / "out" / coco["images"][0]["file_name"]
     ).size == (40, 96)
     assert not cxmind("boxes", tmp_path / "out/annotations.json").failed
-    assert reference_boxes(workspace, 1) == (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
+    assert image_boxes(workspace, 1) == (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
     erase_patient(workspace, user, 2)
     write(tmp_path / "out/notes.pdf", "mine")
     before = sorted((tmp_path / "out").rglob("*"))
@@ -186,28 +188,60 @@ def test_coco_goes_out_and_comes_back_and_a_repeated_export_asks_before_it_delet
     assert (tmp_path / "out/case-0001-review-1.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_dicom_has_no_comment_and_the_same_bytes_each_time(signed, workspace, user, cxmind, tmp_path):
+    add_comment(workspace, user, 1, NewComment("a-key-0001", "A private remark", About(signed.review_id)))
+    written = []
+    for name in ("first", "second"):
+        cxmind("results", tmp_path / name, "--format", "dicom", "--key", tmp_path / "key.csv")
+        written.append([file.read_bytes() for file in sorted((tmp_path / name).iterdir())])
+    assert written[0] == written[1] and len(written[0]) == 2 and b"private" not in b"".join(written[0])
+
+
+def test_a_reopened_review_and_a_box_on_a_prior_are_counted(desk, cxmind, tmp_path):
+    for number, day in enumerate(("20230101", "20240101")):
+        write(tmp_path / f"in/{number}.dcm", dicom(noise(number), **SOURCE | {"StudyDate": day}))
+    cxmind("import", tmp_path / "in", "--key", tmp_path / "key.csv")
+    desk.open(1).accept_rest().do("sign")
+    desk.do("reopen")
+    desk.open(2).do("correct", "Effusion", boxes=(BOX, replace(BOX, image=1)))
+    desk.accept_rest().do("sign")
+    said = cxmind("results", tmp_path / "out", "--format", "dicom", "--key", tmp_path / "key.csv").out
+    assert "1 review (left out: 1 for being reopened, of case 0001; 1 mark on a prior" in said
+
+
+def test_ohif_draws_and_names_the_boxes(signed, cxmind, tmp_path):
+    """With the loader that OHIF publishes on npm, which scripts/test installs."""
+    cxmind("results", tmp_path / "out", "--format", "dicom", "--key", tmp_path / "key.csv")
+    script = Path(__file__).with_name("ohif") / "load.cjs"
+    ran = subprocess.run(
+        ["node", script, tmp_path / "out/case-0001-review-1-report.dcm"], capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    drawn = json.loads(ran.stdout.splitlines()[-1])
+    assert [one["label"] for one in drawn] == ["Effusion", "8.00 mm", "0.50 1"]
+    assert drawn[0]["points"] == [[10, 24], [30, 24], [30, 42], [10, 42], [10, 24]]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("text", "said"),
+    "name",
     [
-        ("Boxes\n\nImage;Finding;X;Y;W;H\nA.dcm;pleural effusion;10;48;20,0;36", ""),
-        ("image,label,x_min,y_min,x_max,y_max\n1,Effusion,0.25,0.5,0.75,0.875", ""),
-        (
-            "image,finding,x,y,width,height\n1,Effusion,10,48,200,36",
-            "Row 2: the box is empty, or does not lie on the 40×96",
-        ),
-        ("image,finding,x,y,width,height\n1.png,Effusion,10,48,20,36", "No image in this file"),
-        ("image,finding,x,y\n1,Effusion,10,48", "needs the columns"),
+        "derived_dx12_plain",
+        "derived_cr12_modality_lut_12bit_entries",
+        "derived_dx14_voi_lut_and_window",
+        "derived_dx12_shutter",
     ],
 )
-def test_a_table_of_boxes_is_read_as_people_write_it(signed, workspace, cxmind, tmp_path, text, said):
-    ran = cxmind("boxes", write(tmp_path / "boxes.csv", text), "--key", tmp_path / "key.csv")
-    assert said in ran.err and reference_boxes(workspace, 1) == (
-        () if said else (Box(0.25, 0.5, 0.75, 0.875, "Effusion"),)
+def test_dcmtk_shows_the_film_through_the_presentation_state_as_the_reader_saw_it(desk, cxmind, shared, tmp_path, name):
+    film = shared / f"radiographs/files/{name}.dcm"
+    cxmind("import", film, "--key", tmp_path / "key.csv")
+    desk.open(1).accept_rest().do("sign")
+    assert not cxmind("results", tmp_path / "out", "--format", "dicom", "--key", tmp_path / "key.csv").failed
+    state = tmp_path / "out/case-0001-review-1-boxes-1.dcm"
+    subprocess.run(["dcmp2pgm", "-p", state, film, tmp_path / "shown.pgm"], check=True)
+    shown, expected = (
+        np.asarray(Image.open(file), float)
+        for file in (tmp_path / "shown.pgm", shared / f"radiographs/expected/{name}.dcm.png")
     )
-
-
-def test_boxes_become_a_studys_arm(workspace, user, cxmind, tmp_path):
-    trial = Trial(workspace, user, cases=2)
-    table = write(tmp_path / "boxes.csv", "case,finding,x,y,width,height\n1,Mass,4,4,8,8\n2,,,,,")
-    assert "Stored 2 outputs" in cxmind("boxes", table, "--study", trial.id, "--arm", "Quokka").out
-    assert [outputs_of(workspace, trial.id)[case, "Quokka"].final for case in (1, 2)] == ["Mass", "No Finding"]
+    assert np.abs(shown - expected).mean() < 1.5  # dcmp2pgm, like the reference, leaves shutters to its caller
+    assert pydicom.dcmread(state).get("ShutterLeftVerticalEdge") == pydicom.dcmread(film).get("ShutterLeftVerticalEdge")

@@ -101,7 +101,7 @@ def written(engine, prefix="<think>"):
 @pytest.mark.parametrize("echoes", [False, True])
 def test_a_corrected_prefix_is_continued_and_streamed(mock, echoes):
     mock.echoes = echoes
-    model = mock.open(server_key="secret")
+    model = mock.open(server_key="secret", send_notes=True)
     assert (model.notes, model.profile.name, model.runs_on) == ((), "qwen2_5-vl", f"127.0.0.1:{mock.server_port}")
     assert written(model.engine) == ["Hi", " there"]
     request = mock.requests[-1]

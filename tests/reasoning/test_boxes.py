@@ -26,9 +26,14 @@ def test_a_box_survives_any_models_frame_to_within_its_grid(frame, box):
 
 
 @given(frames, st.tuples(*[st.floats(-5000, 5000)] * 4))
-def test_any_numbers_give_a_box_on_the_film_or_none(frame, numbers):
+def test_any_numbers_give_the_part_of_their_rectangle_that_lies_on_the_film(frame, numbers):
     box = frame.read(numbers)
-    assert box is None or (0 <= box.x1 < box.x2 <= 1 and 0 <= box.y1 < box.y2 <= 1)
+    x1, y1, x2, y2 = (numbers[1], numbers[0], numbers[3], numbers[2]) if frame.y_first else numbers
+    across = min(x2, frame.left + frame.width) - max(x1, frame.left)
+    down = min(y2, frame.top + frame.height) - max(y1, frame.top)
+    assert (box.area if box else 0) == pytest.approx(
+        max(across, 0) * max(down, 0) / frame.width / frame.height, abs=1e-9
+    )
 
 
 @given(sizes, st.sampled_from(["qwen2_5-vl", "curv"]))

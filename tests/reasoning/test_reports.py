@@ -68,3 +68,27 @@ def test_the_command_gives_a_row_for_each_report(cxmind, tmp_path):
         {"row": 3, "present": [], "absent": [], "uncertain": []},
     ]
     assert "no column headed “text”" in cxmind("findings", table, "--text", "text").err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pneumonia can’t be ruled out.",
+        "Pneumonia can't be excluded.",
+        "Pneumonia cannot be completely or confidently excluded.",
+        "Pneumonia should be excluded with a CT.",
+        "Pneumonia needs to be ruled out.",
+        "Pneumonia to be excluded.",
+        "Pneumonia is not ruled out.",
+        "Pneumonia has not been excluded.",
+        "Unable to exclude pneumonia.",
+        "It is not possible to rule out pneumonia.",
+    ],
+)
+def test_an_exclusion_that_has_not_been_made_is_uncertain(text):
+    assert find_mentions(text, load_vocabulary())["Pneumonia"].status == "uncertain"
+
+
+def test_what_has_resolved_does_not_deny_what_persists():
+    found = find_mentions("Effusion has resolved and atelectasis persists.", load_vocabulary())
+    assert {name: one.status for name, one in found.items()} == {"Effusion": "absent", "Atelectasis": "present"}

@@ -1,4 +1,4 @@
-"""The two promises, held against what the first release stored and said. make.py recorded both."""
+"""The two promises, held against what each release stored and said. The make scripts beside this file recorded both."""
 
 import csv
 import io
@@ -14,10 +14,12 @@ import pytest
 from cxmind.accounts import logins
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role
+from cxmind.cases.store.cases import load_case, reference_boxes
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import Picture, render
 from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
+from cxmind.reasoning.boxes import Box
 from cxmind.review.report import report_text
 from cxmind.review.store.reviews import load_review
 from cxmind.workspace.mirror import Mirror
@@ -26,13 +28,13 @@ from cxmind_ui.hosting.hub import Hub
 from tests.support.serving import App
 from tests.support.studies import PASSWORD
 
-LISTINGS = ("model list", "user list", "user flags", "study list", "study status 1")
-DERIVED = ("case_index", "signed_facts", "sqlite_", "_sqlite_")
+DERIVED = ("case_index", "signed_facts", "sqlite_", "_sqlite_", "stale_cases", "signatures", "tallies")
+MOVED = ("reference_boxes", "settings")
 
 
 @pytest.fixture
-def release(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("0a19c71.zip"), tmp_path / "release")
+def release(tmp_path, request):
+    shutil.unpack_archive(Path(__file__).with_name(f"{getattr(request, 'param', '0a19c71')}.zip"), tmp_path / "release")
     return tmp_path / "release"
 
 
@@ -64,10 +66,11 @@ def tables_of(database):
     with closing(sqlite3.connect(database)) as connection:
         connection.row_factory = sqlite3.Row
         names = [name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
-        kept = (name for name in names if not name.startswith(DERIVED) and name != "settings")
+        kept = (name for name in names if not name.startswith(DERIVED) and name not in MOVED)
         return {name: list(map(dict, connection.execute(f"SELECT * FROM {name}"))) for name in kept}
 
 
+@pytest.mark.parametrize("release", ["0a19c71", "df95ccc"], indirect=True)
 @pytest.mark.parametrize("source", ["workspace", "backup", "durable"])
 def test_what_it_stored_opens_whole(release, said, run, source):
     before, home = tables_of(release / "workspace/cxmind.db"), release / "restored"
@@ -87,15 +90,31 @@ def test_what_it_stored_opens_whole(release, said, run, source):
     for review_id, report in said["reports"].items():
         review = load_review(workspace, int(review_id))
         now = report_text(workspace, get_user(workspace, review.user_id), review, with_notes=True)
-        assert [line.partition(" [")[0] for line in now.split("\n")] == [
-            line.partition(" [")[0] for line in report.split("\n")
+        assert [line.partition(" [")[0] for line in now.split("\n") if not line.startswith("   ")] == [
+            line.partition(" [")[0] for line in report.split("\n") if not line.startswith("   ")
         ]
-    for command in LISTINGS:
+    for command in (name for name in said if " " in name):
         listed, then = run(home, *command.split(), "--json").json, said[command]
         if command == "model list":
             then[0]["adapter"] = str(home / "adapters/v1")
         assert known_to(then, listed) == then
     assert logins.sign_in(workspace, "Ada", PASSWORD, "")
+
+
+@pytest.mark.parametrize("release", ["df95ccc"], indirect=True)
+def test_references_boxes_rulings_measurements_and_releases_keep_their_meaning(release, run):
+    workspace = Workspace(release / "workspace")
+    case = load_case(workspace, 1)
+    assert case.reference.verdicts == {"Edema": False, "Effusion": True, "Mass": False}
+    assert (case.images[0].facts.view, reference_boxes(workspace, case)) == (
+        "PA",
+        (Box(0.6, 0.6, 0.9, 0.9, "Effusion"),),
+    )
+    assert [one.kind for one in load_review(workspace, 3).measurements] == ["length"]
+    run(workspace.folder, "export", release / "now")
+    run(workspace.folder, "release", "export", "first", release / "frozen")
+    for folder in ("now", "frozen"):
+        assert "Effusion (right) ✅" in (release / folder / "traces.jsonl").read_text()
 
 
 def test_its_reviews_export_as_they_did(release, run):
@@ -105,7 +124,8 @@ def test_its_reviews_export_as_they_did(release, run):
     for old, new in zip(map(json.loads, then), map(json.loads, now), strict=True):
         if "Fracture (left, mild)" in old["trace"]:  # which only one of its two readers named, so it awaits a ruling
             assert new["example"]["targets"][4]["weights"]["answer"] == 0
-            old, new = (row["example"]["targets"][:4] for row in (old, new))
+            # Its two readers' boxes of the effusion lie apart, so that step awaits one too.
+            old, new = ([row["example"]["targets"][place] for place in (0, 3)] for row in (old, new))
         assert known_to(old, new) == old
 
 

@@ -11,7 +11,7 @@ from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import parse_question
 from cxmind.review.acting import perform
-from cxmind.review.acts import Act, Action, Edit
+from cxmind.review.acts import Act, Action, Edit, Measurement
 from cxmind.review.opening import get_review
 from cxmind.review.report import report_html, report_text
 from cxmind.workspace.workspace import Workspace
@@ -119,3 +119,13 @@ def test_a_first_reads_findings_reach_the_report_with_their_sides(desk, workspac
     assert desk.run().entry("Nodule") in desk.review.undecided, "the model's own view of it is there to be judged"
     desk.accept_rest().do("sign")
     assert "Conclusion: Effusion; Mass (left); Scoliosis." in report_text(workspace, user, desk.review)
+
+
+def test_a_measurement_is_stored_at_once_and_undone_in_its_turn(desk):
+    line = Measurement("length", 0, 0, 0, 1, 0)
+    desk.open().do("measure", measurements=(line,))
+    desk.do("accept", "Effusion")
+    desk.do("undo")
+    assert desk.review.measurements == (line,) and desk.review.standing == []
+    desk.do("undo")
+    assert desk.review.measurements == ()

@@ -20,8 +20,8 @@ from cxmind.studies import drafting, generating, rating, running, washout
 from cxmind.studies.assignment import items_for
 from cxmind.studies.design import Arm, ArmSource, Hypothesis, Measure
 from cxmind.studies.marks import MarkAction
-from cxmind.studies.standard import standard_of
 from cxmind.studies.store import get_study
+from cxmind.studies.truth import truth_of
 from cxmind.team.batches import hand_out
 from cxmind.team.settling import settle
 from evaluation.agreement.ratings import Statistic
@@ -114,12 +114,12 @@ def test_the_standard_is_what_has_been_settled(workspace, user):
     desks = [Desk(workspace, one) for one in (user, add_reader(workspace, user, "Ada"))]
     hand_out(workspace, user, [case], [desks[1].user.id])
     desks[0].open(case).accept_rest().do("sign")
-    assert standard_of(workspace, plan, case) == ("Effusion",)
+    assert truth_of(workspace, plan, case) == ("Effusion",)
     desks[1].open(case).do("reject", "Effusion")
     desks[1].accept_rest().do("sign")
-    assert standard_of(workspace, plan, case) is None
+    assert truth_of(workspace, plan, case) is None
     settle(workspace, user, case, Question(), Step(StepKind.FINDING, "Effusion"), Verdict.ABSENT)
-    assert standard_of(workspace, plan, case) == ()
+    assert truth_of(workspace, plan, case) == ()
 
 
 def test_a_coordinator_who_rates_learns_nothing_until_they_have_finished(workspace, user):

@@ -85,7 +85,7 @@ def test_a_reader_cannot_open_a_study_case_elsewhere_until_the_unblinding(worksp
     with pytest.raises(Forbidden, match="blinded study"):
         open_review(workspace, reader, case)
     assert [match.case.id for match in search(workspace, reader, Filters()).matches] == [other]
-    assert rating.image_to_see(workspace, reader, trial.cases[1]).case_id == trial.cases[1]
+    assert rating.image_to_see(workspace, reader, trial.cases[1])[0].case_id == trial.cases[1]
     with pytest.raises(Forbidden):
         rating.image_to_see(workspace, add_reader(workspace, user, "Outsider"), trial.cases[1])
     trial.do(running.close)

@@ -9,13 +9,14 @@ import pytest
 
 from cxmind.accounts.store import ensure_user
 from cxmind.accounts.users import Role
-from cxmind.cases.editing import erase_patient, set_tag
+from cxmind.cases.editing import erase_patient, set_notes, set_tag
 from cxmind.cases.records import CaseStatus, Reference, Split
 from cxmind.cases.search import Disagreement, Filters, matching, search
 from cxmind.cases.table import CaseRow
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.context import Notes
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
@@ -217,3 +218,38 @@ def test_five_published_readers_replayed_as_a_blind_batch_give_their_own_kappas(
         observed, share = ((yes * (yes - 1) + (5 - yes) * (4 - yes)) / 20).mean(), yes.mean() / 5
         chance = share**2 + (1 - share) ** 2
         assert one.kappa.value == pytest.approx((observed - chance) / (1 - chance))
+
+
+def test_a_closed_batch_never_changes(workspace, user, pair):
+    ada, ben = pair
+    batch, (case,) = batch_of(workspace, user, pair)
+    sign(ada, case)
+    ben.open(case).do("skip", note="Rotated")
+    batches.close_batch(workspace, user, batch)
+    closed = batches.find_batch(workspace, "March")
+    with pytest.raises(InvalidInput, match="already has this case"):
+        batches.clear_skip(workspace, user, case, ben.user.id, ada.user.id)
+    batches.clear_skip(workspace, user, case, ben.user.id, None)
+    ada.do("reopen")
+    assert batches.find_batch(workspace, "March") == closed
+
+
+def test_a_required_finding_must_be_listed(workspace, user, pair):
+    with pytest.raises(InvalidInput, match="Did you mean Pneumothorax"):
+        batch_of(workspace, user, pair, findings=("Pnemothorax",))
+
+
+def test_held_out_reviews_of_another_batch_are_not_counted(desk, workspace, user, pair):
+    desk.open(add_case(workspace, user, CaseRow(split=Split.VAL))).accept_rest().do("sign")
+    sign(pair[0], batch_of(workspace, user, pair)[1][0])
+    assert [gather(workspace, user, selection=one).left_out.held_out for one in (Selection("March"), Selection())] == [
+        0,
+        1,
+    ]
+
+
+def test_notes_do_not_pass_between_blind_readers(workspace, user, pair):
+    _, (case,) = batch_of(workspace, user, pair, is_blind=True)
+    set_notes(workspace, pair[0].user, case, Notes("A mass, I think"))
+    assert [desk.open(case).review.reading.context.notes.indication for desk in pair] == ["A mass, I think", ""]
+    assert matching(workspace, pair[1].user, Filters("think")) == []

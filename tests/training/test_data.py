@@ -70,8 +70,8 @@ def test_a_tie_waits_for_adjudication_or_is_kept_as_uncertain(workspace, user, c
     read_by(workspace, case_id, "B")
     assert answers(workspace, user) == ["Effusion ✅", "Pneumothorax ❌"]
     assert answers(workspace, user, Disagreement.UNCERTAIN)[1::2] == ["Nodule ❓", "Effusion, Nodule ❓"]
-    assert cxmind("model", "adjudicate").out == "0001 Nodule: A present, B absent\n"
-    assert not cxmind("model", "adjudicate", "1", "nodule", "present").failed
+    assert cxmind("batch", "settle").out == "0001 Nodule, opposite verdicts: A: present; B: absent\n"
+    assert not cxmind("batch", "settle", "1", "nodule", "present").failed
     assert answers(workspace, user)[-1] == "Effusion, Nodule" and disputes(workspace, user) == []
 
 

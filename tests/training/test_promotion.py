@@ -20,7 +20,7 @@ def train(desk, workspace, user, cxmind, tiny, tmp_path):
     write(workspace.folder / "profiles.toml", "[smolvlm]\nthink_tokens = 4")
     desk.open().accept_rest().do("sign")
     for findings in (("Effusion",), ()):
-        add_case(workspace, user, CaseRow(split=Split.VAL, reference=Reference(findings)))
+        add_case(workspace, user, CaseRow(split=Split.VAL, reference=Reference(findings, assessed=("Effusion",))))
     cxmind("model", "use", tiny())
     return lambda patients: cxmind("train", write(tmp_path / "r.toml", RECIPE.format(patients)), "--name", "v1")
 

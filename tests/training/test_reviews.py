@@ -15,8 +15,8 @@ from cxmind.reasoning.parser import parse_trace
 from cxmind.review.acts import Edit
 from tests.support.scripted import add_case
 from training.data.conversations import conversations
-from training.data.examples import Weights
-from training.data.reviews import ACCEPTED, ACCEPTED_WITH_ALL, OWN, gather
+from training.data.examples import ACCEPTED, ACCEPTED_WITH_ALL, OWN, Weights
+from training.data.reviews import gather
 
 
 def weights(workspace, user):

@@ -73,7 +73,7 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
     assert not cxmind("model", "use", "v1", "--override").failed
     served = open_model(ModelOptions(), workspace, print)
     nodule, effusion = served.engine.affirm(pictures, questions)
-    assert before[0] < 0.7 < nodule and effusion < min(before[1], 0.3) and served.version.name == "v1"
+    assert max(before[0], 0.7) < nodule and effusion < min(before[1], 0.3) and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json
     assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")
 

@@ -52,10 +52,10 @@ COORDINATOR = (
     "studies/1/design/edit studies/1/cases/1/practice team team/agreement team/report handouts/count "
     "batches/1/cases batches/1/rules batches/1/move batches/1/close cases/1/skip cases/1/facts cases/1/settle releases "
     "releases/1 pacs/search pacs/preview imports/1/pacs imports/1/key results/files pacs/reports/files "
-    "boxes/files sizes"
+    "boxes/files boxes/preview/files sizes"
 )
 ADMINISTRATOR = (
-    "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback cases/1/adjudicate patients/1/erase "
+    "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback  patients/1/erase "
     "patients/1 patients/1/split cases/1/patient models/learning system system/check system/pacs "
     "system/links system/text"
 )
@@ -105,7 +105,12 @@ def test_every_route_checks_the_role(served):
                 assert answer.status_code == 403, (path, role)
             else:
                 assert answer.status_code != 401 and answer.status_code < 500, (path, role)
-                assert "This is for" not in answer.text or path.endswith("pixels"), (path, role)
+                is_anothers = role is Role.READER or path.startswith(("reviews/", "rating/"))
+                assert answer.status_code != 403 or (is_anothers and "This is for" not in answer.text), (
+                    path,
+                    role,
+                    answer.text,
+                )
 
 
 def test_a_reader_reaches_nothing_that_is_not_theirs(served):

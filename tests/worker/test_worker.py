@@ -1,3 +1,5 @@
+import os
+
 from cxmind.accounts.store import ensure_user
 from cxmind.accounts.users import Role
 from cxmind.cases.editing import erase_patient
@@ -88,3 +90,19 @@ def test_the_model_gets_every_image_of_the_case_with_its_caption(desk, workspace
     prompt = desk.engine.calls[0][0]
     assert len(prompt.pictures) == 3 and "Image 2: lateral. Image 3: prior PA, 1 day earlier." in prompt.text
     assert "A) improved B) stable C) worsened" in prompt.text and desk.answers[-1] == "A) ✅"
+
+
+def test_erasing_a_case_that_is_being_read_ahead_leaves_the_worker_running(desk, workspace, user):
+    first, _, last = (add_case(workspace, user) for _ in range(3))
+    desk.open(first, run=False).run(5)
+    interrupt(desk, lambda: erase_patient(workspace, user, 2))
+    desk.run()
+    assert written(workspace, last) == 5
+
+
+def test_only_reading_ahead_yields_the_processor(desk, workspace, user):
+    priorities, write = [], desk.engine.write
+    desk.engine.write = lambda *asked: priorities.append(os.getpriority(os.PRIO_PROCESS, 0)) or write(*asked)
+    first, _ = add_case(workspace, user), add_case(workspace, user)
+    desk.open(first)
+    assert priorities[0] == os.getpriority(os.PRIO_PROCESS, 0) < priorities[-1]

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
 
 # Readers follow wrong advice, so agreeing with the model is weaker evidence than overruling it or answering unaided.
 ACCEPTED_WITH_ALL = 0.5
@@ -48,6 +49,19 @@ class Target:
     checkpoint: Checkpoint
     weights: Weights
     is_correction: bool = False
+
+    def without_reasoning(self) -> Self:
+        authors = self.checkpoint.authors and replace(self.checkpoint.authors, by_rule=())
+        checkpoint = replace(self.checkpoint, think="", authors=authors)
+        return replace(self, checkpoint=checkpoint, weights=replace(self.weights, reasoning=0))
+
+    def without_boxes(self) -> Self:
+        return replace(self, checkpoint=replace(self.checkpoint, boxes=()), weights=replace(self.weights, boxes=0))
+
+    def unmasked(self) -> Self:
+        """Without the parts that are only context, for a format that cannot mask them."""
+        target = self if self.weights.reasoning else self.without_reasoning()
+        return target if self.weights.boxes else target.without_boxes()
 
 
 @dataclass(frozen=True)
@@ -105,6 +119,23 @@ class Example:
             if target.step.has_verdict and target.weights.answer and verdict and verdict is not Verdict.UNSURE:
                 known[target.step] = verdict
         return known
+
+    @property
+    def decided(self) -> tuple[Target, ...]:
+        """The trace for a format that cannot mask: its targets alone, or nothing if they give no final answer.
+
+        Beside an open step, a final answer names what was affirmed, but never says that there is nothing.
+        """
+        kept = {target.step: target.unmasked() for target in self.targets if target.weights.answer}
+        last = plan(self.question, {})[-1]
+        is_positive = any(
+            step.has_verdict and one.checkpoint.verdict is not Verdict.ABSENT for step, one in kept.items()
+        )
+        if last == SUMMARY and last not in kept and is_positive:
+            authors = Authorship(Author.RULE, Author.RULE, Author.RULE)
+            answer = conclude(self.question, {step: target.checkpoint for step, target in kept.items()})
+            kept[SUMMARY] = Target(SUMMARY, Checkpoint("", answer, authors=authors), Weights(answer=ACCEPTED))
+        return made_consistent(self.question, kept, ACCEPTED) if last in kept else ()
 
     @property
     def has_readers_own(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.steps import SUMMARY
 from cxmind.review.entries import Entry
 from cxmind.review.merging import Merged
@@ -11,6 +12,7 @@ from cxmind.review.store.reviews import every_entry
 from cxmind.words import case_number
 from cxmind.workspace.workspace import Workspace
 from training.data.examples import Example, Target, Weights
+from training.data.merged import taken
 
 _SHOWN = Weights(1, 1, 1)
 
@@ -32,31 +34,29 @@ class Pair:
         return case_number(self.case_id)
 
 
-def pairs_of(workspace: Workspace, merged: Merged, example: Example) -> Iterator[Pair]:
-    """One for each correction, unless the other readers, or a ruling, went against it."""
-    for review in merged.reviews:
-        entries, earlier = every_entry(workspace, review.id), list[Target]()
-        for step, entry in review.entries.items():
-            decision, own = review.decision_on(entry), _target(entry)
-            is_upheld = not step.has_verdict or merged.verdicts.get(step) is entry.checkpoint.verdict
-            original = _models_own(review, entry, entries) if decision and decision.result_id and is_upheld else None
-            if decision and original and not entry.struck:
-                before = replace(
-                    example,
-                    context=review.reading.context,
-                    targets=tuple(earlier),
-                    reviews=(review.id,),
-                    absent=(),
-                    support=(),
-                )
+def pairs_of(workspace: Workspace, merged: Merged, example: Example, vocabulary: Vocabulary) -> Iterator[Pair]:
+    """One for each step of the example that a reader corrected, if what stands of it goes against the model's own."""
+    earlier = list[Target]()
+    for chosen in (target.unmasked() for target in example.targets if target.weights.answer):
+        source = taken(merged, chosen.step, vocabulary) if chosen.is_correction else None
+        decision = source.review.decision_on(source.entry) if source and not source.entry.beside else None
+        original = (
+            _models_own(source.review, source.entry, every_entry(workspace, source.review.id)) if source else None
+        )
+        if source and decision and original:
+            boxes = merged.placed(source.review, original.checkpoint.boxes)
+            rejected = Target(original.step, replace(original.checkpoint, boxes=boxes), _SHOWN)
+            if _goes_against(chosen, rejected):
+                before = replace(example, targets=tuple(earlier), reviews=(source.review.id,), absent=(), support=())
                 reason, model = decision.reason or "unsure", original.model_version or ""
-                yield Pair(before, own, _target(original), reason, bool(decision.matters), review.case_id, model)
-            earlier += [own] if entry.spoken(review.question) else []
+                yield Pair(before, chosen, rejected, reason, bool(decision.matters), source.review.case_id, model)
+        earlier.append(chosen)
 
 
-def _target(entry: Entry) -> Target:
-    checkpoint = entry.checkpoint if entry.reasoning_stands else replace(entry.checkpoint, think="")
-    return Target(entry.step, checkpoint, _SHOWN)
+def _goes_against(chosen: Target, rejected: Target) -> bool:
+    """A step that merely lacks what readers dispute is no better than the model's."""
+    ours, theirs = chosen.checkpoint, rejected.checkpoint
+    return ours.answer != theirs.answer or ours.think not in ("", theirs.think) or ours.boxes not in ((), theirs.boxes)
 
 
 def _models_own(review: Review, entry: Entry, entries: dict[str, Entry]) -> Entry | None:

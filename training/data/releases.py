@@ -1,7 +1,7 @@
 """Releases: named, frozen selections of signed reviews, for whoever trains on them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,11 @@ from training.data.reviews import LeftOut, gather
 
 @dataclass(frozen=True)
 class Manifest:
-    """`erased` counts the examples that have gone with their patients since, and `held_since` those now held back."""
+    """Its counts are of what the release holds now.
+
+    `erased` counts the examples that have gone with their patients since, and `held_since` those with a damaged film.
+    In a download, `lines` counts the rows of the file, and `without_a_line` the examples that its format cannot hold.
+    """
 
     name: str
     created_at: str
@@ -36,6 +40,8 @@ class Manifest:
     left_out: LeftOut
     erased: int = 0
     held_since: int = 0
+    lines: int | None = None
+    without_a_line: dict[str, int] = field(default_factory=dict)
 
 
 def create_release(workspace: Workspace, user: User, name: str, selection: Selection) -> Manifest:
@@ -62,7 +68,7 @@ def create_release(workspace: Workspace, user: User, name: str, selection: Selec
 def all_releases(workspace: Workspace, user: User) -> list[Manifest]:
     """Newest first."""
     require_coordinator(user, "see the releases")
-    return [from_json(Manifest, text) for text in store.manifests(workspace)]
+    return [_as_it_is_now(workspace, from_json(Manifest, text)) for text in store.manifests(workspace)]
 
 
 def released(workspace: Workspace, name: str) -> list[Example]:
@@ -91,7 +97,7 @@ def write_release(
         [pair for pair in store.pairs_in(workspace, manifest.name) if is_free(pair.before)],
         list(filter(is_free, examples)),
     )
-    file, _ = export(
+    written = export(
         pairs if kind is Format.PAIRS else free,
         partial(pictures_of, workspace, user),
         profile,
@@ -100,9 +106,27 @@ def write_release(
         with_notes=with_notes,
         confirmed=confirmed,
     )
-    manifest = replace(manifest, erased=manifest.examples - len(examples), held_since=len(examples) - len(free))
-    file.with_name("manifest.json").write_text(to_json(manifest), encoding="utf-8")
+    manifest = replace(
+        _as_it_is_now(workspace, manifest),
+        examples=len(free),
+        reviews=len({review for example in free for review in example.reviews}),
+        patients=len({example.patient for example in free}),
+        pairs=len(pairs),
+        held_since=len(examples) - len(free),
+        lines=written.lines,
+        without_a_line=written.left_out,
+    )
+    written.file.with_name("manifest.json").write_text(to_json(manifest), encoding="utf-8")
     return manifest
+
+
+def _as_it_is_now(workspace: Workspace, made: Manifest) -> Manifest:
+    if not store.describe_snapshot(workspace, made.data_set).used_erased_patient:
+        return made
+    examples, reviews, patients, pairs = store.counts_of_release(workspace, made.name, made.data_set)
+    return replace(
+        made, examples=examples, reviews=reviews, patients=patients, pairs=pairs, erased=made.examples - examples
+    )
 
 
 def _manifest(workspace: Workspace, name: str) -> Manifest:

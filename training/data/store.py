@@ -71,6 +71,15 @@ def manifests(workspace: Workspace, name: str | None = None) -> list[str]:
     return workspace.column("SELECT manifest FROM releases WHERE name = coalesce(?, name) ORDER BY rowid DESC", name)
 
 
+def counts_of_release(workspace: Workspace, release: str, data_set: str) -> tuple[int, ...]:
+    """The examples, reviews, patients and pairs that it still has."""
+    sql = (
+        "SELECT count(*), total(json_array_length(example, '$.reviews')), count(DISTINCT patient_id), "
+        "(SELECT count(*) FROM release_pairs WHERE release = ?) FROM data_set_examples WHERE data_set = ?"
+    )
+    return tuple(map(int, workspace.db.execute(sql, (release, data_set)).fetchone()))
+
+
 def pairs_in(workspace: Workspace, release: str) -> list[Pair]:
     sql = "SELECT pair FROM release_pairs WHERE release = ? ORDER BY id"
     return [from_json(Pair, text) for text in workspace.column(sql, release)]

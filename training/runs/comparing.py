@@ -14,8 +14,9 @@ from cxmind.models.model import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.serving import serving
 from cxmind.reasoning.findings import load_vocabulary
+from cxmind.review.standard import Basis
 from cxmind.workspace.workspace import Workspace
-from evaluation.datasets.referenced import Basis, Referenced, referenced_cases
+from evaluation.datasets.referenced import Referenced, referenced_cases
 from evaluation.judging import Judged
 from evaluation.predicting import Prediction, Predictor
 from evaluation.runs import judge, some_patients
@@ -43,7 +44,7 @@ def compare_with_served(
         predictor = Predictor(model, load_vocabulary(workspace.folder), partial(pictures_of, workspace, user), False)
         return judge(predictor, samples, None, track)
 
-    independent = len({one.sample.patient for one in chosen if one.basis is not Basis.ACCEPTED})
+    independent = len({one.sample.patient for one in chosen if one.basis is not Basis.REVIEWED})
     trial = Trial(
         served, split, Counter(one.basis for one in chosen), independent, rule, compare(judged(served), judged(name))
     )
@@ -58,9 +59,9 @@ def _references(workspace: Workspace, user: User, rule: Promotion) -> tuple[Spli
     """
     for split in (Split.VAL, Split.TEST):
         if found := referenced_cases(workspace, user, split):
-            better = some_patients([one.sample for one in found if one.basis is not Basis.ACCEPTED], rule.limit)
+            better = some_patients([one.sample for one in found if one.basis is not Basis.REVIEWED], rule.limit)
             count = len({sample.patient for sample in better})
-            rest = [one.sample for one in found if one.basis is Basis.ACCEPTED and count < rule.patients]
+            rest = [one.sample for one in found if one.basis is Basis.REVIEWED and count < rule.patients]
             kept = {sample.id for sample in (*better, *some_patients(rest, rule.limit - count))}
             return split, [one for one in found if one.sample.id in kept]
     raise InvalidInput(

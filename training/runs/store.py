@@ -10,9 +10,9 @@ from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.errors import NotFound
 from cxmind.processes import alive
+from cxmind.review.standard import Basis
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace, now
-from evaluation.datasets.referenced import Basis
 from evaluation.estimates import Comparison
 from training.recipes import Promotion, Recipe
 from training.stages.progress import StepRecord

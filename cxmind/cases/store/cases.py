@@ -11,7 +11,7 @@ from cxmind.errors import Damaged, NotFound
 from cxmind.imaging.radiograph import Display, Facts, Radiograph, View
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
-from cxmind.serial import from_json, to_json
+from cxmind.serial import from_json, to_json, to_plain
 from cxmind.words import case_number
 from cxmind.workspace.checking import REPAIR
 from cxmind.workspace.health import mark_film
@@ -57,7 +57,7 @@ def load_case(workspace: Workspace, case_id: int) -> Case:
         age=row["age"],
         sex=row["sex"],
         notes=from_json(Notes, row["notes"]),
-        reference=from_json(Reference, row["reference"]),
+        reference=replace(from_json(Reference, row["reference"]), assessed=tuple(json.loads(row["assessed"]))),
         images=tuple(sorted(images, key=lambda image: image.facts.view is View.LATERAL)),
         extras=json.loads(row["extras"]),
     )
@@ -93,6 +93,14 @@ def load_image(workspace: Workspace, image_id: int) -> StoredImage:
 
 def load_display(workspace: Workspace, image: StoredImage) -> Display:
     return from_json(Display, workspace.value("SELECT display FROM images WHERE id = ?", image.id))
+
+
+def load_source_display(workspace: Workspace, image: StoredImage) -> str:
+    return str(workspace.value("SELECT source_display FROM images WHERE id = ?", image.id))
+
+
+def set_source_display(workspace: Workspace, image_id: int, text: str) -> None:
+    workspace.execute("UPDATE images SET source_display = ?1 WHERE id = ?2 AND source_display != ?1", text, image_id)
 
 
 def load_radiograph(workspace: Workspace, image: StoredImage) -> Radiograph:
@@ -169,23 +177,38 @@ def insert_case(
 
 
 def update_case(workspace: Workspace, case: Case, order: float | None = None) -> None:
+    assessed = (reference := to_plain(case.reference)).pop("assessed")
     workspace.execute(
         "UPDATE cases SET centre = ?, label = ?, notes = ?, reference = ?, age = ?, sex = ?, extras = ?, "
-        "sequence = coalesce(?, sequence) WHERE id = ?",
-        *(case.centre, case.label, to_json(case.notes), to_json(case.reference), case.age, case.sex),
-        *(json.dumps(case.extras), order, case.id),
+        "assessed = ?, sequence = coalesce(?, sequence) WHERE id = ?",
+        *(
+            case.centre,
+            case.label,
+            to_json(case.notes),
+            json.dumps(reference, separators=(",", ":")),
+            case.age,
+            case.sex,
+        ),
+        *(json.dumps(case.extras), json.dumps(assessed), order, case.id),
     )
 
 
-def reference_boxes(workspace: Workspace, case_id: int) -> tuple[Box, ...]:
+def reference_boxes(workspace: Workspace, case: Case) -> tuple[Box, ...]:
+    """The imported boxes of the case's images, which name those by their place in `case.images`."""
+    return tuple(
+        replace(box, image=place) for place, one in enumerate(case.images) for box in image_boxes(workspace, one.id)
+    )
+
+
+def image_boxes(workspace: Workspace, image_id: int) -> tuple[Box, ...]:
     return from_json(
-        tuple[Box, ...], workspace.value("SELECT boxes FROM reference_boxes WHERE case_id = ?", case_id) or "[]"
+        tuple[Box, ...], workspace.value("SELECT boxes FROM image_boxes WHERE image_id = ?", image_id) or "[]"
     )
 
 
-def set_reference_boxes(workspace: Workspace, case_id: int, boxes: Sequence[Box]) -> None:
-    sql = "INSERT OR REPLACE INTO reference_boxes SELECT id, ? FROM cases WHERE id = ?"
-    workspace.execute(sql, to_json(tuple(boxes)), case_id)
+def set_reference_boxes(workspace: Workspace, image_id: int, boxes: Sequence[Box]) -> None:
+    sql = "INSERT OR REPLACE INTO image_boxes SELECT id, ? FROM images WHERE id = ?"
+    workspace.execute(sql, to_json(tuple(boxes)), image_id)
 
 
 def has_edited_notes(workspace: Workspace, case_id: int) -> bool:

@@ -14,10 +14,12 @@ from pydicom.dataelem import DataElement
 from cxmind.exchange.signed import Signed
 from cxmind.imaging.radiograph import Origin
 from cxmind.reasoning.boxes import Box
+from cxmind.review.acts import Measurement
 from cxmind.workspace.workspace import Workspace
 
 PRODUCT = "CX-Mind Review"
 RESEARCH = "RESEARCH USE ONLY"
+_LAYOUT = 2  # raise it when the objects' content changes, since one UID must never name two contents
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Outgoing:
         number = len(self.signed.signings)
         return {
             "series_instance_uid": self.uid(kind),
-            "sop_instance_uid": self.uid(kind, number, *parts),
+            "sop_instance_uid": self.uid(kind, number, *parts, _LAYOUT),
             "series_number": 9000 + (kind != "report"),
             "instance_number": number,
             "manufacturer": PRODUCT,
@@ -54,6 +56,17 @@ class Outgoing:
     def time(self) -> datetime:
         return datetime.fromisoformat(self.signed.signings[-1].time).astimezone().replace(tzinfo=None, microsecond=0)
 
+    def stamp(self, dataset: Dataset) -> Dataset:
+        """Dates the object by the signing, and not by the clock, so that making it again gives the same bytes."""
+        for event in ("InstanceCreation", "PresentationCreation", "Content", "Series"):
+            if f"{event}Date" in dataset:
+                setattr(dataset, f"{event}Date", f"{self.time:%Y%m%d}")
+                setattr(dataset, f"{event}Time", f"{self.time:%H%M%S}")
+        return dataset
+
+    def line(self, line: Measurement) -> NDArray[np.float64]:
+        return self.pixels(line.image, [(line.x1, line.y1), (line.x2, line.y2)])
+
     def pixels(self, place: int, points: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
         """Importing never turns or crops a DICOM film. It may stretch one, which shares of its sides undo."""
         return np.multiply(points, (self.sources[place].Columns, self.sources[place].Rows), dtype=np.float64)
@@ -61,6 +74,11 @@ class Outgoing:
     def outline(self, box: Box) -> NDArray[np.float64]:
         corners = [(box.x1, box.y1), (box.x2, box.y1), (box.x2, box.y2), (box.x1, box.y2)]
         return self.pixels(box.image, [*corners, corners[0]])
+
+
+def short(text: str) -> str:
+    """The text as one value of a DICOM long string, which ends at a backslash and holds 64 bytes."""
+    return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
 
 
 def header_of(origin: Origin) -> Dataset:

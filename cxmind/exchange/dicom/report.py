@@ -1,4 +1,8 @@
-"""A TID 1500 structured report: a planar region (TID 1410) for each box, and a plain group for all else."""
+"""A TID 1500 structured report: a measurement group for each box and ruler, and the verdicts apart from the groups.
+
+Viewers draw every measurement group, and OHIF gives up on the whole report at one without coordinates. It labels a box
+by the group's first number or else by its finding site, so a box's group has no number and the finding as its site.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -7,12 +11,12 @@ from typing import Any
 from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
-from pydicom.valuerep import DA, TM
 
-from cxmind.exchange.dicom.common import PRODUCT, RESEARCH, Outgoing
+from cxmind.exchange.dicom.common import PRODUCT, RESEARCH, Outgoing, short
 from cxmind.exchange.signed import Judgement
-from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.review.acts import Measurement
+from cxmind.review.measuring import Measured, length_of
 
 _SNOMED = {
     "Atelectasis": "46621007",
@@ -39,102 +43,118 @@ _UNITS = {
     "px": Code("{pixels}", "UCUM", "pixels"),
     "": Code("1", "UCUM", "no units"),
 }
-_LENGTH, _WIDTH = Code("410668003", "SCT", "Length"), Code("103355008", "SCT", "Width")
-_HEIGHT = Code("121207", "DCM", "Height")
+_LENGTH = Code("410668003", "SCT", "Length")
 _CHEST_FILM = Code("399208008", "SCT", "Plain chest X-ray")
+_TITLE, _PROCEDURE = Code("126000", "DCM", "Imaging Measurement Report"), Code("121058", "DCM", "Procedure reported")
+_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
+_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+_ENGLISH = Code("en-US", "RFC5646", "English (United States)")
 _OWN_SCHEME = "99CXMIND"
 
 
 def structured_report(out: Outgoing) -> Dataset:
-    model = out.signed.signature.model
-    reader = sr.ObserverContext(
-        sr.CodedConcept("121006", "DCM", "Person"), sr.PersonObserverIdentifyingAttributes(out.person)
-    )
-    device = sr.DeviceObserverIdentifyingAttributes(out.uid("model", model), model, PRODUCT)
-    context = sr.ObservationContext(reader, sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device))
-    groups = [group for judged in out.signed.judgements if judged.verdict for group in _finding(out, judged)]
-    content = sr.MeasurementReport(context, _CHEST_FILM, [*groups, *_measurements(out), _whole_film(out)])
-    first, *others = out.sources.values()
-    report = sr.ComprehensiveSR([first, *others], content[0], is_complete=True, **out.identifiers("report"))
-    report.ContentDate, report.ContentTime = DA(out.time.date()), TM(out.time.time())
+    decided = [judged for judged in out.signed.judgements if judged.verdict]
+    groups = [*(box for judged in decided for box in _boxes(out, judged)), *_rulers(out)]
+    rest = _VERDICTS[Verdict.ABSENT] if out.signed.signature.latest.nothing_else else _own("not assessed")
+    evaluations = [
+        sr.TextContentItem(_own("Notice"), f"{RESEARCH}. Not a medical device.", "CONTAINS"),
+        *(item for judged in decided for item in _verdict(judged)),
+        sr.CodeContentItem(_own("Other findings"), rest, "CONTAINS"),
+    ]
+    content = sr.ContainerContentItem(_TITLE, template_id="1500")
+    content.ContentSequence = [
+        *sr.LanguageOfContentItemAndDescendants(_ENGLISH),
+        *_observers(out),
+        sr.CodeContentItem(_PROCEDURE, _CHEST_FILM, "HAS CONCEPT MOD"),
+        *([_container(_MEASUREMENTS, [group[0] for group in groups])] if groups else []),
+        _container(_EVALUATIONS, evaluations),
+    ]
+    report = sr.ComprehensiveSR(list(out.sources.values()), content, is_complete=True, **out.identifiers("report"))
     report.ContentQualification = "RESEARCH"
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _OWN_SCHEME, PRODUCT
     report.CodingSchemeIdentificationSequence = [scheme]
-    return report
+    return out.stamp(report)
 
 
-def _finding(out: Outgoing, judged: Judgement) -> Iterator[Any]:
-    """A viewer draws every region, so only a finding that the reader has not denied has any."""
-    assert judged.verdict is not None
-    name, said = (
-        judged.finding.name,
-        {"Reader's verdict": _VERDICTS[judged.verdict], "Reader's decision": _own(judged.decision)},
+def _observers(out: Outgoing) -> sr.ObservationContext:
+    model = out.signed.signature.model
+    device = sr.DeviceObserverIdentifyingAttributes(out.uid("model", model), model, PRODUCT)
+    return sr.ObservationContext(
+        sr.ObserverContext(
+            sr.CodedConcept("121006", "DCM", "Person"), sr.PersonObserverIdentifyingAttributes(out.person)
+        ),
+        sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device),
     )
+
+
+def _container(name: Code, items: list[Any]) -> sr.ContainerContentItem:
+    container = sr.ContainerContentItem(name, relationship_type="CONTAINS")
+    container.ContentSequence = items
+    return container
+
+
+def _verdict(judged: Judgement) -> Iterator[sr.ContentItem]:
+    assert judged.verdict is not None
+    said = {"Reader's decision": _own(judged.decision)}
+    said |= {"Side": _own(judged.finding.side)} if judged.finding.side else {}
     said |= {"Model's verdict": _VERDICTS[judged.model_verdict]} if judged.model_verdict else {}
     said |= {"Reason for the correction": _own(judged.reason)} if judged.reason else {}
-    shared: dict[str, Any] = {"finding_type": Code(_SNOMED[name], "SCT", name) if name in _SNOMED else _own(name)}
-    probability = [] if judged.probability is None else [_number(_own("Model's probability"), judged.probability, "")]
-    boxes, label = [box for box in judged.boxes if box.image in out.sources], f"{judged.finding}: {judged.verdict}"
-    for number, box in enumerate(boxes):
-        drawn = said | {"Box drawn by": _own("reader" if judged.boxed_by_reader else "model")}
+    item = sr.CodeContentItem(_finding_code(judged), _VERDICTS[judged.verdict], "CONTAINS")
+    item.ContentSequence = [sr.CodeContentItem(_own(name), code, "HAS CONCEPT MOD") for name, code in said.items()]
+    yield item
+    if judged.probability is not None:
+        words = f"{judged.finding.name}: {judged.probability:.3f}"
+        yield sr.TextContentItem(_own("Model's probability"), words, "CONTAINS")
+
+
+def _boxes(out: Outgoing, judged: Judgement) -> Iterator[Any]:
+    assert judged.verdict is not None
+    label = f"{judged.finding}{'?' if judged.verdict is Verdict.UNSURE else ''}"
+    said = {
+        "Reader's verdict": _VERDICTS[judged.verdict],
+        "Box drawn by": _own("reader" if judged.boxed_by_reader else "model"),
+    }
+    for number, box in enumerate(box for box in judged.boxes if box.image in out.sources):
         yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            sr.TrackingIdentifier(out.uid(name, number), label),
-            sr.ImageRegion(
-                "POLYLINE", out.outline(box), sr.SourceImageForRegion.from_source_image(out.sources[box.image])
-            ),
-            measurements=[*_sides(out, box), *probability],
-            qualitative_evaluations=_evaluations(drawn),
-            **shared,
+            sr.TrackingIdentifier(out.uid(judged.finding.name, number), label),
+            sr.ImageRegion("POLYLINE", out.outline(box), _source(out, box.image)),
+            finding_type=_finding_code(judged),
+            finding_sites=[sr.FindingSite(_own(label))],
+            qualitative_evaluations=[sr.QualitativeEvaluation(_own(name), code) for name, code in said.items()],
         )
-    if not boxes:
-        yield _group(out, 0, label, measurements=probability, qualitative_evaluations=_evaluations(said), **shared)
 
 
-def _sides(out: Outgoing, box: Box) -> list[sr.Measurement]:
-    image = out.signed.images[box.image]
-    scale, unit = (image.facts.spacing.millimetres, "mm") if image.facts.spacing else (1, "px")
-    sides = ((_WIDTH, (box.x2 - box.x1) * image.width), (_HEIGHT, (box.y2 - box.y1) * image.height))
-    return [_number(name, pixels * scale, unit) for name, pixels in sides]
+def _rulers(out: Outgoing) -> Iterator[Any]:
+    for number, measured in enumerate((one for one in out.signed.measured if one.image in out.sources), 1):
+        yield sr.MeasurementsAndQualitativeEvaluations(
+            sr.TrackingIdentifier(out.uid("ruler", number), f"Reader's {measured.name} {number}"),
+            measurements=list(_numbers(out, measured)),
+        )
 
 
-def _measurements(out: Outgoing) -> Iterator[Any]:
-    for number, (line, length, unit) in enumerate(out.signed.lengths, 1):
-        if line.image in out.sources:
-            source = sr.SourceImageForRegion.from_source_image(out.sources[line.image])
-            ends = sr.CoordinatesForMeasurement(
-                "POLYLINE", out.pixels(line.image, [(line.x1, line.y1), (line.x2, line.y2)]), source
-            )
-            measured = sr.Measurement(_LENGTH, round(length, 1), _UNITS[unit], referenced_coordinates=[ends])
-            yield _group(out, line.image, f"Reader's ruler {number}", measurements=[measured])
-    for place, ratio in out.signed.ratios.items():
-        if place in out.sources:
-            ratios = [_number(_own("Cardiothoracic ratio"), ratio, "")]
-            yield _group(out, place, f"Reader's cardiothoracic ratio on image {place + 1}", measurements=ratios)
+def _numbers(out: Outgoing, measured: Measured) -> Iterator[sr.Measurement]:
+    """A ratio's two widths follow it as numbers of their own, since a viewer draws one line for each number."""
+
+    def along(*lines: Measurement) -> list[sr.CoordinatesForMeasurement]:
+        return [sr.CoordinatesForMeasurement("POLYLINE", out.line(line), _source(out, line.image)) for line in lines]
+
+    if not measured.unit:
+        name, ratio = _own("Cardiothoracic ratio"), round(measured.value, 3)
+        yield sr.Measurement(name, ratio, _UNITS[""], referenced_coordinates=along(*measured.lines))
+    for line in measured.lines:
+        length, unit = length_of(line, out.signed.images[line.image])
+        yield sr.Measurement(_LENGTH, round(length, 1), _UNITS[unit], referenced_coordinates=along(line))
 
 
-def _whole_film(out: Outgoing) -> Any:
-    rest = _VERDICTS[Verdict.ABSENT] if out.signed.signature.latest.nothing_else else _own("not assessed")
-    return _group(
-        out, 0, f"{RESEARCH}. Not a medical device.", qualitative_evaluations=_evaluations({"Other findings": rest})
-    )
+def _source(out: Outgoing, place: int) -> sr.SourceImageForRegion:
+    return sr.SourceImageForRegion.from_source_image(out.sources[place])
 
 
-def _group(out: Outgoing, place: int, label: str, **content: Any) -> Any:
-    sources = [sr.SourceImageForMeasurementGroup.from_source_image(out.sources[place])]
-    return sr.MeasurementsAndQualitativeEvaluations(
-        sr.TrackingIdentifier(out.uid(label), label), source_images=sources, **content
-    )
-
-
-def _evaluations(said: dict[str, Code]) -> list[sr.QualitativeEvaluation]:
-    return [sr.QualitativeEvaluation(_own(name), value) for name, value in said.items()]
-
-
-def _number(name: Code, value: float, unit: str) -> sr.Measurement:
-    return sr.Measurement(name, round(value, 1 if unit else 3), _UNITS[unit])
+def _finding_code(judged: Judgement) -> Code:
+    name = judged.finding.name
+    return Code(_SNOMED[name], "SCT", name) if name in _SNOMED else _own(name)
 
 
 def _own(meaning: str) -> Code:
-    text = meaning.replace("\\", "/").encode()[:64].decode(errors="ignore")
-    return Code(hashlib.sha256(meaning.encode()).hexdigest()[:8].upper(), _OWN_SCHEME, text)
+    return Code(hashlib.sha256(meaning.encode()).hexdigest()[:8].upper(), _OWN_SCHEME, short(meaning))

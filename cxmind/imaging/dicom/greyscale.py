@@ -40,9 +40,7 @@ def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.u
 
     is_image = _not_padding(stored, dataset)
     rescale = number(dataset, "RescaleSlope", 1) or 1, number(dataset, "RescaleIntercept", 0)
-    for item in values(dataset, "ModalityLUTSequence")[:1]:
-        if (lut := _read_lut(item, dataset, signed=stored.dtype.kind == "i")) is None:
-            raise RefusedFile("The image's modality LUT is damaged, so its grey levels are unknown. Export it again.")
+    if lut := modality_lut(stored, dataset):
         indices = stored.astype(np.int32)
         indices -= lut.first
         stored, rescale = lut.entries[indices.clip(0, len(lut.entries) - 1, out=indices)], (1, 0)
@@ -62,6 +60,14 @@ def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.u
     if shows_nothing(own, as_stored) and not shows_nothing(own, fallback):
         return pixels, fallback, "The stored window shows nothing of this image, so its own range is used instead."
     return pixels, as_stored, None
+
+
+def modality_lut(stored: NDArray[Any], dataset: Dataset) -> _Lut | None:
+    for item in values(dataset, "ModalityLUTSequence")[:1]:
+        if (lut := _read_lut(item, dataset, signed=stored.dtype.kind == "i")) is None:
+            raise RefusedFile("The image's modality LUT is damaged, so its grey levels are unknown. Export it again.")
+        return lut
+    return None
 
 
 def polarity_is_ambiguous(dataset: Dataset) -> bool:

@@ -12,22 +12,50 @@ from cxmind.imaging.limits import MAX_PIXELS, MAX_SIDE
 from cxmind.imaging.radiograph import Mask
 
 _OVERLAY_GROUPS = range(0x6000, 0x6020, 2)
-_ROWS, _COLUMNS, _ORIGIN, _BIT_POSITION, _DATA = 0x10, 0x11, 0x50, 0x102, 0x3000
+_ROWS, _COLUMNS, _TYPE, _ORIGIN, _BITS, _BIT_POSITION, _DATA = 0x10, 0x11, 0x40, 0x50, 0x100, 0x102, 0x3000
+_EDGES = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
+_SHUTTERS = {
+    "RECTANGULAR": tuple(f"Shutter{edge}Edge" for edge in _EDGES),
+    "CIRCULAR": ("CenterOfCircularShutter", "RadiusOfCircularShutter"),
+    "POLYGONAL": ("VerticesOfThePolygonalShutter",),
+}
 _FAR = 4 * MAX_SIDE
 
 
 def read_mask(dataset: Dataset, words: NDArray[Any]) -> NDArray[np.uint8]:
     mask = np.zeros(words.shape, np.uint8)
-    shapes = set(texts(dataset, "ShutterShape"))
-    for shape in shapes:
-        opening = _opening(dataset, shape, words.shape)
-        if opening is not None and opening.any():  # a shutter that hides everything is a writer's mistake
-            mask[opening == 0] = Mask.BLACK
-    shutter_group = number(dataset, "ShutterOverlayGroup", 0) if "BITMAP" in shapes else 0
+    for opening in _openings(dataset, words.shape).values():
+        mask[opening == 0] = Mask.BLACK
+    shutter_group = _shutter_group(dataset)
     for group in _OVERLAY_GROUPS:
         if (plane := _overlay(dataset, group, words)) is not None:
             mask[plane & (mask != Mask.BLACK)] = Mask.BLACK if group == shutter_group else Mask.OVERLAY
     return mask
+
+
+def applied_shutters(dataset: Dataset, words: NDArray[Any]) -> Dataset:
+    """The shutters that `read_mask` applies, as a presentation state has them. A bitmap excludes the other shapes."""
+    found, group = Dataset(), _shutter_group(dataset)
+    if group in _OVERLAY_GROUPS and _overlay(dataset, group, words) is not None:
+        bits = np.packbits(read_mask(dataset, words) == Mask.BLACK, bitorder="little").tobytes()
+        found.ShutterShape, found.ShutterOverlayGroup = "BITMAP", group
+        for element, kind, value in (
+            (_ROWS, "US", words.shape[0]),
+            (_COLUMNS, "US", words.shape[1]),
+            (_TYPE, "CS", "G"),
+            (_ORIGIN, "SS", [1, 1]),
+            (_BITS, "US", 1),
+            (_BIT_POSITION, "US", 0),
+            (_DATA, "OW", bits + bytes(len(bits) % 2)),
+        ):
+            found.add_new((group, element), kind, value)
+    elif shapes := list(_openings(dataset, words.shape)):
+        found.ShutterShape = shapes
+        for keyword in (keyword for shape in shapes for keyword in _SHUTTERS[shape]):
+            setattr(found, keyword, _integers(dataset, keyword))
+    if found:
+        found.ShutterPresentationValue = 0
+    return found
 
 
 def has_overlay_in_pixels(dataset: Dataset, allocated: int) -> bool:
@@ -43,19 +71,22 @@ def _integers(dataset: Dataset, *keywords: str) -> list[int]:
     return [int(min(max(value, -_FAR), _FAR)) for keyword in keywords for value in numbers(dataset, keyword)]
 
 
-def _opening(dataset: Dataset, shape: str, size: tuple[int, ...]) -> NDArray[np.uint8] | None:
-    opening = np.zeros(size, np.uint8)
-    edges = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
-    match shape, _integers(dataset, *(f"Shutter{edge}Edge" for edge in edges)):
-        case "RECTANGULAR", [left, right, upper, lower]:
-            return np.asarray(cv2.rectangle(opening, (left - 1, upper - 1), (right - 1, lower - 1), 1, cv2.FILLED))
-    match shape, _integers(dataset, "CenterOfCircularShutter", "RadiusOfCircularShutter"):
-        case "CIRCULAR", [row, column, radius] if radius > 0:
-            return np.asarray(cv2.circle(opening, (column - 1, row - 1), radius, 1, cv2.FILLED))
-    vertices = _integers(dataset, "VerticesOfThePolygonalShutter")
-    if shape == "POLYGONAL" and len(vertices) >= 6 and len(vertices) % 2 == 0:
-        return np.asarray(cv2.fillPoly(opening, [np.array(vertices, np.int32).reshape(-1, 2)[:, ::-1] - 1], 1))
-    return None
+def _shutter_group(dataset: Dataset) -> int:
+    return int(number(dataset, "ShutterOverlayGroup", 0)) if "BITMAP" in texts(dataset, "ShutterShape") else 0
+
+
+def _openings(dataset: Dataset, size: tuple[int, ...]) -> dict[str, NDArray[np.uint8]]:
+    """What each shape leaves open. A shutter that hides everything is a writer's mistake, and is left out."""
+    found = {shape: np.zeros(size, np.uint8) for shape in texts(dataset, "ShutterShape") if shape in _SHUTTERS}
+    for shape, opening in found.items():
+        match shape, _integers(dataset, *_SHUTTERS[shape]):
+            case "RECTANGULAR", [left, right, upper, lower]:
+                cv2.rectangle(opening, (left - 1, upper - 1), (right - 1, lower - 1), 1, cv2.FILLED)
+            case "CIRCULAR", [row, column, radius] if radius > 0:
+                cv2.circle(opening, (column - 1, row - 1), radius, 1, cv2.FILLED)
+            case "POLYGONAL", vertices if len(vertices) >= 6 and len(vertices) % 2 == 0:
+                cv2.fillPoly(opening, [np.array(vertices, np.int32).reshape(-1, 2)[:, ::-1] - 1], 1)
+    return {shape: opening for shape, opening in found.items() if opening.any()}
 
 
 def _overlay(dataset: Dataset, group: int, words: NDArray[Any]) -> NDArray[np.bool_] | None:

@@ -13,6 +13,7 @@ from cxmind.imaging.dicom.kinds import require_radiograph
 from cxmind.imaging.dicom.masks import read_mask
 from cxmind.imaging.dicom.parsing import parse
 from cxmind.imaging.dicom.pixels import decode_words, stored_values
+from cxmind.imaging.dicom.source_display import source_display
 from cxmind.imaging.limits import check_dimensions
 from cxmind.imaging.radiograph import Facts, Identity, Mask, Radiograph
 
@@ -22,7 +23,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
     require_radiograph(dataset)
     words = decode_words(dataset, syntax)
     mask = read_mask(dataset, words)
-    pixels, display, window_warning = apply_pipeline(stored_values(words, dataset, syntax), dataset)
+    pixels, display, window_warning = apply_pipeline(stored := stored_values(words, dataset, syntax), dataset)
 
     if (aspect := pixel_aspect(dataset)) != 1:
         pixels, mask = _squared(pixels, aspect, cv2.INTER_LINEAR), _squared(mask, aspect, cv2.INTER_NEAREST)
@@ -35,7 +36,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
     if (mask == Mask.OVERLAY).any():
         warnings.append("An overlay is shown, but kept from the model.")
     facts = Facts(header.read_view(dataset), age, header.read_sex(dataset), spacing, left_edge, tuple(warnings))
-    return Radiograph(pixels, mask, display, facts), header.read_identity(dataset)
+    return Radiograph(pixels, mask, display, facts, source_display(dataset, stored)), header.read_identity(dataset)
 
 
 def _squared(plane: NDArray[Any], aspect: float, interpolation: int) -> NDArray[Any]:

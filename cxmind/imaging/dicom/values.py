@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
@@ -47,3 +49,11 @@ def number(dataset: Dataset, key: Key, default: float) -> float:
 
 def is_little_endian(dataset: Dataset) -> bool:
     return dataset.original_encoding[1] is not False
+
+
+def lut_item(first: int, entries: NDArray[np.uint16]) -> Dataset:
+    """An item of a LUT sequence, with entries of 16 bits."""
+    item = Dataset()
+    item.add_new("LUTDescriptor", "SS" if first < 0 else "US", [len(entries) % 0x10000, first, 16])
+    item.add_new("LUTData", "OW", entries.astype("<u2").tobytes())
+    return item

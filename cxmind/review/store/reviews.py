@@ -12,6 +12,7 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
 from cxmind.review.acts import Act, Action, Decision, Reason
 from cxmind.review.entries import Draft, Entry
+from cxmind.review.rulings import Ruling
 from cxmind.review.state import Reading, ReadingStatus, RecordedAct, Review, ReviewStatus, Trace
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Row, Workspace, now
@@ -122,21 +123,17 @@ def signed_groups(workspace: Workspace, split: Split | None) -> list[tuple[int, 
     return [(row["patient_id"], sorted(map(int, row["ids"].split(",")))) for row in rows]
 
 
-def count_signed(workspace: Workspace) -> int:
-    count: int = workspace.value("SELECT count(*) FROM reviews WHERE status = 'signed'")
-    return count
-
-
-def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step, Verdict]:
-    sql = "SELECT step, verdict FROM adjudications WHERE case_id = ? AND question = ? ORDER BY id"
-    rows = workspace.rows(sql, case_id, to_json(question))
-    return {from_json(Step, row["step"]): Verdict(row["verdict"]) for row in rows}
-
-
-def ruled_reviews(workspace: Workspace, case_id: int, question: Question) -> dict[Step, int | None]:
-    """For each ruling, the review whose side and boxes it took."""
-    sql = "SELECT step, review_id FROM adjudications WHERE case_id = ? AND question = ? ORDER BY id"
-    return {from_json(Step, row["step"]): row["review_id"] for row in workspace.rows(sql, case_id, to_json(question))}
+def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step, Ruling]:
+    """The last ruling on each step."""
+    rows = workspace.rows(
+        "SELECT step, verdict, review_id, name, adjudications.created_at FROM adjudications "
+        "JOIN users ON users.id = user_id WHERE case_id = ? AND question = ? ORDER BY adjudications.id",
+        *(case_id, to_json(question)),
+    )
+    return {
+        from_json(Step, row["step"]): Ruling(Verdict(row["verdict"]), row["review_id"], row["name"], row["created_at"])
+        for row in rows
+    }
 
 
 def insert_ruling(

@@ -69,6 +69,15 @@ def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signat
     return [from_json(Signature, text) for text in workspace.column(sql, start, end)]
 
 
+def held_out_signatures(workspace: Workspace) -> list[tuple[int, int, str]]:
+    """The case, the reader and the first signing of each standing review of a patient outside the train split."""
+    sql = (
+        "SELECT case_id, signature ->> 'user_id', signed_at FROM signatures WHERE NOT is_train AND signature ->> "
+        "'is_standing'"
+    )
+    return list(workspace.db.execute(sql))
+
+
 def tallies_since(workspace: Workspace, run: str) -> list[tuple[bool, str, str, int]]:
     """Whether of training patients, the finding, the reason and the count; the commonest first."""
     sql = "SELECT is_train, finding, reason, sum(count) FROM tallies WHERE run >= ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
@@ -82,3 +91,7 @@ def set_tied(workspace: Workspace, case_id: int, *, is_tied: bool) -> None:
 
 def tied_cases(workspace: Workspace, after: int, most: int) -> list[int]:
     return workspace.column("SELECT case_id FROM tied_cases WHERE case_id > ? ORDER BY 1 LIMIT ?", after, most)
+
+
+def count_tied(workspace: Workspace) -> int:
+    return int(workspace.value("SELECT count(*) FROM tied_cases"))

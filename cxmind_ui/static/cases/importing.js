@@ -158,7 +158,8 @@ class Report {
       title: "They may identify someone",
     });
     const title = "From each source to its case. It holds names, IDs and accession numbers.";
-    const key = desk.session.user.role !== "reader" && button("Key table", () => saveKey(this.#token).catch(complain), { title });
+    const key =
+      desk.session.user.role !== "reader" && button("Key table", () => saveKey(this.#token).catch(complain), { title });
     const others = [
       this.replace,
       this.keep,

@@ -43,7 +43,7 @@ export function searchPacs(desk) {
     [picture.src, picture.hidden] = [URL.createObjectURL(await answer.blob()), false];
   };
   const row = (/** @type {PacsStudy} */ one) => [
-    h("input", { type: "checkbox", value: one.uid, checked: true, "aria-label": `Study ${one.accession}` }),
+    h("input", { type: "checkbox", value: one.uid, checked: one.is_chest, "aria-label": `Study ${one.accession}` }),
     /^\d{8}$/.test(one.date) ? day(one.date.replace(/(....)(..)/, "$1-$2-")) : one.date,
     one.patient,
     one.name.replaceAll("^", " "),
@@ -51,6 +51,14 @@ export function searchPacs(desk) {
     one.description,
     button("Preview", () => preview(one.uid).catch(failed), { class: "quiet" }),
   ];
+  const ticks = () => [.../** @type {NodeListOf<HTMLInputElement>} */ (list.querySelectorAll("tbody input"))];
+  const tickAll = () => {
+    const all = h("input", { type: "checkbox", "aria-label": "Tick every study" });
+    all.onchange = () => {
+      for (const box of ticks()) box.checked = all.checked;
+    };
+    return all;
+  };
   const search = async () => {
     [status.textContent, picture.hidden] = ["Searching…", true];
     fill(list);
@@ -70,13 +78,15 @@ export function searchPacs(desk) {
       list,
       found.length > 0 &&
         table(
-          ["", "Date", "Patient ID", "Name", "Accession", "Description", ""],
+          [tickAll(), "Date", "Patient ID", "Name", "Accession", "Description", ""],
           found.slice(0, MOST_STUDIES).map(row),
         ),
     );
   };
   const submit = () => {
-    const studies = [...list.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
+    const studies = ticks()
+      .filter((box) => box.checked)
+      .map((box) => box.value);
     if (!studies.length) throw new Error("Search, and tick the studies to fetch.");
     importFromPacs(
       desk,

@@ -95,7 +95,11 @@ export class CasesPage {
         field(
           "Also",
           select(
-            [["", "–"], ["hidden_references", "Match hidden references"], ["covered_text", "Only with covered text"]],
+            [
+              ["", "–"],
+              ["hidden_references", "Match hidden references"],
+              ["covered_text", "Only with covered text"],
+            ],
             "",
             { name: "also" },
           ),
@@ -226,7 +230,9 @@ export class CasesPage {
   #row(line, columns, checked) {
     const read = () => this.#desk.open(line.id).then(this.#read, complain);
     const patient = [line.age !== null && `${line.age} y`, line.sex].filter(Boolean).join(" ");
-    const withheld = line.has_reference && h("span", { class: "dim" }, line.status === "signed" ? "shown once the batch closes" : "shown once signed");
+    const withheld =
+      line.has_reference &&
+      h("span", { class: "dim" }, line.status === "signed" ? "shown once the batch closes" : "shown once signed");
     const holders = line.holders.map(({ name, status }) => `${name}: ${status}`).join(", ");
     const grid = columns.map((name) => {
       const holder = line.holders.find((one) => one.name === name);

@@ -4,8 +4,11 @@ import { h, plural, svg } from "../dom.js";
 
 const [WIDTH, HEIGHT, LEFT, FOOT] = [260, 96, 38, 16];
 
-/** @param {StageView} stage */
-export function stageCurve({ name, method, data, steps }) {
+/**
+ * @param {StageView} stage
+ * @param {boolean} isRunning
+ */
+export function stageCurve({ name, method, data, steps }, isRunning) {
   const measure = method === "grpo" ? "reward" : "loss";
   const points = steps.flatMap((record) => (record[measure] === null ? [] : [{ x: record.step, y: record[measure] }]));
   const counts = data && [plural(data.examples, "example"), plural(data.patients, "patient")];
@@ -16,7 +19,11 @@ export function stageCurve({ name, method, data, steps }) {
     h("figcaption", {}, h("b", {}, name), points.length > 0 && ` ${measure} ${points[points.length - 1].y.toFixed(3)}`),
     points.length
       ? plot(points, steps[0].steps, `${name}: ${measure}`)
-      : h("div", { class: "dim" }, data ? "Not begun" : "Skipped: no review suits it"),
+      : h(
+          "div",
+          { class: "dim" },
+          isRunning ? "Working on its first step…" : data ? "Not begun" : "Skipped: no review suits it",
+        ),
     data && h("p", { class: "dim", title: `Data set ${data.hash}` }, counts?.join(", "), ` · ${data.hash.slice(0, 8)}`),
     measure === "reward" &&
       points.length > 0 &&

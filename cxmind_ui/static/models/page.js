@@ -3,7 +3,6 @@
 import { get, post } from "../api.js";
 import { button, check, field, h, link, plural, redraw, select } from "../dom.js";
 import { following } from "../following.js";
-import { caseLink } from "../place.js";
 import { complain, dialog, toast } from "../popups.js";
 import { stageCurve } from "./curves.js";
 import { learningPart, payoffPart } from "./payoff.js";
@@ -69,7 +68,7 @@ export class ModelsPage {
     redraw(this.#training, [models.recipes, models.releases, isBusy, models.serving], () =>
       this.#trainingPart(models, isBusy),
     );
-    redraw(this.#disputes, models.disputes, () => this.#disputesPart(models.disputes));
+    redraw(this.#disputes, models.unsettled, () => unsettledPart(models.unsettled));
     const cards = models.runs.map((run) => this.#card(run, models.serving, isBusy));
     const none = "No version has been trained yet. Sign some reviews, then start training.";
     redraw(
@@ -127,30 +126,6 @@ export class ModelsPage {
     ];
   }
 
-  /** @param {Dispute[]} disputes */
-  #disputesPart(disputes) {
-    const items = disputes.map(({ case_id, number, question, step, title, votes }) => {
-      const rule = (/** @type {string} */ verdict) =>
-        this.#do(`cases/${case_id}/adjudicate`, { question, step, verdict });
-      return [
-        h("p", {}, link(caseLink(case_id), number), " ", h("b", {}, title)),
-        h(
-          "p",
-          { class: "dim" },
-          Object.entries(votes)
-            .map(([reader, vote]) => `${reader}: ${vote}`)
-            .join(", "),
-        ),
-        h(
-          "div",
-          { class: "row" },
-          ["Present", "Absent", "Unsure"].map((word) => button(word, () => rule(word.toLowerCase()))),
-        ),
-      ];
-    });
-    return disputes.length ? [h("h2", {}, "To settle"), ...items, link("#Team", "The whole queue")] : [];
-  }
-
   /**
    * @param {RunView} run
    * @param {string} serving
@@ -189,7 +164,11 @@ export class ModelsPage {
         `From ${shortName(run.parent)}, by the recipe ${run.recipe_name}, ${new Date(run.created_at).toLocaleString()}`,
       ),
       h("p", { class: run.state === "failed" ? "problem" : !isRunning && "dim", role: "status" }, run.detail),
-      h("div", { class: "curves" }, run.stages.map(stageCurve)),
+      h(
+        "div",
+        { class: "curves" },
+        run.stages.map((stage) => stageCurve(stage, isRunning && run.detail.startsWith(`${stage.name}:`))),
+      ),
       run.trial && trialTables(run.trial),
       !isServed && !isRunning && run.objections.map((objection) => h("p", { class: "caution" }, objection)),
     ]);
@@ -211,6 +190,12 @@ export class ModelsPage {
     const submit = () => post(path, { override: true }).then(() => this.refresh());
     dialog(`Promote ${run.name} anyway?`, body, { label: "Promote anyway", submit, danger: true });
   }
+}
+
+/** @param {number} cases */
+function unsettledPart(cases) {
+  const text = `Readers differ on ${plural(cases, "case")}. What they dispute is not trained on until it is settled.`;
+  return cases ? [h("h2", {}, "To settle"), h("p", { class: "dim" }, text), link("#Team", "Open the queue")] : [];
 }
 
 /** @param {Backlog} backlog */

@@ -80,7 +80,9 @@ export class PeoplePage {
         (person.has_joined ? quiet("Reset link", reset) : quiet("New link", link)),
       person.id !== user.id && (person.is_active ? quiet("Deactivate", deactivate) : quiet("Activate", activate)),
     ];
-    const state = !person.is_active ? "deactivated" : auth_mode === "accounts" && !person.has_joined && "invited";
+    const state = !person.is_active
+      ? "deactivated"
+      : auth_mode === "accounts" && (person.has_joined ? person.has_link && "reset pending" : "invited");
     return [
       person.name,
       person.role,

@@ -112,8 +112,15 @@ export class RatingRoom {
     this.#leaveItem();
     this.#isOpening = true;
     try {
+      const unsent = [...this.desk.outbox.pending]; // after a reload, the server may not have these yet
       const view = await this.#fetch(position, isRevealed);
       const { item } = view;
+      for (const { path, act } of this.isPreview ? [] : unsent) {
+        const mark = /** @type {NewMark} */ (/** @type {unknown} */ (act));
+        if (path !== this.#pathOf(item)) continue;
+        if (mark.action === "score") item.scores[mark.slot ?? 0] = mark.score ?? null;
+        if (mark.action === "comment") item.comment = mark.comment ?? "";
+      }
       const own = this.#own.get(item.position);
       Object.assign(item, { scores: { ...item.scores, ...own?.scores }, comment: own?.comment ?? item.comment });
       [this.view, this.side, this.#lit, this.#comment.value] = [view, 0, null, item.comment];
@@ -223,7 +230,12 @@ export class RatingRoom {
     if (!item) return;
     this.#own.set(item.position, item);
     const seconds = action.seconds ?? this.clock.take();
-    if (!this.isPreview) this.desk.mark(`rating/${this.study}/items/${item.position}/marks`, { ...action, seconds });
+    if (!this.isPreview) this.desk.mark(this.#pathOf(item), { ...action, seconds });
+  }
+
+  /** @param {ShownItem} item */
+  #pathOf(item) {
+    return `rating/${this.study}/items/${item.position}/marks`;
   }
 
   #saveComment() {

@@ -101,8 +101,14 @@ function decided(card, act) {
     correct: edit.verdict,
   };
   const verdict = verdicts[action] ?? card.verdict;
+  if (edit.keeps_offer != null)
+    return { ...own, offer: null, boxes: [...card.boxes, ...((edit.keeps_offer && card.offer?.boxes) || [])] };
+  if (verdict !== card.verdict && !edit.boxes && card.boxes.length && card.authors?.boxes !== "reader") {
+    const offer = verdict === "absent" ? null : { boxes: card.boxes, think: "", is_another_lesion: false };
+    [own.offer, own.boxes] = [offer, []];
+  } else if (edit.boxes && !card.offer?.is_another_lesion) own.offer = null;
   const words = verdict ? verdictWord(card, verdict) : (edit.candidates?.join(", ") ?? edit.answer ?? card.words);
-  return { ...own, verdict, words, think: edit.think ?? card.think, boxes: edit.boxes ?? card.boxes };
+  return { ...own, verdict, words, think: edit.think ?? card.think, boxes: edit.boxes ?? own.boxes };
 }
 
 /**
@@ -121,6 +127,7 @@ function emptied(card) {
     probability: null,
     boxes: [],
     hedges: [],
+    conflict: [],
     flaw: null,
     first: null,
   };

@@ -38,6 +38,7 @@ export function cardContent(room, card, { number, isSelected, isOpen, progress, 
       h("p", { class: `think ${isStale ? "stale" : ""} ${isWriting && !card.words ? "writing" : ""}` }, prose(card)),
     !card.has_verdict && card.words && h("p", { class: `answer ${isStruckAnswer(card) ? "stale" : ""}` }, card.words),
     h("div", { class: "tags" }, tags(card)),
+    card.offer && offer(room, card, card.offer, isOpen),
     room.showsAuthors && card.id !== null && h("p", { class: "first" }, authorship(card.authors)),
     showsFirst && card.first && earlier("First reading", card.first),
     isSelected && isOpen && card.id !== null && actions(room),
@@ -115,14 +116,7 @@ function tags(card) {
     [card.is_unlisted && "not in the list of findings", ""],
     [card.flaw, "warning"],
     [card.contradicted && "this reasoning argued for another answer", ""],
-    [
-      card.contradicted &&
-        card.verdict === "present" &&
-        card.authors?.boxes === "model" &&
-        card.boxes.length &&
-        "the model's box: drag it, or draw your own with B",
-      "",
-    ],
+    [card.conflict.length && `contradicts what you said of ${card.conflict.join(" and ").toLowerCase()}`, "warning"],
     [card.carried, "change"],
     [card.reason, "own"],
     [card.matters && "matters clinically", "own"],
@@ -130,6 +124,28 @@ function tags(card) {
     [card.is_new && !card.by_reader && "not in the first reading", "change"],
   ];
   return all.flatMap(([text, kind]) => (text ? [h("span", { class: `tag ${kind}` }, String(text))] : []));
+}
+
+/**
+ * @param {Room} room
+ * @param {Card} card
+ * @param {Offer} offered
+ * @param {boolean} isOpen
+ */
+function offer(room, card, { think, is_another_lesion }, isOpen) {
+  const what = is_another_lesion ? "The model also called another, dashed." : "The dashed box is the model's.";
+  return h(
+    "div",
+    { class: "offer" },
+    h("p", {}, h("b", {}, what), " ", think, ` ${isOpen ? "It is not yours unless you keep it." : "It was not kept."}`),
+    isOpen &&
+      h(
+        "div",
+        { class: "actions" },
+        button("Keep", () => room.decideOffer(true, card), { key: "Y" }),
+        button("Drop", () => room.decideOffer(false, card), { key: "⇧Y" }),
+      ),
+  );
 }
 
 /** @param {Room} room */

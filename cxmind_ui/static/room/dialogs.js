@@ -102,6 +102,9 @@ export function signingCautions({ cards, asked, others }) {
     ...cards
       .filter((card) => card.against_first_read)
       .map((card) => `${card.title} is now absent, but you called it present in your first read.`),
+    ...cards
+      .filter((card) => card.conflict.length && card.decision && !card.by_reader)
+      .map((card) => `${card.title} contradicts what you said of ${card.conflict.join(" and ").toLowerCase()}.`),
     ...(isAside
       ? ["The diagnosis is not signed. Unless you have begun it, the case will count as finished without one."]
       : []),

@@ -17,7 +17,7 @@ export class FirstRead {
     this.#room = room;
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
       if (event.key !== "Enter") return;
-      if (this.other.value.trim()) this.#toggle(this.other.value.trim());
+      if (this.other.value.trim()) this.#enter(this.other.value);
       else if (this.findings.size || event.shiftKey) this.commit();
       else toast("Name a finding, or press Shift+Enter to say that there is none.");
       this.other.value = "";
@@ -36,7 +36,7 @@ export class FirstRead {
       h(
         "p",
         { class: "dim" },
-        "The model's reading stays hidden until you commit yours. A box that you draw goes to the finding chosen last.",
+        "The model's reading stays hidden until you commit yours. A box goes to the finding chosen last, and a finding that you do not choose is recorded as absent.",
       ),
       this.#chips,
       field("Another finding", this.other),
@@ -56,7 +56,7 @@ export class FirstRead {
 
   /** With no finding, the reader is saying that there is none. A comment may say otherwise, so then they are asked. */
   commit() {
-    if (this.other.value.trim()) this.findings.set(this.other.value.trim(), []);
+    if (this.other.value.trim()) this.#enter(this.other.value);
     /** @type {NewEdit[]} */
     const findings = [...this.findings].map(([name, boxes]) => ({
       finding: { name, side: null, severity: null, change: null },
@@ -67,13 +67,31 @@ export class FirstRead {
     const submit = () => {
       const { desk } = this.#room;
       const isAside = desk.review?.asked.question.kind !== "diagnosis";
-      desk.act({ action: "first_read", findings, note, nothing_else: !findings.length });
+      desk.act({ action: "first_read", findings, note, nothing_else: true });
       if (isAside) toast("Your first read is stored with this case's diagnosis.");
     };
     this.other.blur();
     if (findings.length || !note) return submit();
     const text = "You have written a comment, but chosen no finding. A comment is not read as a finding.";
     dialog("Commit “no finding”?", [h("p", {}, text)], { label: "Commit", submit, danger: true });
+  }
+
+  /**
+   * Adds a typed finding, or selects it for another box if it is there already.
+   * @param {string} typed
+   */
+  #enter(typed) {
+    const isTyped = (/** @type {string} */ word) => word.toLowerCase() === typed.trim().toLowerCase();
+    const listed = Object.entries(this.#room.desk.session.vocabulary.findings);
+    const name =
+      listed.find(([name, synonyms]) => [name, ...synonyms].some(isTyped))?.[0] ??
+      [...this.findings.keys()].find(isTyped) ??
+      typed.trim();
+    const boxes = this.findings.get(name) ?? [];
+    this.findings.delete(name);
+    this.findings.set(name, boxes);
+    this.#drawChips();
+    this.#room.select(name);
   }
 
   /** @param {string} name */

@@ -18,15 +18,17 @@ export function marksOf({ editor, firstRead }, review) {
   const owners = [
     ...cards.map((card) => {
       const isEdited = card.key === editor?.owner;
+      const isOffered = !isEdited && card.offer?.is_another_lesion === false; // dragging such a box makes it the reader's
       const isDenied = card.kind === "finding" && card.verdict === "absent";
-      const title = card.kind === "yes_no" ? "Evidence" : `${isDenied ? "No " : ""}${card.title}`;
+      const title =
+        card.kind === "yes_no" ? "Evidence" : `${isDenied ? "No " : isOffered ? "Model's " : ""}${card.title}`;
       const name = card.kind === "findings" ? "" : title; // a report's boxes are of several things, so each keeps its label
       const locked = isClosed || card.id === null || (editor !== null && !isEdited);
       return {
         owner: card.key,
         name,
-        boxes: isEdited ? editor.boxes : card.boxes,
-        dashed: card.verdict === "absent",
+        boxes: isEdited ? editor.boxes : isOffered ? (card.offer?.boxes ?? []) : card.boxes,
+        dashed: card.verdict === "absent" || isOffered,
         locked,
       };
     }),
@@ -39,9 +41,15 @@ export function marksOf({ editor, firstRead }, review) {
     })),
     ...(editor?.owner === NEW ? [{ owner: NEW, name: "New", boxes: editor.boxes, dashed: false, locked: false }] : []),
   ];
-  const replaced = cards.flatMap(({ key, title, models_boxes }, position) => {
-    const look = { name: shortened(`Model's ${title}`), number: position + 1, dashed: true, locked: true };
-    return models_boxes.map((box, index) => ({ ...look, owner: MODELS + key, index, box }));
+  const replaced = cards.flatMap(({ key, finding, title, models_boxes, offer }, position) => {
+    const look = {
+      name: shortened(`Model's ${finding?.name ?? title}`),
+      number: position + 1,
+      dashed: true,
+      locked: true,
+    };
+    const others = [...models_boxes, ...(offer?.is_another_lesion ? offer.boxes : [])];
+    return others.map((box, index) => ({ ...look, owner: MODELS + key, index, box }));
   });
   const own = owners.flatMap(({ boxes, name, ...rest }, position) =>
     boxes.map((box, index) => ({
@@ -52,7 +60,16 @@ export function marksOf({ editor, firstRead }, review) {
       number: position + 1,
     })),
   );
-  return [...replaced, ...own];
+  const waiting = (review?.waiting_boxes ?? []).map((box, index) => ({
+    owner: "first read",
+    name: shortened(`Your ${box.label}`),
+    number: 1,
+    dashed: false,
+    locked: true,
+    index,
+    box,
+  }));
+  return [...replaced, ...own, ...waiting];
 }
 
 /** @param {string} name */

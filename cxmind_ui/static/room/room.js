@@ -70,7 +70,11 @@ export class Room {
       "div",
       { class: "placeholder empty", hidden: true },
       h("h2", {}, "Drop chest X-rays here"),
-      h("p", {}, "DICOM, PNG, JPEG or TIFF files, folders or zips. Names, IDs and dates in their headers are not kept."),
+      h(
+        "p",
+        {},
+        "DICOM, PNG, JPEG or TIFF files, folders or zips. Names, IDs and dates in their headers are not kept.",
+      ),
       button("Choose files", () => chooseFiles(desk, false), { class: "primary" }),
     );
     this.viewer.element.append(this.empty);
@@ -203,6 +207,18 @@ export class Room {
     this.#passOn(card);
   }
 
+  /**
+   * @param {boolean} keeps
+   * @param {Card} [card] Without one, it is the nearest card with an offer, at or above the selected one.
+   */
+  decideOffer(keeps, card) {
+    const cards = this.desk.review?.cards ?? [];
+    const above = cards.slice(0, cards.findIndex(({ key }) => key === this.selected) + 1);
+    const id = (card ?? above.findLast(({ offer }) => offer) ?? cards.find(({ offer }) => offer))?.id;
+    if (id && this.#isWritable() && this.mayLeave())
+      this.desk.act({ action: "correct", checkpoints: [id], edit: { keeps_offer: keeps } });
+  }
+
   /** @param {Card[]} [cards] Those that were on screen. */
   acceptAll(cards = this.desk.review?.cards ?? []) {
     const checkpoints = cards.flatMap((card) => (card.id && !card.decision ? [card.id] : []));
@@ -331,13 +347,9 @@ export class Room {
     const { card, editor, firstRead } = this;
     const owner = editor?.owner ?? (firstRead ? this.selected : card?.is_local && card.key);
     const name = firstRead ? owner : card?.finding?.name;
-    // The box that the model offers for a finding that the reader has flipped gives way to the reader's own.
-    const isOffered = !editor && card?.contradicted && card.authors?.boxes === "model";
-    if (owner)
-      this.setBoxes(owner, [
-        ...(isOffered ? [] : this.#boxesOf(owner)),
-        { ...box, label: editor ? "" : (name || "region").toLowerCase() },
-      ]);
+    // A box that the model only offers gives way to the reader's own.
+    const kept = editor || firstRead ? this.#boxesOf(owner || "") : (card?.boxes ?? []);
+    if (owner) this.setBoxes(owner, [...kept, { ...box, label: editor ? "" : (name || "region").toLowerCase() }]);
     else if (firstRead) toast("Choose a finding first, then draw its box.");
     else if (this.#isWritable()) this.add({ boxes: [box] });
     else toast("Reopen the review to change it.");

@@ -145,7 +145,10 @@ export class TracePanel {
           "dim",
         ],
         [untrained.length && `This model was not trained for ${untrained.join(" or ")}.`, "caution"],
-        [open.images.length > most && `The model is given only the first ${most === 1 ? "image" : `${most} images`}.`, "caution"],
+        [
+          open.images.length > most && `The model is given only the first ${most === 1 ? "image" : `${most} images`}.`,
+          "caution",
+        ],
         [
           model.film_only && Object.values(open.notes).some(Boolean) && "This model does not read the notes.",
           "caution",

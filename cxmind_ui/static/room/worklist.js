@@ -121,11 +121,11 @@ export class WorklistPanel {
   /** @param {CaseView} open */
   #describe(open) {
     const room = this.#room;
-    const comment = () =>
-      writeComment(open.id, {
-        review: room.desk.review?.id,
-        card: room.desk.review?.cards.find(({ key, id }) => id && key === room.selected),
-      });
+    const comment = () => {
+      const cards = room.desk.review?.cards ?? [];
+      const index = cards.findIndex(({ key, id }) => id && key === room.selected);
+      writeComment(open.id, { review: room.desk.review?.id, card: cards[index], number: index + 1 });
+    };
     const patient = [open.age !== null && `${open.age} y`, open.sex].filter(Boolean).join(" ");
     const notes = NOTES.filter(([name]) => open.notes[name]);
     const warnings = new Set(open.images.flatMap((image) => image.facts.warnings));

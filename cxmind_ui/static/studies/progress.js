@@ -1,7 +1,7 @@
 /** A launched study: its progress, its readers, other installs, and its log. Nothing here depends on an arm. */
 
 import { post, request, upload } from "../api.js";
-import { button, check, download, field, h, pickFile, plural, section, select, table, when } from "../dom.js";
+import { button, check, day, download, field, h, pickFile, plural, section, select, table, when } from "../dom.js";
 import { activeReaders } from "../people/choosing.js";
 import { complain, dialog, toast } from "../popups.js";
 
@@ -46,6 +46,12 @@ function head(page, view) {
   const { id, state, design, cases_hash, used_erased_patient } = view.study;
   const active = view.progress.filter(({ reader }) => reader.standing === "active");
   const left = active.reduce((sum, { items, finished }) => sum + items - finished, 0);
+  const waiting = Object.values(view.waiting_until).sort();
+  const washout = waiting.length
+    ? ` ${plural(waiting.length, "reader")} in the washout: waiting until ${day(waiting[waiting.length - 1])} for the second session.`
+    : "";
+  const { hypothesis } = design;
+  const aim = hypothesis?.margin ? `is non-inferior, by a margin of ${hypothesis.margin}` : "is superior";
   const ask = (/** @type {string} */ step, /** @type {string} */ label, /** @type {string} */ text) =>
     button(
       label,
@@ -60,7 +66,7 @@ function head(page, view) {
       ask(
         "close",
         "Close the study",
-        `Readers can no longer rate; ${plural(left, "item")} left unfinished. It can be reopened until it is unblinded.`,
+        `Readers can no longer rate; ${plural(left, "item")} left unfinished.${washout} It can be reopened until it is unblinded.`,
       ),
     state === "closed" && button("Reopen", () => page.take("reopen").catch(complain)),
     state === "closed" &&
@@ -76,6 +82,9 @@ function head(page, view) {
     plural(real, "case"),
     plural(design.arms.length, "arm"),
     design.rubric.title,
+    design.readers_per_case ? `${plural(design.readers_per_case, "reader")} a case` : "fully crossed",
+    design.rubric.kind === "aided" &&
+      (design.washout_days ? `crossover, with a washout of ${plural(design.washout_days, "day")}` : "sequential"),
     `design ${view.design_hash.slice(0, 12)}`,
     `cases ${cases_hash?.slice(0, 12)}`,
   ];
@@ -83,7 +92,14 @@ function head(page, view) {
     "section",
     {},
     h("header", {}, h("h2", {}, design.title, " ", h("span", { class: "tag own" }, state)), actions),
-    h("p", { class: "dim" }, facts.join(" · ")),
+    h("p", { class: "dim" }, facts.filter(Boolean).join(" · ")),
+    hypothesis &&
+      h(
+        "p",
+        {},
+        h("b", {}, "Hypothesis: "),
+        `aided ${hypothesis.measure.replace("auc", "AUC")} for ${design.rubric.criteria[0].name} ${aim}.`,
+      ),
     state !== "unblinded" &&
       h("p", { class: "dim" }, "The arms' results stay hidden until the study is closed and unblinded."),
     used_erased_patient &&
@@ -122,7 +138,9 @@ function progressRows(page, view) {
         ? reader.standing
         : !reader.is_usable
           ? "deactivated"
-          : !reader.consented_at && "not begun";
+          : view.waiting_until[reader.user_id]
+            ? `waiting until ${day(view.waiting_until[reader.user_id])}`
+            : !reader.consented_at && "not begun";
       const actions = [
         state === "running" &&
           button("Replace", () => addReader(page, view, reader).catch(complain), { class: "quiet" }),
@@ -164,9 +182,14 @@ async function addReader(page, view, leaving) {
     (leaving.standing === "excluded"
       ? `The ratings of ${leaving.name} are left out, so the new reader gets all of their cases.`
       : `${leaving.name} is withdrawn, and their ratings so far count. The new reader gets every case that they have not finished.`);
+  const caution =
+    leaving &&
+    leaving.standing !== "excluded" &&
+    view.study.design.rubric.kind === "aided" &&
+    `A reader needs two cases with the finding and two without it to be analysed, so the new reader may be left out of the AUC. To give them every case, first withdraw ${leaving.name} with their ratings left out.`;
   dialog(
     leaving ? `Replace ${leaving.name}` : "Add a reader",
-    [field("New reader", who), h("p", { class: "dim" }, text)],
+    [field("New reader", who), h("p", { class: "dim" }, text), caution && h("p", { class: "caution" }, caution)],
     { label: leaving ? "Replace" : "Add", submit },
   );
 }
@@ -198,7 +221,7 @@ function installs(page, { study, returns }) {
     return section("The lead centre", [send], h("p", { class: "dim" }, text));
   }
   const merge = async (/** @type {File} */ file) => {
-    toast(`Merged ${plural(await page.change((path) => upload(`${path}/returns/files`, file)), "line")} of ratings.`);
+    toast(await page.change((path) => upload(`${path}/returns/files`, file)));
   };
   const actions = [
     button("Download the protocol", () =>

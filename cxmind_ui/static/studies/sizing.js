@@ -7,9 +7,9 @@ import { dialog, messageOf } from "../popups.js";
 
 /** @type {[string, string, number][]} */
 const FIGURES = [
-  ["effect", "Difference in AUC, plus any margin", 0.05],
+  ["effect", "Difference, plus any margin", 0.05],
   ["power", "Power", 0.8],
-  ["auc", "The readers' usual AUC", 0.85],
+  ["usual", "The readers' usual value", 0.85],
   ["prevalence", "Share of cases with the finding", 0.5],
   ["correlation", "Correlation of a reader's two reads", 0.6],
   ["reader_spread", "SD of the difference over readers", 0.02],
@@ -23,6 +23,14 @@ export function askSize(studies) {
     .filter(({ state }) => state === "unblinded")
     .map(({ id, title }) => /** @type {[string, string]} */ ([String(id), title]));
   const pilot = select([["", "None: the assumptions below"], ...pilots], "");
+  const measure = select(
+    [
+      ["auc", "AUC"],
+      ["sensitivity", "Sensitivity"],
+      ["specificity", "Specificity"],
+    ],
+    "auc",
+  );
   const [assumed, answer] = [
     h("div", { class: "fields" }, fields.slice(2)),
     h("div", { role: "status", class: "scrolling" }),
@@ -32,7 +40,7 @@ export function askSize(studies) {
     const figures = Object.fromEntries(inputs.map(({ name, value }) => [name, Number(value)]));
     try {
       /** @type {Size[]} */
-      const sizes = await post("sizes", { figures, pilot: Number(pilot.value) || null });
+      const sizes = await post("sizes", { figures, measure: measure.value, pilot: Number(pilot.value) || null });
       fill(
         answer,
         table(
@@ -52,7 +60,7 @@ export function askSize(studies) {
   const form = h(
     "div",
     { class: "stack", oninput },
-    h("div", { class: "fields" }, fields.slice(0, 2), field("Pilot study", pilot)),
+    h("div", { class: "fields" }, field("Measure", measure), fields.slice(0, 2), field("Pilot study", pilot)),
     assumed,
   );
   dialog("Readers and cases needed", [form, answer, note], { wide: true });

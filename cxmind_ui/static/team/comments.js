@@ -1,16 +1,17 @@
 /** Comments and tags on a case. */
 
 import { newKey, post } from "../api.js";
-import { button, check, field, h, select, when } from "../dom.js";
+import { button, check, field, h, link, select, when } from "../dom.js";
+import { caseLink } from "../place.js";
 import { complain, dialog } from "../popups.js";
 
 const USUAL_TAGS = ["teaching case", "failure mode", "poor quality"];
 
 /**
  * @param {number} caseId
- * @param {{review?: number, card?: Card, thread?: number, mayReturn?: boolean}} [on]
+ * @param {{review?: number, card?: Card, number?: number, thread?: number, mayReturn?: boolean, isReturn?: boolean}} [on]
  */
-export function writeComment(caseId, { review, card, thread, mayReturn } = {}) {
+export function writeComment(caseId, { review, card, number, thread, mayReturn, isReturn } = {}) {
   const [key, text, returns] = [
     newKey(),
     h("textarea", { rows: 4, required: true, maxlength: 4000, autofocus: true }),
@@ -28,17 +29,25 @@ export function writeComment(caseId, { review, card, thread, mayReturn } = {}) {
     const about = {
       review_id: review ?? null,
       step: card?.title ?? "",
+      number: number ?? 0,
       box: on.value ? boxes[Number(on.value)] : null,
     };
-    return post(`cases/${caseId}/comments`, { key, text: text.value, about, thread, returns: returns.checked });
+    return post(`cases/${caseId}/comments`, {
+      key,
+      text: text.value,
+      about,
+      thread,
+      returns: isReturn || returns.checked,
+    });
   };
   const body = [
-    field("Comment", text),
+    field(isReturn ? "Why should the reader look again?" : "Comment", text),
     boxes.length > 0 && field("On", on),
     mayReturn && check("Return the case to its reader", returns),
     h("p", { class: "dim" }, "Comments are for people. They are never trained on or exported."),
   ];
-  dialog(thread ? "Reply" : `Comment on ${card?.title ?? "this case"}`, body, { label: "Send", submit });
+  const title = isReturn ? "Return to the reader" : thread ? "Reply" : `Comment on ${card?.title ?? "this case"}`;
+  dialog(title, body, { label: isReturn ? "Return the case" : "Send", submit });
 }
 
 /**
@@ -67,7 +76,7 @@ export function threads({ case: { id }, comments, reads }, point) {
         h(
           "div",
           { class: "tags" },
-          on && h("span", { class: "tag" }, on),
+          on && h("span", { class: "tag" }, link(commentLink(first), on)),
           first.returned_to && h("span", { class: "tag warning" }, "returned to its reader"),
         ),
         [first, ...comments.filter((one) => one.thread === first.id)].map(said),
@@ -80,6 +89,11 @@ export function threads({ case: { id }, comments, reads }, point) {
         ),
       );
     });
+}
+
+/** @param {CaseComment} comment */
+export function commentLink({ case_id, about: { review_id, number } }) {
+  return review_id ? (number ? caseLink(case_id, review_id, number) : caseLink(case_id, review_id)) : caseLink(case_id);
 }
 
 /** @param {CaseView} open */

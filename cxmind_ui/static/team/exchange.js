@@ -36,11 +36,17 @@ export async function exportResults({ batches, has_pacs }) {
       );
       return toast(await answer.json());
     }
-    const answer = await request(withQuery("results/files", { ...form.value(), format: format.value, with_notes: notes.checked }), sent);
+    const answer = await request(
+      withQuery("results/files", { ...form.value(), format: format.value, with_notes: notes.checked }),
+      sent,
+    );
     download(`reviews-${format.value}.zip`, await answer.blob());
     return toast(`Exported ${answer.headers.get("X-Tally")}.`);
   };
-  dialog("Export signed diagnoses", [field("As", format), form.fields, keyField, notesField], { label: "Export", submit });
+  dialog("Export signed diagnoses", [field("As", format), form.fields, keyField, notesField], {
+    label: "Export",
+    submit,
+  });
 }
 
 /**
@@ -48,16 +54,39 @@ export async function exportResults({ batches, has_pacs }) {
  * @param {() => unknown} [done]
  */
 export function importBoxes(target = {}, done = () => {}) {
-  const file = h("input", { type: "file", accept: ".json,.csv,.tsv,.xlsx", required: true });
+  const file = h("input", { type: "file", accept: ".json,.xml,.csv,.tsv,.xlsx", required: true });
   const key = h("input", { type: "file", accept: ".csv" });
+  const title = target.arm ? "Boxes as this arm's outputs" : "Boxes as the reference";
   const submit = async () => {
     const parts = [key.files?.[0] ?? new Blob(), file.files?.[0] ?? new Blob()];
-    toast(await upload(withQuery("boxes/files", { ...target, key_bytes: parts[0].size }), new File(parts, "boxes")));
-    await done();
+    const send = (/** @type {string} */ path, confirmed = false) =>
+      upload(withQuery(path, { ...target, key_bytes: parts[0].size, confirmed }), new File(parts, "boxes"));
+    /** @type {BoxPreview} */
+    const { summary, remarks, consequences, picture } = await send("boxes/preview/files");
+    const store = async () => {
+      toast(await send("boxes/files", Boolean(consequences)));
+      await done();
+    };
+    const shown = [
+      h("p", {}, `${summary} Check that these lie where they should.`),
+      h("img", {
+        class: "contact-sheet",
+        src: `data:image/jpeg;base64,${picture}`,
+        alt: "Some of the boxes on their films",
+      }),
+      remarks.map((remark) => h("p", { class: "dim" }, remark)),
+      consequences && h("p", { class: "caution" }, consequences),
+    ];
+    dialog(title, shown, {
+      label: consequences ? "Replace" : "Store",
+      submit: store,
+      danger: Boolean(consequences),
+      wide: true,
+    });
   };
   const body = [
-    field("COCO JSON, or a table with image, finding, x, y, width and height", file),
-    field("The import's list or key table, if the images go by their files' names", key),
+    field("A table, COCO JSON, or an export of CVAT, Label Studio or Roboflow", file),
+    field("The import's key table, if its films are not found by their names", key),
   ];
-  dialog(target.arm ? "Boxes as this arm's outputs" : "Boxes as the reference", body, { label: "Import", submit });
+  dialog(title, body, { label: "Preview", submit });
 }

@@ -7,6 +7,7 @@ import { following } from "../following.js";
 import { caseLink, casesLink } from "../place.js";
 import { complain, dialog, toast } from "../popups.js";
 import { askWhereTo, editRules } from "./assigning.js";
+import { commentLink } from "./comments.js";
 import { exportResults, importBoxes } from "./exchange.js";
 import { askForReport, downloadRelease, newRelease, saveReport, showAgreement } from "./results.js";
 
@@ -84,7 +85,7 @@ function waiting({ skips, threads }) {
     ),
   ]);
   const asked = threads.map((one) => [
-    link(caseLink(one.case_id), caseNumber(one.case_id)),
+    link(commentLink(one), [caseNumber(one.case_id), one.about.step].filter(Boolean).join(" ")),
     one.author,
     when(one.created_at),
     one.text.slice(0, 200),
@@ -133,7 +134,17 @@ function batchCard(batch) {
     const move = async (/** @type {number | null} */ to) =>
       toast(`Moved ${plural(await post(`batches/${id}/move`, { reader: share.user_id, to }), "case")}.`);
     return [
-      share.name,
+      h(
+        "div",
+        { class: "row" },
+        share.name,
+        !share.is_active &&
+          h(
+            "span",
+            { class: "tag warning" },
+            open && !closed_at ? `deactivated, with ${open} unsigned` : "deactivated",
+          ),
+      ),
       h("progress", { value: share.signed, max: share.assigned, "aria-label": share.name }),
       `${share.signed} of ${share.assigned} signed${share.skipped ? `, ${share.skipped} skipped` : ""}`,
       !closed_at &&
@@ -169,7 +180,7 @@ function releases(team) {
     one.name,
     day(one.created_at),
     [one.batch, one.period].filter(Boolean).join(", ") || "all",
-    `${plural(one.examples, "example")}, ${plural(one.pairs, "pair")}`,
+    `${plural(one.examples, "example")}, ${plural(one.pairs, "pair")}${one.erased ? `; ${one.erased} erased since` : ""}`,
     Object.entries(one.left_out)
       .flatMap(([why, count]) => (count ? [`${count} ${why.replace("_", " ")}`] : []))
       .join(", "),

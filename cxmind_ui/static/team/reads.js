@@ -8,6 +8,7 @@ import { closeDialogs, complain, dialog, messageOf } from "../popups.js";
 import { colourOf } from "../viewer/drawing.js";
 import { Viewer } from "../viewer/viewer.js";
 import { tagChips, threads, writeComment } from "./comments.js";
+import { settle } from "./settling.js";
 
 /** @import { Desk } from "../desk.js" */
 
@@ -27,6 +28,8 @@ export class ReadsView {
   /** @type {number[]} The case, and perhaps a review and a step's number. */
   #place = [];
   #problem = "";
+  /** @type {Set<number>} The reviews that are unfolded. */
+  #unfolded = new Set();
 
   /**
    * @param {Desk} desk
@@ -41,7 +44,8 @@ export class ReadsView {
   /** @param {number[]} place */
   async load(place) {
     const isNew = place.join() !== this.#place.join();
-    if (place[0] !== this.#place[0]) [this.#finding, this.#pointed, this.#reads, this.#problem] = ["", null, undefined, ""];
+    if (place[0] !== this.#place[0])
+      [this.#finding, this.#pointed, this.#reads, this.#problem] = ["", null, undefined, ""];
     this.#place = place;
     if (!this.#reads) this.#draw();
     try {
@@ -50,6 +54,12 @@ export class ReadsView {
       if (!isRefusal(error)) throw error;
       if (this.#reads && this.element.checkVisibility()) closeDialogs();
       [this.#reads, this.#problem] = [undefined, messageOf(error)];
+    }
+    const [, review, number] = place;
+    if (isNew && review) {
+      this.#unfolded.add(review);
+      this.#pointed =
+        this.#reads?.comments.find(({ about }) => about.review_id === review && about.number === number) ?? null;
     }
     this.#draw();
     if (isNew) this.#panel.querySelector(".linked")?.scrollIntoView({ block: "center" });
@@ -106,6 +116,9 @@ export class ReadsView {
         )
         .flatMap((card) => card.boxes.map((box, index) => ({ card, box, index })))
         .concat(
+          Object.entries(read.cards.length ? {} : (read.unaided?.votes ?? {})).flatMap(([title, { boxes }]) =>
+            boxes.map((box, index) => ({ card: { ...read.cards[0], key: title, title }, box, index })),
+          ),
           pointed?.box && pointed.review_id === read.id
             ? [{ card: { ...read.cards[0], key: "comment", title: "Comment" }, box: pointed.box, index: 0 }]
             : [],
@@ -160,20 +173,25 @@ export class ReadsView {
       ),
     );
     const rows = [...new Set([...differences.map((one) => one.finding), ...named])].map((name) => {
+      const tie = ties.find(({ question, step }) => question.kind === "diagnosis" && step.subject === name);
       const kinds = differences.filter((one) => one.finding === name).map((one) => one.kind);
       const show = () => {
         this.#finding = this.#finding === name ? "" : name;
         this.#draw();
       };
-      const choices = signed.filter((read) => read.opinion.votes[name]?.boxes.length);
-      const ruling =
+      const choices = signed.filter((read) => read.opinion.votes[name]?.verdict === "present");
+      const [ruled, step] = [settled[name], /** @type {Step} */ ({ kind: "finding", subject: name })];
+      const taken = choices.find(({ id }) => id === ruled?.review_id);
+      const words = ruled && [ruled.verdict, taken?.opinion.votes[name].side].filter(Boolean).join(", ");
+      const ruling = [
         this.#isCoordinator && is_open
-          ? button(
-              settled[name] ?? "Settle…",
-              () => settle(open.id, name, { kind: "finding", subject: name }, choices),
-              { class: !settled[name] && kinds.length > 0 && "primary" },
-            )
-          : settled[name];
+          ? button(words || "Settle…", () => settle(open.id, name, step, choices, { ruled }), {
+              class: (tie || (!ruled && kinds.length > 0)) && "primary",
+            })
+          : words,
+        ruled && h("p", { class: "dim" }, `${taken ? `as ${taken.reader} has it, ` : ""}by ${ruled.by}`),
+        ruled && tie && h("p", { class: "caution" }, `still open: ${tie.kinds.join(", ")}`),
+      ];
       return [
         h(
           "div",
@@ -186,23 +204,36 @@ export class ReadsView {
           h("p", { class: "caution" }, kinds.join(", ")),
         ),
         ...signed.map((read) => cell(read, name)),
-        ruling,
+        h("div", {}, ruling),
       ];
     });
     const grid = table(["Finding", ...signed.map(({ reader }) => reader), "Settled"], rows);
     for (const [index, { number }] of signed.entries()) grid.querySelectorAll("th")[index + 1].prepend(swatch(number));
-    const others = ties.map(({ title, question, step, votes }) =>
-      h(
-        "p",
-        {},
-        h("b", {}, `${title} `),
-        Object.entries(votes)
-          .map((pair) => pair.join(": "))
-          .join(", "),
-        " ",
-        this.#isCoordinator && button("Settle…", () => settle(open.id, title, step, [], question)),
-      ),
-    );
+    const others = ties
+      .filter(({ question }) => question.kind !== "diagnosis")
+      .map(({ title, question, step, votes }) =>
+        h(
+          "p",
+          {},
+          h("b", {}, `${title} `),
+          Object.entries(votes)
+            .map((pair) => pair.join(": "))
+            .join(", "),
+          " ",
+          this.#isCoordinator &&
+            button("Settle…", () =>
+              settle(
+                open.id,
+                title,
+                step,
+                reads.filter(
+                  (read) => read.reader in votes && JSON.stringify(read.question) === JSON.stringify(question),
+                ),
+                { question },
+              ),
+            ),
+        ),
+      );
     const none = h(
       "p",
       { class: "dim" },
@@ -245,7 +276,9 @@ export class ReadsView {
         h(
           "td",
           {},
-          button("Comment", () => writeComment(id, { review: read.id, card, mayReturn }), { class: "quiet" }),
+          button("Comment", () => writeComment(id, { review: read.id, card, number: index + 1, mayReturn }), {
+            class: "quiet",
+          }),
         ),
       ),
     );
@@ -266,12 +299,17 @@ export class ReadsView {
       "div",
       { class: "row" },
       link(caseLink(id, read.id), "Link to this review"),
-      mayReturn && button("Return to reader…", () => writeComment(id, { review: read.id, mayReturn })),
+      mayReturn && button("Return to reader…", () => writeComment(id, { review: read.id, isReturn: true })),
     );
+    const ontoggle = (/** @type {ToggleEvent} */ { newState }) =>
+      newState === "open" ? this.#unfolded.add(read.id) : this.#unfolded.delete(read.id);
+    const unaided =
+      read.unaided &&
+      h("p", {}, h("b", {}, "First read: "), Object.keys(read.unaided.votes).join(", ") || "no finding");
     return h(
       "section",
       { class: review === read.id && !step && "linked" },
-      h("details", { open: review === read.id }, summary, h("table", {}, rows), actions),
+      h("details", { open: this.#unfolded.has(read.id), ontoggle }, summary, unaided, h("table", {}, rows), actions),
     );
   }
 }
@@ -288,41 +326,15 @@ function swatch(number) {
 function cell({ opinion, first }, name) {
   const said = (/** @type {Opinion} */ { votes, nothing_else, undecided }) =>
     votes[name]
-      ? [SIGNS[votes[name].verdict], votes[name].side].filter(Boolean).join(", ")
+      ? [SIGNS[votes[name].verdict], votes[name].side, votes[name].severity, votes[name].change]
+          .filter(Boolean)
+          .join(", ")
       : nothing_else && !undecided.includes(name)
         ? "absent"
         : "not named";
   const was =
     first && said(first) !== said(opinion) && h("p", { class: "caution" }, `first: ${said(first).toLowerCase()}`);
   return h("div", { class: opinion.votes[name]?.verdict === "present" ? "named" : "dim" }, said(opinion), was);
-}
-
-/**
- * @param {number} caseId
- * @param {string} title
- * @param {Step} step
- * @param {ReadView[]} boxed The reviews whose boxes could stand.
- * @param {Question} [question]
- */
-function settle(caseId, title, step, boxed, question) {
-  const verdict = select([["", "Choose…"], "present", "absent", "unsure"], "", { required: true, autofocus: true });
-  const whose = select(
-    [["", "Leave open"], ...boxed.map(({ id, reader }) => /** @type {[string, string]} */ ([String(id), reader]))],
-    "",
-  );
-  const submit = () =>
-    post(`cases/${caseId}/settle`, {
-      step,
-      question,
-      verdict: verdict.value,
-      review: (verdict.value === "present" && Number(whose.value)) || null,
-    });
-  const note = h("p", { class: "dim" }, "Studies, evaluation and training use this in place of the readers' votes.");
-  dialog(
-    `Settle ${title}`,
-    [field("It is", verdict), boxed.length > 0 && field("If present, whose side and boxes are right?", whose), note],
-    { label: "Settle", submit },
-  );
 }
 
 /**

@@ -3,7 +3,6 @@
 import { get, post, request, withQuery } from "../api.js";
 import { check, day, download, field, h, select, table } from "../dom.js";
 import { dialog, toast } from "../popups.js";
-import { activePeople } from "./assigning.js";
 
 /**
  * @param {string} path
@@ -38,7 +37,9 @@ export async function showAgreement(batch) {
  */
 export async function selectionForm(batches) {
   const batch = select([["", "Any"], ...batches.map(({ name }) => name)], "");
-  const reader = select([["", "Any"], ...(await activePeople()).map(({ name }) => name)], "");
+  /** @type {People} */
+  const { people } = await get("people");
+  const reader = select([["", "Any"], ...people.map(({ name }) => name)], "");
   const [since, until] = [h("input", { type: "date" }), h("input", { type: "date" })];
   return {
     fields: [
@@ -83,7 +84,14 @@ export function downloadRelease({ name, created_at }, profiles) {
   ];
   const notes = h("input");
   const submit = () =>
-    save(withQuery(`releases/${name}`, { format: format.value, profile: profile.value, with_notes: notes.checked }), `${name}.zip`);
+    save(
+      withQuery(`releases/${name}`, { format: format.value, profile: profile.value, with_notes: notes.checked }),
+      `${name}.zip`,
+    );
   const fields = h("div", { class: "fields" }, field("Format", format), field("Model family", profile));
-  dialog(`${name}, of ${day(created_at)}`, [fields, check("Include the clinical notes, which may name people", notes)], { label: "Download", submit });
+  dialog(
+    `${name}, of ${day(created_at)}`,
+    [fields, check("Include the clinical notes, which may name people", notes)],
+    { label: "Download", submit },
+  );
 }

@@ -129,7 +129,9 @@ function measure(pane, start, kind) {
     },
     end() {
       if (kind === "ratio" && pane.drawing.length < 2) return;
-      const kept = viewer.measurements.filter((one) => kind === "length" || one.kind !== kind || one.image !== pane.index);
+      const kept = viewer.measurements.filter(
+        (one) => kind === "length" || one.kind !== kind || one.image !== pane.index,
+      );
       const all = [...kept, ...pane.drawing];
       viewer.use("window");
       viewer.measure(all);

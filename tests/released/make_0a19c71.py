@@ -1,7 +1,7 @@
 """Makes 0a19c71.zip: what that release stores, and what it says of it.
 
-Run it in a checkout of that commit, as `PYTHONPATH=. python make.py OUT.zip`. It uses that commit's own modules, so it
-does not run on any later one. The films are noise, and the reviews and the ratings are simulated.
+Run it in a checkout of that commit, as `PYTHONPATH=. python make_0a19c71.py OUT.zip`. It uses that commit's own
+modules, so it does not run on any later one. The films are noise, and the reviews and the ratings are simulated.
 """
 
 import contextlib

@@ -1,0 +1,1 @@
+"""Boxes from annotation programs and public data sets."""

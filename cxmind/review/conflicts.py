@@ -1,0 +1,51 @@
+"""Where a model's later steps contradict what the reader has said."""
+
+from collections.abc import Iterator
+
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.mentions import affirmed, find_mentions
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.review.entries import Entry
+from cxmind.review.state import Review
+
+
+def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, ...]]:
+    """For each step whose model-written words deny what the reader affirmed earlier, or the reverse, those findings."""
+    said, found = dict[str, bool](), {}
+    for step, entry in review.entries.items():
+        if said and (
+            names := tuple(name for name, value in _models_claims(entry, vocabulary) if said.get(name, value) != value)
+        ):
+            found[step] = tuple(dict.fromkeys(names))
+        if entry.model_version is None:
+            said |= _readers_claims(review, entry, vocabulary)
+    return found
+
+
+def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
+    """A step that tests a finding names it before it comes to a verdict, so only that verdict is its claim on it."""
+    checkpoint, step = entry.checkpoint, entry.step
+    think = checkpoint.think if entry.reasoning_stands and not entry.reader_reasoning else ""
+    answer = checkpoint.answer if entry.model_version and step.is_free_text else ""
+    for name, mention in find_mentions(f"{think}\n{answer}", vocabulary).items():
+        if name != step.subject:
+            yield name, mention.is_present
+    if (
+        entry.model_version
+        and step.kind is StepKind.FINDING
+        and checkpoint.verdict in (Verdict.PRESENT, Verdict.ABSENT)
+    ):
+        yield step.subject, checkpoint.verdict is Verdict.PRESENT
+
+
+def _readers_claims(review: Review, entry: Entry, vocabulary: Vocabulary) -> dict[str, bool]:
+    """To take a finding out of a text that affirmed it is to deny it."""
+    checkpoint, step = entry.checkpoint, entry.step
+    if step.kind is StepKind.FINDING:
+        return {} if checkpoint.verdict is Verdict.UNSURE else {step.subject: checkpoint.verdict is Verdict.PRESENT}
+    first = review.first.trace.written.get(step)
+    if not step.is_free_text or entry.struck or (first and first.answer == checkpoint.answer):
+        return {}
+    removed = dict.fromkeys(affirmed(first.answer, vocabulary) if first else (), False)
+    return removed | {name: one.is_present for name, one in find_mentions(checkpoint.answer, vocabulary).items()}

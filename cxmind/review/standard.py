@@ -1,0 +1,64 @@
+"""The reference standard: the one rule for what is true of a case, for studies, promotion and every figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cxmind.cases.records import Case
+from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import StepKind
+from cxmind.review.merging import majority
+from cxmind.review.signatures import Opinion
+from cxmind.review.store.reviews import rulings
+from cxmind.review.store.summaries import diagnoses_of
+from cxmind.workspace.workspace import Workspace
+
+
+class Basis(StrEnum):
+    """Where a verdict of the standard comes from, in the order of precedence."""
+
+    RULED = "adjudicated review"
+    IMPORTED = "imported reference"
+    READ_FIRST = "read-first review"
+    REVIEWED = "ordinary review"  # made with the model in view, so it flatters that model
+
+
+@dataclass(frozen=True)
+class Known:
+    is_present: bool
+    basis: Basis
+
+
+Standard = dict[str, Known]
+
+
+def standard_of(workspace: Workspace, case: Case) -> Standard:
+    """What is known of each finding. One that nobody assessed, or that was ruled unsure, is left out.
+
+    The caller has checked access, and has brought the summaries up to date with `catch_up`.
+    """
+    signed = [one for one in diagnoses_of(workspace, case.id) if one.is_standing]
+    listed = list(load_vocabulary(workspace.folder).findings)
+    ruled = {
+        step.subject: ruling.verdict
+        for step, ruling in rulings(workspace, case.id, Question()).items()
+        if step.kind is StepKind.FINDING
+    }
+    sources = {
+        Basis.REVIEWED: _majorities([one.latest for one in signed], listed),
+        Basis.READ_FIRST: _majorities([one.unaided for one in signed if one.unaided], listed),
+        Basis.IMPORTED: case.reference.verdicts,
+        Basis.RULED: {name: verdict is Verdict.PRESENT for name, verdict in ruled.items()},
+    }
+    known = {
+        name: Known(is_present, basis) for basis, verdicts in sources.items() for name, is_present in verdicts.items()
+    }
+    return {name: one for name, one in known.items() if ruled.get(name) is not Verdict.UNSURE}
+
+
+def _majorities(opinions: Sequence[Opinion], listed: Sequence[str]) -> dict[str, bool]:
+    names = dict.fromkeys((*listed, *(name for opinion in opinions for name in opinion.votes))) if opinions else ()
+    verdicts = {name: majority([opinion.verdict(name) for opinion in opinions]) for name in names}
+    return {name: one is Verdict.PRESENT for name, one in verdicts.items() if one in (Verdict.PRESENT, Verdict.ABSENT)}
