@@ -14,14 +14,14 @@ from statistics import fmean, stdev
 import torch
 
 from cxmind.models.options import ModelOptions
-from cxmind.models.readout import Readout
+from cxmind.models.starter.readout import Readout
 from cxmind.models.versions import resolve
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.regions import LUNGS
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import NIH_FINDINGS, Sample, file_pictures
 from evaluation.metrics import matched_iou
@@ -62,7 +62,7 @@ def main(cxr: Path, out: Path) -> None:
     rest = [at for at, one in enumerate(films) if one.split == "train" and one.patient not in patients]
 
     def overlaps(readout: Readout) -> list[float]:
-        seen = ((readout.sight(patches[at].float()), boxes_of(films[at])) for at in tests)
+        seen = ((readout.detect(patches[at].float()), boxes_of(films[at])) for at in tests)
         return [matched_iou(sight.boxes[name], boxes) for sight, truth in seen for name, boxes in truth.items()]
 
     torch.manual_seed(0)

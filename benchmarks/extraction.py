@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import seconds, show
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.mentions import affirmed
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.rows import Row, csv_rows
 
 # Open-i indexes consolidation apart from airspace disease, so it is left out.

@@ -14,25 +14,24 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.common import show, split_rows
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.tracing import guide_for, read_guided
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 
 FINDINGS = ("Atelectasis", "Cardiomegaly", "Effusion", "Mass", "Nodule", "Pneumothorax")
 
 
-def readings(files: list[Path], precision: Precision) -> tuple[list[list[float | None]], set[tuple[int, str]]]:
+def readings(files: list[Path], precision: Precision) -> tuple[list[list[float]], set[tuple[int, str]]]:
     """Each film's probabilities, and each verdict of the traces with its film."""
     model = open_model(ModelOptions(device="cpu", precision=precision), None, print)
     probabilities, verdicts = [], set[tuple[int, str]]()
     for index, file in enumerate(files):
-        guide = guide_for(model, load_vocabulary(), render(read_file(file)), Question())
-        probabilities.append(guide.estimates.probabilities([Step(StepKind.FINDING, name) for name in FINDINGS]))
+        request = request_for(load_vocabulary(), render(read_file(file)), Question())
+        probabilities.append([score.probability for score in model.scores(request, FINDINGS).values()])
         if index % 8 == 0:
-            verdicts |= {(index, checkpoint.answer) for checkpoint in read_guided(guide).checkpoints[1:-1]}
+            verdicts |= {(index, checkpoint.answer) for checkpoint in read_whole(model, request).checkpoints[1:-1]}
     return probabilities, verdicts
 
 

@@ -27,10 +27,10 @@ from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
 from cxmind.models.adapting import Lesson, adapt
 from cxmind.models.calibration import Calibration, logit
-from cxmind.models.model import local_model, open_model
+from cxmind.models.opening import open_reasoner, open_version
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import STARTER, STARTERS, ModelVersion, Scope, resolve
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.heedless import heedless
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
@@ -85,7 +85,7 @@ class Flywheel:
     def replay(self) -> None:
         """The five readers, and a careless sixth. A case's number is its place among the training films."""
         workspace = Workspace(self.out / "replay")
-        replay = Replay(workspace, open_model(ModelOptions(PARENT), workspace, print))
+        replay = Replay(workspace, open_reasoner(ModelOptions(PARENT), workspace, print))
         for count, sample in enumerate(self.train, 1):
             film, identity = read_radiograph(Path(sample.context.images[0].content).read_bytes())
             row = CaseRow(patient=sample.patient, split=Split.TRAIN)
@@ -99,7 +99,7 @@ class Flywheel:
         (self.out / f"{parent}.json").write_text(json.dumps(self.served(resolve(parent), self.test + self.train)))
 
     def served(self, version: ModelVersion, films: list[Sample]) -> dict[str, dict[str, float]]:
-        model = local_model(version, ModelOptions(), None, print)
+        model = open_version(version, ModelOptions(), None, print)
         raw = list(raw_probabilities(model, VOCABULARY, file_pictures, films).values())
         return {film.id: own for film, own in zip(films, raw, strict=True)}
 

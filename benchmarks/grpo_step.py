@@ -13,7 +13,7 @@ from trl import GRPOTrainer
 from benchmarks.common import seconds, show
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import SMALL_MODEL, resolve
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures
 from training.data.examples import Example

@@ -18,7 +18,9 @@ from cxmind.accounts.users import Role, User
 from cxmind.cases.store.worklist import assign
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Engine, Limits, Prompt
-from cxmind.models.model import Model
+from cxmind.models.opening import served
+from cxmind.models.reasoner import Reasoner
+from cxmind.models.starter.assembling import assembled
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, StepKind
@@ -66,9 +68,11 @@ class Remembering:
 
 
 class Replay:
-    def __init__(self, workspace: Workspace, model: Model) -> None:
+    def __init__(self, workspace: Workspace, model: Reasoner) -> None:
         self._workspace = workspace
-        self._worker = Worker(workspace, replace(model, engine=Remembering(model.engine)), Event(), lambda _: None)
+        self._worker = Worker(
+            workspace, served(assembled(replace(model, engine=Remembering(model.engine)))), Event(), lambda _: None
+        )
         mark_served(workspace, model.version, model.version.reference(workspace))
 
     def review(self, case_id: int, reader: str, present: frozenset[str] | None) -> None:

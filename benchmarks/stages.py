@@ -12,14 +12,15 @@ import torch
 
 from cxmind.cases.records import Split
 from cxmind.models.engines.engine import Limits
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model, local_model
+from cxmind.models.loading.reasoners import local_reasoner
+from cxmind.models.model import Request
 from cxmind.models.options import ModelOptions
-from cxmind.models.tracing import read_guided
+from cxmind.models.reasoner import Reasoner
+from cxmind.models.tracing import read_whole
 from cxmind.models.versions import Scope, resolve
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands.common import existing, with_interval
 from evaluation.bootstrap import estimate
@@ -36,13 +37,13 @@ VOCABULARY = load_vocabulary()
 FREE_FILMS, FREE_TOKENS, LUNGS = 30, 480, 20
 
 
-def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
-    def guide(sample: Sample) -> Guide:
-        return Guide(model, VOCABULARY, sample.context, file_pictures(sample.context), sample.question)
+def report(model: Reasoner, samples: Sequence[Sample]) -> dict[str, str]:
+    def request(sample: Sample) -> Request:
+        return Request(VOCABULARY, sample.context, tuple(file_pictures(sample.context)), sample.question)
 
     def free(sample: Sample) -> Prediction:
-        text = "".join(model.engine.write(guide(sample).prompt, "", Limits(FREE_TOKENS)))
-        return Prediction("", free=parse_trace(text, guide(sample).frames))
+        text = "".join(model.engine.write(model.setting(request(sample)).prompt, "", Limits(FREE_TOKENS)))
+        return Prediction("", free=parse_trace(text, model.frames(request(sample))))
 
     films = [
         replace(sample, truth=replace(sample.truth, labels=Labels(sample.truth.labels.present, PANEL_FINDINGS)))
@@ -57,7 +58,7 @@ def report(model: Model, samples: Sequence[Sample]) -> dict[str, str]:
     predictions = {
         ("macro_auroc", "micro_f1"): zip(films, (steered(own, curves) for own in raw), strict=True),
         ("finding_box_miou", "anatomy_box_miou"): (
-            (s, Prediction("", read_guided(guide(s)).checkpoints)) for s in located
+            (s, Prediction("", read_whole(model, request(s)).checkpoints)) for s in located
         ),
         ("format_valid",): ((film, free(film)) for film in films[:FREE_FILMS]),
     }
@@ -75,7 +76,7 @@ def main(cxr: str, *names: str) -> None:
         version = replace(version, scope=Scope(PANEL_FINDINGS), calibration=None)
         torch.manual_seed(0)  # the base model's connector is random
         version = replace(version, adapter=None) if name.endswith(":base") else version
-        print(name, report(local_model(version, ModelOptions(), None, print), samples), flush=True)
+        print(name, report(local_reasoner(version, ModelOptions(), None, print), samples), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,25 +10,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from types import SimpleNamespace
-from typing import Any
 
 from scipy.stats import binomtest
 
 from benchmarks.flywheel import MEASURES, SIZES, VOCABULARY, Flywheel
 from cxmind.models.calibration import Calibration
-from cxmind.models.estimates import Estimates
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model, local_model
+from cxmind.models.model import Request
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import load_profiles
-from cxmind.models.readout import OPACITIES
-from cxmind.models.tracing import read_free
+from cxmind.models.starter.readout import OPACITIES
 from cxmind.models.versions import STARTER, STARTERS, resolve
 from cxmind.reasoning.boxes import Box, named_side
-from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import Step, StepKind
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.opening import open_data
@@ -51,25 +46,14 @@ def rate(outcomes: Sequence[bool]) -> str:
     return f"{fmean(outcomes):.1%} ({low:.0%} to {high:.0%}) of {len(outcomes)}"
 
 
-def corrections_needed(raw: dict[str, float], calibration: Calibration, sample: Sample, present: frozenset[str]) -> int:
+def corrections_needed(raw: dict[str, float], calibration: Calibration, present: frozenset[str]) -> int:
     """A replayed reader goes through the steps in order, and the model writes each knowing their verdicts so far."""
-    engine: Any = SimpleNamespace(
-        affirm=lambda _, asked: [next(raw[n] for n in raw if f"show {n.lower()}?" in one) for one in asked]
-    )
-    model = Model(engine, PROFILE, replace(FIRST, calibration=calibration), "")
-    estimates, written, count = (
-        Estimates(model, VOCABULARY, sample.context, (), Question()),
-        dict[Step, Checkpoint](),
-        0,
-    )
-    for name in dict.fromkeys((*estimates.candidates(), *raw)):
-        step, meant = Step(StepKind.FINDING, name), Verdict.PRESENT if name in present else Verdict.ABSENT
-        if (stance := estimates.given(written).stance(step)) and stance.verdict is not meant:
-            written[step], count = (
-                Checkpoint("", step.answer(meant), authors=Authorship(answer=Author.READER)),
-                count + 1,
-            )
-    return count
+    plain, surprises = calibration.apply(raw), dict[str, float]()
+    for name in sorted(plain, key=lambda name: -plain[name] / calibration.curves[name].operating_point):
+        curve = calibration.curves[name]
+        if (curve.carried(plain[name], surprises) >= curve.operating_point) != (name in present):
+            surprises[name] = (name in present) - plain[name]
+    return len(surprises)
 
 
 def verdicts(wheel: Flywheel) -> None:
@@ -87,7 +71,7 @@ def verdicts(wheel: Flywheel) -> None:
         )
         counts = [
             [
-                corrections_needed(run.raw[s.id], own, s, read)
+                corrections_needed(run.raw[s.id], own, read)
                 for s in wheel.test
                 for read in wheel.reads[Path(s.id).stem].values()
             ]
@@ -105,7 +89,7 @@ def verdicts(wheel: Flywheel) -> None:
 
 
 def places(name: str, tests: list[Sample], diagnoses: list[Sample]) -> None:
-    model = local_model(resolve(name), ModelOptions(), None, print)
+    model = open_model(ModelOptions(name), None, print)
     predictor = Predictor(model, VOCABULARY, file_pictures, free_running=False)
     began, traces = time.process_time(), [one.guided for one in predictor.run(diagnoses, None)]
     seconds = (time.process_time() - began) / len(diagnoses)
@@ -136,13 +120,18 @@ def places(name: str, tests: list[Sample], diagnoses: list[Sample]) -> None:
     )
 
 
+def request_of(film: Sample) -> Request:
+    return Request(VOCABULARY, film.context, tuple(file_pictures(film.context)), Question())
+
+
 def both_sides(films: list[Sample]) -> None:
     """Of the films whose boxes of one finding, or of RSNA's opacities, lie in both lungs or in one."""
-    look, found = local_model(resolve(STARTER), ModelOptions(), None, print).look, dict[int, list[bool]]()
-    assert look is not None
+    model, found = open_model(ModelOptions(STARTER), None, print), dict[int, list[bool]]()
     for film in films:
+        detections = model.detect(request_of(film))
+        assert detections is not None
         for label in {box.label for box in film.truth.boxes} - {"Cardiomegaly", *VOCABULARY.regions}:
-            boxes = look(tuple(file_pictures(film.context))).places(
+            boxes = detections.places(
                 label if label in VOCABULARY.findings and label != "Lung Opacity" else OPACITIES[0]
             )
             found.setdefault(len(sides([box for box in film.truth.boxes if box.label == label])), []).append(
@@ -153,9 +142,11 @@ def both_sides(films: list[Sample]) -> None:
 
 def free_running(wheel: Flywheel) -> None:
     """No rule and no read-out has a part in it, so it is the same for every starter."""
-    model, films = local_model(FIRST, ModelOptions(), None, print), wheel.test[:: len(wheel.test) // _FREE_RUNNING + 1]
-    guides = (Guide(model, VOCABULARY, one.context, file_pictures(one.context), Question()) for one in films)
-    traces = {film.id: read_free(guide).checkpoints for film, guide in zip(films, guides, strict=True)}
+    model, films = (
+        open_model(ModelOptions(FIRST.name), None, print),
+        wheel.test[:: len(wheel.test) // _FREE_RUNNING + 1],
+    )
+    traces = {film.id: free.checkpoints for film in films if (free := model.read_freely(request_of(film)))}
     guided = (one for one in wheel.judged(wheel.at_signing(STARTER, 1, 0)) if one.sample.id in traces)
     judged = [replace(one, prediction=replace(one.prediction, free=traces[one.sample.id])) for one in guided]
     for measure in map(measures(()).__getitem__, ("micro_f1", "free_running_f1", "format_valid")):

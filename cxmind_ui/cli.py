@@ -40,6 +40,8 @@ COMMANDS = {
     "backup": ("serve.backup", "Copy the workspace to one file, even while the app is in use."),
     "restore": ("serve.restore", "Verify a backup, and unpack it as a new workspace."),
     "deploy": ("serve.deploy", "Upload the app, without any workspace, to a Hugging Face Space."),
+    "vocabulary": ("vocabulary.vocabulary", "Print the list of findings, or replace it."),
+    "outputs": ("outputs.app", "Your own model's outputs: import them for readers to correct."),
     "pacs": ("exchange.app", "Films from a DICOMweb server, and signed reviews back to it."),
     "patient": ("patients.app", "Correct a patient's split, or which cases are theirs."),
     "model": ("versions.app", "Model versions: list, compare, promote and roll back."),

@@ -18,7 +18,7 @@ from cxmind.accounts.users import Role
 from cxmind.cases.importing import add_sample
 from cxmind.errors import Conflict, InvalidInput, NotDurable
 from cxmind.models.options import ModelOptions
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import catch_up
 from cxmind.workspace.contents import LOCK
 from cxmind.workspace.mirror import Mirror, durable_folder_of
@@ -33,6 +33,7 @@ from cxmind_ui.routes import (
     exchange,
     importing,
     models,
+    outputs,
     people,
     rating,
     reading,
@@ -54,7 +55,21 @@ logger = logging.getLogger("cxmind")
 
 def routes() -> list[BaseRoute]:
     static = Mount(f"{PREFIX}/static", StaticFiles(directory=STATIC))
-    pages = (entrance, reading, cases, comparing, importing, rating, studies, people, team, models, exchange, system)
+    pages = (
+        entrance,
+        reading,
+        cases,
+        comparing,
+        importing,
+        rating,
+        studies,
+        people,
+        team,
+        models,
+        outputs,
+        exchange,
+        system,
+    )
     return [*(route for page in pages for route in page.router.routes), static]
 
 

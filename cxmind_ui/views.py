@@ -11,14 +11,15 @@ from cxmind.cases.store.cases import earlier_studies, get_case, get_image, load_
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import is_returned, is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
+from cxmind.models.recordings import questions_answered
 from cxmind.reasoning.boxes import Box, same_places
 from cxmind.reasoning.checkpoints import Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes
-from cxmind.reasoning.findings import Finding, load_vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Action, Measurement, Reason
 from cxmind.review.conflicts import conflicts
 from cxmind.review.describing import answer_in_words, lies_on_wrong_side, not_assessed, title
@@ -171,6 +172,7 @@ class ReviewView:
     undoable: tuple[Undoable, ...] = ()
     nothing_else: bool = False
     measurements: tuple[Measurement, ...] = ()
+    is_recorded: bool = False
 
 
 def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
@@ -206,17 +208,20 @@ def status_view(workspace: Workspace, user: User, status: ModelStatus) -> ModelS
 
 
 def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
-    reading = review.reading
+    reading, asked_of = review.reading, dict(own_reviews(workspace, user, review.case_id, review.model))
+    for question in questions_answered(workspace, review.model, review.case_id) if review.model else ():
+        asked_of.setdefault(question, ReviewStatus.OPEN)
     view = ReviewView(
         review.id,
         visible_revision(workspace, user, review.id) or 0,
         Asked(review.question, review.question.title, review.status),
-        tuple(Asked(asked, asked.title, status) for asked, status in own_reviews(workspace, user, review.case_id)),
+        tuple(Asked(asked, asked.title, status) for asked, status in asked_of.items()),
         tuple(shown.content for shown in reading.context.images),
         tuple(done.act.key for done in review.history),
         skip.act.note if (skip := review.last(Action.SKIP)) else "",
         undoable=_undoable(workspace, review),
         measurements=review.measurements,
+        is_recorded=bool(review.model),
     )
     if not is_revealed(workspace, review.user_id, review.case_id):
         return view
@@ -241,6 +246,7 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
             shown,
             against_first_read=is_denied,
             is_unlisted=is_unlisted,
+            related=tuple(vocabulary.related(step.subject)),
             conflict=against.get(step, ()) if shown.id else (),
         )
 
@@ -272,7 +278,7 @@ def decided_cards(workspace: Workspace, review: Review) -> tuple[Card, ...]:
 
 def _undoable(workspace: Workspace, review: Review) -> tuple[Undoable, ...]:
     """The next to be undone comes last."""
-    entries, found = every_entry(workspace, review.id) if review.standing else {}, {}
+    entries, found = every_entry(workspace, review) if review.standing else {}, {}
     for act in review.measuring:
         found[act.key] = Undoable(act.key, act.action, "", (), None)
     for key, own in groupby(review.standing, lambda decision: decision.key):
@@ -310,7 +316,7 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         card,
         id=entry.id,
         boxes=entry.standing_boxes,
-        offer=entry.offer and Offer(entry.offer.boxes, entry.offer.think, entry.beside is not None),
+        offer=Offer(entry.offer.boxes, entry.offer.think, entry.beside is not None) if entry.offer else None,
         answer=checkpoint.answer,
         verdict=checkpoint.verdict if step.has_verdict else None,
         finding=Finding.parse(checkpoint.subject) if step.kind is StepKind.FINDING else None,
@@ -324,7 +330,6 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         flaw=checkpoint.flaw,
         authors=checkpoint.authors,
         carried=checkpoint.carried,
-        related=tuple(related(step.subject)),
         by_reader=entry.model_version is None,
         contradicted=entry.contradicted,
         struck=entry.struck,

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict, verdict_of
-from cxmind.reasoning.findings import NO_FINDING, Finding, Vocabulary
+from cxmind.reasoning.findings import NO_FINDING, Finding
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, plan, read_candidates
+from cxmind.reasoning.vocabulary import Vocabulary
 
 CLOSED = (QuestionKind.YES_NO, QuestionKind.SINGLE_CHOICE, QuestionKind.MULTIPLE_CHOICE, QuestionKind.COMPARE)
 
@@ -31,7 +32,7 @@ def read_letters(answer: str) -> frozenset[str]:
 def read_findings(answer: str, vocabulary: Vocabulary) -> frozenset[str]:
     """The findings that a list affirms, under their listed names.
 
-    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> sorted(read_findings("[pleural effusion (left, mild), Mass ✅; Edema ❌].", load_vocabulary()))
     ['Effusion', 'Mass']
     """

@@ -10,6 +10,7 @@ from scipy.special import expit
 from cxmind.models.adapting import fit_carries
 from cxmind.models.calibration import Curve, logit
 from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.predicting import Prediction
 
 Vector = NDArray[np.float64]
@@ -47,7 +48,7 @@ def fit_curves(
     slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
     logits = np.array([[slope * logit(one.get(n, 0.5)) + shared + own[i] for i, n in enumerate(names)] for one in raw])
     known = np.array([[one.get(name, np.nan) for name in names] for one in targets])
-    carries = fit_carries(names, logits, known)
+    carries = fit_carries(names, logits, known, load_vocabulary())
     return {
         name: Curve(
             slope,

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import WORDS, Checkpoint, Verdict
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import Mention, find_mentions
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.answers import CLOSED, read_final, step_of
 from evaluation.datasets.samples import Labels, Sample
 from evaluation.predicting import Prediction

@@ -3,18 +3,17 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from cxmind.errors import Damaged, InvalidInput, NotFound, RefusedFile
 from cxmind.imaging.rendering import Picture
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model
-from cxmind.models.tracing import read_free, read_guided
+from cxmind.models.model import Model, Request
+from cxmind.models.tracing import read_whole
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import QuestionKind
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.serial import from_json, to_json
 from evaluation.datasets.samples import Sample
 
@@ -51,21 +50,25 @@ class Predictor:
                         lines.write(f"\n{to_json(done[key])}")  # the break comes first, to close a line that a kill cut
             yield done[key]
 
+    @cached_property
+    def _fingerprint(self) -> str:
+        return self.model.fingerprint()
+
     def _key(self, sample: Sample) -> str:
         model = self.model
-        run = (to_json(model.version), to_json(model.profile), model.runs_on, self.free_running, _assessed(sample))
-        context = sample.context if model.is_given_notes else sample.context.without_notes()
+        run = (to_json(model.about), self._fingerprint, self.vocabulary.digest, self.free_running, _assessed(sample))
+        context = sample.context if model.about.is_given_notes else sample.context.without_notes()
         return hashlib.sha256(repr((run, sample.id, context, sample.question)).encode()).hexdigest()[:24]
 
     def _predict(self, sample: Sample, key: str) -> Prediction:
         try:
-            guide = Guide(self.model, self.vocabulary, sample.context, self.pictures(sample.context), sample.question)
-            names = _assessed(sample)
-            asked = guide.estimates.probabilities([Step(StepKind.FINDING, name) for name in names])
-            probabilities = {name: p for name, p in zip(names, asked, strict=True) if p is not None}
-            prediction = Prediction(key, read_guided(guide).checkpoints, probabilities)
+            request = Request(self.vocabulary, sample.context, tuple(self.pictures(sample.context)), sample.question)
+            scores = self.model.scores(request, names) if (names := _assessed(sample)) else {}
+            probabilities = {name: score.probability for name, score in scores.items()}
+            prediction = Prediction(key, read_whole(self.model, request).checkpoints, probabilities)
             if self.free_running and sample.question.kind is not QuestionKind.LOCATE:
-                prediction = replace(prediction, free=read_free(guide).checkpoints)
+                free = self.model.read_freely(request)
+                prediction = replace(prediction, free=free.checkpoints if free else None)
         except (RefusedFile, Damaged, NotFound) as error:  # a stored film may be erased during the run
             return Prediction(key, error=str(error))
         return prediction

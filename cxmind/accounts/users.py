@@ -31,9 +31,12 @@ class User:
 
 @dataclass(frozen=True)
 class Preferences:
+    """`model` names the recorded model whose outputs the worklist shows, in place of the served model's."""
+
     pause_at_each: bool = False
     read_first: bool = False
     uncertain_first: bool = False
+    model: str = ""
 
     @property
     def orders_by_model(self) -> bool:

@@ -12,7 +12,7 @@ from cxmind.cases.store.cases import cases_by_id, load_case, load_radiograph
 from cxmind.errors import Conflict, Damaged, NotFound
 from cxmind.imaging.rendering import shows_nothing
 from cxmind.processes import alive, lower_priority, start_python
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_json, to_json
 from cxmind.tables import list_in
 from cxmind.workspace.backup import whole_copy

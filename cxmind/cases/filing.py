@@ -18,6 +18,7 @@ from cxmind.cases.store.cases import (
     image_with,
     insert_image,
     load_case,
+    set_own_id,
     set_source_display,
     update_case,
 )
@@ -101,8 +102,14 @@ def file_image(
         if not is_new and row.patient and not is_linked(workspace, case.patient_id, identity, row):
             warnings.append(f"It was imported before under another patient, and stays there. {_CORRECTING}")
         updated, kept = _describe(workspace, user, case, row, overwrite)
+        image_id = (image := image_with(workspace, fingerprint)).id
+        if row.own_id not in ("", image.own_id):
+            if may_describe(workspace, user, case_id) and (overwrite or not image.own_id):
+                set_own_id(workspace, image_id, row.own_id)
+                updated += ("id",)
+            else:
+                kept += ("id",)
         reindex(workspace, case_id)
-        image_id = image_with(workspace, fingerprint).id
         set_source_display(workspace, image_id, film.source_display)
         keep_link(workspace, image_id, identity.origin)
         remember_source(workspace, image_id, file_name, identity.origin)

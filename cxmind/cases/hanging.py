@@ -39,8 +39,8 @@ def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Pict
         return render(source(workspace, get_image(workspace, user, image_id)), overlays=False)
 
     def picture(image: StoredImage) -> Picture:
-        loaders = (partial(load, image.id, source) for source in (load_radiograph, outgoing_film))
-        return Picture(f"{image.id}:{image.content}", image.width, image.height, *loaders)
+        whole, covered = (partial(load, image.id, source) for source in (load_radiograph, outgoing_film))
+        return Picture(f"{image.id}:{image.content}", image.width, image.height, whole, covered, image.own_id)
 
     return [picture(get_image(workspace, user, shown.image_id)) for shown in context.images]
 

@@ -22,7 +22,7 @@ from cxmind.imaging.formats import SNIFF_BYTES, Format, refusal, sniff
 from cxmind.imaging.limits import MAX_TABLE_BYTES, check_file_size
 from cxmind.imaging.radiograph import Identity, Radiograph
 from cxmind.imaging.reading import read_radiograph
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.words import case_number, plural
 from cxmind.workspace.workspace import Workspace
 
@@ -81,13 +81,14 @@ class Import:
         *,
         overwrite: bool = False,
         keeps_columns: bool = False,
+        keeps_id: bool = False,
         only_keys: bool = False,
     ) -> None:
         self._workspace, self.user, self._centre = workspace, user, centre.strip()
         if len(self._centre) > MAX_LABEL_LENGTH or not self._centre.isprintable():
             raise InvalidInput(f"A centre's name is one line of at most {MAX_LABEL_LENGTH} characters. Shorten it.")
         self._most_images, self._overwrite = most_images, overwrite
-        self._keeps_columns, self._only_keys = keeps_columns, only_keys
+        self._keeps_columns, self._keeps_id, self._only_keys = keeps_columns, keeps_id, only_keys
         self._matcher = Matcher()
         self._chosen_folders: set[PurePosixPath] = set()  # those that have a table called "cases"
         self.keys: list[Key] = []
@@ -172,7 +173,12 @@ class Import:
             columns = self._case_columns(source)
             if columns is None:
                 return Outcome(source.name, Result.IGNORED, "Not used as a case table. To use it, name it “cases”.")
-            table = CaseTable(columns, load_vocabulary(self._workspace.folder), keeps_columns=self._keeps_columns)
+            table = CaseTable(
+                columns,
+                load_vocabulary(self._workspace.folder),
+                keeps_columns=self._keeps_columns,
+                keeps_id=self._keeps_id,
+            )
         except InvalidInput:  # its films wait, since they would otherwise get the wrong patients and splits
             self._matcher.add(PlacedTable(source.name, [], is_named=is_named, is_broken=True))
             raise

@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from cxmind.errors import InvalidInput
-from cxmind.reasoning.findings import Vocabulary, means_normal
+from cxmind.reasoning.findings import means_normal
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.tables import BLANKS, Table, list_in
 
 _MARKS = {

@@ -8,7 +8,7 @@ from functools import lru_cache
 from cxmind.accounts.store import case_exists
 from cxmind.cases.naming import images_named, spellings
 from cxmind.cases.records import StoredImage
-from cxmind.cases.store.cases import cases_labelled, fingerprint_of, load_case, load_image
+from cxmind.cases.store.cases import cases_labelled, fingerprint_of, images_with_id, load_case, load_image
 from cxmind.errors import InvalidInput
 from cxmind.tables import read_table
 from cxmind.workspace.workspace import Workspace
@@ -20,12 +20,15 @@ _LABEL_STUDIO = re.compile(r"^.*[/\\=][0-9a-f]{8}-(?![0-9a-f]{4}-)|^[0-9a-f]{8}-
 
 
 class FilmLookup:
-    """A film is known by its source's file name, its DICOM UID or accession number, or its case's label or number.
+    """A film is known by the importer's own ID, its source's file name, its DICOM UID or accession number, or its
+    case's label or number.
 
-    `key` is the key table or the list of an import, for films whose names the workspace has not hashed.
+    `key` is the key table or the list of an import, for films whose names the workspace has not hashed. A file that did
+    not come from this app is not matched `by_number`, since its own numbers may be those of other cases.
     """
 
-    def __init__(self, workspace: Workspace, key: bytes | None = None) -> None:
+    def __init__(self, workspace: Workspace, key: bytes | None = None, *, by_number: bool = True) -> None:
+        self._by_number = by_number
         self._workspace, self._listed = workspace, defaultdict[str, set[int]](set)
         self.find = lru_cache(1024)(self._find)
         table = read_table(key, ("file", "case"), {"image": ()}) if key else None
@@ -46,6 +49,7 @@ class FilmLookup:
         return load_case(self._workspace, images[0].case_id).images[0] if len(images) > 1 else next(iter(images), None)
 
     def _by_file(self, name: str) -> Iterator[list[int]]:
+        yield images_with_id(self._workspace, name)
         if (own := _EXPORTED.fullmatch(name)) and self._numbered(own[1]):
             yield [one.id for one in load_case(self._workspace, int(own[1])).images if one.id == int(own[2])]
         for original in dict.fromkeys((name, _LABEL_STUDIO.sub("", ROBOFLOW.sub("", name)))):
@@ -55,7 +59,8 @@ class FilmLookup:
     def _by_case(self, name: str) -> Iterator[list[int]]:
         for label in dict.fromkeys((name, *spellings(name))):
             yield self._first_images(cases_labelled(self._workspace, label))
-        yield self._first_images(self._numbered(name))  # a file that is called 12.png is not thereby case 12
+        if self._by_number:  # a file that is called 12.png is not thereby case 12
+            yield self._first_images(self._numbered(name))
 
     def _numbered(self, text: str) -> list[int]:
         return [int(text)] if _NUMBER.fullmatch(text) and case_exists(self._workspace, int(text)) else []

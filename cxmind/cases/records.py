@@ -7,6 +7,7 @@ from enum import StrEnum
 from cxmind.imaging.covering import Text
 from cxmind.imaging.radiograph import Facts
 from cxmind.reasoning.context import Notes
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.words import case_number
 
 
@@ -28,6 +29,16 @@ class Reference:
     uncertain: tuple[str, ...] = ()  # neither present nor absent
     assessed: tuple[str, ...] = ()
 
+    def listed(self, vocabulary: Vocabulary) -> "Reference":
+        """Under the names of today's list."""
+
+        def named(names: Sequence[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(vocabulary.listed(name) or name for name in names))
+
+        return Reference(
+            self.findings and named(self.findings), self.report, named(self.uncertain), named(self.assessed)
+        )
+
     @property
     def verdicts(self) -> dict[str, bool]:
         """Whether each finding that it is sure of is present."""
@@ -39,12 +50,15 @@ class Reference:
 
 @dataclass(frozen=True)
 class StoredImage:
+    """`own_id` is the importer's own ID for it, if they asked for that to be kept."""
+
     id: int
     case_id: int
     content: str
     width: int
     height: int
     facts: Facts
+    own_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,10 @@ class Case:
     @property
     def number(self) -> str:
         return case_number(self.id)
+
+    @property
+    def own_id(self) -> str:
+        return next((image.own_id for image in self.images if image.own_id), "")
 
     @property
     def views(self) -> str:

@@ -12,14 +12,15 @@ from cxmind.accounts.store import all_users, get_user, id_named
 from cxmind.accounts.users import Role, User
 from cxmind.cases.naming import images_named
 from cxmind.cases.records import Case, CaseStatus, Holder, team_status
-from cxmind.cases.store.cases import cases_labelled, centres, load_case, load_image
+from cxmind.cases.store.cases import cases_labelled, centres, images_with_id, load_case, load_image
 from cxmind.cases.store.films import cases_with_covered_text
 from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts, spaced
 from cxmind.cases.store.patients import cases_of_patient
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import case_status, holders_of
 from cxmind.imaging.radiograph import View
-from cxmind.reasoning.findings import NO_FINDING, load_vocabulary, means_normal
+from cxmind.reasoning.findings import NO_FINDING, means_normal
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.workspace.workspace import Workspace
 
 PAGE = 50
@@ -153,11 +154,12 @@ def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
 
 
 def _named_cases(workspace: Workspace, user: User, text: str) -> set[int] | None:
-    """The cases that the text names outright: as a list of numbers, as a patient, or by their whole label.
+    """The cases that the text names outright: as a list of numbers, as a patient, or by their whole label or ID.
 
     For a coordinator, it may also be a source's file name or accession number.
     """
     labelled = set(cases_labelled(workspace, text)) if text else set()
+    labelled |= {load_image(workspace, image).case_id for image in images_with_id(workspace, text)}
     if user.role is not Role.READER and re.search(r"[\d.]", text):  # a plain word is searched for as one
         labelled |= {load_image(workspace, image).case_id for image in images_named(workspace, text)}
     if _NUMBERS.fullmatch(text):

@@ -13,7 +13,8 @@ from cxmind.errors import InvalidInput
 from cxmind.imaging.dicom.header import OLDEST, parse_view
 from cxmind.imaging.radiograph import View
 from cxmind.reasoning.context import MAX_NOTE, Notes
-from cxmind.reasoning.findings import Vocabulary, means_normal
+from cxmind.reasoning.findings import means_normal
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.tables import BLANKS, Table, list_in, read_table
 
 T = TypeVar("T")
@@ -65,6 +66,7 @@ class CaseRow:
     notes: Notes = field(default_factory=Notes)
     reference: Reference = field(default_factory=Reference)
     extras: tuple[tuple[str, str], ...] = ()
+    own_id: str = ""
 
 
 def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
@@ -76,11 +78,19 @@ def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
 class CaseTable:
     """A table with any bad row is refused whole."""
 
-    def __init__(self, table: Table, vocabulary: Vocabulary, *, keeps_columns: bool = False) -> None:
+    def __init__(
+        self, table: Table, vocabulary: Vocabulary, *, keeps_columns: bool = False, keeps_id: bool = False
+    ) -> None:
         width = len(table.headings)
         table, self.remarks = plain_layout(table, vocabulary)
         used = table.columns.values()
         others = {place: text for place, text in enumerate(table.headings[:width]) if text and place not in used}
+        own = next((place for place, text in others.items() if text.casefold() == "id"), None)
+        if keeps_id and own is None:
+            raise InvalidInput("The table has no column headed “id” to keep.")
+        if keeps_id and own is not None:
+            table = replace(table, columns=table.columns | {"id": own})
+            del others[own]
         if others:
             fate = "are kept as they are, and may identify someone" if keeps_columns else "are not used"
             self.remarks.append(f"These columns {fate}: {', '.join(others.values())}.")
@@ -153,6 +163,10 @@ class _Cells:
             split=self._parsed("split", lambda text: _SPLITS[text.lower()], "train, val or test"),
             centre=self._text("centre", MAX_LABEL_LENGTH),
             label=self._text("label", MAX_LABEL_LENGTH),
+            own_id=self._parsed(
+                "id", _own_id, f"an ID of up to {MAX_LABEL_LENGTH} characters; format the column as text"
+            )
+            or "",
             view=self._parsed("view" if self._text("view") else "facing", _view, "PA, AP or lateral") or View.UNKNOWN,
             age=age if age is None else min(age, OLDEST),
             sex=self._parsed("sex", lambda text: _SEXES[text.lower()], "M, F or other"),
@@ -207,6 +221,12 @@ def _identifier(text: str) -> str:
     ):  # a spreadsheet has rounded it; many IDs now look alike
         raise ValueError
     return re.sub(r"^(\d+)[.,]0$", r"\1", text)
+
+
+def _own_id(text: str) -> str:
+    if len(text) > MAX_LABEL_LENGTH:
+        raise ValueError
+    return _identifier(text)
 
 
 def _count(text: str) -> float:

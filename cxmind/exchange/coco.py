@@ -40,7 +40,11 @@ def as_coco(reviews: Sequence[Signed]) -> dict[str, Any]:
                 "area": round(size[0] * size[1], 2),
                 "iscrowd": 0,
                 "segmentation": [],
-                "attributes": {"reader": one.reader, "drawn_by": "reader" if judged.boxed_by_reader else "model"},
+                "attributes": {
+                    "reader": one.reader,
+                    "drawn_by": "reader" if judged.boxed_by_reader else "model",
+                    "model": one.signature.model,
+                },
             }
         )
     return {
@@ -48,6 +52,7 @@ def as_coco(reviews: Sequence[Signed]) -> dict[str, Any]:
         "licenses": [],
         "images": [
             {"id": one.id, "file_name": picture_name(one), "width": one.width, "height": one.height}
+            | ({"own_id": one.own_id} if one.own_id else {})
             for one in shown_images(reviews)
         ],
         "categories": [{"id": number, "name": name} for name, number in categories.items()],

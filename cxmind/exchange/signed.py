@@ -13,7 +13,10 @@ from cxmind.exchange.tally import DAMAGED, Tally
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
+from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.subjects import subject_of
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acts import Action
 from cxmind.review.measuring import Measured, measured
 from cxmind.review.signatures import Signature
@@ -47,6 +50,7 @@ class Signed:
     review: Review
     signature: Signature
     images: tuple[StoredImage, ...]
+    vocabulary: Vocabulary
 
     @property
     def signings(self) -> list[RecordedAct]:
@@ -55,13 +59,20 @@ class Signed:
     @cached_property
     def judgements(self) -> list[Judgement]:
         review, first, found = self.review, self.review.first.trace.written, []
-        for step in (step for step in dict.fromkeys((*review.entries, *first)) if step.kind is StepKind.FINDING):
+        for step in (step for step in dict.fromkeys((*review.entries, *first)) if step.has_verdict):
+            subject = subject_of(review.question, step, self.vocabulary)
+            if step.kind is not StepKind.FINDING and (
+                subject is None or subject.is_placed or step.kind is StepKind.OPTION
+            ):
+                continue
             entry, own = review.entries.get(step), first.get(step)
             decision = review.decision_on(entry) if entry else None
             verdict = entry.checkpoint.verdict if entry and decision else None
             found.append(
                 Judgement(
-                    Finding.parse(entry.checkpoint.subject if entry else step.subject),
+                    Finding(subject.finding)
+                    if subject and step.kind is StepKind.YES_NO
+                    else Finding.parse(entry.checkpoint.subject if entry else step.subject),
                     own.verdict if own else None,
                     own.probability if own else None,
                     verdict,
@@ -85,8 +96,9 @@ class Signed:
 
 
 def signed_diagnoses(workspace: Workspace, user: User, selection: Selection, tally: Tally) -> Iterator[Signed]:
-    """The selected diagnoses that stand. The others are counted in the tally."""
-    for signature in selected_diagnoses(workspace, user, selection):
+    """The selected diagnoses and recorded readings that stand. The others are counted in the tally."""
+    vocabulary = load_vocabulary(workspace.folder)
+    for signature in selected_diagnoses(workspace, user, selection, with_recorded=True):
         review = load_review(workspace, signature.review_id)
         ids = [shown.image_id for shown in review.reading.context.images]
         if review.status is not ReviewStatus.SIGNED:
@@ -95,4 +107,8 @@ def signed_diagnoses(workspace: Workspace, user: User, selection: Selection, tal
             tally.leave_out(review.case_id, DAMAGED)
         else:
             case, images = load_case(workspace, review.case_id), tuple(load_image(workspace, one) for one in ids)
-            yield Signed(case, get_user(workspace, review.user_id).name, review, signature, images)
+            signed = Signed(case, get_user(workspace, review.user_id).name, review, signature, images, vocabulary)
+            if signed.judgements or review.question == Question():
+                yield signed
+            else:
+                tally.leave_out(review.case_id, "a question that gives no verdict on a finding")

@@ -25,19 +25,31 @@ COLUMNS = {
     "signed_at": "The first signing, in UTC.",
     "amended": "1 if its findings have been changed since.",
     "model_version": "The version that made the reading.",
+    "question": "What the model was asked.",
+    "id": "Your own ID for the film, if it was kept at the import.",
+    "centre": "The case's centre.",
+    "view": "The views of its images.",
+    "sex": "M or F.",
+    "age": "In years. Ages above 89 are given as 90.",
 }
 
 
 def finding_rows(reviews: Sequence[Signed]) -> Rows:
-    return [list(COLUMNS), *([row.get(name) for name in COLUMNS] for one in reviews for row in _findings(one))]
+    """The columns that were kept at the import come last. One that has the name of ours is headed “kept …”."""
+    kept = list(dict.fromkeys(name for one in reviews for name in one.case.extras))
+    headings = [*COLUMNS, *(f"kept {name}" if name.casefold() in COLUMNS else name for name in kept)]
+    return [
+        headings,
+        *([*map(row.get, COLUMNS), *map(one.case.extras.get, kept)] for one in reviews for row in _findings(one)),
+    ]
 
 
 def measurement_rows(reviews: Sequence[Signed]) -> Rows:
-    rows: list[list[Cell]] = [["case", "reader", "image", "measurement", "value", "unit"]]
+    rows: list[list[Cell]] = [["case", "reader", "image", "measurement", "value", "unit", "id"]]
     for one in reviews:
         for own in one.measured:
             value = round(own.value, 1 if own.unit else 3)
-            rows.append([one.case.number, one.reader, own.image + 1, own.name, value, own.unit])
+            rows.append([one.case.number, one.reader, own.image + 1, own.name, value, own.unit, one.case.own_id])
     return rows
 
 
@@ -52,6 +64,12 @@ def _findings(one: Signed) -> Iterator[dict[str, Cell]]:
         "signed_at": signature.signed_at,
         "amended": int(signature.is_amended),
         "model_version": signature.model,
+        "question": one.review.question.title,
+        "id": one.case.own_id,
+        "centre": one.case.centre,
+        "view": one.case.views,
+        "sex": one.case.sex,
+        "age": one.case.age,
     }
     if not one.judgements:
         yield shared | {

@@ -43,6 +43,7 @@ class Picture:
     height: int
     load: Callable[[], Image.Image] = field(compare=False, repr=False)
     load_covered: Callable[[], Image.Image] | None = field(default=None, compare=False, repr=False)
+    own_id: str = field(default="", compare=False)
 
 
 def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:

@@ -6,20 +6,20 @@ were chosen by cross-validation on training patients.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cxmind.models.calibration import Calibration, Curve, logit
-from cxmind.reasoning.relations import related
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 
 Array = NDArray[np.float64]
 
 # F1 is highest at about half the F1 that can be reached (Lipton et al., 2014), and readers reach about 0.7.
 READERS_POINT = 0.35
 LEAST_SCORED = 10  # cases that it must have been tried on before it may serve
-_PULL_ON_BIAS, _PULL_ON_OWN, _PULL_ON_OTHERS, _PULL_ON_CARRIES = 0.5, 3.0, 5.0, 2.0
+_L2_ON_BIAS, _L2_ON_OWN, _L2_ON_OTHERS, _L2_ON_CARRIES = 0.5, 3.0, 5.0, 2.0
 _NEWTON_STEPS = 10
 _TRIALS = 6
 
@@ -47,19 +47,35 @@ class Adaptation:
         return self.scored >= LEAST_SCORED and self.score >= self.parents_score
 
 
-def adapt(parent: Calibration | None, lessons: Sequence[Lesson]) -> Adaptation:
+def cases_to_go(cases: int) -> int:
+    """How many more signed cases it takes until a version has been tried on enough of them.
+
+    >>> cases_to_go(12), cases_to_go(14)
+    (2, 0)
+    """
+    return next(more for more in count() if cases + more - _first_tried(cases + more) >= LEAST_SCORED)
+
+
+def _first_tried(cases: int) -> int:
+    """The earliest cases only teach."""
+    return cases // 4 + 1
+
+
+def adapt(parent: Calibration | None, lessons: Sequence[Lesson], vocabulary: Vocabulary | None = None) -> Adaptation:
     """`lessons` are in the order of signing. The same lessons always give the same result."""
     parent = parent or Calibration({}, 0, steers=False)
     names = sorted(lessons[0].raw)
+    vocabulary = vocabulary or load_vocabulary()
+    listed = list(map(vocabulary.canonical, names))  # the readers' names for the model's
     curves = [parent.curves.get(name, Curve()) for name in names]
     raw = np.array([[logit(lesson.raw.get(name, 0.5)) for name in names] for lesson in lessons])
-    support = np.array([[lesson.support.get(name, np.nan) for name in names] for lesson in lessons])
+    support = np.array([[lesson.support.get(name, np.nan) for name in listed] for lesson in lessons])
     start = np.array([[curve.others.get(other, 0) for other in names] for curve in curves]) + np.diag(
         [c.slope for c in curves]
     )
     logits = raw @ start.T + [curve.bias for curve in curves]
 
-    first = len(lessons) // 4 + 1  # the earliest cases only teach
+    first = _first_tried(len(lessons))
     cuts = np.unique(np.linspace(first, len(lessons), _TRIALS + 1).astype(int))
     ahead = [_moved(logits[end:later], *_fit(logits[:end], support[:end])) for end, later in pairwise(cuts)]
     ours = np.vstack([logits[:0], *ahead]) >= logit(READERS_POINT)
@@ -68,7 +84,7 @@ def adapt(parent: Calibration | None, lessons: Sequence[Lesson]) -> Adaptation:
     weights, bias = _fit(logits, support)
     whole = np.eye(len(names)) + weights
     slopes, biases = whole @ start, whole @ [curve.bias for curve in curves] + bias
-    carries = fit_carries(names, _moved(logits, weights, bias), support)
+    carries = fit_carries(names, _moved(logits, weights, bias), support, vocabulary)
     fitted = {}
     for row, (name, curve) in enumerate(zip(names, curves, strict=True)):
         others = dict(zip(names, slopes[row].round(5).tolist(), strict=True))
@@ -80,40 +96,42 @@ def adapt(parent: Calibration | None, lessons: Sequence[Lesson]) -> Adaptation:
     return Adaptation(calibration, len(lessons), len(ours), _f1(ours, support[first:]), _f1(theirs, support[first:]))
 
 
-def fit_carries(names: Sequence[str], logits: Array, truths: Array) -> dict[str, dict[str, float]]:
+def fit_carries(
+    names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
+) -> dict[str, dict[str, float]]:
     """How each finding's logit follows the model's errors on related ones. Both arrays are (cases, findings)."""
     surprises = np.nan_to_num(truths - _sigmoid(logits))
-    is_related = np.array([[other in related(name) for other in names] for name in names])
-    weights = _ridge(logits, surprises, truths, np.where(is_related, _PULL_ON_CARRIES, 1e9))
+    is_related = np.array([[vocabulary.listed(other) in vocabulary.related(name) for other in names] for name in names])
+    weights = _ridge(logits, surprises, truths, np.where(is_related, _L2_ON_CARRIES, 1e9))
     return {
         name: {
             other: round(weight, 3)
-            for other, weight in zip(names, row, strict=True)
-            if other in related(name) and weight > 0
+            for other, weight, is_own in zip(names, row, own, strict=True)
+            if is_own and weight > 0
         }
-        for name, row in zip(names, weights.tolist(), strict=True)
+        for name, row, own in zip(names, weights.tolist(), is_related, strict=True)
     }
 
 
 def _fit(logits: Array, support: Array) -> tuple[Array, Array]:
     """The weights and the bias of what is added to the logits."""
-    count, mean = logits.shape[1], logits.mean(0)
-    pulls = np.c_[np.full(count, _PULL_ON_BIAS), np.where(np.eye(count), _PULL_ON_OWN, _PULL_ON_OTHERS)]
-    found = _ridge(logits, np.c_[np.ones(len(logits)), logits - mean], support, pulls)
+    size, mean = logits.shape[1], logits.mean(0)
+    penalties = np.c_[np.full(size, _L2_ON_BIAS), np.where(np.eye(size), _L2_ON_OWN, _L2_ON_OTHERS)]
+    found = _ridge(logits, np.c_[np.ones(len(logits)), logits - mean], support, penalties)
     return found[:, 1:], found[:, 0] - found[:, 1:] @ mean
 
 
-def _ridge(offsets: Array, features: Array, targets: Array, pulls: Array) -> Array:
+def _ridge(offsets: Array, features: Array, targets: Array, penalties: Array) -> Array:
     """(findings, features): one logistic regression for each finding, by Newton's method. A NaN target is unknown.
 
     scikit-learn's takes neither an offset nor a penalty for each feature.
     """
-    weights, is_known = np.zeros(pulls.shape), ~np.isnan(targets)
+    weights, is_known = np.zeros(penalties.shape), ~np.isnan(targets)
     for _ in range(_NEWTON_STEPS):
         predicted = _sigmoid(offsets + features @ weights.T)
-        slope = np.nan_to_num(predicted - targets).T @ features + pulls * weights
+        slope = np.nan_to_num(predicted - targets).T @ features + penalties * weights
         curvature = (features.T * (predicted * (1 - predicted) * is_known).T[:, None]) @ features
-        step = np.linalg.solve(curvature + pulls[..., None] * np.eye(pulls.shape[1]), slope[..., None])[..., 0]
+        step = np.linalg.solve(curvature + penalties[..., None] * np.eye(penalties.shape[1]), slope[..., None])[..., 0]
         weights -= step / np.abs(step).max(1, keepdims=True).clip(min=1)
     return weights
 

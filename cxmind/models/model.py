@@ -1,121 +1,202 @@
-"""A model that is ready to read: its engine, its profile and its version."""
+"""The one interface through which the app reads a case, whatever kind of model is behind it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from cxmind.errors import ModelError
 from cxmind.imaging.rendering import Picture
-from cxmind.models.engines.engine import Engine
-from cxmind.models.engines.films import FilmCache
-from cxmind.models.loading.files import Progress
-from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.profiles import Profile, find_profile, load_profiles
-from cxmind.models.sight import Sight
-from cxmind.models.store import chosen
-from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, STARTER, STARTERS, ModelVersion, resolve
-from cxmind.workspace.workspace import Workspace
-
-DEMONSTRATION = (
-    f"A small demonstration model, well below a radiologist. For a large one, run: cxmind model use {LARGE_MODEL}"
-)
-_NO_NOTES = "Clinical notes are not sent to the server, so the model reads without them. --send-notes sends them."
+from cxmind.models.versions import ModelVersion
+from cxmind.reasoning.boxes import PERCENT, Box, Frame
+from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.context import Context
+from cxmind.reasoning.placing import named_by_region
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.regions import LUNGS
+from cxmind.reasoning.steps import Step, Written, plan
+from cxmind.reasoning.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Model:
-    """`runs_on` is the device and the precision, or the server. `notes` say what the reader should know of it.
+class About:
+    """What the app knows of a model. `version` has its name, and the findings that it can assess.
 
-    `look` is the version's read-out, if it has one. `films` is the engine's cache, and `slots` how many readings it
-    can write at once. `has_changed` says whether a server's models are no longer those that it was opened on.
+    `runs_on` is its device and precision, or its server. `notes` say what a reader should know of it. `slots` is how
+    many readings it can write at once.
     """
 
-    engine: Engine
-    profile: Profile
     version: ModelVersion
     runs_on: str
     notes: tuple[str, ...] = ()
-    look: Callable[[tuple[Picture, ...]], Sight] | None = None
-    films: FilmCache[Any, Any] | None = None
-    slots: int = 1
-    takes_grammar: bool = False
-    has_changed: Callable[[], bool] = lambda: False
+    max_images: int = 1
+    film_only: bool = True
     is_given_notes: bool = True
+    slots: int = 1
 
 
-def open_model(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
-    """The model that the options name; else the one that the workspace has chosen; else the machine's default."""
-    home = workspace.folder if workspace else None
-    if options.server:
-        return _remote(options, workspace)
-    if reference := options.model or (workspace and chosen(workspace)):
-        return local_model(resolve(reference, workspace), options, home, progress)
+@dataclass(frozen=True)
+class Score:
+    """A finding's probability, which means present from the `operating_point` up.
 
-    from cxmind.models.loading.hardware import LARGE_MODEL_BYTES, pick_device, place
+    `raw` is the probability before calibration, and `label` the model's own name for the finding. `carried` says how
+    the reader's verdicts have moved it.
+    """
 
-    notes: tuple[str, ...] = ()
-    if pick_device(options.device).type == "cuda":
-        try:
-            place(LARGE_MODEL, LARGE_MODEL_BYTES, options)
-            return local_model(resolve(LARGE_MODEL), options, home, progress)
-        except ModelError as error:
-            notes = (f"This small model stands in for CX-Mind. {error}",)
-    return local_model(resolve(STARTER), options, home, progress, notes)
+    label: str
+    raw: float
+    probability: float
+    operating_point: float = 0.5
+    is_calibrated: bool = False
+    carried: str = ""
 
+    @property
+    def margin(self) -> float:
+        """The probability over the operating point, so 1 or more for a finding that is present."""
+        return self.probability / self.operating_point
 
-def local_model(
-    version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, notes: tuple[str, ...] = ()
-) -> Model:
-    from cxmind.models.engines import cpu
-    from cxmind.models.engines.local import LocalEngine
-    from cxmind.models.loading.base import load_base, with_adapter
-    from cxmind.models.readout import load_readout
-
-    loaded = load_base(version, options, home, progress)
-    model, placement = loaded.model, loaded.placement
-    if version.adapter:
-        model = with_adapter(model, version, trainable=False)
-        # Merging into quantised weights would round most of the adapter away.
-        model = model.get_base_model() if placement.is_quantised else model.merge_and_unload()
-    if version.base in (SMALL_MODEL, resolve(STARTERS[0]).base):
-        notes += (DEMONSTRATION,)
-    runs_on = str(placement)
-    if placement.device.type == "cpu" and placement.precision is Precision.HALF:
-        if cpu.is_supported():
-            cpu.accelerate(model)
-        else:
-            runs_on = f"CPU, {Precision.FULL}"
-    engine = LocalEngine(model.eval(), loaded.chat)
-    ready = Model(engine, loaded.chat.profile, version, runs_on, notes, films=engine.films)
-    if not version.readout:
-        return ready
-    readout = load_readout(version.readout_file)
-    return replace(ready, look=lambda shown: readout.sight(engine.films(shown).views(with_mirror=readout.mirrors)))
+    def on(self, checkpoint: Checkpoint) -> Checkpoint:
+        figures = {name: getattr(self, name) for name in ("probability", "operating_point", "is_calibrated", "carried")}
+        return replace(checkpoint, **figures)
 
 
-def _remote(options: ModelOptions, workspace: Workspace | None) -> Model:
-    from cxmind.models.engines.remote import RemoteEngine
-    from cxmind.models.engines.server import Server
-    from cxmind.models.hosted import as_kept_by, find_on
+Scores = dict[str, Score]
 
-    server = Server(options.server or "", options.server_key)
-    hosted = find_on(server, options, workspace)
-    version, profiles = hosted.version, load_profiles(workspace.folder if workspace else None)
-    family = find_profile(profiles, options.profile or version.profile, version.base, None)
-    profile = as_kept_by(hosted.offer.software, family)
-    if profile.name == "cx-mind" and not version.adapter:
-        version = replace(version, scope=resolve(LARGE_MODEL).scope)
-    engine = RemoteEngine(server, hosted.offer, hosted.name, profile)
-    return Model(
-        engine,
-        profile,
-        version,
-        server.host,
-        (*hosted.notes, *engine.losses, *(() if options.send_notes else (_NO_NOTES,))),
-        films=engine.films,
-        slots=options.concurrency,
-        takes_grammar=engine.takes_grammar,
-        has_changed=engine.has_changed,
-        is_given_notes=options.send_notes,
-    )
+
+@dataclass(frozen=True)
+class Detections:
+    """What a detector finds on the first film.
+
+    `boxes` has the places of each finding, the plainest first, and of each lung. `unfamiliar` says how the film is out
+    of distribution, if it is.
+    """
+
+    probabilities: Mapping[str, float]
+    boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    unfamiliar: str = ""
+
+    @property
+    def lungs(self) -> dict[str, Box]:
+        return {name: self.boxes[name][0] for name in LUNGS if self.boxes.get(name)}
+
+    def places(self, finding: str) -> tuple[Box, ...]:
+        return named_by_region(self.boxes.get(finding, ()), finding, self.lungs)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A case, a question and the steps so far.
+
+    `written` has every checkpoint that stands, with the reader's corrections. `spoken` has those of them that a model
+    may read back, without reasoning that has been contradicted. A wrapper that calibrates sets `scorer`, and with
+    `follows_scores` it will hold the verdicts to those scores.
+    """
+
+    vocabulary: Vocabulary
+    context: Context
+    pictures: tuple[Picture, ...]
+    question: Question
+    written: Written = field(default_factory=dict)
+    spoken: Written = field(default_factory=dict)
+    scorer: Callable[[Sequence[str] | None], Scores] | None = None
+    follows_scores: bool = False
+    step: Step | None = None  # to be written in place of the pending one
+
+    @property
+    def pending(self) -> Step | None:
+        return self.step or next((step for step in plan(self.question, self.written) if step not in self.written), None)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A whole trace. `text` has its boxes in the model's own frame."""
+
+    text: str
+    checkpoints: tuple[Checkpoint, ...]
+
+    @property
+    def final(self) -> str:
+        return self.checkpoints[-1].answer if self.checkpoints else ""
+
+
+class Model(ABC):
+    """A subclass sets `about` and writes `write`. Every other method has a default that does nothing."""
+
+    about: About
+
+    @abstractmethod
+    def write(self, request: Request) -> Iterator[Written]:
+        """Yields the pending step as it grows. The last one is whole, and may hold further steps too.
+
+        Closing the generator cancels the work.
+        """
+
+    def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
+        """The probabilities of these findings, or of all that it can assess. Those that it cannot tell are left out."""
+        return {}
+
+    def detect(self, request: Request) -> Detections | None:
+        return None
+
+    def read_freely(self, request: Request) -> Output | None:
+        """What it writes with no guidance, if that is something else. It may be malformed."""
+        return None
+
+    def frames(self, request: Request) -> Sequence[Frame]:
+        """The frame in which it writes the boxes of each image."""
+        return [PERCENT] * len(request.pictures)
+
+    def fingerprint(self) -> str:
+        """A hash that differs between different models, even under one name."""
+        return hashlib.sha256(self.about.version.name.encode()).hexdigest()
+
+    def has_changed(self) -> bool:
+        """Whether it must be opened again, as when its server has other models."""
+        return False
+
+    def expect(self, readers: int) -> None:  # noqa: B027 (optional)
+        """Tells it how many readers are at work, so that it can size its caches."""
+
+    def forget(self) -> None:  # noqa: B027 (optional)
+        """Drops everything that is cached, for when a patient is erased."""
+
+    def findings(self, request: Request) -> list[str]:
+        """The findings that it may propose: those that it declares, or else the whole list."""
+        return list(self.about.version.scope.findings or request.vocabulary.findings)
+
+    def served_scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
+        """Its scores, after any calibration that is wrapped around it."""
+        return request.scorer(names) if request.scorer else self.scores(request, names)
+
+
+class Wrapper(Model):
+    """A model that leaves to another whatever it does not override."""
+
+    def __init__(self, inner: Model) -> None:
+        self.inner, self.about = inner, inner.about
+
+    def write(self, request: Request) -> Iterator[Written]:
+        return self.inner.write(request)
+
+    def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
+        return self.inner.scores(request, names)
+
+    def detect(self, request: Request) -> Detections | None:
+        return self.inner.detect(request)
+
+    def read_freely(self, request: Request) -> Output | None:
+        return self.inner.read_freely(request)
+
+    def frames(self, request: Request) -> Sequence[Frame]:
+        return self.inner.frames(request)
+
+    def fingerprint(self) -> str:
+        return self.inner.fingerprint()
+
+    def has_changed(self) -> bool:
+        return self.inner.has_changed()
+
+    def expect(self, readers: int) -> None:
+        self.inner.expect(readers)
+
+    def forget(self) -> None:
+        self.inner.forget()

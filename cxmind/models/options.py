@@ -25,6 +25,7 @@ class ModelOptions:
 
     `server_base` stands in where the server lacks the workspace's chosen model. `concurrency` is the most readings
     that the server is asked to write at once. It is sent a case's clinical notes only with `send_notes`.
+    A `detector` gives the model its probabilities and boxes.
     """
 
     model: str | None = None
@@ -35,6 +36,7 @@ class ModelOptions:
     server_key: str | None = field(default=None, repr=False)
     server_base: str | None = None
     send_notes: bool = False
+    detector: str | None = None
     concurrency: Annotated[int, Field(ge=1, le=256)] = 8
 
     @classmethod

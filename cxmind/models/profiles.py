@@ -1,6 +1,5 @@
 """What differs between model families. assets/profiles.toml explains each field."""
 
-import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import ConfigDict, Field, with_config
 
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, ModelError
-from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.boxes import Frame, resized
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import Shape
@@ -77,16 +76,8 @@ class Profile:
         )
 
     def _size(self, width: int, height: int) -> tuple[int, int]:
-        """Qwen's smart_resize. The one in transformers would import torch, which a remote model does not need."""
         sides = (max(width, height),) * 2 if self.square else (width, height)
-        w, h = (max(round(side / self.patch), 2) for side in sides)
-        if w * h * self.patch**2 > self.max_pixels:
-            shrink = math.sqrt(sides[0] * sides[1] / self.max_pixels)
-            w, h = (max(math.floor(side / shrink / self.patch), 1) for side in sides)
-        if w * h * self.patch**2 < self.min_pixels:
-            growth = math.sqrt(self.min_pixels / (sides[0] * sides[1]))
-            w, h = (math.ceil(side * growth / self.patch) for side in sides)
-        return w * self.patch, h * self.patch
+        return resized(*sides, self.patch, self.min_pixels, self.max_pixels)
 
 
 def load_profiles(folder: Path | None = None) -> dict[str, Profile]:

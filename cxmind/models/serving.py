@@ -9,6 +9,8 @@ from cxmind.models.versions import STARTER, resolve
 from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 
+ERASED = "It was trained on a patient who has since been erased."
+
 
 def choose(workspace: Workspace, user: User, reference: str | None, overridden: str = "") -> None:
     """None is the machine's default. A running app changes over. `overridden` is what spoke against the choice."""
@@ -34,11 +36,14 @@ def previous(workspace: Workspace) -> str | None:
     return earlier[-1] if earlier and earlier[-1] != serving(workspace) else None
 
 
-def roll_back(workspace: Workspace, user: User) -> None:
+def roll_back(workspace: Workspace, user: User, *, override: bool = False) -> None:
     with workspace.writing():
         if (reference := previous(workspace)) is None:
             raise Conflict("No earlier model is left, so there is nothing to roll back to.")
-        choose(workspace, user, reference)
+        against = ERASED if store.used_erased_patient(workspace, reference) else ""
+        if against and not override:
+            raise Conflict(f"{reference} is not served again without an override (--override). {against}")
+        choose(workspace, user, reference, against)
 
 
 def serving(workspace: Workspace) -> str:

@@ -11,7 +11,10 @@ from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.models import store
 from cxmind.models.calibration import Calibration
+from cxmind.models.plugins import find_plugin
+from cxmind.models.recordings import recorded_name
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.vocabulary import LISTS, load_vocabulary, read_vocabulary
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.contents import CHECKSUMS, file_hash
 from cxmind.workspace.workspace import Workspace
@@ -27,11 +30,6 @@ LARGE_MODEL = "SII-JasperLi77/CX-Mind"
 
 _HUB_ID = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)+")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
-
-_CHEXPERT = (
-    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Effusion", "Enlarged Cardiomediastinum", "Fracture"),
-    *("Lung Lesion", "Lung Opacity", "Pleural Other", "Pneumonia", "Pneumothorax", "Support Devices"),
-)
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,10 @@ class _PeftConfig:
 
 
 def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
-    """The version that a user names: the starter, one of the workspace's, an adapter's or model's folder, a hub id."""
+    """The version that a user names: the starter, one of the workspace's, a plug-in, a folder or a hub id."""
+    recorded = recorded_name(workspace, reference) if workspace else None
+    if name := recorded or (find_plugin(reference) and reference):
+        return ModelVersion(name, name)
     own = workspace.adapters / reference if workspace and _NAME.fullmatch(reference) else None
     if reference in STARTERS:
         own = own if own and own.is_dir() else ASSETS / reference
@@ -116,14 +117,15 @@ def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
     if not _HUB_ID.fullmatch(reference):
         raise NotFound(f"There is no model “{reference}”. Give a hub id, a folder, or a name from `cxmind model list`.")
     if reference.startswith(LARGE_MODEL):
-        return ModelVersion(reference, reference, scope=Scope(_CHEXPERT, ("AP", "LAT", "PA"), tuple(QuestionKind)))
+        findings = tuple(sorted(map(load_vocabulary().canonical, read_vocabulary(LISTS["chexpert"]).findings)))
+        return ModelVersion(reference, reference, scope=Scope(findings, ("AP", "LAT", "PA"), tuple(QuestionKind)))
     return ModelVersion(reference, reference)
 
 
 def check_new_name(workspace: Workspace, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidInput(f"A model version's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
-    if name in STARTERS or (workspace.adapters / name).exists():
+    if name in STARTERS or (workspace.adapters / name).exists() or recorded_name(workspace, name) or find_plugin(name):
         raise InvalidInput(f"There is already a model version “{name}”. Choose another name.")
 
 

@@ -3,21 +3,18 @@
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 from cxmind.models import grammar
-from cxmind.models.engines.engine import Limits, Prompt
-from cxmind.models.estimates import Estimates
-from cxmind.models.profiles import Grounding
+from cxmind.models.engines.engine import Engine, Limits, Prompt
+from cxmind.models.model import Request
+from cxmind.models.profiles import Grounding, Profile
 from cxmind.models.prompts import locating_question
-from cxmind.models.sight import Sight
-from cxmind.reasoning.boxes import MAX_LABEL, Box
-from cxmind.reasoning.checkpoints import BY_RULE, Author, Authorship, Checkpoint, Flaw, Verdict
+from cxmind.reasoning.boxes import MAX_LABEL, Box, Frame
+from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.parser import COORDINATES, read_checkpoint
-from cxmind.reasoning.placing import nearest, placed, without_placing
-from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.stances import Stance, held_to_verdicts, write_flagged
+from cxmind.reasoning.placing import without_placing
+from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import (
     DIFFERENTIAL_OPENING,
     SUMMARY,
@@ -29,9 +26,6 @@ from cxmind.reasoning.steps import (
     write_candidates,
 )
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
-
-if TYPE_CHECKING:
-    from cxmind.models.guided import Guide
 
 MAX_CANDIDATES = 5
 _MAX_BOXES = 4
@@ -55,87 +49,86 @@ def has_its_answer(question: Question, step: Step, written: Written) -> bool:
     )
 
 
+@dataclass(frozen=True)
+class Setting:
+    """One model on one case. `findings` are those that it may propose."""
+
+    engine: Engine
+    profile: Profile
+    takes_grammar: bool
+    prompt: Prompt
+    frames: Sequence[Frame]
+    findings: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What a rule writes for the model: how its reasoning opens, and its answer.
+
+    With `only_prose`, the model writes no box and no answer, and its reasoning ends where it would open a box.
+    """
+
+    opening: str = ""
+    answer: str = ""
+    only_prose: bool = False
+
+
 class CheckpointWriter:
     """One checkpoint being written. `think` and `answer` are its raw text so far."""
 
     def __init__(
-        self, guide: "Guide", estimates: Estimates, step: Step, before: Sequence[Checkpoint], written: Written
+        self, setting: Setting, request: Request, step: Step, before: Sequence[Checkpoint], guidance: Guidance
     ) -> None:
-        self.guide, self.estimates, self.step, self.written = guide, estimates, step, written
-        self.engine, self.profile = guide.model.engine, guide.model.profile
+        self.setting, self.request, self.step, self.guidance = setting, request, step, guidance
+        self.engine, self.profile, self.frames = setting.engine, setting.profile, setting.frames
         self.is_inline = self.profile.boxes is Grounding.INLINE
-        earlier = write_trace(map(without_placing, before), guide.frames if self.is_inline else ())
-        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{as_text(step.lead(guide.question))}"
-        self.is_denied = has_its_answer(guide.question, step, written)
-        self.stance = estimates.stance(step)
-        if self.stance and self.is_denied and self.stance.verdict is Verdict.PRESENT:
-            self.stance = Stance.PROBABLY_ABSENT
-        self.think, self.answer = f" {self.stance}" if self.stance else "", ""
-        if estimates.steers and step.kind is StepKind.FINDINGS:
-            self.think = f" {write_flagged(estimates.stances())}"
-        self.authors = Authorship(by_rule=(self.think.strip(),) if self.think else ())
-        self.is_listed = step.kind is StepKind.DIFFERENTIAL and estimates.steers
-        self.is_answered_by_rule = bool(self.stance or self.is_listed or self.is_denied or step == SUMMARY)
+        earlier = write_trace(map(without_placing, before), self.frames if self.is_inline else ())
+        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{as_text(step.lead(request.question))}"
+        self.think, self.answer = f" {guidance.opening}".rstrip(), ""
+        self.given_answer = guidance.answer
+        if step == SUMMARY:
+            self.given_answer = conclude(request.question, request.written)
+        elif has_its_answer(request.question, step, request.written):
+            self.given_answer = step.answer(Verdict.ABSENT)
+        by_rule = (guidance.opening,) if guidance.opening else ()
+        self.authors = Authorship(answer=Author.RULE if self.given_answer else Author.MODEL, by_rule=by_rule)
 
     def run(self) -> Iterator[Checkpoint]:
-        if self.step == SUMMARY and self.estimates.steers and self.guide.question.kind is QuestionKind.DIAGNOSIS:
-            list(self._reason())  # nothing is shown until it has been checked
-            if (held := held_to_verdicts(self.think, self.written, self.guide.vocabulary)) != self.think:
-                self.think, self.authors = held, BY_RULE
-        elif (
-            self.stance
-            and (sight := self.estimates.sight)
-            and (subject := self.estimates.subject(self.step))
-            and sight.boxes.get(subject.finding)
-        ):
-            yield from self._from_sight(sight, subject.finding, self.stance.verdict)
+        if self.guidance.only_prose:
+            yield from self._only_prose()
             return
-        elif self.guide.model.takes_grammar:
-            yield from self._in_one_request()
-        else:
-            yield from self._reason()
+        yield from self._in_one_request() if self.setting.takes_grammar else self._reason()
         if self.step.is_local and self.is_inline and not self._draft().boxes:
             self._add_box()
             yield self._draft()
         if not self.answer:
             yield from self._conclude()
-        checkpoint = replace(read_checkpoint(self.think, self.answer, self.guide.frames), authors=self.authors)
+        checkpoint = replace(read_checkpoint(self.think, self.answer, self.frames), authors=self.authors)
         # Asking where an absent finding is would make the model invent a box.
         if self.step.is_local and not (self.is_inline or checkpoint.boxes or checkpoint.verdict is Verdict.ABSENT):
             checkpoint = replace(checkpoint, boxes=self._locate())
         is_undecided = self.step.has_verdict and checkpoint.verdict is None
         yield replace(checkpoint, flaw=Flaw.NO_VERDICT) if is_undecided else checkpoint
 
-    def _from_sight(self, sight: Sight, finding: str, verdict: Verdict) -> _Drafts:
-        """The model's sentence ends where it would open a box of its own.
-
-        An absent finding keeps its likeliest place.
-        """
+    def _only_prose(self) -> _Drafts:
         for text in self._prose(self.opening, self.think, _Budget(self.profile.think_tokens)):
             self.think, bracket, _ = text.partition("(")
             if bracket:
                 break
             yield self._draft()
-        boxes = sight.places(finding)[: None if verdict is Verdict.PRESENT else 1]
-        where = (
-            placed(finding, boxes, sight.lungs, self.guide.view) if verdict is Verdict.PRESENT else nearest(boxes[0])
-        )
-        said = self.think.strip().removesuffix(".")
-
-        authors = Authorship(answer=Author.RULE, by_rule=(*self.authors.by_rule, where))
-        yield Checkpoint(f"{said}. {where}", self.step.answer(verdict), boxes, authors=authors)
+        yield Checkpoint(self.think.strip(), "", authors=self.authors)
 
     def _draft(self) -> Checkpoint:
         think, answer = (_HALF_WRITTEN.sub("", text) for text in (self.think, self.answer))
-        return replace(read_checkpoint(think, answer, self.guide.frames), flaw=None)
+        return replace(read_checkpoint(think, answer, self.frames), flaw=None)
 
     def _in_one_request(self) -> _Drafts:
         """Whatever is left unfinished or impossible is dropped, to be asked for by itself."""
         begun, text, tokens = self.think, "", self.profile.think_tokens
-        frames = self.guide.frames if self.is_inline and self.step.is_local else ()
-        form = grammar.checkpoint(tokens, list(self.guide.vocabulary.regions), frames, self._answer_grammar())
+        frames = self.frames if self.is_inline and self.step.is_local else ()
+        form = grammar.checkpoint(tokens, list(self.request.vocabulary.regions), frames, self._answer_grammar())
         limits = Limits(4 * tokens + _FORM_TOKENS, grammar=form)
-        with closing(self.engine.write(self.guide.prompt, self.opening + begun, limits)) as pieces:
+        with closing(self.engine.write(self.setting.prompt, self.opening + begun, limits)) as pieces:
             for piece in pieces:
                 text += piece
                 self.think, self.answer = (part.partition("<")[0] for part in text.partition(grammar.BETWEEN)[::2])
@@ -148,15 +141,15 @@ class CheckpointWriter:
             self.answer = write_candidates(dict.fromkeys(read_candidates(self.answer)))
 
     def _answer_grammar(self) -> str | None:
-        if self.is_answered_by_rule:
+        if self.given_answer:
             return None
         if self.step.kind is StepKind.DIFFERENTIAL:
-            return grammar.list_of(DIFFERENTIAL_OPENING, self.estimates.findings, MAX_CANDIDATES)
+            return grammar.list_of(DIFFERENTIAL_OPENING, self.setting.findings, MAX_CANDIDATES)
         verdicts = map(self.step.answer, (Verdict.PRESENT, Verdict.ABSENT))
         return grammar.one_of(verdicts) if self.step.has_verdict else grammar.PROSE
 
     def _if_possible(self, box: re.Match[str]) -> str:
-        return box[0] if read_checkpoint(box[0], "", self.guide.frames).boxes else ""
+        return box[0] if read_checkpoint(box[0], "", self.frames).boxes else ""
 
     def _reason(self) -> _Drafts:
         """Where the model opens a box of its own accord, its coordinates are held to the film."""
@@ -172,7 +165,7 @@ class CheckpointWriter:
             if box is None:
                 return
             image = int(box[1] or 1) - 1
-            if boxes == _MAX_BOXES or not 0 <= image < len(self.guide.frames) or not self._add_coordinates(image):
+            if boxes == _MAX_BOXES or not 0 <= image < len(self.frames) or not self._add_coordinates(image):
                 self.think = self.think[: box.start()].rstrip()
                 return
             yield self._draft()
@@ -180,7 +173,7 @@ class CheckpointWriter:
     def _prose(self, prefix: str, text: str, budget: "_Budget") -> Iterator[str]:
         """`text` as the model continues it, until it opens a tag, ends its turn or has said enough."""
         limits = Limits(max(budget.left, 1), 0 if text else _FIRST_WORDS, self.profile.repetition_penalty)
-        with closing(self.engine.write(self.guide.prompt, prefix + text, limits)) as pieces:
+        with closing(self.engine.write(self.setting.prompt, prefix + text, limits)) as pieces:
             for piece in pieces:
                 text += piece
                 budget.left -= 1
@@ -194,8 +187,10 @@ class CheckpointWriter:
         yield text.rstrip().removesuffix("<") + ("…" if is_cut else "")
 
     def _add_box(self) -> None:
-        images = ["", *(f", image {number}" for number in range(2, len(self.guide.frames) + 1))]
-        options = {f" ({name}{image} [": i for name in self.guide.vocabulary.regions for i, image in enumerate(images)}
+        images = ["", *(f", image {number}" for number in range(2, len(self.frames) + 1))]
+        options = {
+            f" ({name}{image} [": i for name in self.request.vocabulary.regions for i, image in enumerate(images)
+        }
         think = self.think
         if chosen := self._choose(self.opening + think, list(options)):
             self.think += chosen
@@ -204,7 +199,7 @@ class CheckpointWriter:
 
     def _add_coordinates(self, image: int) -> bool:
         """Each corner lies on the film, and the second lies beyond the first."""
-        first, second = self.guide.frames[image].spans()
+        first, second = self.frames[image].spans()
         numbers: list[int] = []
         for index, span in enumerate((first, second, first, second)):
             allowed = span[:-1] if index < 2 else range(numbers[index - 2] + 1, span.stop)
@@ -219,27 +214,20 @@ class CheckpointWriter:
 
     def _conclude(self) -> _Drafts:
         prefix = f"{self.opening}{self.think}</think><answer>"
-        if self.is_answered_by_rule:
-            self.authors = replace(self.authors, answer=Author.RULE)
-        if self.stance:
-            self.answer = self.step.answer(self.stance.verdict)
-        elif self.is_listed:
-            self.answer = write_candidates(self.estimates.candidates())
+        if self.given_answer:
+            self.answer = self.given_answer
         elif self.step.kind is StepKind.DIFFERENTIAL:
             yield from self._list_candidates(prefix + DIFFERENTIAL_OPENING)
-        elif self.step.kind is StepKind.SUMMARY:
-            self.answer = conclude(self.guide.question, self.written)
         elif self.step.has_verdict:
-            verdicts = [Verdict.ABSENT] if self.is_denied else [Verdict.PRESENT, Verdict.ABSENT]
-            chosen = self._choose(prefix, [self.step.answer(verdict) for verdict in verdicts])
-            self.answer = chosen or self.step.subject
+            verdicts = [self.step.answer(verdict) for verdict in (Verdict.PRESENT, Verdict.ABSENT)]
+            self.answer = self._choose(prefix, verdicts) or self.step.subject
         else:
             for self.answer in self._prose(prefix, "", _Budget(self.profile.think_tokens)):  # noqa: B020
                 yield self._draft()
 
     def _list_candidates(self, prefix: str) -> _Drafts:
         names: list[str] = []
-        while remaining := [name for name in self.estimates.findings if name not in names]:
+        while remaining := [name for name in self.setting.findings if name not in names]:
             ends = "]" if len(names) + 1 == MAX_CANDIDATES else ",]"
             options = {f"{' ' if names else ''}{name}{end}": name for name in remaining for end in ends}
             chosen = self._choose(prefix, list(options))
@@ -251,19 +239,21 @@ class CheckpointWriter:
             prefix += chosen
 
     def _locate(self) -> tuple[Box, ...]:
-        guide, text = self.guide, self.profile.locate_opening
-        prompt = Prompt(guide.pictures, locating_question(self.profile, guide.context, guide.question, self.step))
+        request, text = self.request, self.profile.locate_opening
+        prompt = Prompt(
+            self.setting.prompt.pictures, locating_question(self.profile, request.context, request.question, self.step)
+        )
         with closing(self.engine.write(prompt, text, Limits(_LOCATING_TOKENS))) as pieces:
             for piece in pieces:
                 text += piece
                 if found := COORDINATES.search(text):
                     a, b, c, d = map(float, found.groups())
                     label = self.step.subject.lower() if self.step.kind is StepKind.FINDING else ""
-                    return tuple(filter(None, [guide.frames[0].read((a, b, c, d), label)]))
+                    return tuple(filter(None, [self.frames[0].read((a, b, c, d), label)]))
         return ()
 
     def _choose(self, prefix: str, options: list[str]) -> str | None:
-        return options[0] if len(options) == 1 else self.engine.choose(self.guide.prompt, prefix, options)
+        return options[0] if len(options) == 1 else self.engine.choose(self.setting.prompt, prefix, options)
 
 
 class _Budget:

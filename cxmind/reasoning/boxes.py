@@ -1,5 +1,6 @@
 """Boxes on a film, and the frames in which models write them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -124,6 +125,18 @@ class Frame:
 
 
 PERCENT = Frame(100, 100)
+
+
+def resized(width: int, height: int, patch: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
+    """Qwen's smart_resize. The one in transformers would import torch."""
+    w, h = (max(round(side / patch), 2) for side in (width, height))
+    if w * h * patch**2 > max_pixels:
+        shrink = math.sqrt(width * height / max_pixels)
+        w, h = (max(math.floor(side / shrink / patch), 1) for side in (width, height))
+    if w * h * patch**2 < min_pixels:
+        growth = math.sqrt(min_pixels / (width * height))
+        w, h = (math.ceil(side * growth / patch) for side in (width, height))
+    return w * patch, h * patch
 
 
 def _interval(start: float, end: float, offset: float, size: float) -> tuple[int, int]:

@@ -32,7 +32,9 @@ class Flaw(StrEnum):
 class Author(StrEnum):
     MODEL = "model"
     RULE = "rule"
+    EXTRACTED = "extracted"  # the model's meaning, which a rule has read from its words
     READER = "reader"
+    DETECTOR = "detector"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Checkpoint:
     """`think` is free of coordinates: where the trace had a box, it has that box's label in round brackets.
 
     `authors` is None where that was not recorded. `carried` says how a reader's correction has moved the probability.
+    `argued` is the answer that the reasoning argues for, where an operating point has given another.
+
+    A checkpoint of a recorded output has its `place` there, from 1. Its final answer keeps the model's words, and
+    `implied` is the answer that the verdicts gave when those words were read.
     """
 
     think: str
@@ -64,6 +70,9 @@ class Checkpoint:
     operating_point: float = 0.5
     authors: Authorship | None = None
     carried: str = ""
+    argued: str = ""
+    place: int = 0
+    implied: str = ""
 
     @property
     def verdict(self) -> Verdict | None:

@@ -49,3 +49,14 @@ OTHER_MEANINGS = re.compile(
     r"|(?:peripheral|leg|pedal|ankle|extremity|limb) o?edema|(?:thyroid|breast|skin) (?:nodule|mass)(?:e?s)?"
     r"|(?:vertebral|vertebral body|endplate) collapse|collapse of (?:the |a )?(?:\w+ ){0,2}(?:vertebra\w*|[tl]\d+))\b"
 )
+# A sentence with any of these plans a search or teaches, and says nothing of this film.
+IN_GENERAL = re.compile(
+    r"\b(?:to (?:determine|assess|evaluate|analy[sz]e|identify|diagnose|confirm|check)|look(?:s|ing)? (?:for|at)"
+    r"|let['’]s|let us|whether"
+    r"|(?:we|i|you)(?: (?:need|will|should|would|must|can|begin|start)|['’]ll)|typical(?:ly)? (?:\w+s|is|are"
+    r"|\w+ed)\b(?<!findings)|typically|usually|often|commonly|generally"
+    r"|can (?:\w+ )?(?:appear|present|cause|indicate|suggest|show|occur|manifest|lead|be)|would|is (?:defined"
+    r"|characteri[sz]ed) (?:as|by))\b"
+    r"|(?:^|:)\W*(?:\w+, )?(?:check|assess|evaluate|examine|inspect|identify|observe|consider|ensure|review"
+    r"|compare|search)\b"
+)

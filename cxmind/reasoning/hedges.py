@@ -4,7 +4,7 @@ import re
 
 # An exclusion that has not been made: it cannot be, or is still to be.
 NOT_EXCLUDED = (
-    r"(?:(?:cannot|can not|(?:can|could|is|was|has|have)n['’]t|could not|not|(?:unable|difficult|hard|impossible"
+    r"(?:(?:cannot|can not|(?:ca|could|is|was|has|have)n['’]t|could not|not|(?:unable|difficult|hard|impossible"
     r"|not (?:able|possible)) to"
     r"|(?:should|must|(?:needs?|remains?|yet|is|are|has|have) to|to)(?= be ))"
     r" (?:(?:be|been|yet|or|and|\w+ly) ){0,5}(?:excluded?|ruled?[ -]out))"

@@ -7,28 +7,14 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Literal
 
 from cxmind.reasoning import cues
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.hedges import certainty, find_hedges
 from cxmind.reasoning.sections import observations
+from cxmind.reasoning.vocabulary import Vocabulary
 
-# What reports say in place of a name.
-_HEART = r"(?:heart|cardiac (?:silhouette|shadow|size|contours?)|cardio\w+ (?:silhouette|ratio))"
-_PARAPHRASES = {
-    "Atelectasis": (r"atelectases|atelectatic",),
-    "Cardiomegaly": (
-        rf"{_HEART}(?: (?!and |with )[\w-]+){{0,12}} (?:enlarged|large|normal(?! to| or))",
-        r"(?:enlarge\w+|large|normal)(?: (?!and )\w+){0,2} (?:heart|cardiac)",
-        rf"borderline {_HEART}|heart(?: size)?(?: is)? (?:borderline|(?:\w+ly )?increased)",
-    ),
-    "Emphysema": (r"emphysematous",),
-    "Enlarged Cardiomediastinum": (r"mediastin\w+(?: \w+){0,3} (?:widened|wide|normal)",),
-    "Lung Opacity": (r"opacities|opacification|nodular densit\w+",),
-    "Pneumothorax": (r"(?:hydro|h[ae]+mo)?pneumothora(?:x|ces)|pleural air",),
-}
 _NEW_TOPIC = re.compile(r",(?!.*\bn?or\b)|\bwith\b|\b(?:after|following|since)\b")
 _LONGEST_SENTENCE = 600  # characters; it keeps the work on a text without full stops linear
 
@@ -51,12 +37,12 @@ class Mention:
 def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
     """Each listed finding that the text mentions. Affirming one anywhere outweighs denying it elsewhere.
 
-    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> found = find_mentions("No pneumothorax or effusions, but possible mild oedema.", load_vocabulary())
     >>> [(name, mention.is_present, mention.hedge) for name, mention in found.items()]
     [('Pneumothorax', False, ''), ('Effusion', False, ''), ('Edema', True, 'possible')]
     """
-    names, pattern = _pattern(tuple(vocabulary.findings.items()))
+    names, pattern = _pattern(vocabulary)
     mentions: dict[str, Mention] = {}
     for clause in _clauses(text):
         plain = _blanked(cues.FALSE_DENIAL, clause)
@@ -73,6 +59,12 @@ def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
             if name not in mentions or (mention.is_present and not mentions[name].is_present):
                 mentions[name] = mention
     return mentions
+
+
+def stated(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
+    """Like `find_mentions`, for a model's reasoning, which also plans its search and says what findings look like."""
+    sentences = (one for one in cues.SENTENCE_END.split(text) if not cues.IN_GENERAL.search(one.lower()))
+    return find_mentions(". ".join(sentences), vocabulary)
 
 
 def affirmed(text: str, vocabulary: Vocabulary) -> frozenset[str]:
@@ -94,10 +86,11 @@ def _own_predicate(after: str, pattern: re.Pattern[str]) -> str:
     return "" if pattern.search(after) else after
 
 
-@cache
-def _pattern(findings: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[list[str], re.Pattern[str]]:
+@lru_cache(8)
+def _pattern(vocabulary: Vocabulary) -> tuple[list[str], re.Pattern[str]]:
     """One group per wording, the longest first, so that "lung mass" is not read as "mass" alone."""
-    wordings = [(name, f"{re.escape(word.lower())}(?:e?s)?") for name, words in findings for word in (name, *words)]
-    wordings += [(name, regex) for name, _ in findings for regex in _PARAPHRASES.get(name, ())]
+    terms = vocabulary.findings.items()
+    wordings = [(name, f"{re.escape(word.lower())}(?:e?s)?") for name, term in terms for word in (name, *term.synonyms)]
+    wordings += [(name, regex) for name, term in terms for regex in term.phrases]
     wordings.sort(key=lambda wording: -len(wording[1]))
     return [name for name, _ in wordings], re.compile("|".join(rf"\b({regex})\b" for _, regex in wordings))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Checkpoint
-from cxmind.reasoning.regions import HEART, LUNGS, region_of
+from cxmind.reasoning.regions import CARDIAC, LUNGS, region_of
 from cxmind.words import in_series
 
 _EXTENTS = ((0.1, "a small part"), (0.4, "part"), (0.7, "about half"), (1, "most"))  # each up to this share of the lung
@@ -27,16 +27,18 @@ def cardiothoracic_ratio(heart: Box, lungs: Mapping[str, Box]) -> float | None:
     return (heart.x2 - heart.x1) / (max(lung.x2 for lung in lungs.values()) - min(lung.x1 for lung in lungs.values()))
 
 
-def placed(finding: str, boxes: Sequence[Box], lungs: Mapping[str, Box], view: str = "") -> str:
+def placed(boxes: Sequence[Box], lungs: Mapping[str, Box], view: str = "") -> str:
     """For a finding that is present, whose boxes are named by region.
 
     >>> lungs = {"right lung": Box(0.1, 0.1, 0.45, 0.8), "left lung": Box(0.55, 0.1, 0.9, 0.8)}
-    >>> placed("Effusion", named_by_region([Box(0.6, 0.6, 0.9, 0.8)], "Effusion", lungs), lungs)
+    >>> placed(named_by_region([Box(0.6, 0.6, 0.9, 0.8)], "Effusion", lungs), lungs)
     'It lies on the left, over part of that lung (left lower lung zone).'
-    >>> placed(HEART, [Box(0.3, 0.4, 0.78, 0.8, "cardiac silhouette")], lungs, "PA")
+    >>> placed([Box(0.3, 0.4, 0.78, 0.8, "cardiac silhouette")], lungs, "PA")
     'The heart (cardiac silhouette) spans about 0.60 of the chest.'
     """
-    if finding == HEART and (ratio := cardiothoracic_ratio(boxes[0], lungs)):
+    if boxes[0].label == CARDIAC and not lungs:
+        return f"The heart is boxed ({CARDIAC})."
+    if boxes[0].label == CARDIAC and (ratio := cardiothoracic_ratio(boxes[0], lungs)):
         caveat = {"PA": "", "AP": " This AP film magnifies it."}.get(view, " An AP film would magnify it.")
         return f"The heart ({boxes[0].label}) spans about {ratio:.2f} of the chest.{caveat}"
     sides = {named_side(box.label) for box in boxes}

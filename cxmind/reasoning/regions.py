@@ -1,10 +1,12 @@
 """Naming a box's region, and cutting zones from the lungs. The patient's right is on the image's left."""
 
 from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.vocabulary import load_vocabulary
 
 LUNGS = ("right lung", "left lung")
 OTHER_LUNG = dict(zip(LUNGS, LUNGS[::-1], strict=True))
-HEART = "Cardiomegaly"
+CARDIAC = "cardiac silhouette"
+HEART = next(name for name, term in load_vocabulary().findings.items() if term.region == CARDIAC)
 
 _ZONES = ("upper", "mid", "lower")
 
@@ -16,8 +18,8 @@ def region_of(box: Box, lungs: dict[str, Box]) -> str:
     'left lower lung zone'
     """
     x, y = (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2
-    if box.label == HEART:
-        return "cardiac silhouette"
+    if region := load_vocabulary().term(box.label).region:
+        return region
     right, left = (lungs.get(name) for name in LUNGS)
     midline = min(max((right.x2 + left.x1) / 2, 0.46), 0.54) if right and left else 0.5
     if box.x1 < midline - 0.15 and box.x2 > midline + 0.15:

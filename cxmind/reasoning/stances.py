@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from enum import StrEnum
 
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.steps import StepKind, Written
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.reasoning.writer import as_text
 from cxmind.words import in_series
 

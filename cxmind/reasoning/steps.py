@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from math import inf
 
 from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.findings import NO_FINDING
@@ -23,6 +24,7 @@ class StepKind(StrEnum):
     FINDINGS = "findings"
     IMPRESSION = "impression"
     ANSWER = "answer"
+    PASSAGE = "passage"  # part of a recorded output's reasoning that states no finding; it has no answer
     SUMMARY = "summary"
 
 
@@ -48,13 +50,13 @@ class Step:
         Such a step has a box, and its hedges are CURV's structural uncertainty (doubt about a finding). The other
         steps' hedges are semantic uncertainty (doubt about the impression).
         """
-        return self.has_verdict or self.kind in (StepKind.OBSERVATION, StepKind.FINDINGS)
+        return self.has_verdict or self.kind in (StepKind.OBSERVATION, StepKind.FINDINGS, StepKind.PASSAGE)
 
     def lead(self, question: Question) -> str:
         """The scaffolding that opens the think text, and tells the model what is under test."""
         if self.kind is StepKind.OPTION:
             return f"{self.subject} {question.lettered[self.subject]}:"
-        return f"{self.subject or _LEADS[self.kind]}:"
+        return f"{_LEADS.get(self.kind, self.subject)}:"
 
     def answer(self, verdict: Verdict) -> str:
         return WORDS[verdict] if self.kind is StepKind.YES_NO else f"{self.subject} {MARKS[verdict]}"
@@ -63,6 +65,7 @@ class Step:
 _LEADS = {
     StepKind.DIFFERENTIAL: "Survey",
     StepKind.YES_NO: "Evidence",
+    StepKind.PASSAGE: "Evidence",
     StepKind.OBSERVATION: "Evidence",
     StepKind.FINDINGS: "Survey",
     StepKind.IMPRESSION: "Summary",
@@ -80,7 +83,7 @@ def plan(question: Question, written: Written) -> list[Step]:
     """Every step of the trace in order, as far as the checkpoints so far determine it.
 
     A finding that is written but that the question did not call for, such as one that the reader added, is tested
-    just before the conclusion.
+    just before the conclusion. A recorded output has the steps that its model wrote, in that model's order.
     """
     body: list[Step] = []
     match question.kind:
@@ -97,6 +100,11 @@ def plan(question: Question, written: Written) -> list[Step]:
             body, end = [Step(StepKind.OBSERVATION)], [Step(StepKind.ANSWER)]
         case QuestionKind.REPORT:
             end = [Step(StepKind.FINDINGS), Step(StepKind.IMPRESSION)]
+    if any(checkpoint.place for checkpoint in written.values()):
+        return [
+            *sorted((step for step in written if step not in end), key=lambda step: written[step].place or inf),
+            *end,
+        ]
     others = [step for step in written if step.kind is StepKind.FINDING and step not in (*body, *end)]
     return [*body, *others, *end]
 
@@ -115,6 +123,12 @@ def conclude(question: Question, written: Written) -> str:
     ]
     is_declined = DIFFERENTIAL in written and written[DIFFERENTIAL].flaw is Flaw.DECLINED
     return ", ".join(items) or (NO_OPTION if question.options else NOT_ANSWERED if is_declined else NO_FINDING)
+
+
+def has_lapsed(question: Question, written: Written) -> bool:
+    """Whether the summary no longer agrees with the verdicts."""
+    summary = written.get(SUMMARY)
+    return summary is not None and (summary.implied or summary.answer) != conclude(question, written)
 
 
 def write_candidates(names: Iterable[str]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 
 _ZONES = {
     "upper": "upper apex apical apices top",
@@ -66,7 +66,7 @@ def subject_of(question: Question, step: Step, vocabulary: Vocabulary) -> Subjec
 
 def read_subject(text: str, vocabulary: Vocabulary) -> Subject | None:
     """
-    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> read_subject("Any sign of pleural effusion at the left base?", load_vocabulary())
     Subject(finding='Effusion', side='left', zone='lower')
     >>> read_subject("Is the effusion large?", load_vocabulary())

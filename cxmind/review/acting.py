@@ -5,8 +5,8 @@ from dataclasses import replace
 from cxmind.accounts.users import User
 from cxmind.cases.store.worklist import answer_returns, is_revealed, reveal
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Act, Action, Decision
 from cxmind.review.first_read import carry_over
 from cxmind.review.opening import apply_decision, ensure_review, get_review, read_again, refresh
@@ -26,7 +26,8 @@ def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
     """Does the act, unless its key shows that it has been done."""
     with workspace.writing():
         review = get_review(workspace, user, review_id)
-        if act.action is Action.FIRST_READ and review.question != Question():  # it is about the whole film
+        # A first read is about the whole film. A recorded model may have no diagnosis to set it against.
+        if act.action is Action.FIRST_READ and review.question != Question() and not review.model:
             store.touch(workspace, review_id)
             review = store.load_review(
                 workspace, review_id := ensure_review(workspace, user, review.case_id, Question())
@@ -98,7 +99,7 @@ def _carry_out(workspace: Workspace, user: User, review: Review, act: Act) -> tu
         case Action.SKIP | Action.REOPEN:
             store.set_status(workspace, review.id, _NEW_STATUS[act.action])
         case Action.STOP | Action.RESUME:
-            if reading.trace.pending:
+            if reading.trace.pending and not review.model:
                 status = ReadingStatus.STOPPED if act.action is Action.STOP else ReadingStatus.ACTIVE
                 store.set_reading_status(workspace, reading.id, status)
         case Action.READ_AGAIN:

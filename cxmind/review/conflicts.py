@@ -3,23 +3,28 @@
 from collections.abc import Iterator
 
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Vocabulary
-from cxmind.reasoning.mentions import affirmed, find_mentions
+from cxmind.reasoning.mentions import affirmed, find_mentions, stated
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.subjects import subject_of
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.entries import Entry
 from cxmind.review.state import Review
 
 
 def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, ...]]:
-    """For each step whose model-written words deny what the reader affirmed earlier, or the reverse, those findings."""
-    said, found = dict[str, bool](), {}
+    """For each step whose model-written words deny what the reader affirmed earlier, or the reverse, those findings.
+
+    A recorded output is never written again, so its steps before the reader's count too.
+    """
+    own = {
+        step: _readers_claims(review, one, vocabulary) for step, one in review.entries.items() if not one.model_version
+    }
+    said, found = {name: value for claims in own.values() for name, value in claims.items() if review.model}, {}
     for step, entry in review.entries.items():
-        if said and (
-            names := tuple(name for name, value in _models_claims(entry, vocabulary) if said.get(name, value) != value)
-        ):
-            found[step] = tuple(dict.fromkeys(names))
-        if entry.model_version is None:
-            said |= _readers_claims(review, entry, vocabulary)
+        claims = _models_claims(entry, vocabulary) if said else ()
+        if names := tuple(dict.fromkeys(name for name, value in claims if said.get(name, value) != value)):
+            found[step] = names
+        said |= own.get(step, {})
     return found
 
 
@@ -28,7 +33,7 @@ def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, 
     checkpoint, step = entry.checkpoint, entry.step
     think = checkpoint.think if entry.reasoning_stands and not entry.reader_reasoning else ""
     answer = checkpoint.answer if entry.model_version and step.is_free_text else ""
-    for name, mention in find_mentions(f"{think}\n{answer}", vocabulary).items():
+    for name, mention in stated(f"{think}\n{answer}", vocabulary).items():
         if name != step.subject:
             yield name, mention.is_present
     if (
@@ -42,8 +47,10 @@ def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, 
 def _readers_claims(review: Review, entry: Entry, vocabulary: Vocabulary) -> dict[str, bool]:
     """To take a finding out of a text that affirmed it is to deny it."""
     checkpoint, step = entry.checkpoint, entry.step
-    if step.kind is StepKind.FINDING:
-        return {} if checkpoint.verdict is Verdict.UNSURE else {step.subject: checkpoint.verdict is Verdict.PRESENT}
+    if step.has_verdict:
+        subject = subject_of(review.question, step, vocabulary)
+        is_claim = subject and not subject.is_placed and checkpoint.verdict is not Verdict.UNSURE
+        return {subject.finding: checkpoint.verdict is Verdict.PRESENT} if subject and is_claim else {}
     first = review.first.trace.written.get(step)
     if not step.is_free_text or entry.struck or (first and first.answer == checkpoint.answer):
         return {}

@@ -6,11 +6,12 @@ from dataclasses import replace
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Verdict
-from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.placing import without_placing
 from cxmind.reasoning.steps import Step, StepKind, read_candidates, write_candidates
 from cxmind.reasoning.subjects import place_words
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.acts import Edit, Reason
 from cxmind.review.entries import Entry
 

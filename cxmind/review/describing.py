@@ -2,9 +2,10 @@
 
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict
-from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.state import Review
 
 _TITLES = {
@@ -22,6 +23,8 @@ def title(step: Step, question: Question, checkpoint: Checkpoint | None) -> str:
         return (checkpoint and checkpoint.subject) or step.subject
     if step.kind is StepKind.OPTION:
         return f"{step.subject} {question.lettered[step.subject]}"
+    if step.kind is StepKind.PASSAGE:
+        return f"Reasoning {step.subject}"
     return _TITLES.get(step.kind, question.text)
 
 
@@ -54,7 +57,13 @@ def lies_on_wrong_side(box: Box, step: Step, checkpoint: Checkpoint, left_edge: 
 
 
 def not_assessed(review: Review, vocabulary: Vocabulary) -> list[str]:
-    """The listed findings on which a diagnosis is silent. Silence is not normality."""
+    """The listed findings on which a diagnosis is silent. Silence is not normality. A finding speaks for its parent."""
     if review.question.kind is not QuestionKind.DIAGNOSIS:
         return []
-    return [name for name in vocabulary.findings if Step(StepKind.FINDING, name) not in review.entries]
+    called = (step.subject for step, one in review.entries.items() if one.checkpoint.verdict is Verdict.PRESENT)
+    implied = {wider for name in called for wider in vocabulary.ancestors(name)}
+    return [
+        name
+        for name in vocabulary.findings
+        if Step(StepKind.FINDING, name) not in review.entries and name not in implied
+    ]

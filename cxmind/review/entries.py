@@ -1,12 +1,14 @@
 """A checkpoint in its place in a reading, with who wrote which part of it."""
 
+import secrets
 from dataclasses import dataclass, replace
 
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict, verdict_of
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.renaming import Names, renamed, renamed_answer
+from cxmind.reasoning.steps import Step, StepKind, Written
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,13 @@ class Entry:
     def reasoning_stands(self) -> bool:
         return not (self.struck or self.contradicted)
 
+    def renamed(self, names: Names) -> "Entry":
+        step, checkpoint = renamed(self.step, self.checkpoint, names)
+        beside = self.beside and renamed(self.step, self.beside, names)[1]
+        return replace(
+            self, step=step, checkpoint=checkpoint, argued=renamed_answer(self.step, self.argued, names), beside=beside
+        )
+
     def spoken(self, question: Question) -> Checkpoint | None:
         """The checkpoint as a model reads it back, without what is struck or contradicted.
 
@@ -85,6 +94,13 @@ class Entry:
             return None
         think = self.checkpoint.think if self.reasoning_stands else ""
         return replace(self.checkpoint, think=f"{self.step.lead(question)} {think}".strip())
+
+
+def models_entries(steps: Written, version: str) -> tuple[Entry, ...]:
+    """Checkpoints that a model has just written."""
+    return tuple(
+        Entry(secrets.token_hex(12), step, one, one.argued or one.answer, version) for step, one in steps.items()
+    )
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from cxmind.reasoning.boxes import Box, same_places
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import apply_decision
 from cxmind.review.store import reviews as store

@@ -18,7 +18,7 @@ class PastAct:
 
 
 def history(workspace: Workspace, review: Review) -> list[PastAct]:
-    entries = every_entry(workspace, review.id)
+    entries = every_entry(workspace, review)
 
     def said(entry: Entry) -> str:
         words = "struck" if entry.struck else answer_in_words(entry.step, review.question, entry.checkpoint)

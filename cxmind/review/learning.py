@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
-from cxmind.models.adapting import Adaptation, adapt
+from cxmind.errors import Conflict
+from cxmind.models.adapting import Adaptation, adapt, cases_to_go
 from cxmind.models.calibration import Calibration
-from cxmind.models.serving import served_calibration, served_name
+from cxmind.models.recordings import recorded_name
+from cxmind.models.serving import served_calibration, served_name, serving
+from cxmind.models.versions import resolve
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.heedless import heedless_readers
 from cxmind.review.progress import catch_up
 from cxmind.review.store import lessons as store
@@ -25,6 +29,7 @@ class Learning:
     """`name` is the newest version that was learnt, whether or not it has earned its place.
 
     `unheeded` names the readers that it does not learn from, since they accept what their colleagues correct.
+    `cases_to_go` is how many more training cases must be signed before a version can serve.
     """
 
     is_on: bool
@@ -35,15 +40,19 @@ class Learning:
     parents_score: float = 0
     is_serving: bool = False
     unheeded: tuple[str, ...] = ()
+    cases_to_go: int = cases_to_go(0)
 
 
 def is_learning(workspace: Workspace) -> bool:
-    return bool(workspace.setting("is_learning"))
+    """It rests while recorded outputs are served, which no signature can change."""
+    return bool(workspace.setting("is_learning")) and not recorded_name(workspace, serving(workspace))
 
 
 def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
     """Turning it off is the rollback: new readings come from the parent again."""
     require_administrator(user, "turn learning at signing on or off")
+    if is_on and recorded_name(workspace, serving(workspace)):
+        raise Conflict("Learning at signing needs a live model, but recorded outputs are being served.")
     with workspace.writing():
         workspace.store_setting("is_learning", is_on)
         workspace.count_a_change()
@@ -64,7 +73,7 @@ def learn(workspace: Workspace) -> bool:
     with workspace.snapshot():
         state, parent, start = _state(workspace), served_name(workspace), served_calibration(workspace)
         lessons = list(filter(None, store.latest_lessons(workspace, parent, MOST_CASES).values()))
-    adaptation = adapt(start, lessons) if lessons else None
+    adaptation = adapt(start, lessons, load_vocabulary(workspace.folder)) if lessons else None
     with workspace.writing(durable=False):
         if state == _state(workspace):  # or else a patient may have been erased meanwhile
             name = _name(parent, adaptation) if adaptation else ""
@@ -82,13 +91,33 @@ def learning_status(workspace: Workspace) -> Learning:
     if not one:
         return Learning(is_on)
     unheeded = tuple(sorted(get_user(workspace, reader).name for reader in store.unheeded(workspace)))
-    return Learning(is_on, name, one.cases, one.scored, one.score, one.parents_score, one.may_serve, unheeded)
+    return Learning(
+        is_on,
+        name,
+        one.cases,
+        one.scored,
+        one.score,
+        one.parents_score,
+        one.may_serve,
+        unheeded,
+        cases_to_go(one.cases),
+    )
 
 
 def newest_version(workspace: Workspace) -> str:
     """The version that a new reading gets, unless a blind batch has its own."""
     status = learning_status(workspace)
     return status.name if status.is_serving else served_name(workspace)
+
+
+def serving_now(workspace: Workspace) -> str:
+    """What every page names as served: the chosen model, or the version of it that was learnt at signing."""
+    status = learning_status(workspace)
+    return (
+        status.name
+        if status.is_serving and resolve(serving(workspace), workspace).name == served_name(workspace)
+        else serving(workspace)
+    )
 
 
 def parent_name(version: str) -> str:

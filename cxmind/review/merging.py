@@ -10,9 +10,9 @@ from cxmind.cases.records import Split
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.describing import not_assessed
 from cxmind.review.differences import Kind, differing_details
 from cxmind.review.entries import Entry
@@ -41,9 +41,15 @@ def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
 
 @dataclass(frozen=True)
 class Merged:
+    """`others` are reviews of the same question by way of other models. They vote, but have no part in the trace.
+
+    A reader who has reviewed several models' answers has one vote on a step: the one that they signed first.
+    """
+
     patient_id: int
     reviews: tuple[Review, ...]
     rulings: dict[Step, Ruling]
+    others: tuple[Review, ...] = ()
 
     @property
     def question(self) -> Question:
@@ -62,15 +68,17 @@ class Merged:
     def votes(self) -> dict[Step, dict[int, Verdict]]:
         """By reader. An undecided step is no vote, and silence is one only if the reader affirmed nothing else."""
         steps = dict.fromkeys(step for review in self.reviews for step in review.entries if step.has_verdict)
-        cast = {step: {r.user_id: vote for r in self.reviews if (vote := _vote(r, step))} for step in steps}
+        voters = sorted((*self.reviews, *self.others), key=lambda review: review.first_signed, reverse=True)
+        cast = {step: {r.user_id: vote for r in voters if (vote := _vote(r, step))} for step in steps}
+        cast = {step: dict(sorted(votes.items())) for step, votes in cast.items()}
         return {step: votes for step, votes in cast.items() if votes}
 
     @cached_property
     def verdicts(self) -> dict[Step, Verdict]:
         """A step that the readers leave open is left out."""
-        settled = {}
+        settled, readers = {}, {review.user_id for review in (*self.reviews, *self.others)}
         for step, votes in self.votes.items():
-            silent = len(self.reviews) - len(votes) if step.kind is StepKind.FINDING else 0
+            silent = len(readers) - len(votes) if step.kind is StepKind.FINDING else 0
             if verdict := majority([*votes.values(), *[None] * silent]):
                 settled[step] = verdict
         return settled | self.adjudicated
@@ -109,14 +117,25 @@ class Merged:
         if len(backers := self.backers(step)) < 2:
             return []
         if step.is_free_text:
-            said = {None if entry.struck else " ".join(entry.checkpoint.answer.split()) for _, entry in backers}
-            return [Kind.WORDS] if len(said) > 1 else []
+            said = {(r.model, None if one.struck else " ".join(one.checkpoint.answer.split())) for r, one in backers}
+            return [Kind.WORDS] if len(said) > len({model for model, _ in said}) else []
         if self.verdicts.get(step) in (None, Verdict.ABSENT):
             return []
-        votes = ((review, vote_on(review, entry)) for review, entry in backers)
+        votes = {review.user_id: (review, vote_on(review, entry)) for review, entry in backers}.values()
         return differing_details(
             [replace(vote, boxes=self.placed(review, vote.boxes)) for review, vote in votes if vote]
         )
+
+    def by_model(self) -> list["Merged"]:
+        """One for the live model's readings, and one for each recorded model's."""
+        return [
+            replace(
+                self,
+                reviews=tuple(r for r in self.reviews if r.model == model),
+                others=tuple(r for r in self.reviews if r.model != model),
+            )
+            for model in dict.fromkeys(review.model for review in self.reviews)
+        ]
 
     def without(self, readers: Container[int]) -> "Merged":
         return replace(self, reviews=tuple(review for review in self.reviews if review.user_id not in readers))
@@ -125,9 +144,11 @@ class Merged:
         """The findings that no review tests, if a reader has affirmed that there is nothing else."""
         affirming = next((review for review in self.reviews if review.affirms_nothing_else), None)
         silent = not_assessed(affirming, vocabulary) if affirming else []
-        return [
-            name for name in silent if Step(StepKind.FINDING, name) not in self.votes.keys() | self.adjudicated.keys()
-        ]
+        spoken = {step.subject for step in (*self.votes, *self.adjudicated) if step.kind is StepKind.FINDING}
+        spoken |= {step.subject for review in self.others for step in review.entries}
+        called = (step.subject for step, verdict in self.verdicts.items() if verdict is not Verdict.ABSENT)
+        spoken |= {wider for name in called for wider in vocabulary.ancestors(name)}
+        return [name for name in silent if name not in spoken]
 
     def support(self, vocabulary: Vocabulary) -> dict[str, float]:
         """For each finding, the share of its sure readers who call it present; 0 or 1 where that has been ruled on."""

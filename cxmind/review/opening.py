@@ -10,11 +10,16 @@ from cxmind.cases.store.cases import case_as_seen_by, earlier_studies
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, reveal
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
+from cxmind.models.recorded import Recorded
+from cxmind.models.recordings import questions_answered
 from cxmind.models.serving import served_name
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Act, Decision
+from cxmind.review.choosing import model_for, named_model
 from cxmind.review.learning import exists, is_writable, newest_version, parent_name, would_differ
+from cxmind.review.recorded import is_replaced, start_recorded
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
 from cxmind.review.steering import decide, decided_entries
 from cxmind.review.store import reviews as store
@@ -24,13 +29,14 @@ from cxmind.workspace.workspace import Workspace
 def open_review(workspace: Workspace, user: User, case_id: int, question: Question | None = None) -> int:
     """The id of the user's review, which becomes the one that the model serves first.
 
-    Without a question, it is the review that the reader was working on, or else the diagnosis.
+    Without a question, it is the review that the reader was working on, or else the diagnosis, or what a recorded model
+    was asked.
     """
     with workspace.writing(durable=False):
         require_case(workspace, user, case_id)
         assign(workspace, user, case_id)
         reindex(workspace, case_id)
-        review_id = ensure_review(workspace, user, case_id, question or _usual_question(workspace, user, case_id))
+        review_id = ensure_review(workspace, user, case_id, *_to_open(workspace, user, case_id, question))
         update_user(workspace, user.id, current_review=review_id)
         store.mark_opened(workspace, review_id)
         if not (get_preferences(workspace, user).read_first or store.must_read_first(workspace, user, case_id)):
@@ -39,17 +45,20 @@ def open_review(workspace: Workspace, user: User, case_id: int, question: Questi
         return review_id
 
 
-def ensure_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int:
+def ensure_review(workspace: Workspace, user: User, case_id: int, question: Question, model: str = "") -> int:
     if question.kind is QuestionKind.LOCATE:
         question = replace(question, text=load_vocabulary(workspace.folder).canonical(question.text))
-    if review_id := store.find_review(workspace, user, case_id, question):
+    if review_id := store.find_review(workspace, user, case_id, question, model):
         refresh(workspace, store.load_review(workspace, review_id))
         return review_id
     context = case_context(workspace, case_as_seen_by(workspace, user.id, case_id))
     if question.kind is QuestionKind.COMPARE and not any(image.prior for image in context.images):
         raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
-    review_id = store.insert_review(workspace, user, case_id, question)
-    store.start_reading(workspace, review_id, version_for(workspace, case_id), context, Trace(question, ()))
+    review_id = store.insert_review(workspace, user, case_id, question, model)
+    if model:
+        start_recorded(workspace, review_id, model, context, Trace(question, ()))
+    else:
+        store.start_reading(workspace, review_id, version_for(workspace, case_id), context, Trace(question, ()))
     return review_id
 
 
@@ -60,6 +69,9 @@ def refresh(workspace: Workspace, review: Review) -> None:
     where it would call other findings.
     """
     if review.status is not ReviewStatus.OPEN:
+        return
+    if review.model:
+        _refresh_recorded(workspace, review)
         return
     reading, wanted = review.reading, version_for(workspace, review.case_id)
     context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), reading.context)
@@ -75,6 +87,16 @@ def refresh(workspace: Workspace, review: Review) -> None:
         cause = "This case's blind batch is read with a model that is not being served. Tell your coordinator."
         store.set_reading_status(workspace, reading.id, ReadingStatus.FAILED, cause)
         store.touch(workspace, review.id)
+
+
+def _refresh_recorded(workspace: Workspace, review: Review) -> None:
+    """An output may have been imported since, or have been replaced before the reader did anything with it."""
+    reading = review.reading
+    context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), reading.context)
+    is_whole = reading.status is ReadingStatus.DONE
+    is_new = not is_whole and questions_answered(workspace, review.model, review.case_id)
+    if context != reading.context or is_new or (is_whole and not review.history and is_replaced(workspace, review)):
+        read_again(workspace, review)
 
 
 def version_for(workspace: Workspace, case_id: int) -> str:
@@ -94,9 +116,17 @@ def read_again(workspace: Workspace, review: Review) -> None:
     """Starts over on the case as it now is, keeping every checkpoint that the reader has decided."""
     earlier = review.reading.context if review.has_marks else None
     context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), earlier)
-    trace = Trace(review.question, decided_entries(review))
+    _start_over(workspace, review, context)
+
+
+def _start_over(workspace: Workspace, review: Review, context: Context) -> None:
     parent = review.reading if review.standing else None
-    store.start_reading(workspace, review.id, version_for(workspace, review.case_id), context, trace, parent)
+    if review.model:
+        kept = tuple(review.entries.values()) if parent else ()
+        start_recorded(workspace, review.id, review.model, context, Trace(review.question, kept), parent)
+    else:
+        trace = Trace(review.question, decided_entries(review))
+        store.start_reading(workspace, review.id, version_for(workspace, review.case_id), context, trace, parent)
 
 
 def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:
@@ -116,8 +146,7 @@ def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) 
             raise NotFound("That is not an earlier film of this patient.")
         kept = old.images if review.has_marks else tuple(image for image in old.images if not image.prior)[:2]
         if (context := case_context(workspace, case, replace(old, images=(*kept, chosen)))) != old:
-            trace, parent = Trace(review.question, decided_entries(review)), review.reading if review.standing else None
-            store.start_reading(workspace, review.id, version_for(workspace, case.id), context, trace, parent)
+            _start_over(workspace, review, context)
 
 
 def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
@@ -125,9 +154,12 @@ def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Deci
     outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
     if outcome.kept is not None:
         trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
-        own = reading.model_version
-        version = own if is_writable(workspace, own) else version_for(workspace, review.case_id)
-        store.start_reading(workspace, review.id, version, reading.context, trace, reading, branch)
+        if review.model:
+            start_recorded(workspace, review.id, review.model, reading.context, trace, reading, branch)
+        else:
+            own = reading.model_version
+            version = own if is_writable(workspace, own) else version_for(workspace, review.case_id)
+            store.start_reading(workspace, review.id, version, reading.context, trace, reading, branch)
     return outcome.decisions
 
 
@@ -145,12 +177,26 @@ def is_paused(workspace: Workspace, review: Review) -> bool:
     return get_preferences(workspace, user).pause_at_each and bool(review.undecided) and not review.owes_first_read
 
 
-def _usual_question(workspace: Workspace, user: User, case_id: int) -> Question:
-    current = store.current_review(workspace, user)
-    own = store.reviews_of_case(workspace, case_id, user)
+def _to_open(workspace: Workspace, user: User, case_id: int, question: Question | None) -> tuple[Question, str]:
+    """The question and the model. Work on any model's reading is taken up again, unless a model is named."""
+    current, model = store.current_review(workspace, user), model_for(workspace, user, case_id)
+    is_named = named_model(workspace, user, case_id) is not None
+    own = [
+        one
+        for one in store.reviews_of_case(workspace, case_id, user)
+        if one.model == model or (one.history and not is_named)
+    ]
+    if question:
+        on_screen = next((one.model for one in own if one.id == current), model)
+        if on_screen and not store.find_review(workspace, user, case_id, question, on_screen):
+            Recorded(workspace, on_screen).find(
+                case_context(workspace, case_as_seen_by(workspace, user.id, case_id)), question
+            )
+        return question, on_screen
+    answered = questions_answered(workspace, model, case_id) if model else []
     preferred = (
-        [review for review in own if review.id == current and review.status is ReviewStatus.OPEN]
-        + [review for review in own if review.standing and review.status is ReviewStatus.OPEN]
-        + [review for review in own if review.status is ReviewStatus.SIGNED]
+        [one for one in own if one.id == current and one.status is ReviewStatus.OPEN and (one.entries or not answered)]
+        + [one for one in own if one.standing and one.status is ReviewStatus.OPEN]
+        + [one for one in own if one.status is ReviewStatus.SIGNED]
     )
-    return preferred[0].question if preferred else Question()
+    return (preferred[0].question, preferred[0].model) if preferred else (next(iter(answered), Question()), model)

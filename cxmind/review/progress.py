@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from cxmind.accounts.users import User
+from cxmind.accounts.store import get_preferences, set_preferences
+from cxmind.accounts.users import Preferences, User
 from cxmind.cases.records import Case, CaseStatus, Split
 from cxmind.cases.search import Disagreement
 from cxmind.cases.store.cases import load_case
 from cxmind.cases.store.index import reindex, set_signed_facts
 from cxmind.cases.store.worklist import is_returned, set_case_status
+from cxmind.errors import NotFound
+from cxmind.models.recordings import recorded_name
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import NO_FINDING, load_vocabulary
+from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.vocabulary import FILE, load_vocabulary
 from cxmind.review.acts import Action
+from cxmind.review.choosing import named_model
 from cxmind.review.differences import differences
 from cxmind.review.entries import Entry
 from cxmind.review.merging import Merged, merged_by_question
@@ -20,24 +25,47 @@ from cxmind.review.signatures import Signature, signature_of
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import summaries
 from cxmind.review.store.lessons import set_lesson, unheeded
-from cxmind.review.store.reviews import as_signed, reviews_of_case
+from cxmind.review.store.reviews import as_signed, batch_models, cases_reviewed_by, reviews_of_case, set_batch_status
 from cxmind.workspace.workspace import Workspace
 
 
 def update_progress(workspace: Workspace, user: User, case_id: int, *, is_signing: bool) -> None:
     reviews = reviews_of_case(workspace, case_id, None if is_signing else user)
-    status = _status([review for review in reviews if review.user_id == user.id])
-    set_case_status(
-        workspace, user, case_id, CaseStatus.IN_PROGRESS if is_returned(workspace, user, case_id) else status
-    )
+
+    def status(model: str | None) -> CaseStatus:
+        own = [review for review in reviews if review.user_id == user.id and model in (None, review.model)]
+        return CaseStatus.IN_PROGRESS if is_returned(workspace, user, case_id) else _status(own)
+
+    for model in batch_models(workspace, user.id, case_id):
+        set_batch_status(workspace, user.id, case_id, model, status(model))
+    set_case_status(workspace, user, case_id, status(named_model(workspace, user, case_id)))
     if is_signing:
         summarise(workspace, case_id, reviews)
     else:
         reindex(workspace, case_id)
 
 
+def change_preferences(workspace: Workspace, user: User, preferences: Preferences) -> None:
+    """A case that is signed for one model is still unread for another."""
+    if preferences.model and preferences.model != recorded_name(workspace, preferences.model):
+        raise NotFound(f"There is no recorded model “{preferences.model}”. It may have been removed.")
+    earlier = get_preferences(workspace, user).model
+    set_preferences(workspace, user, preferences)
+    if preferences.model != earlier:
+        workspace.in_turns(
+            cases_reviewed_by(workspace, user), partial(update_progress, workspace, user, is_signing=False)
+        )
+
+
 def catch_up(workspace: Workspace) -> None:
-    """Makes the summaries that an upgrade, or a change to a patient or a reference, has left stale."""
+    """Makes the summaries that an upgrade, or a change to a patient, a reference or the list of findings, has left
+    stale.
+    """
+    if (digest := load_vocabulary(workspace.folder).digest) != (earlier := workspace.setting("findings_digest")):
+        with workspace.writing():
+            workspace.store_setting("findings_digest", digest)
+            if earlier or (workspace.folder / FILE).exists():
+                summaries.mark_all_stale(workspace)
     if stale := summaries.stale_cases(workspace):
         workspace.in_turns(stale, partial(summarise_if_stale, workspace))
 
@@ -51,7 +79,8 @@ def summarise_if_stale(workspace: Workspace, case_id: int) -> None:
 def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | None = None) -> None:
     case, reviews = load_case(workspace, case_id), reviews or reviews_of_case(workspace, case_id)
     signed = [(signature, review) for review in reviews if (signature := _signature(workspace, review))]
-    summaries.set_signatures(workspace, case, ((s, r.question == Question(), r.history[-1].time) for s, r in signed))
+    diagnoses = {review.id for _, review in _diagnoses(signed)}
+    summaries.set_signatures(workspace, case, ((s, r.id in diagnoses, r.history[-1].time) for s, r in signed))
 
     merged = merged_by_question(workspace, case.patient_id, reviews)
     summaries.set_tied(workspace, case_id, is_tied=any(one.unsettled for one in merged))
@@ -62,6 +91,15 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
     signers = {review.user_id for signature, review in signed if signature.is_standing}
     set_signed_facts(workspace, case_id, signers, set(_facts(case, signed, merged)))
     reindex(workspace, case_id)
+
+
+def _diagnoses(signed: Sequence[tuple[Signature, Review]]) -> list[tuple[Signature, Review]]:
+    """A reader counts once on a case, with the diagnosis that they signed before other models could sway them."""
+    first = dict[int, tuple[Signature, Review]]()
+    for signature, review in sorted(signed, key=lambda pair: pair[0].signed_at):
+        if review.question == Question():
+            first.setdefault(review.user_id, (signature, review))
+    return list(first.values())
 
 
 def _signature(workspace: Workspace, review: Review) -> Signature | None:
@@ -101,7 +139,7 @@ def _facts(
             for name, is_there in imported.items()
         ):
             yield "disagreement", Disagreement.REFERENCE
-    diagnoses = [signature for signature, review in signed if review.question == Question()]
+    diagnoses = [signature for signature, _ in _diagnoses(signed)]
     differing = {one.finding for one in differences(diagnoses)}
     ruled = {step.subject for one in merged if one.question == Question() for step in one.adjudicated}
     is_split = any(

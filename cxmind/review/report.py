@@ -12,9 +12,9 @@ from cxmind.errors import Conflict
 from cxmind.imaging.rendering import render
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, conclude
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Action
 from cxmind.review.conflicts import conflicts
 from cxmind.review.describing import answer_in_words, not_assessed, title
@@ -89,7 +89,7 @@ def report_films(workspace: Workspace, user: User, review: Review, report: Repor
     images, votes = review.reading.context.images, opinion_of(review).votes.values()
     compares = review.question.kind is QuestionKind.COMPARE or any(vote.change for vote in votes)
     priors = [index for index, image in enumerate(images) if image.prior and compares][:1]
-    marked = (one.image for one in (*report.measured, *(box for line in report.lines for box in line.boxes)))
+    marked = (*(one.image for one in report.measured), *(box.image for line in report.lines for box in line.boxes))
     return {
         index: (
             images[index].caption,

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Change, Finding, Severity, Side, Vocabulary
+from cxmind.reasoning.findings import Change, Finding, Severity, Side
 from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.acts import Action, Reason
 from cxmind.review.entries import Entry
 from cxmind.review.state import Review, ReviewStatus

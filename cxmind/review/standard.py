@@ -6,9 +6,9 @@ from enum import StrEnum
 
 from cxmind.cases.records import Case
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.merging import majority
 from cxmind.review.signatures import Opinion
 from cxmind.review.store.reviews import rulings
@@ -40,7 +40,8 @@ def standard_of(workspace: Workspace, case: Case) -> Standard:
     The caller has checked access, and has brought the summaries up to date with `catch_up`.
     """
     signed = [one for one in diagnoses_of(workspace, case.id) if one.is_standing]
-    listed = list(load_vocabulary(workspace.folder).findings)
+    vocabulary = load_vocabulary(workspace.folder)
+    listed = list(vocabulary.findings)
     ruled = {
         step.subject: ruling.verdict
         for step, ruling in rulings(workspace, case.id, Question()).items()
@@ -55,6 +56,11 @@ def standard_of(workspace: Workspace, case: Case) -> Standard:
     known = {
         name: Known(is_present, basis) for basis, verdicts in sources.items() for name, is_present in verdicts.items()
     }
+    for name in [name for name, one in known.items() if one.is_present]:
+        # What has a consolidation has an airspace opacity, unless a better source says that it has none.
+        for wider in (one for one in vocabulary.ancestors(name) if one in known and not known[one].is_present):
+            if list(Basis).index(known[name].basis) <= list(Basis).index(known[wider].basis):
+                known[wider] = known[name]
     return {name: one for name, one in known.items() if ruled.get(name) is not Verdict.UNSURE}
 
 

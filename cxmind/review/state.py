@@ -9,7 +9,7 @@ from cxmind.errors import Conflict
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import SUMMARY, Step, conclude, plan
+from cxmind.reasoning.steps import SUMMARY, Step, has_lapsed, plan
 from cxmind.review.acts import Act, Action, Decision, Measurement
 from cxmind.review.entries import Draft, Entry
 
@@ -39,7 +39,7 @@ class Trace:
         """In the plan's order. A summary that no longer agrees with the verdicts has lapsed, and is left out."""
         latest = {entry.step: entry for entry in self.linked}
         written = {step: entry.checkpoint for step, entry in latest.items()}
-        if SUMMARY in written and written[SUMMARY].answer != conclude(self.question, written):
+        if has_lapsed(self.question, written):
             del latest[SUMMARY]
         return {step: latest[step] for step in plan(self.question, written) if step in latest}
 
@@ -56,10 +56,10 @@ class Trace:
         """The step that the model writes next."""
         return next((step for step in self.steps if step not in self.entries), None)
 
-    def spoken_before(self, step: Step) -> list[Checkpoint]:
-        """The corrected prefix from which the model writes `step`."""
-        spoken = (self.entries[earlier].spoken(self.question) for earlier in self.steps[: self.steps.index(step)])
-        return [checkpoint for checkpoint in spoken if checkpoint]
+    @property
+    def spoken(self) -> dict[Step, Checkpoint]:
+        """The corrected steps as a model reads them back."""
+        return {step: one for step, entry in self.entries.items() if (one := entry.spoken(self.question))}
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,10 @@ class RecordedAct:
 
 @dataclass(frozen=True)
 class Review:
-    """`first` is the model's own reading, before any decision steered it; until one does, it is `reading`."""
+    """`first` is the model's own reading, before any decision steered it; until one does, it is `reading`.
+
+    `model` names the recorded model whose output it reviews. It is empty for whichever live model is served.
+    """
 
     id: int
     user_id: int
@@ -96,6 +99,7 @@ class Review:
     decisions: tuple[Decision, ...]
     history: tuple[RecordedAct, ...]
     opened_at: str | None = None
+    model: str = ""
 
     @property
     def question(self) -> Question:
@@ -158,6 +162,10 @@ class Review:
         signature = self.last(Action.SIGN)
         is_signed_diagnosis = self.status is ReviewStatus.SIGNED and self.question.kind is QuestionKind.DIAGNOSIS
         return is_signed_diagnosis and signature is not None and signature.act.nothing_else
+
+    @property
+    def first_signed(self) -> str:
+        return next((done.time for done in self.history if done.act.action is Action.SIGN), "")
 
     def on_screen(self, checkpoint_id: str) -> Entry:
         for entry in self.entries.values():

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.mentions import find_mentions
-from cxmind.reasoning.relations import related
 from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates, write_candidates
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.acts import Act, Action, Decision, Edit, Reason
 from cxmind.review.corrections import as_readers, blank, corrected, infer_reason, joined, rejected
 from cxmind.review.entries import Entry
@@ -107,6 +107,8 @@ def _steer(review: Review, old: Entry | None, new: Entry, decision: Decision, vo
             decisions.append(implied)
 
     entries = {step: entry for step, entry in review.entries.items() if entry is not old or step == new.step} | changed
+    if review.model:  # a recorded model cannot write a step again
+        return Outcome(tuple(decisions), tuple(entries.values()))
     steps = Trace(review.question, tuple(entries.values())).steps
     prefix = steps[: steps.index(new.step)] if new.step in steps else []
     kept = [
@@ -144,7 +146,9 @@ def _bears_on(old: Entry | None, new: Entry, later: Step, vocabulary: Vocabulary
     )
     is_same = old is not None and (old.step, old.checkpoint.verdict) == (new.step, new.checkpoint.verdict)
     changed = [] if is_same else [entry.step.subject for entry in (old, new) if entry]
-    return later.subject in find_mentions(words, vocabulary) or any(later.subject in related(name) for name in changed)
+    return later.subject in find_mentions(words, vocabulary) or any(
+        later.subject in vocabulary.related(name) for name in changed
+    )
 
 
 def _consequences(review: Review, old: Entry | None, new: Entry, vocabulary: Vocabulary) -> list[tuple[Entry, Entry]]:

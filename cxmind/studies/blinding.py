@@ -16,10 +16,11 @@ _COMMON = re.compile(r"an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|up|we", re.I
 
 @dataclass(frozen=True)
 class Output:
-    """A plain text, such as a report, has no checkpoints."""
+    """A plain text, such as a report, has no checkpoints. `weights` is the fingerprint of the model that wrote it."""
 
     final: str
     checkpoints: tuple[Checkpoint, ...] = ()
+    weights: str = ""
 
 
 @dataclass(frozen=True)

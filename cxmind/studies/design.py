@@ -29,12 +29,16 @@ class ArmSource(StrEnum):
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Arm:
-    """`key` stays when the arm is renamed; it defaults to the name."""
+    """`key` stays when the arm is renamed; it defaults to the name.
+
+    `weights` is the model's fingerprint, from the launch on.
+    """
 
     name: str
     source: ArmSource
     model: str = ""
     key: str = ""
+    weights: str = ""
 
     def __post_init__(self) -> None:
         check_line("An arm's name", self.name)
@@ -111,7 +115,8 @@ class Design:
     @property
     def plain(self) -> dict[str, Any]:
         """A design that uses nothing which the first release lacked is written, and so hashed, as that wrote it."""
-        return {name: one for name, one in to_plain(self).items() if one is not None or name not in _LATER_FIELDS}
+        plain = {name: one for name, one in to_plain(self).items() if one is not None or name not in _LATER_FIELDS}
+        return plain | {"arms": [{k: v for k, v in arm.items() if v or k != "weights"} for arm in plain["arms"]]}
 
     @property
     def is_crossover(self) -> bool:

@@ -14,19 +14,16 @@ from cxmind.accounts.users import User
 from cxmind.cases.hanging import pictures_of
 from cxmind.errors import Conflict, CxMindError
 from cxmind.imaging.covering import outgoing
-from cxmind.models.guided import Guide
-from cxmind.models.model import open_model
+from cxmind.models.model import Request
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.tracing import read_guided
+from cxmind.models.tracing import read_whole
 from cxmind.processes import alive, lower_priority, start_python
-from cxmind.reasoning.checkpoints import Checkpoint
-from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import SUMMARY
-from cxmind.review.describing import answer_in_words
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.studies import store
 from cxmind.studies.blinding import Output
 from cxmind.studies.design import ArmSource
+from cxmind.studies.outputs import final_words
 from cxmind.studies.records import Job, StudyState
 from cxmind.studies.store import cases_of, get_study, load_study, outputs_of
 from cxmind.workspace.workspace import Workspace
@@ -54,34 +51,32 @@ def generate(
     workspace: Workspace, user: User, study_id: int, options: ModelOptions, say: Callable[[str], None]
 ) -> None:
     """Only what is missing, so an interrupted run goes on. `options` say how to run each arm's own model."""
-    design, vocabulary = (
-        get_study(workspace, user, study_id, StudyState.DRAFT).design,
-        load_vocabulary(workspace.folder),
-    )
+    study, vocabulary = get_study(workspace, user, study_id, StudyState.DRAFT), load_vocabulary(workspace.folder)
+    design = study.design
     for arm in (arm for arm in design.arms if arm.source is ArmSource.MODEL):
         done = outputs_of(workspace, study_id)
         missing = [case for case in cases_of(workspace, study_id) if (case.case_id, arm.key) not in done]
         if not missing:
             continue
-        model = open_model(replace(options, model=arm.model), workspace, lambda *_: None)
+        model = open_model(replace(options, model=arm.model, detector=None), workspace, lambda *_: None)
+        weights, earlier = model.fingerprint(), {one.weights for (_, key), one in done.items() if key == arm.key}
+        if (earlier | {arm.weights if study.is_joined else ""}) - {"", weights}:
+            whose = "the protocol names" if study.is_joined else "wrote this arm's other outputs"
+            raise Conflict(f"{arm.model} here does not have the weights that {whose}. Use the very same model.")
         for count, case in enumerate(missing, 1):
             # The model sees what the study's readers will, so that it cannot read a name out to them.
             pictures = [replace(one, load=partial(outgoing, one)) for one in pictures_of(workspace, user, case.context)]
-            checkpoints = read_guided(Guide(model, vocabulary, case.context, pictures, design.question)).checkpoints
+            checkpoints = read_whole(
+                model, Request(vocabulary, case.context, tuple(pictures), design.question)
+            ).checkpoints
             with workspace.writing():
                 now = get_study(workspace, user, study_id, StudyState.DRAFT).design
                 if now.question != design.question or all(replace(new, name=arm.name) != arm for new in now.arms):
                     raise Conflict("The design was changed while its outputs were being generated. Generate again.")
                 if cases_of(workspace, study_id, case.case_id):
-                    output = Output(_final(checkpoints, design.question), checkpoints)
+                    output = Output(final_words(checkpoints, design.question), checkpoints, weights)
                     store.put_output(workspace, study_id, case.case_id, arm, output)
             say(f"{arm.name}: {count} of {len(missing)}")
-
-
-def _final(checkpoints: tuple[Checkpoint, ...], question: Question) -> str:
-    if question.kind is QuestionKind.REPORT:
-        return "FINDINGS: {} IMPRESSION: {}".format(*(checkpoint.answer for checkpoint in checkpoints))
-    return answer_in_words(SUMMARY, question, checkpoints[-1]) if question.options else checkpoints[-1].answer
 
 
 def _record(workspace: Workspace, study_id: int, process: psutil.Process | None, problem: str = "") -> None:

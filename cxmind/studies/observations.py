@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.studies import store
 from cxmind.studies.blinding import cards
 from cxmind.studies.marks import Phase, sheet_of, slots_of

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import Role
 from cxmind.cases.store.films import has_damaged_film
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.studies import store
 from cxmind.studies.blinding import Output, Parts, cards, names_in, shared_parts, written_by_rule
 from cxmind.studies.design import ArmSource, Design

@@ -30,6 +30,10 @@ def launch(workspace: Workspace, user: User, study_id: int) -> None:
             store.set_truth(workspace, study_id, case_id, truth_of(workspace, study.design, case_id))
         cases, outputs = cases_of(workspace, study_id), outputs_of(workspace, study_id)
         cases_hash = digest([*map(to_plain, cases), *((*key, to_plain(output)) for key, output in outputs.items())])
+        if not study.is_joined:  # the centres that join must then run the same weights
+            weights = {key: output.weights for (_, key), output in outputs.items()}
+            arms = tuple(replace(arm, weights=weights.get(arm.key, "")) for arm in study.design.arms)
+            study = replace(study, design=replace(study.design, arms=arms))
         parts = parts_of(study.design, outputs)
         store.update_study(workspace, replace(study, state=StudyState.RUNNING, cases_hash=cases_hash, parts=parts))
 

@@ -1,7 +1,7 @@
 """The truth that a study stores for a case."""
 
 from cxmind.cases.store.cases import load_case
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import summarise_if_stale
 from cxmind.review.standard import standard_of
 from cxmind.studies.design import Design

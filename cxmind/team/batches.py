@@ -12,10 +12,10 @@ from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, case_status, holders_of, set_focus, unassign
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
-from cxmind.reasoning.findings import load_vocabulary
-from cxmind.reasoning.questions import Question
+from cxmind.models.recordings import questions_answered, recorded_name
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import update_progress
-from cxmind.review.store.reviews import find_review
+from cxmind.review.store.reviews import reviews_of_case
 from cxmind.team import store
 from cxmind.team.records import Batch, Rules, Skip
 from cxmind.words import plural
@@ -33,10 +33,12 @@ def create_batch(
     if not 0 < len(name := tidy(name)) <= MAX_NAME or not name.isprintable():
         raise InvalidInput(f"A batch needs a name of at most {MAX_NAME} characters.")
     _check(workspace, user, case_ids, reader_ids, rules.reads_per_case)
+    rules = _understood(workspace, rules)
+    case_ids = _with_outputs(workspace, rules, case_ids)
     with workspace.writing():
         if store.batch_named(workspace, name):
             raise Conflict(f"There is already a batch “{name}”. Add the cases to it, or choose another name.")
-        batch_id = store.insert_batch(workspace, name, _understood(workspace, rules))
+        batch_id = store.insert_batch(workspace, name, rules)
     _deal(workspace, batch_id, case_ids, reader_ids, rules.reads_per_case)
     return batch_id
 
@@ -48,7 +50,7 @@ def add_cases(
     batch = _open_batch(workspace, user, batch_id)
     reader_ids = reader_ids or [share.user_id for share in batch.shares]
     _check(workspace, user, case_ids, reader_ids, batch.rules.reads_per_case)
-    _deal(workspace, batch_id, case_ids, reader_ids, batch.rules.reads_per_case)
+    _deal(workspace, batch_id, _with_outputs(workspace, batch.rules, case_ids), reader_ids, batch.rules.reads_per_case)
 
 
 def hand_out(
@@ -65,8 +67,8 @@ def hand_out(
 def change_rules(workspace: Workspace, user: User, batch_id: int, rules: Rules) -> None:
     with workspace.writing():
         old = _open_batch(workspace, user, batch_id).rules
-        if (rules.is_blind, rules.reads_per_case) != (old.is_blind, old.reads_per_case):
-            raise Conflict("A batch's blinding and its reads per case are fixed. Close it to end the blinding.")
+        if (rules.is_blind, rules.reads_per_case, rules.model) != (old.is_blind, old.reads_per_case, old.model):
+            raise Conflict("A batch's blinding, model and reads per case are fixed. Close it to end the blinding.")
         store.set_rules(workspace, batch_id, _understood(workspace, rules))
 
 
@@ -192,9 +194,20 @@ def _open_batch(workspace: Workspace, user: User, batch_id: int) -> Batch:
 
 def _understood(workspace: Workspace, rules: Rules) -> Rules:
     vocabulary = load_vocabulary(workspace.folder)
-    return replace(
-        rules, findings=tuple(dict.fromkeys(vocabulary.required(name) for name in rules.findings if name.strip()))
-    )
+    findings = tuple(dict.fromkeys(vocabulary.required(name) for name in rules.findings if name.strip()))
+    if (model := recorded_name(workspace, rules.model) if rules.model else "") is None:
+        raise NotFound(
+            f"There is no recorded model “{rules.model}”. Import its outputs, or leave it out for the served model."
+        )
+    return replace(rules, findings=findings, model=model)
+
+
+def _with_outputs(workspace: Workspace, rules: Rules, case_ids: Sequence[int]) -> Sequence[int]:
+    """Those of the cases that the batch's model has read."""
+    found = [one for one in case_ids if not rules.model or questions_answered(workspace, rules.model, one)]
+    if not found:
+        raise InvalidInput(f"{rules.model} has no output for any of these cases.")
+    return found
 
 
 def _check(
@@ -240,5 +253,5 @@ def _give(workspace: Workspace, batch_id: int, case_id: int, reader_id: int) -> 
     reader = get_user(workspace, reader_id)
     assign(workspace, reader, case_id)
     store.insert_read(workspace, batch_id, case_id, reader_id)
-    if find_review(workspace, reader, case_id, Question()):  # they had it before
+    if reviews_of_case(workspace, case_id, reader):  # they had it before
         update_progress(workspace, reader, case_id, is_signing=False)

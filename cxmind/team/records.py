@@ -13,7 +13,10 @@ from cxmind.reasoning.context import MAX_NOTE
 
 @dataclass(frozen=True)
 class Rules:
-    """Without `reads_per_case`, every reader gets every case. `findings` are those that each reader must answer."""
+    """Without `reads_per_case`, every reader gets every case. `findings` are those that each reader must answer.
+
+    `model` names the recorded model whose outputs are read, in place of the served model's.
+    """
 
     reads_per_case: Annotated[int, Field(ge=1)] | None = None
     due: date | None = None
@@ -21,6 +24,7 @@ class Rules:
     findings: tuple[str, ...] = ()
     read_first: bool = False
     is_blind: bool = False
+    model: str = ""
 
     def __post_init__(self) -> None:
         if len(self.instructions) > MAX_NOTE:

@@ -11,7 +11,7 @@ from cxmind.accounts.users import User
 from cxmind.errors import Forbidden, InvalidInput
 from cxmind.review.progress import catch_up
 from cxmind.review.signatures import Signature
-from cxmind.review.store.summaries import diagnoses_between
+from cxmind.review.store.summaries import diagnoses_between, readings_between
 from cxmind.team.batches import find_batch
 from cxmind.team.store import reads_of
 from cxmind.workspace.workspace import Workspace
@@ -62,11 +62,17 @@ def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[
     return is_selected
 
 
-def selected_diagnoses(workspace: Workspace, user: User, selection: Selection) -> list[Signature]:
+def selected_diagnoses(
+    workspace: Workspace, user: User, selection: Selection, *, with_recorded: bool = False
+) -> list[Signature]:
+    """One for each reader of a case.
+
+    `with_recorded` adds their reviews of further models, whatever those were asked.
+    """
     is_selected = chooser(workspace, user, selection)
     catch_up(workspace)
     return [
         one
-        for one in diagnoses_between(workspace, *selection.period)
+        for one in (readings_between if with_recorded else diagnoses_between)(workspace, *selection.period)
         if is_selected(one.case_id, one.user_id, one.signed_at)
     ]

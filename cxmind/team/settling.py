@@ -73,9 +73,15 @@ def _said(merged: Merged, review: Review, step: Step) -> str:
 
 
 def review_by(workspace: Workspace, case_id: int, question: Question, reader: User) -> int:
-    if (review_id := store.find_review(workspace, reader, case_id, question)) is None:
+    """The one that has the reader's vote."""
+    own = [
+        one
+        for one in store.reviews_of_case(workspace, case_id, reader)
+        if one.question == question and one.first_signed
+    ]
+    if not own:
         raise NotFound(f"{reader.name} has not read case {case_number(case_id)}.")
-    return review_id
+    return min(own, key=lambda review: review.first_signed).id
 
 
 def settle(

@@ -141,3 +141,8 @@ def _comment(row: Row) -> CaseComment:
     about, is_resolved = from_json(About, row["about"]), row["resolved_by"] is not None
     said = (row["thread"], row["text"], about, row["returned_to"], is_resolved, row["created_at"])
     return CaseComment(row["id"], row["case_id"], row["user_id"], row["name"], *said)
+
+
+def batches_naming(workspace: Workspace, model: str) -> list[str]:
+    """The open batches that are read with this recorded model."""
+    return workspace.column("SELECT name FROM batches WHERE closed_at ISNULL AND rules ->> 'model' = ?", model)

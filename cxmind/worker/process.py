@@ -16,7 +16,7 @@ from typing import TextIO
 
 from cxmind.errors import CxMindError, Unavailable
 from cxmind.models.loading.files import download_progress
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.store import choices_made, chosen
 from cxmind.models.versions import ModelVersion, resolve
@@ -49,7 +49,7 @@ def main(folder: Path, output: TextIO) -> int:
         model = open_model(options, workspace, lambda *done: tell(replace(loading, detail=download_progress(*done))))
         scheduler = Scheduler(model, wake, tell)
         scheduler.add(workspace.folder)
-        mark_served(workspace, model.version, _reference(workspace, model.version))
+        mark_served(workspace, model.about.version, _reference(workspace, model.about.version))
         tell(ready_status(workspace, model, is_remote=bool(options.server)))
     except CxMindError as error:
         tell(replace(loading, state=ModelState.FAILED, detail=str(error)))

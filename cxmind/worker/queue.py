@@ -14,10 +14,10 @@ from cxmind.cases.store.worklist import current_case, forget_certainties, set_ce
 from cxmind.cases.worklist import upcoming
 from cxmind.models.serving import served_name
 from cxmind.models.versions import ModelVersion
-from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step
-from cxmind.review.entries import Draft, Entry
+from cxmind.reasoning.steps import Step, Written
+from cxmind.review.choosing import model_for
+from cxmind.review.entries import Draft, models_entries
 from cxmind.review.first_read import carry_over
 from cxmind.review.learning import MOST_CASES, is_learning, is_writable
 from cxmind.review.opening import ensure_review, is_paused, refresh
@@ -84,6 +84,8 @@ def spare_jobs(workspace: Workspace) -> Iterator[Job]:
         for user_id in current:
             user = get_user(workspace, user_id)
             for case_id in upcoming(workspace, user, current_case(workspace, user), READ_AHEAD)[distance:][:1]:
+                if model_for(workspace, user, case_id):
+                    continue
                 with workspace.writing(durable=False):
                     review = review_store.load_review(workspace, ensure_review(workspace, user, case_id, Question()))
                 yield from _job(workspace, review, review.reading, awaited=False)
@@ -113,24 +115,24 @@ def save_scores(workspace: Workspace, case_id: int, raw: Mapping[str, float]) ->
         lessons.put_scores(workspace, case_id, served_name(workspace), raw)
 
 
-def save_draft(workspace: Workspace, job: Job, checkpoint: Checkpoint, *, gives_way: bool) -> bool:
+def save_draft(workspace: Workspace, job: Job, draft: Draft, *, gives_way: bool) -> bool:
     """Whether the job should go on. It should not if it is no longer wanted, or `gives_way` to a waiting reader."""
     with workspace.writing(durable=False):
         if not _still_stands(workspace, job):
             return False
-        review_store.set_draft(workspace, job.reading.id, Draft(job.step, checkpoint))
+        review_store.set_draft(workspace, job.reading.id, draft)
         review_store.touch(workspace, job.review_id)
     return not gives_way or store.is_on_screen(workspace, job.reading.id) or not any(awaited_jobs(workspace, {}))
 
 
-def save_checkpoint(workspace: Workspace, job: Job, checkpoint: Checkpoint) -> None:
-    entry = Entry(secrets.token_hex(12), job.step, checkpoint, checkpoint.answer, job.reading.model_version)
+def save_checkpoints(workspace: Workspace, job: Job, steps: Written) -> None:
+    entries = models_entries(steps, job.reading.model_version)
     # Not flushed: the log is written in order, so the first decision on this checkpoint flushes it too.
     with workspace.writing(durable=False):
         if _still_stands(workspace, job):
-            review_store.link(workspace, job.review_id, job.reading.id, [entry])
+            review_store.link(workspace, job.review_id, job.reading.id, entries)
             review_store.set_draft(workspace, job.reading.id, None)
-            if not Trace(job.reading.trace.question, (*job.reading.trace.linked, entry)).pending:
+            if not Trace(job.reading.trace.question, (*job.reading.trace.linked, *entries)).pending:
                 review_store.set_reading_status(workspace, job.reading.id, ReadingStatus.DONE)
                 carry_over(workspace, job.review_id)
             review_store.touch(workspace, job.review_id)

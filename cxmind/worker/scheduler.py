@@ -40,7 +40,7 @@ class Scheduler:
     def _step(self, folder: Path) -> bool:
         if not (folder / DATABASE).exists():
             del self._workers[folder]
-            self._model.engine.forget()
+            self._model.forget()
             return False
         try:
             worker = self._workers[folder] = self._workers[folder] or self._start_worker(folder)
@@ -55,5 +55,5 @@ class Scheduler:
 
     def _start_worker(self, folder: Path) -> Worker:
         workspace, reads_ahead = Workspace(folder), self._runner is None and folder == next(iter(self._workers))
-        mark_served(workspace, self._model.version)
+        mark_served(workspace, self._model.about.version)
         return Worker(workspace, self._model, self._wake, self._changed, reads_ahead, self._runner)

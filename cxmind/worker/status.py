@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from cxmind.models.model import Model
+from cxmind.models.serving import ERASED
 from cxmind.models.store import used_erased_patient
 from cxmind.models.versions import Scope
 from cxmind.workspace.workspace import Workspace
@@ -32,18 +33,7 @@ class ModelStatus:
 
 
 def ready_status(workspace: Workspace, model: Model, *, is_remote: bool) -> ModelStatus:
-    name, profile = model.version.name, model.profile
-    notes = model.notes
-    if used_erased_patient(workspace, name):
-        notes += ("It was trained on a patient who has since been erased.",)
-    return ModelStatus(
-        ModelState.READY,
-        name,
-        "",
-        model.runs_on,
-        is_remote,
-        profile.max_images,
-        profile.film_only,
-        model.version.scope,
-        notes,
-    )
+    about, name = model.about, model.about.version.name
+    erased = (ERASED,) * used_erased_patient(workspace, name)
+    shown = about.max_images, about.film_only, about.version.scope
+    return ModelStatus(ModelState.READY, name, "", about.runs_on, is_remote, *shown, about.notes + erased)

@@ -14,14 +14,14 @@ from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context, pictures_of
 from cxmind.cases.store.cases import get_case
 from cxmind.errors import CxMindError, Forbidden, NotFound, Unavailable
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model
+from cxmind.models.model import Model, Request
+from cxmind.models.opening import with_calibration
 from cxmind.processes import lower_thread_priority
-from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind
+from cxmind.reasoning.steps import DIFFERENTIAL, Written
+from cxmind.reasoning.vocabulary import load_vocabulary
+from cxmind.review.entries import Draft
 from cxmind.review.learning import calibration_of, is_learning, learn
 from cxmind.worker import queue, store
 from cxmind.worker.queue import Job
@@ -31,7 +31,7 @@ _DRAFT_SECONDS = 0.06  # about as often as the eye can follow
 _DRAFTS_AT_FULL_RATE = 2  # with more readings in flight, each is saved less often
 _REST_SECONDS = 10  # from reading ahead, once a server has been unavailable
 
-JobRunner = Callable[[Workspace, Job, Guide], Iterator[Checkpoint]]  # writes a job's checkpoint somewhere else
+JobRunner = Callable[[Workspace, Job, Request], Iterator[Written]]  # writes a job's checkpoint somewhere else
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +50,8 @@ class Worker:
     ) -> None:
         self._reads_ahead, self._runner = reads_ahead, runner
         self._workspace, self._model, self._wake, self._changed = workspace, model, wake, changed
-        self._vocabulary = load_vocabulary(workspace.folder)
-        self._guide = lru_cache(16 + 4 * model.slots)(self._make_guide)
-        self._pool = ThreadPoolExecutor(model.slots, "reading") if model.slots > 1 else None
+        self._slots, self._version = model.about.slots, lru_cache(16)(self._open_version)
+        self._pool = ThreadPoolExecutor(self._slots, "reading") if self._slots > 1 else None
         # A priority cannot be raised again, so the work that nobody waits for has a thread of its own.
         self._spare = ThreadPoolExecutor(1, "reading ahead", lower_thread_priority)
         self._in_flight: set[str] = set()
@@ -68,17 +67,16 @@ class Worker:
         """
         if (erasures := self._workspace.last_erasure()) != self._erasures:
             self._erasures = erasures
-            self._guide.cache_clear()
-            self._model.engine.forget()
-        if self._model.films is not None:
-            self._model.films.readers = len(store.current_reviews(self._workspace))
-        if len(self._in_flight) >= self._model.slots:
+            self._version.cache_clear()
+            self._model.forget()
+        self._model.expect(len(store.current_reviews(self._workspace)))
+        if len(self._in_flight) >= self._slots:
             return False
         try:
             learn(self._workspace)
             if self._start(queue.awaited_jobs(self._workspace, self._last_served)):
                 return True
-            is_spare = 2 * len(self._in_flight) < self._model.slots and time.monotonic() >= self._rests_until
+            is_spare = 2 * len(self._in_flight) < self._slots and time.monotonic() >= self._rests_until
             return self._reads_ahead and is_spare and self._spare.submit(self._work_ahead).result()
         except (NotFound, Forbidden):
             logger.info("A case was erased, or masked for a study, while the model was reading it.")
@@ -130,41 +128,40 @@ class Worker:
         self._changed(job.user.id)
 
     def _write(self, job: Job) -> None:
-        trace = job.reading.trace
-        guide = self._guide(job.user, job.reading.context, trace.question, job.reading.model_version)
-        before = trace.spoken_before(job.step)
-        if not self._runner:
-            job = replace(job, step=guide.next_step(job.step, trace.written))
-            if job.step == DIFFERENTIAL and (guide.estimates.steers or is_learning(self._workspace)):
-                queue.save_scores(self._workspace, job.case_id, guide.estimates.raw_findings())
-        draft, due = Checkpoint("", ""), 0.0
-        elsewhere = self._runner and self._runner(self._workspace, job, guide)
-        for draft in elsewhere or guide.write(job.step, before, trace.written):
+        trace, model = job.reading.trace, self._version(job.reading.model_version)
+        request = self._request(job.user, job.reading.context, trace.question)
+        request = replace(request, written=trace.written, spoken=trace.spoken)
+        steps: Written = {}
+        due = 0.0
+        for steps in self._runner(self._workspace, job, request) if self._runner else model.write(request):
             if time.monotonic() >= due or (not self._pool and self._wake.is_set()):
                 if not self._pool:
                     self._wake.clear()
-                if not queue.save_draft(
-                    self._workspace, job, draft, gives_way=len(self._in_flight) >= self._model.slots
-                ):
+                draft, is_full = Draft(*next(iter(steps.items()))), len(self._in_flight) >= self._slots
+                if not queue.save_draft(self._workspace, job, draft, gives_way=is_full):
                     return
                 self._changed(job.user.id)
                 due = time.monotonic() + _DRAFT_SECONDS * max(len(self._in_flight) / _DRAFTS_AT_FULL_RATE, 1)
-        queue.save_checkpoint(self._workspace, job, draft)
+        if job.step == DIFFERENTIAL and not self._runner and self._is_scoring():
+            queue.save_scores(self._workspace, job.case_id, self._raw_scores(request))
+        queue.save_checkpoints(self._workspace, job, steps)
+
+    def _is_scoring(self) -> bool:
+        """Whether a diagnosis's scores are at hand already, or are needed for learning."""
+        calibration = self._model.about.version.calibration
+        return bool(calibration and calibration.steers) or is_learning(self._workspace)
 
     def _rank(self, user: User, case_id: int) -> None:
         """A case is as certain as its least certain finding."""
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
-        guide = self._guide(user, context, Question(), self._model.version.name)
         try:
-            probabilities = guide.estimates.probabilities(
-                [Step(StepKind.FINDING, name) for name in guide.estimates.findings]
-            )
+            scores = self._model.scores(self._request(user, context, Question()))
         except Unavailable:
             raise
         except Exception as error:  # the reader sees the cause on opening the case
             logger.warning("Case %s could not be ranked: %s", case_id, _cause(error))
-            probabilities = []
-        certainty = min((abs(2 * p - 1) for p in probabilities if p is not None), default=1)
+            scores = {}
+        certainty = min((abs(2 * score.probability - 1) for score in scores.values()), default=1)
         queue.rank_case(self._workspace, case_id, certainty)
 
     def _case_to_score(self) -> int | None:
@@ -177,7 +174,7 @@ class Worker:
         user = local_user(self._workspace)
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
         try:
-            raw = self._guide(user, context, Question(), self._model.version.name).estimates.raw_findings()
+            raw = self._raw_scores(self._request(user, context, Question()))
         except Unavailable:
             raise
         except Exception as error:  # the other cases can still be learnt from
@@ -185,12 +182,17 @@ class Worker:
             raw = {}
         queue.save_scores(self._workspace, case_id, raw)
 
-    def _make_guide(self, user: User, context: Context, question: Question, version: str) -> Guide:
-        model = self._model
-        if version != model.version.name:
-            adapted = replace(model.version, name=version, calibration=calibration_of(self._workspace, version))
-            model = replace(model, version=adapted)
-        return Guide(model, self._vocabulary, context, pictures_of(self._workspace, user, context), question)
+    def _raw_scores(self, request: Request) -> dict[str, float]:
+        return {score.label: score.raw for score in self._model.scores(replace(request, written={})).values()}
+
+    def _request(self, user: User, context: Context, question: Question) -> Request:
+        pictures = tuple(pictures_of(self._workspace, user, context))
+        return Request(load_vocabulary(self._workspace.folder), context, pictures, question)
+
+    def _open_version(self, name: str) -> Model:
+        """The served model, or a version of it that was learnt at signing."""
+        is_served = name == self._model.about.version.name
+        return self._model if is_served else with_calibration(self._model, calibration_of(self._workspace, name))
 
 
 def _cause(error: Exception) -> str:

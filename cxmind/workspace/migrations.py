@@ -106,6 +106,11 @@ def references(db: Database) -> None:
     _run_script(db, "references.sql")
 
 
+@migrations()
+def recorded_outputs(db: Database) -> None:
+    _run_script(db, "outputs.sql")
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

@@ -6,10 +6,10 @@ import secrets
 import sqlite3
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -104,13 +104,14 @@ class Workspace:
 
     def in_turns(self, items: Iterable[T], work: Callable[[T], object]) -> None:
         """Long work as many short transactions, with a pause after each in which a reader's save can get the lock."""
-        pending = deque(items)
+        rest = iter(items)
+        pending = list(islice(rest, 1))
         while pending:
             with self.writing(durable=False):
                 end = time.monotonic() + _TURN_SECONDS
-                work(pending.popleft())
                 while pending and time.monotonic() < end:
-                    work(pending.popleft())
+                    work(pending[0])
+                    pending = list(islice(rest, 1))
             if pending:
                 time.sleep(_TURN_SECONDS / 2)
         with self.writing():  # a flushed commit flushes those before it

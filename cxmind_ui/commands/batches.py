@@ -14,6 +14,7 @@ from cxmind.review.progress import catch_up
 from cxmind.serial import to_plain
 from cxmind.team import batches, settling
 from cxmind.team.records import Batch, Rules
+from cxmind.team.store import reads_of
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -39,14 +40,15 @@ def create(
     ] = None,
     read_first: Annotated[bool, typer.Option("--read-first", help="Readers commit before they see the model.")] = False,
     blind: Annotated[bool, typer.Option("--blind", help="No reader learns of another's read until it closes.")] = False,
+    model: Annotated[str, typer.Option(help="A recorded model. Only the cases that it has read are taken.")] = "",
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Make a batch, and put its cases on its readers' worklists."""
     workspace = Workspace(home, create=False)
-    rules = Rules(reads, due.date() if due else None, instructions, tuple(finding or ()), read_first, blind)
+    rules = Rules(reads, due.date() if due else None, instructions, tuple(finding or ()), read_first, blind, model)
     chosen = _chosen(workspace, cases, search)
-    batches.create_batch(workspace, local_user(workspace), name, rules, chosen, _ids(workspace, readers))
-    say(f"Made “{name}”, with {plural(len(set(chosen)), 'case')}.")
+    batch_id = batches.create_batch(workspace, local_user(workspace), name, rules, chosen, _ids(workspace, readers))
+    say(f"Made “{name}”, with {plural(len({case for case, _ in reads_of(workspace, batch_id)}), 'case')}.")
 
 
 @app.command()
@@ -57,7 +59,8 @@ def add(
     workspace = Workspace(home, create=False)
     batch, chosen = batches.find_batch(workspace, name), _chosen(workspace, cases, search)
     batches.add_cases(workspace, local_user(workspace), batch.id, chosen, _ids(workspace, readers))
-    say(f"“{batch.name}” now has those {plural(len(set(chosen)), 'case')}.")
+    held = {case for case, _ in reads_of(workspace, batch.id)} & set(chosen)
+    say(f"“{batch.name}” now has those {plural(len(held), 'case')}.")
 
 
 @app.command("list")
@@ -109,6 +112,7 @@ def _ids(workspace: Workspace, names: list[str] | None) -> list[int]:
 def _described(batch: Batch) -> str:
     states = (
         "closed" if batch.closed_at else "open",
+        batch.rules.model,
         "blind" if batch.rules.is_blind else "",
         f"due {batch.rules.due}" if batch.rules.due else "",
     )

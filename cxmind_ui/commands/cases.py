@@ -38,13 +38,18 @@ def import_files(
     overwrite: Annotated[
         bool, typer.Option("--replace", help="Let the table replace references, and notes that people have edited.")
     ] = False,
+    keep_id: Annotated[
+        bool, typer.Option("--keep-id", help="Store the table's “id” column, and put it in every export.")
+    ] = False,
     keep_columns: Annotated[bool, typer.Option("--keep-columns", help="Store the table's other columns too.")] = False,
     key: KeyOut = None,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     workspace = Workspace(home)
-    run = Import(workspace, local_user(workspace), centre, overwrite=overwrite, keeps_columns=keep_columns)
+    run = Import(
+        workspace, local_user(workspace), centre, overwrite=overwrite, keeps_columns=keep_columns, keeps_id=keep_id
+    )
     follow_import(workspace, run, run.add_paths(paths), key, as_json)
 
 

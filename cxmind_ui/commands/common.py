@@ -38,7 +38,12 @@ Home = Annotated[
     Path, typer.Option("--workspace", envvar="CXMIND_HOME", callback=_keep_durable, help="The workspace's folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Model = Annotated[str | None, typer.Option(help="A hub id, a model's or an adapter's folder, or a trained version.")]
+Model = Annotated[
+    str | None, typer.Option(help="A hub id, a model's or an adapter's folder, a trained version or a recorded model.")
+]
+Detector = Annotated[
+    str | None, typer.Option(help="A classifier or a detector that gives the model its probabilities and boxes.")
+]
 Profile = Annotated[str | None, typer.Option(help="The model's family, where its name and type do not tell.")]
 Device = Annotated[str | None, typer.Option(help="cuda, mps or cpu.")]
 Precision = Annotated[str | None, typer.Option(help="auto, fp32, 16bit, 8bit or 4bit.")]

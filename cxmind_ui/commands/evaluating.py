@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from cxmind.cases.records import Split
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
@@ -30,6 +30,7 @@ def evaluate(
     device: common.Device = None,
     precision: common.Precision = None,
     server: common.Server = None,
+    detector: common.Detector = None,
     send_notes: common.SendNotes = False,
     with_notes: common.WithNotes = False,
     as_json: Json = False,
@@ -43,7 +44,13 @@ def evaluate(
     from evaluation.report import report_html
 
     options = ModelOptions.from_environment(
-        model=model, profile=profile, device=device, precision=precision, server=server, send_notes=send_notes
+        model=model,
+        profile=profile,
+        device=device,
+        precision=precision,
+        server=server,
+        send_notes=send_notes,
+        detector=detector,
     )
     vocabulary = load_vocabulary(home.expanduser())
     opened = open_data(data, vocabulary, images)
@@ -58,7 +65,8 @@ def evaluate(
         ready = open_model(chosen, common.existing(home), common.download_reporter())
         predictor = Predictor(ready, vocabulary, file_pictures, not guided_only)
         journal = out / "predictions.jsonl" if out else None
-        return ready.version.name, runs.judge(predictor, samples, journal, common.tracker(ready.version.name))
+        name = ready.about.version.name
+        return name, runs.judge(predictor, samples, journal, common.tracker(name))
 
     name, everything = judged(options)
     cases, unread = runs.usable(everything), [case.prediction.error for case in everything if case.prediction.error]
@@ -66,7 +74,7 @@ def evaluate(
     scores = scoring.score(cases, [sample for sample in opened.samples if sample.split is Split.TRAIN])
     result = runs.Result(name, opened.name, split, reference, scores, (*map(str, opened.bad_rows), *unread))
     if against:
-        other, earlier = judged(replace(options, model=against, profile=None))
+        other, earlier = judged(replace(options, model=against, profile=None, detector=None))
         result = replace(result, against=other, comparison=scoring.compare(earlier, everything))
     if out:
         (out / "scores.json").write_text(json.dumps(result.as_plain(), indent=2), encoding="utf-8")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.mentions import find_mentions
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.tables import read_table
 from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say, tracker

@@ -8,12 +8,13 @@ import typer
 from cxmind.errors import InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.model import open_model
+from cxmind.models.model import Output
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.tracing import Output, guide_for, read_free, read_guided
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import QuestionKind, parse_question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.pages import NOTICE
 from cxmind.serial import to_plain
 from cxmind.workspace.workspace import DEFAULT_HOME
@@ -32,6 +33,7 @@ def read(
     device: common.Device = None,
     precision: common.Precision = None,
     server: common.Server = None,
+    detector: common.Detector = None,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
@@ -42,17 +44,18 @@ def read(
     for file in files:  # a bad file is refused before the wait for the model
         read_file(file)
     options = ModelOptions.from_environment(
-        model=model, profile=profile, device=device, precision=precision, server=server
+        model=model, profile=profile, device=device, precision=precision, server=server, detector=detector
     )
     opened = open_model(options, common.existing(home), common.download_reporter())
-    say(" ".join((f"{opened.version.name} ({opened.runs_on}).", *opened.notes, NOTICE)), error=True)
+    about = opened.about
+    say(" ".join((f"{about.version.name} ({about.runs_on}).", *about.notes, NOTICE)), error=True)
     vocabulary, results = load_vocabulary(home.expanduser()), []
     with common.progress_bar() as bar:
         for file in bar.track(files, description="Reading"):
             film = read_file(file)
-            guide = guide_for(opened, vocabulary, render(film, overlays=False), asked, film.facts, earlier)
-            output = read_free(guide) if free_running else read_guided(guide)
-            results.append({"file": str(file), "model": opened.version.name} | _as_plain(output))
+            request = request_for(vocabulary, render(film, overlays=False), asked, film.facts, earlier, str(file))
+            output = (opened.read_freely(request) if free_running else None) or read_whole(opened, request)
+            results.append({"file": str(file), "model": about.version.name} | _as_plain(output))
             if not as_json:
                 say(f"{file}\n{output.text}\nFinal answer: {output.final}\n")
     if as_json:

@@ -40,6 +40,7 @@ def serve(
     device: Device = None,
     precision: Precision = None,
     server: Server = None,
+    detector: common.Detector = None,
     send_notes: common.SendNotes = False,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Readings in flight on a --server; 8.")] = None,
     home: Home = DEFAULT_HOME,
@@ -50,6 +51,7 @@ def serve(
         device=device,
         precision=precision,
         server=server,
+        detector=detector,
         send_notes=send_notes,
         concurrency=concurrency,
     )

@@ -12,6 +12,7 @@ from cxmind.accounts.users import User
 from cxmind.cases.search import Filters
 from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
+from cxmind.reasoning.outputs.forms import BoxFrame
 from cxmind.serial import from_plain, from_toml, to_json, to_plain
 from cxmind.studies import drafting, exchange, generating, running
 from cxmind.studies import store as study_store
@@ -91,10 +92,14 @@ def cases(
 
 @app.command()
 def outputs(
-    study: Study, arm: Annotated[str, typer.Argument(help="An imported arm.")], table: File, home: Home = DEFAULT_HOME
+    study: Study,
+    arm: Annotated[str, typer.Argument(help="An imported arm.")],
+    table: File,
+    frame: Annotated[BoxFrame | None, typer.Option(help="The frame of the boxes, where they do not show it.")] = None,
+    home: Home = DEFAULT_HOME,
 ) -> None:
     """Import an arm's outputs from a table with the columns "case" and "output"."""
-    stored, skipped = import_outputs(*_open(home), study, arm, contents(table))
+    stored, skipped = import_outputs(*_open(home), study, arm, contents(table), frame)
     say(f"Stored {plural(stored, 'output')}.")
     if skipped:
         say(f"Left out {plural(len(skipped), 'row')} whose case is not in the study, the first being row {skipped[0]}.")

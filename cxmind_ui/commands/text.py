@@ -43,7 +43,7 @@ def text(
     }
     if as_json:
         return print_json([{"case": case, "regions": list(map(to_plain, own))} for case, own in covered.items()])
-    for case, own in covered.items():
-        say(f"Case {case}: {plural(len(own), 'region')}")
+    for number, own in covered.items():
+        say(f"Case {number}: {plural(len(own), 'region')}")
     state = "is covered in each picture that leaves" if covers_text(workspace) else "leaves as it is"
     return say(f"Burned-in text {state}. It has been found in {plural(len(covered), 'case')}.")

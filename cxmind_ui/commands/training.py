@@ -13,13 +13,13 @@ from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.models.loading.quantising import import_without_hub
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.serving import serving
 from cxmind.models.versions import resolve
 from cxmind.processes import lower_priority
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import to_plain
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
@@ -42,6 +42,7 @@ def export(
     out: Out,
     kind: Kind = Format.TRACES,
     profile: Family = "smolvlm",
+    model: Annotated[str, typer.Option(help="Only this recorded model's readings.")] = "",
     batch: common.InBatch = "",
     reader: common.ByReader = "",
     since: common.Since = None,
@@ -67,7 +68,14 @@ def export(
         )
     examples = common.tracker("Exporting")(items, len(items))
     written = exports.export(
-        examples, partial(pictures_of, workspace, user), family, out, kind, with_notes=with_notes, confirmed=yes
+        examples,
+        partial(pictures_of, workspace, user),
+        family,
+        out,
+        kind,
+        with_notes=with_notes,
+        confirmed=yes,
+        model=model,
     )
     say(f"Wrote {plural(written.lines, 'trace')} to {written.file}. {left_out}{written.omissions}", error=as_json)
     if as_json:
@@ -109,7 +117,7 @@ def traces(
     if teacher or server:
         # A teacher is sent no image, so on a server any profile will do.
         options = replace(ModelOptions.from_environment(), model=teacher, server=server, profile=server and profile)
-        writer = Teacher(open_model(options, common.existing(home), common.download_reporter()).engine, vocabulary)
+        writer = Teacher(open_reasoner(options, common.existing(home), common.download_reporter()).engine, vocabulary)
 
     def built() -> Iterator[Example]:
         for sample in common.tracker("Building")(samples, len(samples)):

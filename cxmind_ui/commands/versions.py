@@ -10,10 +10,12 @@ import typer
 from cxmind.accounts.store import local_user
 from cxmind.models.loading.files import find_model
 from cxmind.models.options import ModelOptions
+from cxmind.models.plugins import find_plugin
+from cxmind.models.recordings import recorded_name
 from cxmind.models.serving import roll_back, serving
 from cxmind.models.store import chosen, used_erased_patient
 from cxmind.models.versions import resolve, trained_versions
-from cxmind.review.learning import learn, learning_status, set_learning
+from cxmind.review.learning import learn, learning_status, serving_now, set_learning
 from cxmind.serial import to_plain
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
@@ -50,7 +52,7 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
     ]
     if as_json:
         return print_json(rows)
-    say(f"Served: {serving(workspace)}")
+    say(f"Served: {serving_now(workspace)}")
     for row in rows:
         release = f", release {row['release']}" if row["release"] else ""
         mark = "; trained on a patient who has since been erased" if row["used_erased_patient"] else ""
@@ -69,23 +71,26 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def use(
-    model: Annotated[str, typer.Argument(help="A version, a hub id, a folder, or “default”.")],
+    model: Annotated[str, typer.Argument(help="A version, a recorded model, a hub id, a folder, or “default”.")],
     override: Annotated[bool, typer.Option("--override", help="Promote a version that has not earned it.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Choose the model that the workspace serves. A running app changes over to it."""
     workspace = Workspace(home)
-    if model != "default":
+    if model != "default" and not (recorded_name(workspace, model) or find_plugin(model)):
         find_model(resolve(model, workspace).base)
     promote(workspace, local_user(workspace), None if model == "default" else model, override=override)
     say(f"The workspace now serves {chosen(workspace) or 'the default for this machine'}.")
 
 
 @app.command()
-def rollback(home: Home = DEFAULT_HOME) -> None:
+def rollback(
+    override: Annotated[bool, typer.Option("--override", help="Even to a version that saw an erased patient.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
     """Serve the model that was served before the last change."""
     workspace = Workspace(home, create=False)
-    roll_back(workspace, local_user(workspace))
+    roll_back(workspace, local_user(workspace), override=override)
     say(f"The workspace now serves {serving(workspace)}.")
 
 
@@ -110,6 +115,8 @@ def learning(
             f"on {plural(status.scored, 'unseen case')}"
         )
         say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")
+    if status.is_on and status.cases_to_go:
+        say(f"A version can serve once {plural(status.cases_to_go, 'more training case')} have been signed.")
     for reader in status.unheeded:
         say(f"Nothing is learnt from {reader}, who accepts the cases that colleagues correct.")
     return None

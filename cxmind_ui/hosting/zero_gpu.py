@@ -20,13 +20,10 @@ from PIL.Image import Image
 from cxmind.accounts.users import User
 from cxmind.errors import CxMindError, ModelError
 from cxmind.imaging.rendering import Picture
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model, open_model
+from cxmind.models.model import Model, Request
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.reasoning.checkpoints import Checkpoint
-from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
-from cxmind.review.state import Trace
+from cxmind.reasoning.steps import Written
 from cxmind.worker.queue import Job
 from cxmind.worker.scheduler import Scheduler
 from cxmind.worker.status import ModelState, ModelStatus, ready_status
@@ -39,19 +36,16 @@ _model: Model | None = None  # a fork inherits it; an argument would be pickled
 
 
 @spaces.GPU(duration=_CALL_SECONDS)  # type: ignore[untyped-decorator]
-def _write(
-    vocabulary: Vocabulary, context: Context, images: Sequence[Image], trace: Trace
-) -> Iterator[Checkpoint | str]:
+def _write(request: Request, images: Sequence[Image]) -> Iterator[Written | str]:
     """An error's message is yielded, since only its class would reach the caller."""
-    assert _model is not None and trace.pending is not None
-    pictures = [Picture(str(index), *image.size, image.copy) for index, image in enumerate(images)]
+    assert _model is not None
+    pictures = tuple(Picture(str(index), *image.size, image.copy) for index, image in enumerate(images))
     try:
-        guide = Guide(_model, vocabulary, context, pictures, trace.question)
-        yield from guide.write(trace.pending, trace.spoken_before(trace.pending), trace.written)
+        yield from _model.write(replace(request, pictures=pictures))
     except CxMindError as error:
         yield str(error)
     finally:
-        _model.engine.forget()  # the fork may be used again, for somebody else
+        _model.forget()  # the fork may be used again, for somebody else
 
 
 class ZeroGpu:
@@ -94,12 +88,12 @@ class ZeroGpu:
         while scheduler := self._scheduler:
             scheduler.work()
 
-    def _run_on_gpu(self, workspace: Workspace, job: Job, guide: Guide) -> Iterator[Checkpoint]:
+    def _run_on_gpu(self, workspace: Workspace, job: Job, request: Request) -> Iterator[Written]:
         token = self._tokens.get((workspace.folder, job.user.id))
         LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token, "x-gradio-user": "app"}) if token else None)
-        images = [picture.load() for picture in guide.pictures]
+        images = [picture.load() for picture in request.pictures]
         try:
-            for draft in _write(guide.vocabulary, guide.context, images, job.reading.trace):
+            for draft in _write(replace(request, pictures=()), images):
                 if isinstance(draft, str):
                     raise ModelError(draft)
                 yield draft

@@ -9,9 +9,9 @@ from cxmind.cases.store.cases import get_case, reference_boxes
 from cxmind.cases.store.worklist import is_revealed
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.differences import Difference
 from cxmind.review.rulings import Ruling
 from cxmind.review.signatures import Opinion, unaided_opinion

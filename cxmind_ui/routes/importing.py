@@ -31,6 +31,7 @@ class Beginning:
     centre: str = ""
     overwrite: bool = False
     keeps_columns: bool = False
+    keeps_id: bool = False
     only_keys: bool = False
 
 
@@ -61,6 +62,7 @@ def begin(call: Call, beginning: Beginning) -> Response:
         most,
         overwrite=beginning.overwrite,
         keeps_columns=beginning.keeps_columns,
+        keeps_id=beginning.keeps_id,
         only_keys=beginning.only_keys,
     )
     return reply(call.services.uploads.begin(started))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.errors import InvalidInput, NotFound
+from cxmind.models.recordings import RecordedModel, recorded_models
 from cxmind.models.serving import previous, roll_back, serving
-from cxmind.review.learning import Learning, learning_status, set_learning
+from cxmind.models.store import used_erased_patient
+from cxmind.review.learning import Learning, learning_status, serving_now, set_learning
 from cxmind.review.store.summaries import count_tied
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.common import PREFIX, Administering, Caller, Route, reply
@@ -60,6 +62,8 @@ class Models:
     learning: Learning
     payoff: Payoff
     releases: list[str]
+    recorded: list[RecordedModel]
+    previous_is_objected_to: bool
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def models(call: Administering) -> Response:
     runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
     return reply(
         Models(
-            serving(workspace),
+            serving_now(workspace),
             previous(workspace),
             _recipes(workspace),
             backlog(workspace, user),
@@ -93,6 +97,8 @@ def models(call: Administering) -> Response:
             learning_status(workspace),
             payoff(workspace, user),
             [one.name for one in all_releases(workspace, user)],
+            recorded_models(workspace),
+            used_erased_patient(workspace, previous(workspace) or ""),
         )
     )
 
@@ -147,8 +153,8 @@ def switch_learning(call: Administering, switch: Switch) -> Response:
 
 
 @router.post("/models/rollback")
-def rollback(call: Administering) -> Response:
-    roll_back(call.workspace, call.user)
+def rollback(call: Administering, override: bool = False) -> Response:
+    roll_back(call.workspace, call.user, override=override)
     call.changed()
     return reply(None)
 

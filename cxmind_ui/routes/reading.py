@@ -8,18 +8,21 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from cxmind.accounts.store import get_preferences, set_preferences
+from cxmind.accounts.store import get_preferences, is_blinded
 from cxmind.accounts.users import Preferences, Role, User
 from cxmind.cases.triage import open_flags
 from cxmind.cases.worklist import Worklist, get_worklist, resume_case
 from cxmind.imaging.limits import MAX_FILE_BYTES
-from cxmind.reasoning.findings import Vocabulary, load_vocabulary
+from cxmind.models.recordings import recorded_names
+from cxmind.models.serving import served_name
 from cxmind.reasoning.questions import Question, QuestionKind, parse_question
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Reason
 from cxmind.review.history import history
-from cxmind.review.learning import is_learning, learn
+from cxmind.review.learning import is_learning, learn, newest_version
 from cxmind.review.opening import get_review, hang_prior, open_review
+from cxmind.review.progress import change_preferences
 from cxmind.review.report import report_html, report_text
 from cxmind.review.store.reviews import visible_revision
 from cxmind.worker.status import ModelStatus
@@ -48,6 +51,7 @@ class Session:
     storage_key: str
     max_file_bytes: int
     max_zip_bytes: int
+    recorded_models: list[str]
 
 
 @dataclass(frozen=True)
@@ -87,15 +91,18 @@ def session(call: Call) -> Response:
     workspace, user = call.workspace, call.user
     vocabulary = load_vocabulary(workspace.folder)
     preferences, auth_mode, limit = get_preferences(workspace, user), call.services.auth_mode, upload_limit(call)
+    named = [] if is_blinded(workspace, user) else recorded_names(workspace)
     resume, key = resume_case(workspace, user), workspace.keyed_hash("outbox", str(user.id))
     return reply(
-        Session(user, preferences, vocabulary, (*Reason,), resume, auth_mode, key, min(MAX_FILE_BYTES, limit), limit)
+        Session(
+            user, preferences, vocabulary, (*Reason,), resume, auth_mode, key, min(MAX_FILE_BYTES, limit), limit, named
+        )
     )
 
 
 @router.post("/preferences")
 def preferences(call: Call, preferences: Preferences) -> Response:
-    set_preferences(call.workspace, call.user, preferences)
+    change_preferences(call.workspace, call.user, preferences)
     call.changed()
     return reply(preferences)
 
@@ -181,6 +188,8 @@ def _news(call: Caller, review: int, revision: int) -> News:
     workspace, user = call.workspace, call.user
     urgent = len(open_flags(workspace, user)) if user.role.covers(Role.COORDINATOR) else 0
     status = replace(call.services.model.status, is_learning=is_learning(workspace))
+    if status.is_learning and status.name == served_name(workspace):
+        status = replace(status, name=newest_version(workspace))
     around = (
         status_view(workspace, user, status),
         call.services.notice,

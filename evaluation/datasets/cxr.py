@@ -7,8 +7,8 @@ from pathlib import Path
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box, Frame
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.tables import list_in
 from evaluation.answers import read_findings
 from evaluation.datasets.rows import Row, csv_rows

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.sections import report_sections
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.datasets.rows import Row, csv_rows
 from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, on_files
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.answers import read_findings
 from evaluation.datasets.cxr import pixel_box
 from evaluation.datasets.rows import Row, csv_rows
@@ -38,7 +38,10 @@ def read_nih(entries: Path, vocabulary: Vocabulary) -> DataSet:
         context = on_files(
             [image(row)], age if age < _OLDEST else None, row.get("patient gender") or row["patient sex"]
         )
-        labels = Labels(read_findings(row["finding labels"].replace("|", ","), vocabulary), NIH_FINDINGS)
+        labels = Labels(
+            read_findings(row["finding labels"].replace("|", ","), vocabulary),
+            tuple(map(vocabulary.canonical, NIH_FINDINGS)),
+        )
         split = Split.TEST if name in tested else split_by_hash(patient, has_test=True)
         truth = Truth(labels, boxes=tuple(boxes.get(name, ())))
         sample = Sample(name, patient, split, context, Question(), truth, row["view position"])

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cxmind.errors import InvalidInput, NotFound
-from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.datasets.cxr import read_cxr
 from evaluation.datasets.gemex import read_gemex
 from evaluation.datasets.messages import read_messages

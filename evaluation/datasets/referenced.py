@@ -7,8 +7,8 @@ from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context
 from cxmind.cases.records import Split
 from cxmind.cases.store.cases import cases_in_split, reference_boxes
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.heedless import heedless_readers
 from cxmind.review.merging import merged_reviews
 from cxmind.review.progress import catch_up

@@ -17,13 +17,11 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context, Shown
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.vocabulary import LISTS, read_vocabulary
 
 T = TypeVar("T")
 
-NIH_FINDINGS = (
-    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Effusion", "Emphysema", "Fibrosis", "Hernia"),
-    *("Infiltration", "Mass", "Nodule", "Pleural Thickening", "Pneumonia", "Pneumothorax"),
-)
+NIH_FINDINGS = tuple(read_vocabulary(LISTS["nih"]).findings)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 from cxmind.cases.layouts import plain_layout
 from cxmind.cases.table import CaseRow, case_row, read_case_columns, with_assessed
 from cxmind.imaging.radiograph import View
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.datasets.rows import file_bytes
 from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, on_files, split_by_hash
 

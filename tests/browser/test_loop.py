@@ -7,10 +7,10 @@ from playwright.sync_api import expect
 
 from cxmind.accounts.store import local_user
 from cxmind.cases.hanging import pictures_of
-from cxmind.models.guided import Guide
-from cxmind.models.model import open_model
+from cxmind.models.model import Request
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.store.reviews import load_review
 from cxmind.workspace.workspace import Workspace
 from tests.support.browsing import accept_all_and_sign, centre, drag
@@ -30,10 +30,8 @@ def belief(workspace, review, step, model):
     """The model's log-odds that the step's finding is present."""
     context = review.reading.context
     pictures = pictures_of(workspace, local_user(workspace), context)
-    guide = Guide(
-        open_model(ModelOptions(model), workspace, print), load_vocabulary(), context, pictures, review.question
-    )
-    (probability,) = guide.estimates.probabilities([step])
+    request = Request(load_vocabulary(), context, tuple(pictures), review.question)
+    probability = open_model(ModelOptions(model), workspace, print).scores(request)[step.subject].probability
     return math.log(max(probability, 1e-30) / max(1 - probability, 1e-30))
 
 

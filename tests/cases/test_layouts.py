@@ -7,7 +7,7 @@ import pytest
 from pyarrow import parquet
 
 from cxmind.cases.store.cases import load_case
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from tests.support.films import noise, picture, write
 

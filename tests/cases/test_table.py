@@ -5,7 +5,7 @@ import pytest
 
 from cxmind.cases.table import CaseTable, read_case_columns
 from cxmind.errors import InvalidInput
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.tables import MAX_ROWS
 
 CELLS = [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cxmind.errors import InvalidInput
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from tests.support.data import write_cxr
 from tests.support.films import picture, write

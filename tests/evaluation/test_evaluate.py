@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from cxmind.models import model
+from cxmind.models import opening
 from evaluation import predicting
 from tests.support.data import write_cxr
 from tests.support.films import picture, write
@@ -30,8 +30,8 @@ def test_a_run_gives_json_and_a_report_and_resumes_where_it_was_killed(cxmind, t
 
     journal = tmp_path / "out" / "predictions.jsonl"
     journal.write_bytes(journal.read_bytes()[:-20])
-    made, read = [], predicting.read_guided
-    monkeypatch.setattr(predicting, "read_guided", lambda guide: made.append(1) or read(guide))
+    made, read = [], predicting.read_whole
+    monkeypatch.setattr(predicting, "read_whole", lambda *given: made.append(1) or read(*given))
     assert cxmind(*arguments).json == first and len(made) == 1
 
 
@@ -51,7 +51,7 @@ def test_every_line_is_scored_and_by_its_final_answer_alone(cxmind, tmp_path, mo
         {"role": "assistant", "content": "<think>Other words.</think><answer>A)</answer>"},
     ]
     rows = (json.dumps({"messages": turns, "images": ["a.png"], "split": "test", "patient": n}) for n in range(1, 61))
-    monkeypatch.setattr(model, "local_model", lambda *_: scripted_model())
+    monkeypatch.setattr(opening, "local_reasoner", lambda *_: scripted_model())
     accuracy = cxmind("evaluate", write(tmp_path / "rows.jsonl", "\n".join(rows)), "--json").json["closed_accuracy"]
     assert (accuracy["value"], accuracy["cases"]) == (1, 60)
 

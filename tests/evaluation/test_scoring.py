@@ -6,9 +6,9 @@ from sklearn import metrics
 from cxmind.cases.records import Split
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation import baselines, runs
 from evaluation.bootstrap import estimate
 from evaluation.datasets.opening import open_data

@@ -19,7 +19,7 @@ from cxmind.exchange.pdf import report_pdf
 from cxmind.imaging.lettering import find_text
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.review.report import report_html
 from cxmind.studies import drafting

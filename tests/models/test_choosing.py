@@ -1,6 +1,7 @@
 """Finding a model, its profile and its device, and what is said when that fails."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,17 +13,18 @@ from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, Repo
 from huggingface_hub.utils import filter_repo_objects
 
 from cxmind.errors import CxMindError, InvalidInput, ModelError
-from cxmind.models import model
+from cxmind.models import opening
 from cxmind.models.loading import files, hardware
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.versions import LARGE_MODEL, STARTER
+from tests.support.scripted import scripted_model
 
 GB = 10**9
 
 
 def opened(reference, workspace=None, **options):
-    return model.open_model(ModelOptions(str(reference), **options), workspace, print)
+    return opening.open_reasoner(ModelOptions(str(reference), **options), workspace, print)
 
 
 def test_a_checkpoint_is_found_several_folders_down_and_named_for_its_family(tiny, tmp_path):
@@ -121,11 +123,17 @@ def test_the_best_precision_that_fits_is_chosen(gpu, free, precision):
 
 
 def test_the_default_is_cx_mind_where_it_fits_and_a_fallback_is_never_silent(gpu, monkeypatch):
-    monkeypatch.setattr(model, "local_model", lambda version, options, home, progress, notes=(): (version.name, notes))
+    monkeypatch.setattr(
+        opening,
+        "local_reasoner",
+        lambda version, options, home, progress, notes=(): replace(scripted_model(name=version.name), notes=notes),
+    )
     gpu(40 * GB)
-    assert model.open_model(ModelOptions(), None, print) == (LARGE_MODEL, ())
+    large = opening.open_model(ModelOptions(), None, print).about
+    assert (large.version.name, large.notes) == (LARGE_MODEL, ())
     gpu(4 * GB)
-    name, (note,) = model.open_model(ModelOptions(), None, print)
+    small = opening.open_model(ModelOptions(), None, print).about
+    name, (note,) = small.version.name, small.notes
     assert name == STARTER and "stands in for CX-Mind" in note and "4.0 GB free" in note and "--server" in note
 
 

@@ -16,13 +16,13 @@ from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.engines.local import LocalEngine
 from cxmind.models.engines.prefix import Prefix
 from cxmind.models.loading.base import load_base
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.tracing import guide_for, read_free, read_guided
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.models.versions import resolve
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from tests.support.films import noise
 from tests.support.tiny import FAMILIES
 
@@ -45,7 +45,7 @@ def loaded(tiny):
 
 
 def opened(folder, **options):
-    model = open_model(replace(EXACT, model=str(folder), **options), None, print)
+    model = open_reasoner(replace(EXACT, model=str(folder), **options), None, print)
     return replace(model, profile=replace(model.profile, think_tokens=10))
 
 
@@ -129,17 +129,17 @@ def test_an_image_is_encoded_once_until_the_engine_is_told_to_forget(loaded):
 
 @each_family
 def test_every_guided_trace_is_well_formed_even_from_random_weights(tiny, family):
-    guide = guide_for(opened(tiny(family)), load_vocabulary(), image(1), parse_question(""))
-    output = read_guided(guide)
-    assert guide.model.profile.name == family
-    parsed = parse_trace(output.text, guide.frames)
+    model, request = opened(tiny(family)), request_for(load_vocabulary(), image(1), parse_question(""))
+    output = read_whole(model, request)
+    assert model.profile.name == family
+    parsed = parse_trace(output.text, model.frames(request))
     assert [checkpoint.answer for checkpoint in parsed] == [checkpoint.answer for checkpoint in output.checkpoints]
     assert not any(checkpoint.flaw for checkpoint in parsed)
     assert all(0 < checkpoint.probability < 1 and checkpoint.verdict for checkpoint in output.checkpoints[1:-1])
 
 
 def test_a_free_running_trace_is_kept_and_marked_when_malformed(tiny):
-    output = read_free(guide_for(opened(tiny()), load_vocabulary(), image(1), parse_question("")))
+    output = opened(tiny()).read_freely(request_for(load_vocabulary(), image(1), parse_question("")))
     assert output.text and output.checkpoints[0].flaw
 
 

@@ -13,7 +13,7 @@ from cxmind.cases.importing import SAMPLE
 from cxmind.models.calibration import logit
 from cxmind.models.loading.base import load_base
 from cxmind.models.loading.files import find_model
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.serving import choose
 from cxmind.models.versions import ModelVersion, register, resolve
@@ -72,7 +72,7 @@ def test_an_exported_adapter_moves_llama_cpps_answer_as_it_moves_ours(
     assert not cxmind("model", "export", "v1", tmp_path / "merged", "--for", "ollama").failed
 
     def beliefs(**options):
-        model = open_model(ModelOptions(**options), workspace, print)
+        model = open_reasoner(ModelOptions(**options), workspace, print)
         return np.array([logit(one) for one in model.engine.affirm((), QUESTIONS)])
 
     asked = f"<|im_start|>User: {QUESTIONS[0]}<end_of_utterance>\nAssistant:"

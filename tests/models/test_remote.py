@@ -12,7 +12,7 @@ from cxmind.errors import ModelError
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines import server
 from cxmind.models.engines.engine import Limits, Prompt
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions
 from tests.support.serving import free_port
 
@@ -31,7 +31,7 @@ class Mock(ThreadingHTTPServer):
         self.hung_up, self.released = threading.Event(), threading.Event()
 
     def open(self, **options):
-        return open_model(ModelOptions(server=f"http://127.0.0.1:{self.server_port}/v1", **options), None, print)
+        return open_reasoner(ModelOptions(server=f"http://127.0.0.1:{self.server_port}/v1", **options), None, print)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -179,7 +179,7 @@ def test_closing_the_stream_hangs_up(mock):
 @pytest.mark.parametrize(("address", "message"), [("localhost:8000", "must look like"), (None, "is running")])
 def test_a_wrong_address_is_named(mock, address, message):
     with pytest.raises(ModelError, match=message):
-        open_model(ModelOptions(server=address or f"http://127.0.0.1:{free_port()}"), None, print)
+        open_reasoner(ModelOptions(server=address or f"http://127.0.0.1:{free_port()}"), None, print)
 
 
 def test_a_verdict_is_read_from_the_text_where_its_tokens_are_garbled(mock):

@@ -1,7 +1,5 @@
 """Operating points, and the model that ships."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -11,20 +9,20 @@ from cxmind.cases.importing import SAMPLE, add_sample
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
 from cxmind.models.calibration import Calibration, Curve
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.tracing import guide_for, read_free, read_guided
-from cxmind.models.versions import Scope
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.reasoning.boxes import named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import Finding, load_vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.questions import parse_question
 from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.calibrating import fit_curves
 from tests.models.test_local import picture
-from tests.support.scripted import Desk, ScriptedEngine, scripted_model
+from tests.support.scripted import Desk, scripted_pair
 
 VOCABULARY = load_vocabulary()
 # The scripted engine gives an effusion 0.8, and all else 0.1.
@@ -37,11 +35,8 @@ CURVES = {
 
 
 def steered(question, patients=30):
-    model = scripted_model(ScriptedEngine())
-    version = replace(model.version, scope=Scope(tuple(CURVES)), calibration=Calibration(CURVES, patients, True))
-    return read_guided(
-        guide_for(replace(model, version=version), VOCABULARY, picture(1).load(), parse_question(question))
-    )
+    model = scripted_pair(Calibration(CURVES, patients, True))
+    return read_whole(model, request_for(VOCABULARY, picture(1).load(), parse_question(question)))
 
 
 def test_operating_points_choose_the_candidates_the_hedges_and_the_verdicts():
@@ -81,7 +76,7 @@ def model(starter):
 
 
 def test_the_starter_is_the_default_is_small_and_says_what_it_is(model):
-    assert model.version.name == "starter-3" and "well below a radiologist" in model.notes[0]
+    assert model.about.version.name == "starter-3" and "well below a radiologist" in model.about.notes[0]
     assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 45 * 10**6
 
 
@@ -89,12 +84,12 @@ def test_it_outlines_each_lung_on_its_own_side_and_writes_the_format_unaided(mod
     film = render(read_file(SAMPLE))
     for side in ("left", "right"):
         (box,) = (
-            read_guided(guide_for(model, VOCABULARY, film, parse_question(f"Locate the {side} lung")))
+            read_whole(model, request_for(VOCABULARY, film, parse_question(f"Locate the {side} lung")))
             .checkpoints[0]
             .boxes
         )
         assert named_side(box.label) == side and (box.x1 + box.x2 > 1) == (side == "left") and box.y2 - box.y1 > 0.3
-    trace = read_free(guide_for(model, VOCABULARY, film, parse_question(""))).checkpoints
+    trace = model.read_freely(request_for(VOCABULARY, film, parse_question(""))).checkpoints
     assert len(trace) >= 4 and not any(one.flaw for one in trace) and all(one.boxes for one in trace[1:-1])
 
 
@@ -128,7 +123,7 @@ def test_a_summary_is_the_models_own_only_if_it_agrees_with_the_verdicts(think, 
 
 
 def test_each_sentence_about_a_place_agrees_with_its_box(model):
-    trace = read_guided(guide_for(model, VOCABULARY, render(read_file(SAMPLE)), parse_question(""))).checkpoints
+    trace = read_whole(model, request_for(VOCABULARY, render(read_file(SAMPLE)), parse_question(""))).checkpoints
     for step in trace[1:-1]:
         assert step.boxes and all(f"({box.label})" in step.think for box in step.boxes)
         assert not any(box.lies_opposite(named_side(box.label)) for box in step.boxes)
@@ -145,14 +140,14 @@ def test_each_sentence_about_a_place_agrees_with_its_box(model):
     ],
 )
 def test_a_film_that_it_does_not_know_is_not_diagnosed(model, change, said):
-    trace = read_guided(guide_for(model, VOCABULARY, change(render(read_file(SAMPLE))), parse_question("")))
+    trace = read_whole(model, request_for(VOCABULARY, change(render(read_file(SAMPLE))), parse_question("")))
     assert said in trace.checkpoints[0].think and "No Finding" not in trace.final and "✅" not in trace.text
 
 
 @pytest.mark.parametrize("name", ["starter", "starter-2"])
 def test_an_earlier_starter_still_reads(starter, name):
     first = open_model(ModelOptions(name, device="cpu"), None, print)
-    (step,) = read_guided(
-        guide_for(first, VOCABULARY, render(read_file(SAMPLE)), parse_question("Locate mass"))
+    (step,) = read_whole(
+        first, request_for(VOCABULARY, render(read_file(SAMPLE)), parse_question("Locate mass"))
     ).checkpoints
-    assert (first.look is None) == (name == "starter") and step.boxes and step.is_calibrated
+    assert first.about.version.readout == (name != "starter") and step.boxes and step.is_calibrated

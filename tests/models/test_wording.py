@@ -5,12 +5,12 @@ import pytest
 from cxmind.cases.importing import SAMPLE
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.tracing import guide_for, read_guided
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.reasoning.checkpoints import Flaw, Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from tests.support.scripted import ScriptedEngine, scripted_model
 
 VOCABULARY = load_vocabulary()
@@ -25,7 +25,7 @@ PLACED = (
 
 
 def answer(model, film, text):
-    return read_guided(guide_for(model, VOCABULARY, film, parse_question(text))).checkpoints
+    return read_whole(model, request_for(VOCABULARY, film, parse_question(text))).checkpoints
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ import csv
 
 import pytest
 
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.mentions import affirmed, find_mentions
 from cxmind.reasoning.sections import report_sections
+from cxmind.reasoning.vocabulary import load_vocabulary
 from tests.support.films import write
 
 VOCABULARY = load_vocabulary()

@@ -17,7 +17,7 @@ from cxmind.accounts.users import Role
 from cxmind.cases.store.cases import load_case, reference_boxes
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import Picture, render
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.boxes import Box
 from cxmind.review.report import report_text
@@ -152,7 +152,7 @@ def test_its_adapter_reads_as_it_did(release, said, run, real_model):
     assert (now["model"], now["final"], set(now) >= set(then)) == ("v1", then["final"], True)
     # It put a question to the model in the reader's words, so that a finding's probability varied with them.
     film = render(read_file(release / "film.png"))
-    engine = open_model(ModelOptions(), Workspace(release / "workspace"), print).engine
+    engine = open_reasoner(ModelOptions(), Workspace(release / "workspace"), print).engine
     (belief,) = engine.affirm((Picture("film", *film.size, lambda: film),), ["Is there a nodule? Answer Yes or No."])
     assert belief == pytest.approx(then["checkpoints"][0]["probability"], rel=0.05)
 

@@ -1,7 +1,6 @@
 """Learning at signing, and corrections that carry."""
 
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,18 +13,16 @@ from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
 from cxmind.models.adapting import Lesson, adapt
 from cxmind.models.calibration import Calibration, Curve, sigmoid
-from cxmind.models.versions import Scope
 from cxmind.review.learning import learn, learning_status, set_learning
 from cxmind.review.store.lessons import latest_lessons
-from tests.support.scripted import Desk, ScriptedEngine, add_case, scripted_model
+from tests.support.scripted import Desk, ScriptedEngine, add_case, scripted_model, scripted_pair
 from training.data.reviews import gather
 
 
 def steered_desk(workspace, user, curves):
     """The scripted engine gives an effusion 0.8, and all else 0.1."""
     model = scripted_model(ScriptedEngine())
-    version = replace(model.version, scope=Scope(tuple(curves)), calibration=Calibration(curves, 30, True))
-    return Desk(workspace, user, model.engine, replace(model, version=version))
+    return Desk(workspace, user, model.engine, scripted_pair(Calibration(curves, 30, True), model.engine))
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_a_table_says_nothing_of_a_finding_that_it_never_looked_for(bring, works
     assert standard_of(workspace, load_case(workspace, 2)) == {"Mass": Known(False, Basis.IMPORTED)}
     assert truth_of(workspace, design("aided"), 2) is None
     assert [one.sample.truth.labels.assessed for one in referenced_cases(workspace, user, Split.VAL)] == [("Mass",)] * 2
-    bring("image,findings,assessed\nb.png,No Finding,Effusion|Fracture")
+    bring("image,findings,assessed\nb.png,No Finding,Effusion|Pneumothorax|Fracture")
     assert truth_of(workspace, design("aided"), 2) == () and "Mass" in load_case(workspace, 2).reference.assessed
 
 

@@ -2,14 +2,18 @@
 
 import itertools
 import re
+from dataclasses import replace
 from threading import Event
 
 from cxmind.cases.filing import file_image
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
-from cxmind.models.model import Model
+from cxmind.models.opening import served
 from cxmind.models.profiles import load_profiles
-from cxmind.models.versions import ModelVersion
+from cxmind.models.reasoner import Reasoner
+from cxmind.models.starter.detector import StarterDetector
+from cxmind.models.starter.pair import StarterPair
+from cxmind.models.versions import ModelVersion, Scope
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import get_review, open_review
@@ -50,7 +54,16 @@ class ScriptedEngine:
 
 
 def scripted_model(engine=None, profile="smolvlm", name="scripted"):
-    return Model(engine or ScriptedEngine(), load_profiles()[profile], ModelVersion(name, name), "a test")
+    return Reasoner(engine or ScriptedEngine(), load_profiles()[profile], ModelVersion(name, name), "a test")
+
+
+def scripted_pair(calibration, engine=None):
+    """Put together as the starter is, so that operating points choose its verdicts."""
+    model = scripted_model(engine)
+    model = replace(
+        model, version=replace(model.version, scope=Scope(tuple(calibration.curves)), calibration=calibration)
+    )
+    return served(StarterPair(model, StarterDetector(model, None)))
 
 
 def add_case(workspace, user, row=None, **header):
@@ -64,9 +77,9 @@ class Desk:
     def __init__(self, workspace, user, engine=None, model=None):
         self.workspace, self.user, self.engine = workspace, user, engine or ScriptedEngine()
         self.wake = Event()
-        model = model or scripted_model(self.engine)
+        model = model or served(scripted_model(self.engine))
         self.worker = Worker(workspace, model, self.wake, lambda _: None)
-        mark_served(workspace, model.version)
+        mark_served(workspace, model.about.version)
 
     def open(self, case_id=None, question=None, run=True):
         self.case_id = case_id or add_case(self.workspace, self.user)

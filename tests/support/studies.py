@@ -50,7 +50,9 @@ class Trial:
         self.workspace, self.user = workspace, user
         self.id = study or drafting.create_study(workspace, user, plan or design())
         rows = (
-            CaseRow(split=Split.TRAIN, reference=Reference(("Effusion",) * (n % 2), assessed=("Effusion",)))
+            CaseRow(
+                split=Split.TRAIN, reference=Reference(("Effusion",) * (n % 2), assessed=("Effusion", "Pneumothorax"))
+            )
             for n in range(cases + practice)
         )
         self.cases = [add_case(workspace, user, row) for row in rows]

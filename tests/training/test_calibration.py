@@ -24,7 +24,7 @@ def test_unseen_patients_calibrate_it_and_with_too_few_it_is_brought_to_its_own_
             desk.do("reject", "Effusion")
         desk.accept_rest().do("sign")
     trained = [one for one in gather(workspace, user).examples if one.reviews[0] <= 8]
-    monkeypatch.setattr(calibration, "local_model", lambda *_: scripted_model(ScriptedEngine()))
+    monkeypatch.setattr(calibration, "open_version", lambda *_: scripted_model(ScriptedEngine()))
     version = ModelVersion("v1", "base", reviews=(1,), calibration=Calibration({"Effusion": Curve(bias=9)}, 99, True))
     fitted = calibration.calibrated(
         workspace, user, version, Calibrating(patients=needed), trained, None, print

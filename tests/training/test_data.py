@@ -13,11 +13,11 @@ from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.profiles import load_profiles
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.hedges import certainty
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import parse_output
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.team.settling import disputes
 from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample, Truth, file_pictures, on_files

@@ -12,13 +12,13 @@ from cxmind.accounts.store import local_user
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.loading.base import load_base
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.profiles import load_profiles
 from cxmind.models.versions import ModelVersion, Tower, resolve
 from cxmind.reasoning.boxes import Box, named_side
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures
 from tests.models.test_local import picture
@@ -154,7 +154,7 @@ def test_the_whole_recipe_gives_a_calibrated_model_that_looks_at_the_film(recipe
         "--json",
     )
     assert cxmind(*scored).json["macro_auroc"]["value"] == 1 > cxmind(*scored, "--shuffle").json["macro_auroc"]["value"]
-    assert open_model(ModelOptions("v1"), workspace, print).profile.name == "starter"
+    assert open_reasoner(ModelOptions("v1"), workspace, print).profile.name == "starter"
 
 
 def test_thresholds_are_never_fitted_on_patients_that_were_trained_on(recipe, cxmind, workspace):

@@ -3,15 +3,16 @@
 import pytest
 import torch
 
-from cxmind.models.model import open_model
+from cxmind.models.model import Request
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.readout import Readout, load_readout, save_readout
+from cxmind.models.starter.readout import Readout, load_readout, save_readout
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures
 from evaluation.metrics import iou, matched_iou
@@ -45,9 +46,9 @@ def test_the_stage_gives_a_version_that_boxes_the_finding_where_it_lies(tmp_path
     film = next(
         one for one in open_data(folder, load_vocabulary()).samples if one.truth.labels and one.truth.labels.present
     )
-    sight = model.look(tuple(file_pictures(film.context)))
+    sight = model.detect(Request(load_vocabulary(), film.context, tuple(file_pictures(film.context)), film.question))
     assert matched_iou(sight.boxes["Effusion"][:1], [box for box in film.truth.boxes if box.label == "Effusion"]) > 0.5
-    assert load_readout(model.version.readout_file).mirrors
+    assert load_readout(model.about.version.readout_file).mirrors
 
 
 def test_a_mirrored_film_gets_the_mirrored_boxes_and_the_same_logits(tmp_path):

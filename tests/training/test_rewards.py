@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.answers import align
 from evaluation.metrics import bleu_1
 from training.data.examples import Example, Origin, Target, Weights

@@ -5,7 +5,7 @@ from cxmind.cases.hanging import pictures_of
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.engines.prefix import Prefix
 from cxmind.models.loading.base import load_base
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.versions import resolve
 from tests.models.test_local import picture
@@ -69,9 +69,9 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
 
     pictures = tuple(pictures_of(workspace, user, desk.review.reading.context))
     questions = [f"Does this chest X-ray show {name}? Answer Yes or No." for name in ("nodule", "effusion")]
-    before = open_model(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, questions)
+    before = open_reasoner(ModelOptions(str(tiny(family))), workspace, print).engine.affirm(pictures, questions)
     assert not cxmind("model", "use", "v1", "--override").failed
-    served = open_model(ModelOptions(), workspace, print)
+    served = open_reasoner(ModelOptions(), workspace, print)
     nodule, effusion = served.engine.affirm(pictures, questions)
     assert max(before[0], 0.7) < nodule and effusion < min(before[1], 0.3) and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json

@@ -16,14 +16,14 @@ from cxmind.accounts.users import Role
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.engines.offer import Software
 from cxmind.models.hosted import as_kept_by
-from cxmind.models.model import open_model
+from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import load_profiles
 from cxmind.models.serving import choose, roll_back
-from cxmind.models.tracing import guide_for, read_guided
+from cxmind.models.tracing import read_whole, request_for
 from cxmind.models.versions import ModelVersion, register
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.opening import open_review
 from cxmind.review.store.reviews import load_review
 from cxmind.worker import queue
@@ -46,7 +46,7 @@ def remote(server, workspace=None, **options):
 
 
 def diagnose(model):
-    return read_guided(guide_for(model, load_vocabulary(), Image.new("L", (64, 64)), Question())).checkpoints
+    return read_whole(model, request_for(load_vocabulary(), Image.new("L", (64, 64)), Question())).checkpoints
 
 
 def trained(workspace):
@@ -73,7 +73,7 @@ def test_a_box_without_an_area_is_asked_for_again(server):
 def test_two_workers_write_many_readings_at_once_and_none_twice(server, workspace):
     server.latency, readers = 0.1, [ensure_user(workspace, f"Reader {n}", Role.READER) for n in range(6)]
     model, done = remote(server, concurrency=3), Event()
-    queue.mark_served(workspace, model.version)
+    queue.mark_served(workspace, model.about.version)
     reviews = [open_review(workspace, reader, add_case(workspace, reader)) for reader in readers]
     server.requests.clear()
 
@@ -143,9 +143,9 @@ def test_a_server_that_cannot_load_it_reads_under_its_own_name_and_says_what_to_
     choose(workspace, user, "v1")
     server.loads_adapters = False
     model = remote(server, workspace)
-    assert model.version.name == BASE and "cxmind model export v1 ./v1 --for vllm" in model.notes[0]
+    assert model.about.version.name == BASE and "cxmind model export v1 ./v1 --for vllm" in model.about.notes[0]
     server.adapters.append("v1")
-    assert model.has_changed() and remote(server, workspace).version.name == "v1"
+    assert model.has_changed() and remote(server, workspace).about.version.name == "v1"
 
 
 def test_ollama_is_sent_a_size_that_it_keeps():

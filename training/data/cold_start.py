@@ -11,6 +11,7 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.regions import HEART, LUNGS, across_lungs, region_of
 from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.words import in_series
 from training.data.examples import Detection, Example, Labelled, Target, Weights
 from training.data.prose import load_prose
@@ -91,7 +92,7 @@ class Writer:
         """A present finding has its lesion's box. An absent one has the region that was examined."""
         stance = self.stance(name)
         is_own = name in self.present or name == HEART  # the lungs' boxes do not say where the heart is
-        boxes = self._named(name) if is_own else across_lungs(self.lungs, self.prose.wording(name).zone)
+        boxes = self._named(name) if is_own else across_lungs(self.lungs, load_vocabulary().term(name).zone)
         return _said(f"{stance} {self._sentence(name, stance)}", step, stance.verdict, boxes)
 
     def stance(self, name: str) -> Stance:
@@ -133,7 +134,7 @@ class Writer:
         return " ".join(said) or self.chance.choice(self.prose.normal)
 
     def _sentence(self, name: str, stance: Stance) -> str:
-        sign = self.chance.choice(self.prose.wording(name).signs)
+        sign = self.chance.choice(load_vocabulary().term(name).signs or (f"a sign of {name.lower()}",))
         return self.chance.choice(self.prose.frames[stance]).replace("{sign}", sign)
 
     def _named(self, name: str) -> tuple[Box, ...]:

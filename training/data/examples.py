@@ -10,9 +10,10 @@ from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
+from cxmind.reasoning.outputs.forms import Form
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, has_lapsed, plan, write_candidates
+from cxmind.reasoning.vocabulary import Vocabulary
 
 # Readers follow wrong advice, so agreeing with the model is weaker evidence than overruling it or answering unaided.
 ACCEPTED_WITH_ALL = 0.5
@@ -86,6 +87,14 @@ Detections = dict[str, dict[str, Detection]]  # by an example's source, then by 
 
 
 @dataclass(frozen=True)
+class Wording:
+    """The recorded model whose output an example corrects, and how that model writes."""
+
+    model: str
+    form: Form
+
+
+@dataclass(frozen=True)
 class Example:
     """One trace. `source` names its reviews or its row, and `absent` are untested findings known to be absent.
 
@@ -106,6 +115,7 @@ class Example:
     given: int = 0
     labelled: Labelled | None = None
     support: tuple[tuple[str, float], ...] = ()  # for a finding on which readers differ, the share who call it present
+    wording: Wording | None = None
 
     @property
     def verdicts(self) -> dict[Step, Verdict]:
@@ -136,6 +146,18 @@ class Example:
             answer = conclude(self.question, {step: target.checkpoint for step, target in kept.items()})
             kept[SUMMARY] = Target(SUMMARY, Checkpoint("", answer, authors=authors), Weights(answer=ACCEPTED))
         return made_consistent(self.question, kept, ACCEPTED) if last in kept else ()
+
+    def interleaved(self) -> "Example":
+        """A recorded model's example in the steps that this app's models take. What is not such a step is left out."""
+        if self.wording is None:
+            return self
+        own = (one for one in self.targets if one.step.kind is not StepKind.PASSAGE)
+        targets = {one.step: replace(one, checkpoint=replace(one.checkpoint, place=0, implied="")) for one in own}
+        if self.question.kind is QuestionKind.DIAGNOSIS:
+            targets.setdefault(DIFFERENTIAL, Target(DIFFERENTIAL, Checkpoint("", ""), Weights()))
+        else:
+            targets = {step: targets[step] for step in plan(self.question, {}) if step in targets}
+        return replace(self, targets=made_consistent(self.question, targets, ACCEPTED), wording=None)
 
     @property
     def has_readers_own(self) -> bool:
@@ -179,15 +201,18 @@ def made_consistent(question: Question, targets: dict[Step, Target], listed_weig
     targets = dict(targets)
     middle = [target for step, target in targets.items() if step not in (DIFFERENTIAL, SUMMARY)]
     if first := targets.get(DIFFERENTIAL):
-        answer = write_candidates(target.step.subject for target in middle)
+        answer = write_candidates(target.step.subject for target in middle if target.step.kind is StepKind.FINDING)
         if answer != first.checkpoint.answer:
             weights = replace(first.weights, answer=first.weights.answer and listed_weight)
             targets[DIFFERENTIAL] = Target(
                 DIFFERENTIAL, replace(first.checkpoint, answer=answer), weights, bool(weights.answer)
             )
     if last := targets.get(SUMMARY):
-        answer = conclude(question, {step: target.checkpoint for step, target in targets.items()})
-        if answer != last.checkpoint.answer:
-            last = Target(SUMMARY, Checkpoint("", answer), Weights(answer=last.weights.answer))
-        targets[SUMMARY] = last if all(target.weights.answer for target in middle) else replace(last, weights=Weights())
+        if has_lapsed(question, written := {step: target.checkpoint for step, target in targets.items()}):
+            last = Target(SUMMARY, Checkpoint("", conclude(question, written)), Weights(answer=last.weights.answer))
+        targets[SUMMARY] = (
+            last
+            if all(one.weights.answer for one in middle if one.step.has_verdict)
+            else replace(last, weights=Weights())
+        )
     return tuple(filter(None, (targets.get(DIFFERENTIAL), *middle, targets.get(SUMMARY))))

@@ -17,6 +17,7 @@ from cxmind.models.prompts import main_prompt
 from cxmind.publishing import publish, staging
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.context import Context
+from cxmind.reasoning.outputs.writing import write_output
 from cxmind.reasoning.shapes import Shape
 from cxmind.serial import to_plain
 from training.data.conversations import Span, native_spans, trace_spans
@@ -57,8 +58,12 @@ def export(
     *,
     with_notes: bool = False,
     confirmed: bool = False,
+    model: str = "",
 ) -> Exported:
-    """`out` is the JSONL file or a folder for it; the images go beside it."""
+    """`out` is the JSONL file or a folder for it; the images go beside it.
+
+    A recorded model's rows are in that model's own shape, whatever the `profile`. With `model`, only its are written.
+    """
     file = out if out.suffix in (".jsonl", ".json") else out / f"{kind}.jsonl"
     if file.is_dir() or file.parent.is_file():
         raise InvalidInput(f"{out} is in the way. Name a new folder, or a .jsonl file.")
@@ -69,21 +74,33 @@ def export(
             for item in items:
                 example = item.before if isinstance(item, Pair) else item
                 example = example if with_notes else replace(example, context=example.context.without_notes())
+                if model and (example.wording is None or example.wording.model.casefold() != model.casefold()):
+                    left_out["another model's reading"] += 1
+                    continue
                 if kind not in (Format.TRACES, Format.PAIRS) and not example.decided:
                     left_out["no decided final answer"] += 1
                     continue
+                wording = example.wording
                 try:
-                    shown = pictures(profile.given(example.context, example.question))
-                    images = [_save(picture, profile, staged, kind) for picture in shown]
+                    shown = (
+                        pictures(example.context)[:1]
+                        if wording
+                        else pictures(profile.given(example.context, example.question))
+                    )
+                    resizer = None if wording or kind is Format.TRACES else profile
+                    images = [_save(picture, resizer, staged) for picture in shown]
                 except (Damaged, NotFound):
                     left_out["a damaged or erased film"] += 1
                     continue
-                frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
+                frames = [
+                    (wording.form if wording else profile).frame_of(picture.width, picture.height) for picture in shown
+                ]
                 row = (
                     _pair_row(replace(item, before=example), profile, frames, images)
                     if isinstance(item, Pair)
                     else _row(example, profile, frames, images, kind)
                 )
+                row |= {"id": shown[0].own_id} if shown and shown[0].own_id else {}
                 lines.write(json.dumps(row, ensure_ascii=False) + "\n")
                 count += 1
         publish(staged, _pictures_only_of(file), confirmed=confirmed)
@@ -94,11 +111,16 @@ def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[st
     example = pair.before
 
     def answer(last: Target) -> list[dict[str, str]]:
-        spans = trace_spans((*example.targets, last), example.question, frames)
+        targets = (*example.targets, last)
+        spans = (
+            _as_recorded(example, targets, frames)
+            if example.wording
+            else trace_spans(targets, example.question, frames)
+        )
         return [{"role": "assistant", "content": "".join(span.text for span in spans)}]
 
     return {
-        "prompt": [{"role": "user", "content": main_prompt(profile, example.context, example.question)}],
+        "prompt": [{"role": "user", "content": _prompt(example, profile)}],
         "chosen": answer(pair.chosen),
         "rejected": answer(pair.rejected),
         "images": images,
@@ -110,6 +132,17 @@ def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[st
     }
 
 
+def _prompt(example: Example, profile: Profile) -> str:
+    recorded = example.wording and example.wording.form.prompt
+    return recorded or main_prompt(profile, example.context, example.question)
+
+
+def _as_recorded(example: Example, targets: Sequence[Target], frames: Sequence[Frame]) -> list[Span]:
+    assert example.wording is not None
+    steps = [(target.step, target.checkpoint) for target in targets]
+    return [Span(write_output(steps, example.question, example.wording.form, frames[0]), 1)] if steps else []
+
+
 def _pictures_only_of(file: Path) -> list[Path]:
     """The pictures that an earlier export left beside the file, and that no other file there names."""
     named = set[str]()
@@ -119,29 +152,31 @@ def _pictures_only_of(file: Path) -> list[Path]:
     return [one for one in file.parent.glob("images/*") if re.fullmatch(_OURS, one.name) and one.name not in named]
 
 
-def _save(picture: Picture, profile: Profile, folder: Path, kind: Format) -> str:
-    """Traces keep the film at full size. The other formats' boxes hold only for the picture as the model gets it."""
+def _save(picture: Picture, profile: Profile | None, folder: Path) -> str:
+    """Without a profile, at full size. A profile's boxes hold only for the picture as its model gets it."""
     stem = hashlib.sha256(picture.key.encode()).hexdigest()[:20]
-    name = f"images/{stem}{'' if kind is Format.TRACES else f'-{profile.name}'}.png"
+    name = f"images/{stem}{f'-{profile.name}' if profile else ''}.png"
     if not (folder / name).exists():
         image = outgoing(picture)
-        (image if kind is Format.TRACES else profile.prepare(image)).save(folder / name, "PNG")
+        (profile.prepare(image) if profile else image).save(folder / name, "PNG")
     return name
 
 
 def _row(example: Example, profile: Profile, frames: list[Frame], images: list[str], kind: Format) -> dict[str, object]:
-    prompt = main_prompt(profile, example.context, example.question)
+    prompt, instruction = _prompt(example, profile), "" if example.wording else profile.system
 
     def spans_of(targets: tuple[Target, ...]) -> list[Span]:
+        if example.wording:
+            return _as_recorded(example, example.decided, frames)
         if profile.output is Shape.INTERLEAVED or not targets:
             return [span for span in trace_spans(targets, example.question, frames) if span.text]
         return [span for span in native_spans(replace(example, targets=targets), profile, frames) if span.text]
 
     decided = example.decided
-    system = [{"role": "system", "content": profile.system}] if profile.system else []
+    system = [{"role": "system", "content": instruction}] if instruction else []
     trace, asked = "".join(span.text for span in spans_of(decided)), "<image>" * len(images) + prompt
     row: dict[str, object] = {"source": example.source, "origin": example.origin, "patient": example.patient}
-    row["images"] = images
+    row |= {"images": images, "model": example.wording.model if example.wording else ""}
     row["authors"] = json.dumps(
         [to_plain(target.checkpoint.authors) for target in decided]
     )  # as text, for Arrow's sake
@@ -151,14 +186,14 @@ def _row(example: Example, profile: Profile, frames: list[Frame], images: list[s
         )
         portable = replace(example, context=replace(example.context, images=tuple(shown)), reviews=())
         return row | {
-            "system": profile.system,
+            "system": instruction,
             "prompt": prompt,
             "trace": trace,
             "spans": list(map(to_plain, spans_of(example.targets))),
             "example": to_plain(portable),
         }
     if kind is Format.EASYR1:
-        return row | {"problem": f"{asked}\n{profile.system}".strip(), "answer": trace}  # its rows have no system turn
+        return row | {"problem": f"{asked}\n{instruction}".strip(), "answer": trace}  # its rows have no system turn
     if kind is Format.TRL:
         return row | {
             "prompt": [*system, {"role": "user", "content": prompt}],

@@ -6,9 +6,10 @@ A part is a target only if a reader affirmed it and no reader disputes it.
 from dataclasses import dataclass, replace
 
 from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Flaw, Verdict
-from cxmind.reasoning.findings import Finding, Vocabulary
+from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude, plan
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.acts import Action
 from cxmind.review.conflicts import conflicts
 from cxmind.review.differences import Kind

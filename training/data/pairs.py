@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.steps import SUMMARY
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.entries import Entry
 from cxmind.review.merging import Merged
 from cxmind.review.state import Review
@@ -40,9 +40,7 @@ def pairs_of(workspace: Workspace, merged: Merged, example: Example, vocabulary:
     for chosen in (target.unmasked() for target in example.targets if target.weights.answer):
         source = taken(merged, chosen.step, vocabulary) if chosen.is_correction else None
         decision = source.review.decision_on(source.entry) if source and not source.entry.beside else None
-        original = (
-            _models_own(source.review, source.entry, every_entry(workspace, source.review.id)) if source else None
-        )
+        original = _models_own(source.review, source.entry, every_entry(workspace, source.review)) if source else None
         if source and decision and original:
             boxes = merged.placed(source.review, original.checkpoint.boxes)
             rejected = Target(original.step, replace(original.checkpoint, boxes=boxes), _SHOWN)

@@ -11,12 +11,6 @@ Variants = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Wording:
-    signs: Variants
-    zone: str = ""
-
-
-@dataclass(frozen=True)
 class Prose:
     survey: Variants
     normal: Variants
@@ -29,10 +23,6 @@ class Prose:
     frames: dict[Stance, Variants]
     options: dict[str, Variants]
     changes: dict[str, str]
-    findings: dict[str, Wording]
-
-    def wording(self, finding: str) -> Wording:
-        return self.findings.get(finding) or Wording((f"a sign of {finding.lower()}",))
 
 
 @cache

@@ -1,22 +1,23 @@
 """Gathering the signed reviews that may be trained on, and counting those that may not."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.cases.store.films import has_damaged_film
-from cxmind.reasoning.findings import load_vocabulary
-from cxmind.review.acts import Action
+from cxmind.errors import NotFound
+from cxmind.models.recorded import Recorded
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.heedless import heedless_readers
-from cxmind.review.merging import merged_reviews
+from cxmind.review.merging import Merged, merged_reviews
 from cxmind.review.progress import catch_up
-from cxmind.review.state import Review
 from cxmind.review.store.summaries import held_out_signatures
 from cxmind.studies.store import studied_patients
 from cxmind.team.selecting import Selection, chooser, matcher
 from cxmind.workspace.workspace import Workspace
-from training.data.examples import Example, Weights
+from training.data.examples import Example, Weights, Wording
 from training.data.merged import as_example
 from training.data.pairs import Pair, pairs_of
 from training.recipes import Disagreement
@@ -67,21 +68,24 @@ def gather(
     is_selected, vocabulary = chooser(workspace, user, selection), load_vocabulary(workspace.folder)
     examples, pairs, count = list[Example](), list[Pair](), Counter[str]()
     catch_up(workspace)
-    with workspace.snapshot():
+
+    def selected() -> Iterator[Merged]:
         unheeded = heedless_readers(workspace)
         studied, matches = studied_patients(workspace), matcher(workspace, selection)
         count["held_out"] = sum(matches(*one) for one in held_out_signatures(workspace))
         for whole in merged_reviews(workspace, Split.TRAIN):
             if whole.patient_id in studied:
-                count["held_out"] += sum(matches(r.case_id, r.user_id, _first_signed(r)) for r in whole.reviews)
+                count["held_out"] += sum(matches(r.case_id, r.user_id, r.first_signed) for r in whole.reviews)
                 continue
-            reviews = tuple(r for r in whole.reviews if is_selected(r.case_id, r.user_id, _first_signed(r)))
+            reviews = tuple(r for r in whole.reviews if is_selected(r.case_id, r.user_id, r.first_signed))
             count["unselected"] += len(whole.reviews) - len(reviews)
             merged = replace(whole, reviews=reviews).without(unheeded)
             count["heedless"] += len(reviews) - len(merged.reviews)
-            if not merged.reviews:
-                continue
-            example = as_example(merged, vocabulary, disagreement)
+            yield from merged.by_model()
+
+    with workspace.snapshot():
+        for merged in selected():
+            example = replace(as_example(merged, vocabulary, disagreement), wording=_wording(workspace, merged))
             if has_damaged_film(workspace, (shown.image_id for shown in example.context.images)):
                 count["held_back"] += 1
             elif example.absent or any(target.weights != Weights() for target in example.targets):
@@ -95,5 +99,11 @@ def gather(
     return Gathered(tuple(examples), tuple(pairs), LeftOut(**count))
 
 
-def _first_signed(review: Review) -> str:
-    return next(done.time for done in review.history if done.act.action is Action.SIGN)
+def _wording(workspace: Workspace, merged: Merged) -> Wording | None:
+    if not (model := merged.reviews[0].model):
+        return None
+    try:
+        *_, recording = Recorded(workspace, model).find(merged.context, merged.question)
+    except NotFound:  # the reader read the film with no output beside it
+        return None
+    return Wording(model, recording.form)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from cxmind.errors import InvalidInput
 from cxmind.models.prompts import wording
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import NO_FINDING, Vocabulary
+from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude, plan
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.answers import align, read_letters
 from evaluation.datasets.samples import Labels, Sample
 from training.data.cold_start import Writer

@@ -12,9 +12,9 @@ from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import load_vocabulary
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_plain
 from cxmind.workspace.workspace import Workspace
 from evaluation.answers import CLOSED
@@ -70,7 +70,7 @@ class Sources:
 
     @cached_property
     def _reviewed(self) -> Sequence[Example]:
-        return gather(self._workspace, self._user, self._recipe.disagreement).examples
+        return [one.interleaved() for one in gather(self._workspace, self._user, self._recipe.disagreement).examples]
 
     def _may_train(self, example: Example) -> bool:
         """A release is frozen, but its patients may since have been held out."""
@@ -90,7 +90,11 @@ class Sources:
             return self._with_replay()
         held_out = self._held_out()
         if source.path.startswith(RELEASE):
-            return [one for one in released(self._workspace, source.path.removeprefix(RELEASE)) if self._may_train(one)]
+            return [
+                one.interleaved()
+                for one in released(self._workspace, source.path.removeprefix(RELEASE))
+                if self._may_train(one)
+            ]
         if _is_export(source.path):
             examples = self._exported(Path(source.path))
         else:
@@ -135,7 +139,7 @@ class Sources:
         examples, data = [], DataSet(file.stem)
 
         def read(text: str) -> None:
-            example = from_plain(Example, parse_row(text)["example"])
+            example = from_plain(Example, parse_row(text)["example"]).interleaved()
             paths = on_files([file.parent / shown.content for shown in example.context.images]).images
             images = (
                 replace(s, image_id=0, content=p.content) for s, p in zip(example.context.images, paths, strict=True)

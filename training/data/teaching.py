@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from cxmind.errors import InvalidInput
 from cxmind.models.engines.engine import Engine, Limits, Prompt
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.sections import report_sections
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, write_candidates
+from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.reasoning.writer import as_text
 from evaluation.datasets.samples import Sample
 from evaluation.metrics import words

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.mentions import find_mentions
+from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.metrics import hedge_alignment, jaccard, set_f1, words
 
 _PHRASE = 3
@@ -25,7 +25,7 @@ def entities(text: str, vocabulary: Vocabulary) -> set[tuple[str, bool]]:
 def accuracy_reward(report: Sections, gold: Sections, vocabulary: Vocabulary) -> float:
     """0.7 × the entities' F1 + 0.3 × the hedges' alignment, each averaged over findings and impression.
 
-    >>> from cxmind.reasoning.findings import load_vocabulary
+    >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> gold = Sections("Likely effusion.", "Effusion.")
     >>> [round(accuracy_reward(r, gold, load_vocabulary()), 2) for r in (gold, Sections("Effusion.", "No effusion."))]
     [1.0, 0.5]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from cxmind.reasoning.checkpoints import Checkpoint, Flaw
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import QuestionKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from training.data.examples import Example
 from training.recipes import RewardSettings
 from training.rewards.gate import Gate

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 
 from cxmind.models.versions import ModelVersion, Scope
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import StepKind
+from cxmind.reasoning.vocabulary import Vocabulary
 from training.data.examples import Example, Style
 from training.recipes import RELEASE
 from training.runs.store import Run

@@ -12,6 +12,8 @@ from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput
+from cxmind.models.plugins import find_plugin
+from cxmind.models.recordings import recorded_name
 from cxmind.models.versions import ModelVersion, check_new_name, resolve
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.referenced import referenced_cases
@@ -38,6 +40,11 @@ def plan_run(
     stem = "-".join(re.findall(r"[A-Za-z0-9]+", recipe_name))[:40] or "run"
     name = name or f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
     check_new_name(workspace, name)
+    if recorded_name(workspace, parent) or find_plugin(parent):
+        raise InvalidInput(
+            f"{parent} has no weights that can be trained here. Export its corrections with `cxmind export`, "
+            "or name a reasoner to start from."
+        )
     version = resolve(parent, workspace)
     sources = Sources(workspace, user, recipe, lineage_examples(workspace, version.name))
     rule = recipe.calibration

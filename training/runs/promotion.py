@@ -2,10 +2,12 @@
 
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
+from cxmind.cases.records import Split
 from cxmind.errors import Conflict
-from cxmind.models.serving import choose, serving
+from cxmind.models.serving import ERASED, choose, serving
 from cxmind.models.store import batches_with_a_model, used_erased_patient
 from cxmind.models.versions import resolve
+from cxmind.review.learning import serving_now
 from cxmind.words import plural
 from cxmind.workspace.workspace import Workspace
 from training.runs.store import is_run, last_trial
@@ -14,8 +16,8 @@ from training.runs.store import is_run, last_trial
 def objections(workspace: Workspace, name: str) -> list[str]:
     """Why promoting this version needs an override."""
     trial = last_trial(workspace, name)
-    found = ["It was trained on a patient who has since been erased."] if used_erased_patient(workspace, name) else []
-    if trial is None or trial.served != serving(workspace):
+    found = [ERASED] if used_erased_patient(workspace, name) else []
+    if trial is None or trial.served != serving_now(workspace) or trial.split is Split.TEST:
         return [*found, "It has not been compared with the served model."]
     rule, change = trial.rule, trial.comparison.overall.get(trial.rule.measure)
     if change is None:

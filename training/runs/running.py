@@ -17,7 +17,7 @@ from cxmind.models.loading.hardware import pick_device
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import READOUT, ModelVersion, register, resolve
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.findings import load_vocabulary
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace
 from training.data.examples import Detections, Example, StageData

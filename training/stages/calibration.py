@@ -1,6 +1,6 @@
 """A new version's calibration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,12 +11,13 @@ from cxmind.cases.records import Split
 from cxmind.errors import Damaged, NotFound
 from cxmind.models.adapting import READERS_POINT
 from cxmind.models.calibration import Calibration, Curve
-from cxmind.models.guided import Guide
-from cxmind.models.model import Model, local_model
+from cxmind.models.model import Model, Request
+from cxmind.models.opening import open_version, with_calibration
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import ModelVersion
-from cxmind.reasoning.findings import Vocabulary, load_vocabulary
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.renaming import listed_names
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.workspace.workspace import Workspace
 from evaluation.calibrating import fit_curves
 from evaluation.datasets.opening import open_data
@@ -48,10 +49,12 @@ def calibrated(
     shares = dict[str, dict[str, float]]()
 
     def fitted(samples: Sequence[Sample], trained_on: int = 0) -> dict[str, Curve]:
-        model = local_model(version, ModelOptions(device=device), workspace.folder, lambda *_: None)
+        model = with_calibration(
+            open_version(version, ModelOptions(device=device), workspace.folder, lambda *_: None), None
+        )
         raw = raw_probabilities(model, vocabulary, partial(pictures, workspace, user), samples)
-        curves = fit_curves(list(raw.values()), [shares[one] for one in raw], trained_on)
-        return {n: replace(c, operating_point=READERS_POINT) for n, c in curves.items()} if is_reviewed else curves
+        known = list(raw.values()), [shares[one] for one in raw]
+        return curves_for(version, vocabulary, *known, trained_on=trained_on, is_reviewed=is_reviewed)
 
     is_reviewed, known = rule.path == REVIEWS, list[Sample]()
     for split in (Split.VAL, Split.TRAIN):
@@ -74,6 +77,22 @@ def calibrated(
     return replace(version, calibration=replace(inherited, curves=scaled | curves, patients=0))
 
 
+def curves_for(
+    version: ModelVersion,
+    vocabulary: Vocabulary,
+    raw: Sequence[Mapping[str, float]],
+    shares: Sequence[Mapping[str, float]],
+    *,
+    trained_on: int,
+    is_reviewed: bool,
+) -> dict[str, Curve]:
+    """`raw` and `shares` have the list's names for the findings, and the curves have the version's own."""
+    own = {listed: name for name, listed in listed_names(version.scope.findings, vocabulary).items()}
+    named = ([{own.get(name, name): value for name, value in case.items()} for case in one] for one in (raw, shares))
+    curves = fit_curves(next(named), next(named), trained_on)
+    return {n: replace(c, operating_point=READERS_POINT) for n, c in curves.items()} if is_reviewed else curves
+
+
 def _labelled(
     workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split
 ) -> list[tuple[Sample, dict[str, float]]]:
@@ -91,6 +110,6 @@ def raw_probabilities(
     found = {}
     for one in samples:
         with suppress(NotFound, Damaged):
-            guide = Guide(model, vocabulary, one.context, pictures(one.context), Question())
-            found[one.id] = guide.estimates.raw_findings()
+            scores = model.scores(Request(vocabulary, one.context, tuple(pictures(one.context)), Question()))
+            found[one.id] = {name: score.raw for name, score in scores.items()}
     return found

@@ -17,8 +17,8 @@ from cxmind.models.profiles import Grounding, Profile
 from cxmind.models.prompts import main_prompt
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.context import Context
-from cxmind.reasoning.findings import Vocabulary
 from cxmind.reasoning.shapes import parse_output
+from cxmind.reasoning.vocabulary import Vocabulary
 from training.data.conversations import trace_spans
 from training.data.examples import Example
 from training.recipes import RewardSettings, Rollouts

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional
 
-from cxmind.models.heads import Heads, Seen
+from cxmind.models.starter.heads import Heads, Seen
 from cxmind.reasoning.boxes import Box
 
 _BOXES = 3  # the most that count for one name on one film

@@ -15,7 +15,7 @@ from transformers import get_cosine_schedule_with_warmup
 from cxmind.errors import InvalidInput
 from cxmind.models.loading.hardware import Placement
 from cxmind.models.options import Precision
-from cxmind.models.readout import OPACITIES, Readout, load_readout, save_readout
+from cxmind.models.starter.readout import OPACITIES, Readout, load_readout, save_readout
 from cxmind.models.versions import READOUT
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict

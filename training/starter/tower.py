@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 from transformers import get_cosine_schedule_with_warmup
 
-from cxmind.models.heads import Heads, Seen
+from cxmind.models.starter.heads import Heads, Seen
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.regions import LUNGS
 from training.data.examples import Detection, Detections, Example, Labelled, StageData

@@ -11,6 +11,7 @@ from cxmind.errors import Damaged, NotFound
 from cxmind.imaging.radiograph import Display, Facts, Radiograph, View
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_json, to_json, to_plain
 from cxmind.words import case_number
 from cxmind.workspace.checking import REPAIR
@@ -18,7 +19,7 @@ from cxmind.workspace.health import mark_film
 from cxmind.workspace.workspace import Row, Workspace
 
 _DAY = 86_400
-_IMAGE_COLUMNS = "id, case_id, content, width, height, facts"
+_IMAGE_COLUMNS = "id, case_id, content, width, height, facts, own_id"
 
 
 def get_case(workspace: Workspace, user: User, case_id: int) -> Case:
@@ -48,6 +49,7 @@ def load_case(workspace: Workspace, case_id: int) -> Case:
     if row is None:
         raise NotFound(f"There is no case {case_id}. It may have been erased.")
     images = map(_image, workspace.rows(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE case_id = ? ORDER BY id", case_id))
+    reference = replace(from_json(Reference, row["reference"]), assessed=tuple(json.loads(row["assessed"])))
     return Case(
         id=case_id,
         patient_id=row["patient_id"],
@@ -57,7 +59,7 @@ def load_case(workspace: Workspace, case_id: int) -> Case:
         age=row["age"],
         sex=row["sex"],
         notes=from_json(Notes, row["notes"]),
-        reference=replace(from_json(Reference, row["reference"]), assessed=tuple(json.loads(row["assessed"]))),
+        reference=reference.listed(load_vocabulary(workspace.folder)),
         images=tuple(sorted(images, key=lambda image: image.facts.view is View.LATERAL)),
         extras=json.loads(row["extras"]),
     )
@@ -152,6 +154,14 @@ def cases_in_split(workspace: Workspace, split: Split) -> list[Case]:
 
 def cases_labelled(workspace: Workspace, label: str) -> list[int]:
     return workspace.column("SELECT id FROM cases WHERE label = ? COLLATE NOCASE", label)
+
+
+def images_with_id(workspace: Workspace, own_id: str) -> list[int]:
+    return workspace.column("SELECT id FROM images WHERE own_id = ?", own_id) if own_id else []
+
+
+def set_own_id(workspace: Workspace, image_id: int, own_id: str) -> None:
+    workspace.update("images", image_id, own_id=own_id)
 
 
 def has_held_a_case(workspace: Workspace) -> bool:

@@ -87,7 +87,7 @@ def reindex(workspace: Workspace, case_id: int) -> None:
     workspace.execute(
         "INSERT OR REPLACE INTO case_index (rowid, words, extras, reference, facets) VALUES (?, ?, ?, ?, ?)",
         case_id,
-        spaced(" ".join(map(str, (*words, *vars(case.notes).values())))),
+        spaced(" ".join(map(str, (*words, *(image.own_id for image in case.images), *vars(case.notes).values())))),
         spaced(" ".join(case.extras.values())),
         spaced(" ".join((*(reference or ()), case.reference.report))),
         " ".join(sorted(facets)),

@@ -14,7 +14,8 @@ from cxmind.errors import InvalidInput
 from cxmind.exchange.boxes.annotations import Annotation
 from cxmind.exchange.boxes.files import read_annotations
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.findings import load_vocabulary, means_normal
+from cxmind.reasoning.findings import means_normal
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import Workspace
 

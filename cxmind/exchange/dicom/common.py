@@ -62,6 +62,8 @@ class Outgoing:
             if f"{event}Date" in dataset:
                 setattr(dataset, f"{event}Date", f"{self.time:%Y%m%d}")
                 setattr(dataset, f"{event}Time", f"{self.time:%H%M%S}")
+        for equipment in dataset.get("ContributingEquipmentSequence", ()):
+            equipment.pop("ContributionDateTime", None)
         return dataset
 
     def line(self, line: Measurement) -> NDArray[np.float64]:

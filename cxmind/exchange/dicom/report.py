@@ -15,24 +15,10 @@ from pydicom.sr.coding import Code
 from cxmind.exchange.dicom.common import PRODUCT, RESEARCH, Outgoing, short
 from cxmind.exchange.signed import Judgement
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Measurement
 from cxmind.review.measuring import Measured, length_of
 
-_SNOMED = {
-    "Atelectasis": "46621007",
-    "Cardiomegaly": "8186001",
-    "Consolidation": "95436008",
-    "Edema": "19242006",
-    "Effusion": "60046008",
-    "Emphysema": "87433001",
-    "Fibrosis": "51615001",
-    "Fracture": "125605004",
-    "Mass": "309529002",
-    "Nodule": "786838002",
-    "Pleural Thickening": "73725006",
-    "Pneumonia": "233604007",
-    "Pneumothorax": "36118008",
-}
 _VERDICTS = {
     Verdict.PRESENT: Code("52101004", "SCT", "Present"),
     Verdict.ABSENT: Code("2667000", "SCT", "Absent"),
@@ -58,17 +44,18 @@ def structured_report(out: Outgoing) -> Dataset:
     rest = _VERDICTS[Verdict.ABSENT] if out.signed.signature.latest.nothing_else else _own("not assessed")
     evaluations = [
         sr.TextContentItem(_own("Notice"), f"{RESEARCH}. Not a medical device.", "CONTAINS"),
-        *(item for judged in decided for item in _verdict(judged)),
+        *(item for judged in decided for item in _verdict(out, judged)),
         sr.CodeContentItem(_own("Other findings"), rest, "CONTAINS"),
     ]
     content = sr.ContainerContentItem(_TITLE, template_id="1500")
-    content.ContentSequence = [
-        *sr.LanguageOfContentItemAndDescendants(_ENGLISH),
+    items = [
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(_ENGLISH)),
         *_observers(out),
         sr.CodeContentItem(_PROCEDURE, _CHEST_FILM, "HAS CONCEPT MOD"),
         *([_container(_MEASUREMENTS, [group[0] for group in groups])] if groups else []),
         _container(_EVALUATIONS, evaluations),
     ]
+    content.ContentSequence = sr.ContentSequence(items)
     report = sr.ComprehensiveSR(list(out.sources.values()), content, is_complete=True, **out.identifiers("report"))
     report.ContentQualification = "RESEARCH"
     scheme = Dataset()
@@ -90,18 +77,20 @@ def _observers(out: Outgoing) -> sr.ObservationContext:
 
 def _container(name: Code, items: list[Any]) -> sr.ContainerContentItem:
     container = sr.ContainerContentItem(name, relationship_type="CONTAINS")
-    container.ContentSequence = items
+    container.ContentSequence = sr.ContentSequence(items)
     return container
 
 
-def _verdict(judged: Judgement) -> Iterator[sr.ContentItem]:
+def _verdict(out: Outgoing, judged: Judgement) -> Iterator[sr.ContentItem]:
     assert judged.verdict is not None
     said = {"Reader's decision": _own(judged.decision)}
     said |= {"Side": _own(judged.finding.side)} if judged.finding.side else {}
     said |= {"Model's verdict": _VERDICTS[judged.model_verdict]} if judged.model_verdict else {}
     said |= {"Reason for the correction": _own(judged.reason)} if judged.reason else {}
-    item = sr.CodeContentItem(_finding_code(judged), _VERDICTS[judged.verdict], "CONTAINS")
-    item.ContentSequence = [sr.CodeContentItem(_own(name), code, "HAS CONCEPT MOD") for name, code in said.items()]
+    item = sr.CodeContentItem(_finding_code(out, judged), _VERDICTS[judged.verdict], "CONTAINS")
+    item.ContentSequence = sr.ContentSequence(
+        [sr.CodeContentItem(_own(name), code, "HAS CONCEPT MOD") for name, code in said.items()]
+    )
     yield item
     if judged.probability is not None:
         words = f"{judged.finding.name}: {judged.probability:.3f}"
@@ -119,7 +108,7 @@ def _boxes(out: Outgoing, judged: Judgement) -> Iterator[Any]:
         yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             sr.TrackingIdentifier(out.uid(judged.finding.name, number), label),
             sr.ImageRegion("POLYLINE", out.outline(box), _source(out, box.image)),
-            finding_type=_finding_code(judged),
+            finding_type=_finding_code(out, judged),
             finding_sites=[sr.FindingSite(_own(label))],
             qualitative_evaluations=[sr.QualitativeEvaluation(_own(name), code) for name, code in said.items()],
         )
@@ -151,9 +140,10 @@ def _source(out: Outgoing, place: int) -> sr.SourceImageForRegion:
     return sr.SourceImageForRegion.from_source_image(out.sources[place])
 
 
-def _finding_code(judged: Judgement) -> Code:
+def _finding_code(out: Outgoing, judged: Judgement) -> Code:
     name = judged.finding.name
-    return Code(_SNOMED[name], "SCT", name) if name in _SNOMED else _own(name)
+    code = load_vocabulary(out.workspace.folder).term(name).snomed
+    return Code(code, "SCT", short(name)) if code else _own(name)
 
 
 def _own(meaning: str) -> Code:

@@ -29,17 +29,10 @@ class ModelFiles:
 def find_model(base: str) -> ModelFiles:
     """A model that is on this machine is found without any request."""
     if Path(base).is_dir():
-        return _on_disk(_model_folder(Path(base), base))
-    owner, _, rest = base.partition("/")
-    if not owner:
-        raise ModelError(f"The model's folder {base} does not exist. Put it back, or choose another model.")
-    name, _, subfolder = rest.partition("/")
-    repo = f"{owner}/{name}"
+        return _on_disk(cached_folder(base))
+    repo, subfolder = _repository(base)
     with suppress(ModelError):  # it is not in the cache, or not all of it
-        snapshot = Path(_from_hub(repo, local_files_only=True, allow_patterns=[]))
-        folder = _model_folder(snapshot / subfolder, base)
-        _from_hub(repo, local_files_only=True, **_files_in(folder.relative_to(snapshot)))
-        return _on_disk(folder)
+        return _on_disk(cached_folder(base))
 
     files = _from_hub(repo, dry_run=True, tqdm_class=_bar(None))
     sizes = {PurePosixPath(file.filename): file.file_size or 0 for file in files}
@@ -51,6 +44,26 @@ def find_model(base: str) -> ModelFiles:
         return Path(_from_hub(repo, **_files_in(inner), tqdm_class=bar)) / inner
 
     return ModelFiles(sum(size for path, size in wanted.items() if path.suffix == ".safetensors"), fetch)
+
+
+def cached_folder(base: str) -> Path:
+    """The folder of a model that is on this machine."""
+    if Path(base).is_dir():
+        return _model_folder(Path(base), base)
+    repo, subfolder = _repository(base)
+    snapshot = Path(_from_hub(repo, local_files_only=True, allow_patterns=[]))
+    folder = _model_folder(snapshot / subfolder, base)
+    _from_hub(repo, local_files_only=True, **_files_in(folder.relative_to(snapshot)))
+    return folder
+
+
+def _repository(base: str) -> tuple[str, str]:
+    """The hub's repository, and the subfolder in it."""
+    owner, _, rest = base.partition("/")
+    if not owner:
+        raise ModelError(f"The model's folder {base} does not exist. Put it back, or choose another model.")
+    name, _, subfolder = rest.partition("/")
+    return f"{owner}/{name}", subfolder
 
 
 def download_progress(done: int, total: int) -> str:

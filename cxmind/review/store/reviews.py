@@ -1,20 +1,23 @@
 """Reviews and readings to and from their rows. Callers hold the transaction."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from cxmind.accounts.users import User
-from cxmind.cases.records import Split
+from cxmind.cases.records import CaseStatus, Split
 from cxmind.errors import NotFound
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step
+from cxmind.reasoning.renaming import Names, listed_names, renamed_step
+from cxmind.reasoning.steps import DIFFERENTIAL, Step, StepKind, read_candidates
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acts import Act, Action, Decision, Reason
 from cxmind.review.entries import Draft, Entry
 from cxmind.review.rulings import Ruling
 from cxmind.review.state import Reading, ReadingStatus, RecordedAct, Review, ReviewStatus, Trace
-from cxmind.serial import from_json, to_json
+from cxmind.serial import from_json, to_json, to_plain
 from cxmind.workspace.workspace import Row, Workspace, now
 
 
@@ -38,6 +41,7 @@ def load_review(workspace: Workspace, review_id: int) -> Review:
             decisions=tuple(map(_decision, decisions)),
             history=tuple(RecordedAct(from_json(Act, act["act"]), act["created_at"]) for act in acts),
             opened_at=row["opened_at"],
+            model=row["model"],
         )
 
 
@@ -56,7 +60,7 @@ def load_reading(workspace: Workspace, reading_id: int, question: Question) -> R
         model_version=row["model_version"],
         context=from_json(Context, row["context"]),
         status=ReadingStatus(row["status"]),
-        trace=Trace(question, tuple(from_json(Entry, entry) for entry in entries)),
+        trace=Trace(question, _entries(workspace, entries, question)),
         error=row["error"],
         draft=from_json(Draft, row["draft"]) if row["draft"] else None,
     )
@@ -72,10 +76,10 @@ def as_signed(workspace: Workspace, review: Review, place: int) -> Review:
     return replace(review, status=ReviewStatus.SIGNED, reading=reading, decisions=decisions, history=history)
 
 
-def every_entry(workspace: Workspace, review_id: int) -> dict[str, Entry]:
+def every_entry(workspace: Workspace, review: Review) -> dict[str, Entry]:
     """The checkpoints of all the review's readings, by id."""
-    rows = workspace.rows("SELECT id, entry FROM checkpoints WHERE review_id = ?", review_id)
-    return {row["id"]: from_json(Entry, row["entry"]) for row in rows}
+    texts = workspace.column("SELECT entry FROM checkpoints WHERE review_id = ?", review.id)
+    return {entry.id: entry for entry in _entries(workspace, texts, review.question)}
 
 
 def reviews_of_case(workspace: Workspace, case_id: int, user: User | None = None) -> list[Review]:
@@ -83,15 +87,16 @@ def reviews_of_case(workspace: Workspace, case_id: int, user: User | None = None
     return [load_review(workspace, review_id) for review_id in workspace.column(sql, case_id, user and user.id)]
 
 
-def find_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int | None:
+def find_review(workspace: Workspace, user: User, case_id: int, question: Question, model: str) -> int | None:
     sql = "SELECT id FROM reviews WHERE case_id = ? AND user_id = ? AND question = ?"
-    review_id: int | None = workspace.value(sql, case_id, user.id, to_json(question))
+    review_id: int | None = workspace.value(sql, case_id, user.id, _asked(question, model))
     return review_id
 
 
-def own_reviews(workspace: Workspace, user: User, case_id: int) -> list[tuple[Question, ReviewStatus]]:
-    """Each question that the reader has asked of the case."""
-    rows = workspace.rows("SELECT * FROM reviews WHERE case_id = ? AND user_id = ? ORDER BY id", case_id, user.id)
+def own_reviews(workspace: Workspace, user: User, case_id: int, model: str) -> list[tuple[Question, ReviewStatus]]:
+    """Each question that the reader has asked this model about the case."""
+    sql = "SELECT * FROM reviews WHERE case_id = ? AND user_id = ? AND model = ? ORDER BY id"
+    rows = workspace.rows(sql, case_id, user.id, model)
     return [(from_json(Question, row["question"]), ReviewStatus(row["status"])) for row in rows]
 
 
@@ -113,11 +118,11 @@ def current_review(workspace: Workspace, user: User) -> int | None:
 
 
 def signed_groups(workspace: Workspace, split: Split | None) -> list[tuple[int, list[int]]]:
-    """For each question of each case that has been signed, its patient and those reviews."""
+    """For each case that has been signed, its patient and those reviews."""
     rows = workspace.rows(
         "SELECT patient_id, group_concat(reviews.id) AS ids FROM reviews "
         "JOIN cases ON cases.id = case_id JOIN patients ON patients.id = patient_id "
-        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id, question ORDER BY min(reviews.id)",
+        "WHERE status = 'signed' AND split = coalesce(?, split) GROUP BY case_id ORDER BY min(reviews.id)",
         split,
     )
     return [(row["patient_id"], sorted(map(int, row["ids"].split(",")))) for row in rows]
@@ -130,9 +135,11 @@ def rulings(workspace: Workspace, case_id: int, question: Question) -> dict[Step
         "JOIN users ON users.id = user_id WHERE case_id = ? AND question = ? ORDER BY adjudications.id",
         *(case_id, to_json(question)),
     )
+    steps, vocabulary = [from_json(Step, row["step"]) for row in rows], load_vocabulary(workspace.folder)
+    names = _listed_names(steps, question, vocabulary)
     return {
-        from_json(Step, row["step"]): Ruling(Verdict(row["verdict"]), row["review_id"], row["name"], row["created_at"])
-        for row in rows
+        renamed_step(step, names): Ruling(Verdict(row["verdict"]), row["review_id"], row["name"], row["created_at"])
+        for step, row in zip(steps, rows, strict=True)
     }
 
 
@@ -159,8 +166,8 @@ def is_checkpoint(workspace: Workspace, checkpoint_id: str) -> bool:
     return workspace.exists("SELECT 1 FROM checkpoints WHERE id = ?", checkpoint_id)
 
 
-def insert_review(workspace: Workspace, user: User, case_id: int, question: Question) -> int:
-    return workspace.insert("reviews", user_id=user.id, case_id=case_id, question=to_json(question))
+def insert_review(workspace: Workspace, user: User, case_id: int, question: Question, model: str) -> int:
+    return workspace.insert("reviews", user_id=user.id, case_id=case_id, question=_asked(question, model))
 
 
 def set_status(workspace: Workspace, review_id: int, status: ReviewStatus) -> None:
@@ -173,7 +180,10 @@ def mark_opened(workspace: Workspace, review_id: int) -> None:
 
 def pin_version(workspace: Workspace, case_id: int, version: str) -> str | None:
     """The version of the open blind batches that have the case, which becomes `version` if they have none yet."""
-    batches = "closed_at ISNULL AND is_blind AND id IN (SELECT batch_id FROM batch_reads WHERE case_id = ?1)"
+    batches = (
+        "closed_at ISNULL AND is_blind AND coalesce(rules ->> 'model', '') = '' AND id IN (SELECT batch_id FROM "
+        "batch_reads WHERE case_id = ?1)"
+    )
     workspace.execute(f"UPDATE batches SET model = ?2 WHERE {batches} AND model ISNULL", case_id, version)
     pinned: str | None = workspace.value(f"SELECT model FROM batches WHERE {batches} ORDER BY id", case_id)
     return pinned
@@ -187,7 +197,33 @@ def must_read_first(workspace: Workspace, user: User, case_id: int) -> bool:
 def required_findings(workspace: Workspace, user_id: int, case_id: int) -> list[str]:
     """Those that the reader's open batches have them answer."""
     sql = "SELECT DISTINCT value FROM open_reads, json_each(rules, '$.findings') WHERE user_id = ? AND case_id = ?"
-    return workspace.column(sql, user_id, case_id)
+    return list(map(load_vocabulary(workspace.folder).canonical, workspace.column(sql, user_id, case_id)))
+
+
+def batch_models(workspace: Workspace, user_id: int, case_id: int) -> dict[str, bool]:
+    """The recorded models that the reader's open batches name for the case, each with whether its read is finished."""
+    sql = (
+        "SELECT rules ->> 'model', status IN ('signed', 'skipped') FROM open_reads "
+        "WHERE user_id = ? AND case_id = ? AND rules ->> 'model' != '' ORDER BY batch_id"
+    )
+    return dict(workspace.db.execute(sql, (user_id, case_id)).fetchall())
+
+
+def set_batch_status(workspace: Workspace, user_id: int, case_id: int, model: str, status: CaseStatus) -> None:
+    workspace.execute(
+        "UPDATE batch_reads SET status = ?1 WHERE user_id = ?2 AND case_id = ?3 AND status != ?1 "
+        "AND batch_id IN (SELECT id FROM batches WHERE closed_at ISNULL AND rules ->> 'model' = ?4)",
+        *(status, user_id, case_id, model),
+    )
+
+
+def cases_reviewed_by(workspace: Workspace, user: User) -> list[int]:
+    return workspace.column("SELECT DISTINCT case_id FROM reviews WHERE user_id = ?", user.id)
+
+
+def has_live_work(workspace: Workspace) -> bool:
+    """Whether any reader has acted on a live model's reading."""
+    return workspace.exists("SELECT 1 FROM acts JOIN reviews ON reviews.id = review_id WHERE model = ''")
 
 
 def start_reading(
@@ -198,7 +234,7 @@ def start_reading(
     trace: Trace,
     parent: Reading | None = None,
     branch: str | None = None,
-) -> None:
+) -> int:
     """Makes a reading that starts with `trace`, and puts it on screen."""
     reading_id = workspace.insert(
         "readings",
@@ -213,6 +249,7 @@ def start_reading(
     )
     link(workspace, review_id, reading_id, trace.linked)
     show_reading(workspace, review_id, reading_id)
+    return reading_id
 
 
 def show_reading(workspace: Workspace, review_id: int, reading_id: int) -> None:
@@ -256,6 +293,25 @@ def record_decisions(workspace: Workspace, review: Review, decisions: Iterable[D
             created_at=time,
         )
     touch(workspace, review.id)
+
+
+def _asked(question: Question, model: str) -> str:
+    return json.dumps(to_plain(question) | {"model": model}) if model else to_json(question)
+
+
+def _entries(workspace: Workspace, texts: Iterable[str], question: Question) -> tuple[Entry, ...]:
+    """Their findings have the names of today's list. What is stored keeps the names that the reader saw."""
+    entries = tuple(from_json(Entry, text) for text in texts)
+    listed = (read_candidates(one.checkpoint.answer) for one in entries if one.step == DIFFERENTIAL)
+    steps = (*(one.step for one in entries), *(Step(StepKind.FINDING, name) for names in listed for name in names))
+    names = _listed_names(steps, question, load_vocabulary(workspace.folder))
+    return tuple(entry.renamed(names) for entry in entries) if names else entries
+
+
+def _listed_names(steps: Iterable[Step], question: Question, vocabulary: Vocabulary) -> Names:
+    """A finding that the question names keeps that name."""
+    names = listed_names({step.subject for step in steps if step.kind is StepKind.FINDING}, vocabulary)
+    return {old: new for old, new in names.items() if old != question.text}
 
 
 def _decision(row: Row) -> Decision:

@@ -95,3 +95,20 @@ def tied_cases(workspace: Workspace, after: int, most: int) -> list[int]:
 
 def count_tied(workspace: Workspace) -> int:
     return int(workspace.value("SELECT count(*) FROM tied_cases"))
+
+
+def mark_all_stale(workspace: Workspace) -> None:
+    workspace.execute(
+        "INSERT OR IGNORE INTO stale_cases SELECT id FROM cases "
+        "WHERE reference ->> 'findings' NOTNULL OR id IN (SELECT case_id FROM reviews)"
+    )
+
+
+def readings_between(workspace: Workspace, start: str, end: str) -> list[Signature]:
+    """The diagnoses and the recorded readings that were first signed in the period, the earliest first."""
+    sql = (
+        "SELECT signature FROM signatures JOIN reviews ON reviews.id = review_id WHERE signed_at >= ? AND "
+        "signed_at < ? "
+        "AND (model != '' OR question ->> 'kind' = 'diagnosis') ORDER BY signed_at, review_id"
+    )
+    return [from_json(Signature, text) for text in workspace.column(sql, start, end)]

@@ -14,8 +14,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional
 
-from cxmind.models.heads import Heads, Seen
-from cxmind.models.sight import Sight
+from cxmind.models.model import Detections
+from cxmind.models.starter.heads import Heads, Seen
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.regions import HEART, LUNGS, OTHER_LUNG
 
@@ -74,7 +74,7 @@ class Readout(nn.Module):
         return distances
 
     @torch.inference_mode()
-    def sight(self, views: torch.Tensor) -> Sight:
+    def detect(self, views: torch.Tensor) -> Detections:
         """From (views, 1 + patches, width): the film, and its mirror image if this read-out `mirrors`."""
         seen, gist = self(views), self.gist(views[:1])
         scores, boxes = seen.scores[0], seen.boxes[0]
@@ -82,18 +82,20 @@ class Readout(nn.Module):
             other_scores, other_boxes = self._mirrored_back(seen.scores[1], seen.boxes[1])
             scores, boxes = (scores + other_scores) / 2, (boxes + other_boxes) / 2
         sureness, posture = self.posture(gist)[0].softmax(0).max(0)
-        strangeness = POSTURES[posture] if sureness > _SURE_POSTURE else ""
-        return Sight(
+        unfamiliar = POSTURES[posture] if sureness > _SURE_POSTURE else ""
+        return Detections(
             {
-                name: logit
-                for name, logit in zip(self.heads.names, seen.logits.mean(0).tolist(), strict=True)
+                name: probability
+                for name, probability in zip(
+                    self.heads.names, seen.logits.mean(0).double().sigmoid().tolist(), strict=True
+                )
                 if name not in LUNGS
             },
             {
                 name: self._places(name, scores[:, index], boxes[:, index])
                 for index, name in enumerate(self.heads.names)
             },
-            strangeness or (UNUSUAL if self.distance(gist) > self.farthest else ""),
+            unfamiliar or (UNUSUAL if self.distance(gist) > self.farthest else ""),
         )
 
     def _mirrored_back(self, scores: torch.Tensor, boxes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

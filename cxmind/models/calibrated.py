@@ -1,0 +1,93 @@
+"""Calibration around any model. It moves probabilities and verdicts, and no other words."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from cxmind.models.calibration import Calibration, Curve
+from cxmind.models.model import Model, Request, Score, Scores, Wrapper
+from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
+from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, Written, read_candidates
+from cxmind.reasoning.subjects import subject_of
+from cxmind.serial import to_json
+from cxmind.words import in_series
+
+
+class Calibrated(Wrapper):
+    def __init__(self, inner: Model, calibration: Calibration) -> None:
+        super().__init__(inner)
+        self._calibration = calibration
+
+    def write(self, request: Request) -> Iterator[Written]:
+        request = replace(request, scorer=partial(self.scores, request), follows_scores=self._calibration.steers)
+        steps: Written = {}
+        for steps in self.inner.write(replace(request, step=self._lifted(request) or request.step)):
+            yield steps
+        yield {step: self._adjusted(request, step, checkpoint) for step, checkpoint in steps.items()}
+
+    def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
+        """Given the reader's own verdicts among the request's steps."""
+        own, curves = self.findings(request), self._calibration.curves
+        names = own if names is None else names
+        told = {
+            step.subject: checkpoint.verdict is Verdict.PRESENT
+            for step, checkpoint in request.written.items()
+            if step.subject in own and checkpoint.is_readers_answer and checkpoint.verdict is not Verdict.UNSURE
+        }
+        needed = (*names, *told, *(own if any(curve.others for curve in curves.values()) else ()))
+        found = self.inner.scores(request, list(dict.fromkeys(needed)))
+        plain = self._calibration.apply({name: score.raw for name, score in found.items()})
+        surprises = {name: told[name] - plain[name] for name in told if name in plain}
+
+        def calibrated(name: str, curve: Curve) -> Score:
+            before, after = plain[name], curve.carried(plain[name], surprises)
+            causes = [
+                f"{one.lower()} {'present' if told[one] else 'absent'}" for one in surprises if one in curve.carries
+            ]
+            moved = (
+                f"{'Up' if after > before else 'Down'} from {before:.2f}, since you called {in_series(causes)}"
+                if abs(after - before) >= 0.01
+                else ""
+            )
+            return Score(name, found[name].raw, after, curve.operating_point, bool(self._calibration.patients), moved)
+
+        return {
+            name: calibrated(name, curves[name]) if name in curves else found[name] for name in names if name in found
+        }
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.inner.fingerprint()} {to_json(self._calibration)}".encode()).hexdigest()
+
+    def _lifted(self, request: Request) -> Step | None:
+        """Before the summary comes any finding that has reached its operating point and has not been tested.
+
+        One that the reader has struck from the differential stays out, unless their other verdicts have lifted it.
+        """
+        listed = request.written.get(DIFFERENTIAL)
+        if not (request.follows_scores and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
+            return None
+        before = self.scores(replace(request, written={}))
+        for name, score in sorted(self.scores(request).items(), key=lambda item: -item[1].margin):
+            is_struck = listed.is_readers_answer and before[name].margin >= 1
+            is_tested = Step(StepKind.FINDING, name) in request.written or name in read_candidates(listed.answer)
+            if score.margin >= 1 and not (is_struck or is_tested):
+                return Step(StepKind.FINDING, name)
+        return None
+
+    def _adjusted(self, request: Request, step: Step, checkpoint: Checkpoint) -> Checkpoint:
+        """A verdict that goes against the model's own keeps its reasoning, which then counts as contradicted."""
+        subject = subject_of(request.question, step, request.vocabulary) if step.has_verdict else None
+        if subject is None or checkpoint.flaw is Flaw.DECLINED or subject.finding not in self._calibration.curves:
+            return checkpoint
+        if (score := self.scores(request, [subject.finding]).get(subject.finding)) is None:
+            return checkpoint
+        if subject.is_placed:  # the curves are fitted for the finding as a whole
+            return replace(
+                checkpoint, probability=checkpoint.probability and min(checkpoint.probability, score.probability)
+            )
+        verdict = Verdict.PRESENT if score.margin >= 1 else Verdict.ABSENT
+        if not request.follows_scores or step.kind is StepKind.OPTION or verdict is checkpoint.verdict:
+            return score.on(checkpoint)
+        authors = replace(checkpoint.authors or Authorship(), answer=Author.RULE)
+        return replace(score.on(checkpoint), answer=step.answer(verdict), argued=checkpoint.answer, authors=authors)

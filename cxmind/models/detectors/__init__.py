@@ -1,0 +1,1 @@
+"""Classifiers and box finders, whose scores and boxes rules put into words."""

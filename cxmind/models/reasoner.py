@@ -1,0 +1,143 @@
+"""A vision-language model under guidance: rules write the tags and the step under test, and it writes the content."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from cxmind.imaging.rendering import Picture
+from cxmind.models.engines.engine import Engine, Limits, Prompt
+from cxmind.models.engines.films import FilmCache
+from cxmind.models.fingerprints import weights_hash
+from cxmind.models.model import About, Model, Output, Request, Score, Scores
+from cxmind.models.native import is_native, write_native
+from cxmind.models.profiles import Profile
+from cxmind.models.prompts import direct_question, main_prompt
+from cxmind.models.versions import ModelVersion
+from cxmind.models.writing import CheckpointWriter, Guidance, Setting
+from cxmind.reasoning.boxes import Frame
+from cxmind.reasoning.checkpoints import Authorship, Checkpoint
+from cxmind.reasoning.shapes import parse_output
+from cxmind.reasoning.steps import Step, StepKind, Written, plan
+from cxmind.reasoning.subjects import subject_of
+from cxmind.reasoning.writer import as_text
+
+_THINKS_PER_TRACE = 10
+_MOST_ANSWERS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reasoner(Model):
+    """`films` is the engine's cache.
+
+    `is_outdated` says whether a server's models are no longer those it was opened on.
+    """
+
+    engine: Engine
+    profile: Profile
+    version: ModelVersion
+    runs_on: str
+    notes: tuple[str, ...] = ()
+    films: FilmCache[Any, Any] | None = None
+    slots: int = 1
+    takes_grammar: bool = False
+    is_outdated: Callable[[], bool] = lambda: False
+    is_given_notes: bool = True
+
+    def __post_init__(self) -> None:
+        shown = self.profile.max_images, self.profile.film_only, self.is_given_notes
+        object.__setattr__(self, "about", About(self.version, self.runs_on, self.notes, *shown, self.slots))
+
+    def write(self, request: Request) -> Iterator[Written]:
+        step = request.pending
+        assert step is not None
+        for checkpoint in self.write_step(request, step):
+            yield {step: checkpoint}
+        if step.has_verdict:
+            # The steps still to come are asked about too, since they can share the batch.
+            coming = [
+                one for one in plan(request.question, request.written) if one.has_verdict and one not in request.written
+            ]
+            yield {step: replace(checkpoint, probability=self.probabilities(request, [step, *coming])[0])}
+
+    def write_step(self, request: Request, step: Step, guidance: Guidance = Guidance()) -> Iterator[Checkpoint]:  # noqa: B008 (frozen)
+        """The step's checkpoint as it grows, without its probability."""
+        setting, order = self.setting(request), plan(request.question, request.written)
+        earlier = order[: order.index(step)] if step in order else order[:-1]
+        before = [request.spoken[one] for one in earlier if one in request.spoken]
+        if not is_native(self.profile, step):
+            return CheckpointWriter(setting, request, step, before, guidance).run()
+        findings = as_text(before[-1].answer) if before else ""
+        native = write_native(self.engine, self.profile, setting.prompt, setting.frames, step, findings)
+        return (replace(draft, authors=Authorship()) for draft in native)
+
+    def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
+        names = self.findings(request) if names is None else names
+        asked = self._ask(request, [Step(StepKind.FINDING, name) for name in names])
+        return {name: Score(name, one, one) for name, one in zip(names, asked, strict=True) if one is not None}
+
+    def probabilities(self, request: Request, steps: Sequence[Step]) -> list[float | None]:
+        """A step that asks whether a finding is there has that finding's probability, however it is worded.
+
+        A finding in one place is never likelier than the finding anywhere.
+        """
+        subjects = [subject_of(request.question, step, request.vocabulary) for step in steps]
+        whole = [
+            Step(StepKind.FINDING, one.finding) if one else step for step, one in zip(steps, subjects, strict=True)
+        ]
+        own = [
+            step if one and one.is_placed else other for step, one, other in zip(steps, subjects, whole, strict=True)
+        ]
+        answers = self._ask(request, [*own, *whole])
+        pairs = zip(answers[: len(steps)], answers[len(steps) :], strict=True)
+        return [None if here is None or anywhere is None else min(here, anywhere) for here, anywhere in pairs]
+
+    def read_freely(self, request: Request) -> Output:
+        setting = self.setting(request)
+        text = "".join(self.engine.write(setting.prompt, "", Limits(self.profile.think_tokens * _THINKS_PER_TRACE)))
+        return Output(text, parse_output(text, self.profile.output, setting.frames))
+
+    def setting(self, request: Request) -> Setting:
+        context = request.context if self.is_given_notes else request.context.without_notes()
+        prompt = Prompt(self.shown(request), main_prompt(self.profile, context, request.question))
+        return Setting(
+            self.engine, self.profile, self.takes_grammar, prompt, self.frames(request), self.findings(request)
+        )
+
+    def shown(self, request: Request) -> tuple[Picture, ...]:
+        return request.pictures[: len(self.profile.given(request.context, request.question).images)]
+
+    def frames(self, request: Request) -> list[Frame]:
+        return [self.profile.frame_of(picture.width, picture.height) for picture in self.shown(request)]
+
+    def fingerprint(self) -> str:
+        return weights_hash(self.version) or super().fingerprint()
+
+    def has_changed(self) -> bool:
+        return self.is_outdated()
+
+    def expect(self, readers: int) -> None:
+        if self.films is not None:
+            self.films.readers = readers
+
+    def forget(self) -> None:
+        self._answers.clear()
+        self.engine.forget()
+
+    @cached_property
+    def _answers(self) -> dict[tuple[tuple[str, ...], str], float | None]:
+        """By the pictures' keys and the question."""
+        return {}
+
+    def _ask(self, request: Request, steps: Sequence[Step]) -> list[float | None]:
+        """Each from a direct question on the images, so no reasoning has committed the model to a view."""
+        pictures = self.shown(request)
+        seen = tuple(picture.key for picture in pictures)
+        questions = [direct_question(self.profile, request.context, request.question, step) for step in steps]
+        known = {one: answer for one in questions if (answer := self._answers.get((seen, one), ...)) is not ...}
+        if missing := [one for one in dict.fromkeys(questions) if one not in known]:
+            known |= zip(missing, self.engine.affirm(pictures, missing), strict=True)
+            if len(self._answers) > _MOST_ANSWERS:
+                self._answers.clear()
+            self._answers.update(((seen, one), known[one]) for one in missing)
+        return [known[one] for one in questions]

@@ -1,0 +1,1 @@
+"""Importing what a model wrote elsewhere: its traces, its probabilities or its scored boxes."""

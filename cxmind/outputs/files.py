@@ -1,0 +1,54 @@
+"""Which kind of result file a file is, and its rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from typing import IO
+
+from cxmind.errors import InvalidInput
+from cxmind.exchange.boxes.files import read_annotations
+from cxmind.imaging.limits import MAX_TABLE_BYTES
+from cxmind.outputs.rows import TEXTS, Row, is_table, records, row_of
+from cxmind.outputs.scores import Scored, output_table, probabilities, scored_boxes, table_rows
+from cxmind.reasoning.vocabulary import Vocabulary
+
+
+def read_results(
+    file: IO[bytes], inputs: IO[bytes] | None, by_order: bool, vocabulary: Vocabulary
+) -> Iterator[Row | Scored]:
+    """`inputs` is the file that the model was run on. It explains COCO's ids or, `by_order`, names each row's film."""
+    if by_order and inputs is None:
+        raise InvalidInput("To match by row order, give the file that the model was run on, which names the films.")
+    rows = _results(file, None if by_order else inputs, vocabulary)
+    return _in_order(rows, inputs) if by_order and inputs else rows
+
+
+def _results(file: IO[bytes], index: IO[bytes] | None, vocabulary: Vocabulary) -> Iterator[Row | Scored]:
+    if is_table(file):
+        table = output_table(data := _whole(file))
+        if "x" in table.columns:
+            return scored_boxes(read_annotations(data))
+        return table_rows(table) if table.columns.keys() & set(TEXTS) else probabilities(table, vocabulary)
+    _, first = next(records(file), (0, ""))
+    if not isinstance(first, str) and first.keys() & {"bbox", "annotations"} and not first.keys() & set(TEXTS):
+        return scored_boxes(read_annotations(_whole(file), _whole(index) if index else None))
+    return (row_of(*one) for one in records(file))
+
+
+def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row | Scored]:
+    given = table_rows(output_table(_whole(inputs))) if is_table(inputs) else (row_of(*one) for one in records(inputs))
+    pairs = zip_longest(rows, given)
+    for count, (one, asked) in enumerate(pairs):
+        if one is None or asked is None:
+            more = count + 1 + sum(1 for _ in pairs)
+            outputs, films = (count, more) if one is None else (more, count)
+            raise InvalidInput(f"There are {outputs:,} outputs for {films:,} inputs, so their order cannot match them.")
+        row = one.row if isinstance(one, Scored) else one
+        row = replace(row, names=asked.names, case=asked.case, prompt=row.prompt or asked.prompt)
+        yield replace(one, row=row) if isinstance(one, Scored) else row
+
+
+def _whole(file: IO[bytes]) -> bytes:
+    """One byte past the limit at most, which the reader then refuses."""
+    file.seek(0)
+    return file.read(MAX_TABLE_BYTES + 1)

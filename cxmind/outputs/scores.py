@@ -1,0 +1,103 @@
+"""Tables of probabilities, and files of scored boxes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from cxmind.errors import InvalidInput
+from cxmind.exchange.boxes.annotations import Annotation
+from cxmind.outputs.rows import FILES, IDS, TEXTS, Row, row_of
+from cxmind.reasoning.vocabulary import Vocabulary
+from cxmind.tables import BLANKS, Table, read_table
+
+_NAMING = (*FILES, *IDS, "case")
+_FINDING = ("label", "class", "class name", "pathology")
+_SCORE = ("probability", "prob", "confidence", "conf")
+_CORNER = ("x1", "x min", "left", "xtl", "bbox [x")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One film's scores and boxes, by the model's own labels."""
+
+    row: Row
+    scores: dict[str, float] = field(default_factory=dict)
+    boxes: tuple[Annotation, ...] = ()
+
+
+def output_table(data: bytes) -> Table:
+    known = dict.fromkeys((*_NAMING, *TEXTS, "question", "prompt"), ())
+    return read_table(data, (), known | {"finding": _FINDING, "score": _SCORE, "x": _CORNER})
+
+
+def table_rows(table: Table) -> Iterator[Row]:
+    for number, cells in table.rows:
+        yield row_of(number, {column: cells[place] for column, place in table.columns.items()})
+
+
+def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
+    """A row for each film with a column for each finding, or a row for each finding of each film."""
+    rows = zip(table_rows(table), (cells for _, cells in table.rows), strict=True)
+    if {"finding", "score"} <= table.columns.keys():
+        films = dict[tuple[str, ...], tuple[Row, list[tuple[str, str]]]]()
+        for row, cells in rows:
+            pair = cells[table.columns["finding"]], cells[table.columns["score"]]
+            films.setdefault((*row.names, row.case), (row, []))[1].append(pair)
+        yield from (_scored(row, pairs) for row, pairs in films.values())
+        return
+    others = (
+        (place, text) for place, text in enumerate(table.headings) if text and place not in table.columns.values()
+    )
+    labels = {
+        place: text
+        for place, text in others
+        if vocabulary.listed(text.replace("_", " ")) or all(_share(cells[place]) is not None for _, cells in table.rows)
+    }
+    if not labels:
+        raise InvalidInput(
+            "The table has no column of outputs, of probabilities or of boxes. "
+            f"Its columns are: {', '.join(table.headings[:20])[:400]}."
+        )
+    yield from (_scored(row, ((text, cells[place]) for place, text in labels.items())) for row, cells in rows)
+
+
+def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
+    """A label's score on a film is that of its best box, and 0 where it has none."""
+    if any(one.corners and one.score is None for one in annotations):
+        raise InvalidInput("These boxes have no scores. If people drew them, import them with `cxmind boxes`.")
+    labels, films = (
+        dict.fromkeys((one.finding for one in annotations if one.corners), 0.0),
+        defaultdict[str, list[Annotation]](list),
+    )
+    for one in annotations:
+        films[one.image].append(one)
+    for number, (name, own) in enumerate(films.items(), 1):
+        boxes = sorted((one for one in own if one.corners), key=lambda one: -(one.score or 0))
+        is_valid = all(0 <= (one.score or 0) <= 1 for one in boxes)
+        row = Row(number, case=name) if own[0].is_case else Row(number, (name,))
+        row = row if is_valid else replace(row, fault="a score is not from 0 to 1")
+        yield Scored(row, labels | {one.finding: one.score or 0 for one in reversed(boxes)}, tuple(boxes))
+
+
+def _scored(row: Row, cells: Iterable[tuple[str, str]]) -> Scored:
+    scores, fault = dict[str, float](), ""
+    for label, cell in (pair for pair in cells if pair[1].casefold() not in BLANKS):
+        if (share := _share(cell)) is None:
+            fault = f"“{cell[:40]}” under “{label}” is not a probability from 0 to 1"
+        elif scores.setdefault(label, share) != share:
+            fault = f"the film has two different probabilities of “{label}”"
+    return Scored(
+        Row(row.number, row.names, row.case, fault=fault or ("" if scores else "it has no probability")), scores
+    )
+
+
+def _share(cell: str) -> float | None:
+    """
+    >>> _share("0,25"), _share("25 %"), _share("25"), _share("nan")
+    (0.25, 0.25, None, None)
+    """
+    try:
+        share = float(cell.removesuffix("%").replace(",", ".")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        return None
+    return share if 0 <= share <= 1 else None
