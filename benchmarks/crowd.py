@@ -37,7 +37,7 @@ class Reader:
         body: dict[str, object]
         if count % 2:
             path, record = f"rating/1/items/{count % 8 + 1}/marks", self.marks
-            body = {"key": key, "deed": "score", "slot": count % 5, "score": self.user.id % 5 + 1}
+            body = {"key": key, "action": "score", "slot": count % 5, "score": self.user.id % 5 + 1}
         else:
             path, record = f"reviews/{self.review}/acts", self.acts
             body = {"key": key, "action": "add", "edit": {"finding": {"name": f"Sign {count % 3}"}, "think": words}}

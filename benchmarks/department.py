@@ -1,11 +1,10 @@
 """A department on one model server: python -m benchmarks.department [CXR]
 
-The first part uses a test server with a fixed latency and 16 slots. With CXR, the second counts what is sent for one
-trace, against the first release, and the third runs SmolVLM-256M-Instruct on llama.cpp's server.
+The first part uses a test server with a fixed latency and 16 slots. With CXR, the second runs
+SmolVLM-256M-Instruct on llama.cpp's server.
 """
 
 import json
-import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.common import checked_out_release, seconds, show, split_rows
+from benchmarks.common import seconds, show, split_rows
 from benchmarks.crowd import signed_in, waits
 from benchmarks.gguf_files import write_language_model, write_projector
 from cxmind.accounts.store import ensure_user
@@ -31,7 +30,7 @@ from cxmind.workspace.workspace import Workspace
 from tests.support.model_server import slot_server
 from tests.support.real_servers import llama_cpp
 from tests.support.scripted import add_case
-from tests.support.serving import ROOT, App, until
+from tests.support.serving import App, until
 
 LATENCY, SLOTS = 1.0, 16
 
@@ -80,25 +79,6 @@ def counting(url: str) -> Iterator[tuple[str, list[bytes]]]:
         server.shutdown()
 
 
-def sent_for_one_trace(film: Path, scratch: Path) -> None:
-    """A test server gives both the same trace, since with an untrained model the release writes next to nothing."""
-    counts, sizes, answers = [], [], []
-    for tree in (ROOT, checked_out_release(scratch)):
-        with slot_server() as server, counting(server.url.removesuffix("/v1")) as (relayed, bodies):
-            command = [sys.executable, "-m", "cxmind_ui", "read", str(film), "--json", "--server", f"{relayed}/v1"]
-            ran = subprocess.run([*command, "--workspace", "none"], cwd=tree, check=True, stdout=subprocess.PIPE)
-        answers.append([(one["answer"], len(one["boxes"])) for one in json.loads(ran.stdout)[0]["checkpoints"]])
-        counts.append(len(bodies))
-        sizes.append(sum(map(len, bodies)))
-    assert answers[0] == answers[1], answers
-    show(
-        f"requests for {len(answers[0])} checkpoints, against the first release",
-        f"{counts[0] / counts[1]:.2f} {counts}",
-        "0.2",
-    )
-    show("their bytes", f"{sizes[0] / sizes[1]:.2f} {sizes}", "0.2")
-
-
 def on_llama_cpp(films: list[Path], scratch: Path) -> None:
     folder = find_model(SMALL_MODEL).fetch(print)
     files = write_language_model(folder, scratch / "smolvlm.gguf"), write_projector(folder, scratch / "eye.gguf")
@@ -135,7 +115,6 @@ def main(*cxr: str) -> None:
             )
         for folder in cxr:
             films = [Path(folder, row["image"]).resolve() for row in split_rows(Path(folder), "val")[:2]]
-            sent_for_one_trace(films[0], Path(scratch))
             on_llama_cpp(films, Path(scratch))
 
 

@@ -55,10 +55,10 @@ class Administrator:
         time.sleep(0.05)
 
 
-def until_killed(deed: Callable[[], None]) -> None:
+def until_killed(action: Callable[[], None]) -> None:
     with suppress(httpx.TransportError):
         while True:
-            deed()
+            action()
 
 
 def main(kills: int = 30) -> None:
@@ -68,13 +68,13 @@ def main(kills: int = 30) -> None:
         readers = gather(workspace, app, 4)
         boss = Administrator(workspace, signed_in(workspace, app, local_user(workspace)))
         workspace.db.close()  # so that each start has to recover the log by itself
-        deeds = [*(reader.save for reader in readers), boss.import_film, boss.promote]
+        actions = [*(reader.save for reader in readers), boss.import_film, boss.promote]
         for _ in range(kills):
-            with ThreadPoolExecutor(len(deeds)) as pool:
+            with ThreadPoolExecutor(len(actions)) as pool:
                 with app:
                     for reader in readers:
                         reader.open()
-                    working = pool.map(until_killed, deeds)
+                    working = pool.map(until_killed, actions)
                     time.sleep(chance.uniform(0.2, 1.5))
                 list(working)
             workspace = Workspace(workspace.folder)

@@ -45,7 +45,7 @@ COMMANDS = {
     "pacs": ("exchange.app", "Films from a DICOMweb server, and signed reviews back to it."),
     "patient": ("patients.app", "Correct a patient's split, or which cases are theirs."),
     "model": ("versions.app", "Model versions: list, compare, promote and roll back."),
-    "user": ("users.app", "Accounts: invite, reset, deactivate, and hand out cases."),
+    "user": ("users.app", "Accounts: invite, change, reset and deactivate."),
     "batch": ("batches.app", "Batches: hand cases to readers, and follow their progress."),
     "release": ("releases.app", "Releases: named, frozen exports of signed reviews."),
     "study": ("studies.app", "Blinded rating studies, from design to export."),

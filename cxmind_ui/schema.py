@@ -22,6 +22,7 @@ from cxmind_ui.routes import (
     exchange,
     importing,
     models,
+    outputs,
     people,
     rating,
     reading,
@@ -38,7 +39,7 @@ _SENT = (
     *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
     *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
     *(studies.Studies, studies.StudyView, team.Team, comparing.CaseReads, FindingAgreement),
-    *(system.System, FoundText, PacsStudy, Size, exchange.BoxPreview),
+    *(system.System, FoundText, PacsStudy, Size, exchange.BoxPreview, outputs.OutputsPreview, outputs.FindingLists),
 )
 
 

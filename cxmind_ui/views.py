@@ -11,7 +11,7 @@ from cxmind.cases.store.cases import earlier_studies, get_case, get_image, load_
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import is_returned, is_revealed
 from cxmind.imaging.radiograph import Display, Facts, View
-from cxmind.models.recordings import questions_answered
+from cxmind.models.store.recordings import questions_answered
 from cxmind.reasoning.boxes import Box, same_places
 from cxmind.reasoning.checkpoints import Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.context import Context, Notes

@@ -97,6 +97,7 @@ class Ran:
 def cxmind(workspace, capsys, monkeypatch):
     """Runs the command on the test's workspace."""
     monkeypatch.setenv("CXMIND_HOME", str(workspace.folder))
+    monkeypatch.setattr("cxmind_ui.commands.training.lower_priority", lambda: None)  # it would slow every later test
 
     def run(*arguments):
         capsys.readouterr()

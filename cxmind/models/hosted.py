@@ -9,7 +9,7 @@ from cxmind.models.engines.offer import Offer, Software
 from cxmind.models.engines.server import Refused, Server
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import Profile
-from cxmind.models.store import chosen
+from cxmind.models.store.versions import chosen
 from cxmind.models.versions import ModelVersion, resolve
 from cxmind.workspace.workspace import Workspace
 

@@ -16,9 +16,9 @@ from cxmind.models.paired import Paired
 from cxmind.models.plugins import find_plugin
 from cxmind.models.reasoner import Reasoner
 from cxmind.models.recorded import Recorded
-from cxmind.models.recordings import recorded_name
 from cxmind.models.starter.assembling import assembled
-from cxmind.models.store import chosen
+from cxmind.models.store.recordings import recorded_name
+from cxmind.models.store.versions import chosen
 from cxmind.models.versions import LARGE_MODEL, STARTER, ModelVersion, resolve
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.workspace.workspace import Workspace

@@ -9,7 +9,7 @@ from cxmind.errors import NotFound
 from cxmind.models.detectors.detector import by_rule
 from cxmind.models.detectors.labels import Labels
 from cxmind.models.model import About, Detections, Model, Request, Score, Scores
-from cxmind.models.recordings import Recording, labels_of, recordings_of
+from cxmind.models.store.recordings import Recording, labels_of, recordings_of
 from cxmind.models.versions import ModelVersion, Scope
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint
 from cxmind.reasoning.context import Context

@@ -3,8 +3,8 @@
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.errors import Conflict
-from cxmind.models import store
 from cxmind.models.calibration import Calibration
+from cxmind.models.store import versions as store
 from cxmind.models.versions import STARTER, resolve
 from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace

@@ -9,10 +9,10 @@ from pydantic import ConfigDict, Field, with_config
 
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
-from cxmind.models import store
 from cxmind.models.calibration import Calibration
 from cxmind.models.plugins import find_plugin
-from cxmind.models.recordings import recorded_name
+from cxmind.models.store import versions as store
+from cxmind.models.store.recordings import recorded_name
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.vocabulary import LISTS, load_vocabulary, read_vocabulary
 from cxmind.serial import from_json, to_json

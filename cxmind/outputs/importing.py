@@ -13,11 +13,11 @@ from cxmind.accounts.users import User
 from cxmind.cases.lookup import FilmLookup
 from cxmind.cases.records import StoredImage
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.models import recordings
 from cxmind.models.detectors.labels import Labels
-from cxmind.models.recordings import Recording, recorded_models, recorded_name
 from cxmind.models.serving import choose, serving
-from cxmind.models.store import batches_with_a_model, chosen
+from cxmind.models.store import recordings
+from cxmind.models.store.recordings import Recording, recorded_models, recorded_name
+from cxmind.models.store.versions import batches_with_a_model, chosen
 from cxmind.models.versions import check_new_name
 from cxmind.outputs.files import read_results
 from cxmind.outputs.rows import Row

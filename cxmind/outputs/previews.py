@@ -22,7 +22,7 @@ class ShownStep:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ShownOutput:
     """`picture` is a JPEG, in base 64, of the film with the output's boxes."""
 
     row: int
@@ -32,7 +32,7 @@ class Sample:
     picture: str
 
 
-def samples_of(workspace: Workspace, survey: Survey) -> tuple[list[Sample], bytes]:
+def samples_of(workspace: Workspace, survey: Survey) -> tuple[list[ShownOutput], bytes]:
     """Each sample, and one picture of them all."""
     samples, films = [], []
     for one in survey.samples:
@@ -44,7 +44,7 @@ def samples_of(workspace: Workspace, survey: Survey) -> tuple[list[Sample], byte
             for step, own in steps.items()
         )
         samples.append(
-            Sample(
+            ShownOutput(
                 one.row,
                 case_number(one.image.case_id),
                 one.question.title,

@@ -2,8 +2,8 @@
 
 from cxmind.accounts.store import get_preferences
 from cxmind.accounts.users import User
-from cxmind.models.recordings import recorded_name
 from cxmind.models.serving import serving
+from cxmind.models.store.recordings import recorded_name
 from cxmind.review.store.reviews import batch_models
 from cxmind.workspace.workspace import Workspace
 

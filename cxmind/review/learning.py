@@ -10,8 +10,8 @@ from cxmind.accounts.users import User
 from cxmind.errors import Conflict
 from cxmind.models.adapting import Adaptation, adapt, cases_to_go
 from cxmind.models.calibration import Calibration
-from cxmind.models.recordings import recorded_name
 from cxmind.models.serving import served_calibration, served_name, serving
+from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import resolve
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.heedless import heedless_readers

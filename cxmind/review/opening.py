@@ -11,8 +11,8 @@ from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, reveal
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cxmind.models.recorded import Recorded
-from cxmind.models.recordings import questions_answered
 from cxmind.models.serving import served_name
+from cxmind.models.store.recordings import questions_answered
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.vocabulary import load_vocabulary

@@ -11,7 +11,7 @@ from cxmind.cases.store.cases import load_case
 from cxmind.cases.store.index import reindex, set_signed_facts
 from cxmind.cases.store.worklist import is_returned, set_case_status
 from cxmind.errors import NotFound
-from cxmind.models.recordings import recorded_name
+from cxmind.models.store.recordings import recorded_name
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.questions import Question, QuestionKind

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Annotated
-
-from pydantic import AliasChoices, Field
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.context import MAX_NOTE
@@ -33,8 +30,7 @@ class Mark:
     """A score of None is "cannot assess". `seconds` is the active time since the mark before."""
 
     key: str
-    # The first release stored it, and its pages sent it, as "deed".
-    action: Annotated[MarkAction, Field(validation_alias=AliasChoices("action", "deed"))]
+    action: MarkAction
     slot: int = 0
     score: int | None = None
     comment: str = ""

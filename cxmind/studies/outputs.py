@@ -97,5 +97,6 @@ def _read(workspace: Workspace, text: str, question: Question, case_id: int, fra
     parsed = read_output(text, question, load_vocabulary(workspace.folder), (image.width, image.height), form)
     if parsed.form.layout is Layout.PROSE and parsed.form.markup is None:
         return Output(plain(without_echo(text, "")).strip())
-    checkpoints = tuple(replace(one, think=f"{step.lead(question)} {one.think}".strip()) for step, one in parsed.steps)
+    leads = {step: "" if is_ours else step.lead(question) for step, _ in parsed.steps}  # as a live model's steps open
+    checkpoints = tuple(replace(one, think=f"{leads[step]} {one.think}".strip()) for step, one in parsed.steps)
     return Output(final_words(checkpoints, question), checkpoints)

@@ -299,7 +299,7 @@ def put_return(workspace: Workspace, study_id: int, sent: CentreRatings) -> None
 
 def log_of(workspace: Workspace, study_id: int) -> list[LogEntry]:
     sql = (
-        "SELECT created_at AS time, name AS user, deed AS action FROM study_log JOIN users ON users.id = user_id "
+        "SELECT created_at AS time, name AS user, action FROM study_log JOIN users ON users.id = user_id "
         "WHERE study_id = ? ORDER BY study_log.id"
     )
     return [LogEntry(**row) for row in workspace.rows(sql, study_id)]

@@ -12,7 +12,7 @@ from cxmind.cases.search import Filters, matching
 from cxmind.cases.store.index import reindex
 from cxmind.cases.store.worklist import assign, case_status, holders_of, set_focus, unassign
 from cxmind.errors import Conflict, Forbidden, InvalidInput, NotFound
-from cxmind.models.recordings import questions_answered, recorded_name
+from cxmind.models.store.recordings import questions_answered, recorded_name
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import update_progress
 from cxmind.review.store.reviews import reviews_of_case

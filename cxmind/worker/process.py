@@ -18,7 +18,7 @@ from cxmind.errors import CxMindError, Unavailable
 from cxmind.models.loading.files import download_progress
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
-from cxmind.models.store import choices_made, chosen
+from cxmind.models.store.versions import choices_made, chosen
 from cxmind.models.versions import ModelVersion, resolve
 from cxmind.serial import from_json, to_json
 from cxmind.worker.queue import mark_served

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from cxmind.models.model import Model
 from cxmind.models.serving import ERASED
-from cxmind.models.store import used_erased_patient
+from cxmind.models.store.versions import used_erased_patient
 from cxmind.models.versions import Scope
 from cxmind.workspace.workspace import Workspace
 

@@ -111,6 +111,18 @@ def recorded_outputs(db: Database) -> None:
     _run_script(db, "outputs.sql")
 
 
+@migrations()
+def plain_names(db: Database) -> None:
+    (trigger,) = db.execute("SELECT sql FROM sqlite_schema WHERE name = 'marks_fixed'").fetchone()
+    db.execute("DROP TRIGGER marks_fixed")
+    db.execute("""UPDATE marks SET mark = replace(mark, '","deed":"', '","action":"') WHERE mark ->> 'deed' NOTNULL""")
+    db.execute(trigger)
+    db.execute("ALTER TABLE study_log RENAME COLUMN deed TO action")
+    _, _, database = db.execute("PRAGMA database_list").fetchone()
+    for file in Path(database).parent.glob("runs/*/*/sightings.json") if database else ():
+        file.rename(file.with_name("detections.json"))
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

@@ -8,8 +8,8 @@ import typer
 
 from cxmind.accounts.store import local_user
 from cxmind.errors import InvalidInput
-from cxmind.models.recordings import recorded_models
 from cxmind.models.serving import serving
+from cxmind.models.store.recordings import recorded_models
 from cxmind.outputs.importing import Settings, import_outputs, remove_model
 from cxmind.outputs.previews import samples_of
 from cxmind.reasoning.outputs.forms import QWEN_MAX_PIXELS, AmbiguousFrame, BoxFrame

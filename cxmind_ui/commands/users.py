@@ -11,8 +11,6 @@ from cxmind.accounts.store import local_user
 from cxmind.accounts.users import Details, Role
 from cxmind.cases import triage
 from cxmind.serial import to_plain
-from cxmind.team.batches import hand_out
-from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
@@ -94,16 +92,6 @@ def activate(name: Name, home: Home = DEFAULT_HOME) -> None:
     workspace = Workspace(home, create=False)
     people.set_active(workspace, local_user(workspace), people.named(workspace, name).id, is_active=True)
     say(f"Activated {name}.")
-
-
-@app.command()
-def assign(
-    name: Name, cases: Annotated[list[int], typer.Argument(help="Case numbers.", max=2**53)], home: Home = DEFAULT_HOME
-) -> None:
-    """Put cases on a reader's worklist."""
-    workspace = Workspace(home, create=False)
-    hand_out(workspace, local_user(workspace), cases, [people.named(workspace, name).id])
-    say(f"Assigned {plural(len(cases), 'case')} to {name}.")
 
 
 @app.command()

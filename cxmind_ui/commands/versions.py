@@ -11,9 +11,9 @@ from cxmind.accounts.store import local_user
 from cxmind.models.loading.files import find_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.plugins import find_plugin
-from cxmind.models.recordings import recorded_name
 from cxmind.models.serving import roll_back, serving
-from cxmind.models.store import chosen, used_erased_patient
+from cxmind.models.store.recordings import recorded_name
+from cxmind.models.store.versions import chosen, used_erased_patient
 from cxmind.models.versions import resolve, trained_versions
 from cxmind.review.learning import learn, learning_status, serving_now, set_learning
 from cxmind.serial import to_plain

@@ -32,6 +32,7 @@ class CaseLine:
     number: str
     patient: int
     label: str
+    own_id: str
     views: str
     age: int | None
     sex: str | None
@@ -189,6 +190,7 @@ def case_line(match: Match) -> CaseLine:
         number=case.number,
         patient=case.patient_id,
         label=case.label,
+        own_id=case.own_id,
         views=case.views,
         age=case.age,
         sex=case.sex,

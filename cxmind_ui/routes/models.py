@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.errors import InvalidInput, NotFound
-from cxmind.models.recordings import RecordedModel, recorded_models
 from cxmind.models.serving import previous, roll_back, serving
-from cxmind.models.store import used_erased_patient
+from cxmind.models.store.recordings import RecordedModel, recorded_models
+from cxmind.models.store.versions import used_erased_patient
 from cxmind.review.learning import Learning, learning_status, serving_now, set_learning
 from cxmind.review.store.summaries import count_tied
 from cxmind.workspace.workspace import Workspace

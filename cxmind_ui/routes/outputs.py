@@ -9,9 +9,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from cxmind.errors import InvalidInput
 from cxmind.imaging.limits import MB
-from cxmind.models.recordings import recorded_name
+from cxmind.models.store.recordings import recorded_name
 from cxmind.outputs.importing import Settings, Survey, import_outputs, remove_model
-from cxmind.outputs.previews import Sample, samples_of
+from cxmind.outputs.previews import ShownOutput, samples_of
 from cxmind.reasoning.outputs.forms import FRAMES, AmbiguousFrame, BoxFrame
 from cxmind.reasoning.vocabulary import LISTS
 from cxmind.review.findings_list import change_list, list_text, shipped_text
@@ -23,7 +23,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 
 @dataclass(frozen=True)
-class Preview:
+class OutputsPreview:
     """Where the boxes' frame is ambiguous, it has only the `question` about that, and the `frames` to choose from."""
 
     frames: dict[BoxFrame, str]
@@ -32,7 +32,7 @@ class Preview:
     new: int = 0
     remarks: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
-    samples: tuple[Sample, ...] = ()
+    samples: tuple[ShownOutput, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Named:
 
 
 @dataclass(frozen=True)
-class Lists:
+class FindingLists:
     text: str
     shipped: dict[str, str]
 
@@ -75,10 +75,12 @@ def preview(call: Administering, files: Files, settings: Asked) -> Response:
     try:
         survey = import_outputs(call.workspace, call.user, *files, settings, store=False)
     except AmbiguousFrame as error:
-        return reply(Preview(FRAMES, str(error).partition(" Name one")[0]))
+        return reply(OutputsPreview(FRAMES, str(error).partition(" Name one")[0]))
     remarks = tuple(survey.remarks)
     samples, _ = samples_of(call.workspace, survey)
-    return reply(Preview(FRAMES, "", f"The file has {survey}.", survey.new, remarks, _unused(survey), tuple(samples)))
+    return reply(
+        OutputsPreview(FRAMES, "", f"The file has {survey}.", survey.new, remarks, _unused(survey), tuple(samples))
+    )
 
 
 @router.post("/outputs/files")
@@ -106,7 +108,7 @@ def remove(call: Administering, named: Named) -> Response:
 
 @router.get("/vocabulary")
 def lists(call: Administering) -> Response:
-    return reply(Lists(list_text(call.workspace), {name: shipped_text(name) for name in LISTS}))
+    return reply(FindingLists(list_text(call.workspace), {name: shipped_text(name) for name in LISTS}))
 
 
 @router.post("/vocabulary")

@@ -13,8 +13,8 @@ from cxmind.accounts.users import Preferences, Role, User
 from cxmind.cases.triage import open_flags
 from cxmind.cases.worklist import Worklist, get_worklist, resume_case
 from cxmind.imaging.limits import MAX_FILE_BYTES
-from cxmind.models.recordings import recorded_names
 from cxmind.models.serving import served_name
+from cxmind.models.store.recordings import recorded_names
 from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acting import perform

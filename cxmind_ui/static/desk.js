@@ -133,6 +133,12 @@ export class Desk extends EventTarget {
     await this.reload();
   }
 
+  /** @param {string} model A recorded model, or none for the served one. */
+  async chooseModel(model) {
+    this.session.preferences = await post("preferences", { ...this.session.preferences, model });
+    await this.resume(this.case?.id ?? null);
+  }
+
   /**
    * Narrows the worklist, and goes to its first unfinished case.
    * @param {Record<string, unknown>} filters None widens it again.
@@ -170,6 +176,9 @@ export class Desk extends EventTarget {
         );
         const isStale = this.isOffline || (this.#changes >= 0 && this.#changes !== news.changes);
         if (this.isOffline) dismissProblems(UNREACHABLE);
+        const isSwapped = this.model?.name && news.model.name && this.model.name !== news.model.name;
+        const isUntouched = this.#review?.done.length === 0 && !this.outbox.pending.length && !this.isOpening;
+        if (isSwapped && isUntouched && this.case && !news.model.is_learning) this.open(this.case.id).catch(complain);
         [this.model, mark, this.isOffline, this.#changes] = [news.model, news.model_mark, false, news.changes];
         if (this.#erasure !== undefined && this.#erasure !== news.erasure) {
           forgetFilms();

@@ -7,7 +7,7 @@ import { showHelp } from "./room/keys.js";
 
 /** @import { Desk } from "./desk.js" */
 
-/** @type {[keyof Preferences, string, string][]} */
+/** @type {[Exclude<keyof Preferences, "model">, string, string][]} */
 const PREFERENCES = [
   ["pause_at_each", "Pause at each checkpoint", "The model waits for your decision before it writes the next."],
   ["read_first", "Read first", "Your own findings are stored before anything of the model's is shown."],

@@ -14,15 +14,16 @@ export const popups = h("div", {}, toasts);
  * A modal form. Enter presses its submit button; it stays open, with the message, if `submit` fails.
  * @param {string} title
  * @param {(Child | Child[])[]} body
- * @param {{label?: string, submit?: () => unknown, danger?: boolean, others?: Child[], wide?: boolean}} [options]
+ * @param {{label?: string, submit?: () => unknown, danger?: boolean, others?: Child[], wide?: boolean, staysOpen?: boolean}} [options]
+ *   With `staysOpen`, it waits behind the dialog that `submit` opens, for when that one is cancelled.
  */
-export function dialog(title, body, { label, submit, danger, others = [], wide } = {}) {
+export function dialog(title, body, { label, submit, danger, others = [], wide, staysOpen } = {}) {
   const problem = h("p", { class: "problem", role: "alert" });
   const confirm = label ? h("button", { class: danger ? "danger" : "primary" }, label) : null;
   const cancel = button(label ? "Cancel" : "Close", () => element.close(), { key: "Esc" });
   const onsubmit = submitting(
     () => submit?.(),
-    () => element.close(),
+    () => (staysOpen ? problem.replaceChildren() : element.close()),
     problem,
   );
   const content = h("div", { class: "content" }, ...body, problem);

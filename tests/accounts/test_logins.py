@@ -86,14 +86,14 @@ def test_a_coordinator_manages_readers_alone(workspace, user):
     reader = add_reader(workspace, coordinator, "Rita", "North")
     add_reader(workspace, coordinator, "Remy", "NORTH")
     assert {one.centre for one in people.people(workspace, coordinator)} == {"", "North"}
-    for deed in (
+    for action in (
         lambda: people.invite(workspace, coordinator, Details("Eve", Role.ADMINISTRATOR)),
         lambda: people.reset(workspace, coordinator, user.id),
         lambda: people.change(workspace, coordinator, reader.id, Details("Rita", Role.COORDINATOR)),
         lambda: people.people(workspace, reader),
     ):
         with pytest.raises(Forbidden):
-            deed()
+            action()
     with pytest.raises(Conflict, match="taken"):
         add_reader(workspace, coordinator, "rita")
 
@@ -111,9 +111,9 @@ def test_cases_are_handed_out_and_an_urgent_one_reaches_the_coordinator(workspac
     cases, readers = [add_case(workspace, user) for _ in range(3)], [add_reader(workspace, user, n) for n in "AB"]
     hand_out(workspace, user, cases, [reader.id for reader in readers], share=True)
     assert [get_worklist(workspace, reader, None).total for reader in readers] == [2, 1]
-    for deed in (get_case, lambda *where: triage.flag_case(*where, "Tension")):
+    for action in (get_case, lambda *where: triage.flag_case(*where, "Tension")):
         with pytest.raises(Forbidden):
-            deed(workspace, readers[1], cases[0])
+            action(workspace, readers[1], cases[0])
     triage.flag_case(workspace, readers[0], cases[0], "Tension")
     (flag,) = triage.open_flags(workspace, user)
     triage.close_flag(workspace, user, flag.id)

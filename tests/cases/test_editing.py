@@ -7,7 +7,7 @@ from cxmind.cases.hanging import pictures_of
 from cxmind.cases.store.cases import load_case
 from cxmind.cases.table import CaseRow
 from cxmind.errors import Forbidden
-from cxmind.models.store import used_erased_patient
+from cxmind.models.store.versions import used_erased_patient
 from cxmind.models.versions import ModelVersion, register
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import Notes

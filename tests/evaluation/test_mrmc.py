@@ -153,7 +153,9 @@ def test_one_arm_gets_its_auc_and_a_reversed_scale_is_pointed_out(cxmind, tmp_pa
 
 def test_a_rare_finding_needs_more_cases_for_its_sensitivity_than_for_its_specificity(cxmind):
     sensitivity, specificity = (
-        cxmind("size", "--measure", name, "--prevalence", 0.2, "--json").json[-1]["cases"]
+        cxmind(
+            "size", "--measure", name, "--prevalence", 0.2, "--effect", 0.05, "--reader-spread", 0.01, "--json"
+        ).json[0]["cases"]
         for name in ("sensitivity", "specificity")
     )
     assert sensitivity == pytest.approx(4 * specificity, rel=0.1)

@@ -67,7 +67,7 @@ def test_the_spreadsheet_has_a_row_for_each_finding_and_no_formula(signed, cxmin
         "finding"
     ][0] == "'"
     book = openpyxl.load_workbook(tmp_path / "out/reviews.xlsx")
-    assert [row[4:] for row in book["Measurements"].values][1:] == [(8, "mm"), (0.5, None)]
+    assert [row[4:6] for row in book["Measurements"].values][1:] == [(8, "mm"), (0.5, None)]
     assert all(cell.data_type != "f" for row in book["Findings"] for cell in row)
 
 

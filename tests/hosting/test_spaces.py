@@ -73,7 +73,9 @@ def test_work_outlasts_a_kill_and_a_wiped_disk(tmp_path):
         reader.post("join", json={"token": token, "password": PASSWORD})
         review = new_review(app, 1)
         added = {"key": "last-act", "action": "add", "edit": {"finding": {"name": "Okapi"}}}
-        reader.post("rating/1/items/1/marks", json={"key": "a-rating", "deed": "score", "score": 4}).raise_for_status()
+        reader.post(
+            "rating/1/items/1/marks", json={"key": "a-rating", "action": "score", "score": 4}
+        ).raise_for_status()
         app.api.post(f"reviews/{review}/acts", json=added).raise_for_status()
     shutil.rmtree(app.home)
     with app:

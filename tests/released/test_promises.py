@@ -84,6 +84,12 @@ def test_what_it_stored_opens_whole(release, said, run, source):
 
     for row in before["runs"]:
         del row["started"]  # a backup disowns the processes
+    for row in before["studies"]:
+        del row["job"]
+    for row in before["study_log"]:
+        row["action"] = row.pop("deed")
+    for row in before["marks"]:
+        row["mark"] = row["mark"].replace('"deed":', '"action":')
     assert known_to(before, tables_of(home / "cxmind.db")) == before
     for image in before["images"]:
         assert workspace.films.read(image["content"])[0].shape == (image["height"], image["width"])

@@ -84,7 +84,7 @@ def test_a_ruling_reaches_a_studys_exported_truth_and_the_readers_who_were_analy
     desk.open(1).accept_rest().do("sign")
     rule(workspace, user, 1, "Effusion", Verdict.PRESENT)
     trial.launch()
-    for reader, most in zip(trial.readers, (None, None, 2), strict=True):
+    for reader, most in zip(trial.readers, (None, None, 1), strict=True):
         trial.rate(reader, lambda shown, _: 1 + shown.position % 5, most)
     trial.do(running.close)
     trial.do(running.unblind)

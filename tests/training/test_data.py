@@ -145,10 +145,10 @@ def test_the_prose_never_says_the_opposite_of_its_label():
             )
             assert is_denial == (stance.verdict is Verdict.ABSENT)
             assert certainty(sentence) >= certainty(stance)  # a step is as sure as its opening
-    for name, wording in prose.findings.items():
+    for name, term in VOCABULARY.findings.items():
         assert all(
             set(find_mentions(f"There is {sign}.", VOCABULARY)) <= {name, "Lung Opacity", "Atelectasis"}
-            for sign in wording.signs
+            for sign in term.signs
         )
 
 

@@ -5,7 +5,7 @@ import pytest
 from cxmind.cases.records import Reference, Split
 from cxmind.cases.table import CaseRow
 from cxmind.models.serving import serving
-from cxmind.models.store import chosen
+from cxmind.models.store.versions import chosen
 from cxmind.serial import to_json
 from tests.support.films import write
 from tests.support.scripted import add_case

@@ -51,12 +51,12 @@ def test_the_stage_gives_a_version_that_boxes_the_finding_where_it_lies(tmp_path
     assert load_readout(model.about.version.readout_file).mirrors
 
 
-def test_a_mirrored_film_gets_the_mirrored_boxes_and_the_same_logits(tmp_path):
+def test_a_mirrored_film_gets_the_mirrored_boxes_and_the_same_probabilities(tmp_path):
     torch.manual_seed(0)
     save_readout(Readout(8, 6, NAMES, mirrors=True), tmp_path / "readout")
     readout, views = load_readout(tmp_path / "readout"), torch.randn(2, 37, 8)
-    one, other = readout.sight(views), readout.sight(views.flip(0))
-    assert one.logits == pytest.approx(other.logits)
+    one, other = readout.detect(views), readout.detect(views.flip(0))
+    assert one.probabilities == pytest.approx(other.probabilities)
     for name, twin in (("Effusion", "Effusion"), ("left lung", "right lung")):
         box, mirrored = one.boxes[name][0], other.boxes[twin][0]
         assert iou(box, Box(1 - mirrored.x2, mirrored.y1, 1 - mirrored.x1, mirrored.y2)) > 0.99
@@ -70,4 +70,4 @@ def test_it_learns_both_boxes_that_a_reader_drew_and_none_that_was_only_accepted
     target = Target(step, Checkpoint("", step.answer(Verdict.PRESENT), drawn), Weights(0, weight, OWN))
     review = Example("review 1", Origin.REVIEWED, "P1", Context(()), Question(), (target,))
     fit_heads(readout, patches, [review], Stage("boxes", max_steps=150, learning_rate=3e-3), 0, lambda _: None)
-    assert (matched_iou(readout.sight(patches[0].float()).boxes["Effusion"], drawn) > 0.7) is is_learnt
+    assert (matched_iou(readout.detect(patches[0].float()).boxes["Effusion"], drawn) > 0.7) is is_learnt

@@ -105,7 +105,7 @@ def test_an_export_holds_well_formed_traces_and_no_label(desk, workspace, user, 
     text = (tmp_path / "out" / f"{kind}.jsonl").read_text()
     row = json.loads(text)
     answers = [checkpoint.answer for checkpoint in parse_trace(trace(row)) if not checkpoint.flaw]
-    assert answers[1:3] == ["Effusion ✅", "Nodule ✅"] and len(answers) == (5 if kind == "traces" else 3)
+    assert answers[1:3] == ["Effusion ✅", "Nodule ✅"] and len(answers) == 4
     assert row["source"] == f"review {desk.review_id}" and Image.open(tmp_path / "out" / row["images"][0]).size == (
         40,
         48,

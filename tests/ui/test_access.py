@@ -41,7 +41,7 @@ OTHERS = {
     "imports/1/names": {"names": []},
     "rating/1/consent": {},
     "rating/1/item": None,
-    "rating/1/items/1/marks": {"key": "12345678", "deed": "look"},
+    "rating/1/items/1/marks": {"key": "12345678", "action": "look"},
     "rating/1/items/1/flag": {"note": "x"},
 }
 COORDINATOR = (
@@ -57,7 +57,7 @@ COORDINATOR = (
 ADMINISTRATOR = (
     "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback  patients/1/erase "
     "patients/1 patients/1/split cases/1/patient models/learning system system/check system/pacs "
-    "system/links system/text"
+    "system/links system/text vocabulary outputs/files outputs/preview/files outputs/serve outputs/remove"
 )
 LEAST = (
     dict.fromkeys(OPEN.split())
@@ -105,7 +105,11 @@ def test_every_route_checks_the_role(served):
                 assert answer.status_code == 403, (path, role)
             else:
                 assert answer.status_code != 401 and answer.status_code < 500, (path, role)
-                is_anothers = role is Role.READER or path.startswith(("reviews/", "rating/"))
+                is_anothers = (
+                    role is Role.READER
+                    or path.startswith(("reviews/", "rating/"))
+                    or (role is Role.COORDINATOR and path.startswith("people/1"))
+                )  # the administrator's account
                 assert answer.status_code != 403 or (is_anothers and "This is for" not in answer.text), (
                     path,
                     role,

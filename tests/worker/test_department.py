@@ -99,7 +99,7 @@ def test_a_lease_lapses_with_its_process_or_its_time_and_its_late_work_is_droppe
     queue.claim(workspace, late)
     workspace.execute("UPDATE leases SET expires = 0")
     assert queue.claim(workspace, replace(late, lease="another"))
-    queue.save_checkpoint(workspace, late, desk.entry("differential").checkpoint)
+    queue.save_checkpoints(workspace, late, {late.step: desk.entry("differential").checkpoint})
     assert len(desk.answers) == 1
 
 

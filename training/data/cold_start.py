@@ -55,9 +55,11 @@ class Writer:
             )
             yield self._among(Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names)))
 
-    def multiple_choice(self) -> Example:
+    def multiple_choice(self) -> Iterator[Example]:
+        """There is none where the labels give too few options."""
         names = self._shuffled([*self.present[:2], *self._distractors(self.chance.choice((2, 3)))])
-        return self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
+        if len(names) > 1:
+            yield self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
 
     def locating(self, name: str) -> Example:
         """An absent finding is answered with the place that comes closest to it."""

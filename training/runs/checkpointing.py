@@ -26,7 +26,7 @@ from training.starter.varying import Draws
 
 # Written after everything else in a checkpoint, so it also marks the checkpoint as whole.
 _GATE = "gate.json"
-DETECTIONS = "sightings.json"  # as the runs of the first release name it
+DETECTIONS = "detections.json"
 
 
 def run_stage(

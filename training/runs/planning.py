@@ -13,7 +13,7 @@ from cxmind.cases.records import Split
 from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.plugins import find_plugin
-from cxmind.models.recordings import recorded_name
+from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import ModelVersion, check_new_name, resolve
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.referenced import referenced_cases

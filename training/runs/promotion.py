@@ -5,7 +5,7 @@ from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.errors import Conflict
 from cxmind.models.serving import ERASED, choose, serving
-from cxmind.models.store import batches_with_a_model, used_erased_patient
+from cxmind.models.store.versions import batches_with_a_model, used_erased_patient
 from cxmind.models.versions import resolve
 from cxmind.review.learning import serving_now
 from cxmind.words import plural

@@ -82,7 +82,7 @@ class Draws(Sequence[list[Conversation]]):
         findings = list(self._stage_data.vocabulary.findings)
         yield side_questions.corrected(writer, diagnosis, findings) if chance.random() < 0.25 else diagnosis
         yield from map(writer.locating, _located(writer))
-        others = [*writer.closed(), writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
+        others = [*writer.closed(), *writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
         yield chance.choice(others)
 
     def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:

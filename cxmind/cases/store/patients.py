@@ -51,7 +51,7 @@ def studies_of_patient(workspace: Workspace, patient_id: int) -> dict[int, str]:
 
 def log_in_study(workspace: Workspace, user: User, study_id: int, action: str) -> None:
     """An entry names a reader only by pseudonym, since the log is exported."""
-    workspace.insert("study_log", study_id=study_id, user_id=user.id, deed=action, created_at=now())
+    workspace.insert("study_log", study_id=study_id, user_id=user.id, action=action, created_at=now())
 
 
 def update_split(workspace: Workspace, patient_id: int, split: Split) -> None:

@@ -14,7 +14,7 @@ from cxmind.tables import BLANKS, Table, read_table
 
 # Each column's headings. Where a table has several of them, the first counts.
 _HEADINGS = {
-    "image": ("image", "path", "file", "file name", "image index", "dicom id", "image id", "patient id", "id", "case"),
+    "image": ("image", "path", "file", "file name", "image index", "dicom id", "image id", "patient id", "case", "id"),
     "finding": ("finding", "finding label", "class name", "category name", "class", "category", "label"),
     "x": ("x", "x1", "x min", "left", "bbox [x", "xtl"),
     "y": ("y", "y1", "y min", "top", "ytl"),

@@ -28,6 +28,10 @@ _CLOSING = re.compile(
     r"|this analysis))\b",
     re.IGNORECASE,
 )
+# A sentence that says what the answer would be, and not what it is.
+_CONDITIONAL = re.compile(
+    r"(?:^|(?<=[.!?:]\s))[^\w\n]*(?:if|otherwise|unless)\b[^\n]*?(?:[.!?](?=\s)|$)|^.*→.*$", re.I | re.M
+)
 YES_NO = {"yes": Verdict.PRESENT, "no": Verdict.ABSENT}
 
 
@@ -52,12 +56,13 @@ def options_in(prompt: str, question: Question) -> dict[str, str]:
 
 def chosen(answer: str, reply: str, options: dict[str, str]) -> list[str]:
     """The options, or "yes" or "no", that the reply names as its answer. It is empty unless the reply plainly does."""
-    text = plain(reply).strip()
+    text = _CONDITIONAL.sub("", re.sub("✅\ufe0f? ?", "", plain(reply))).strip()
     lines = [line for line in text.splitlines() if line.strip()]
     said = [text[match.end() :] for match in _SAYS_ANSWER.finditer(text)]
-    places = (plain(answer), *reversed(said), *lines[-1:], text)
+    spelt = [word for letter, word in options.items() if f"{letter} {word}".casefold() in text.casefold()]
     is_listing = sum(bool(_named(line, options)) for line in lines[-len(options) :]) == len(options) > 1
-    return next(filter(None, (_named(one, options) for one in places[: -2 if is_listing else None])), [])
+    places = (plain(answer), *reversed(said), *(() if is_listing else (*lines[-1:], text)))
+    return next(filter(None, (_named(one, options) for one in places)), spelt if len(spelt) == 1 else [])
 
 
 def is_closing(sentence: str, options: dict[str, str]) -> bool:
@@ -80,6 +85,8 @@ def _named(text: str, options: dict[str, str]) -> list[str]:
     worded = [
         name for name in sorted(names, key=len, reverse=True) if re.match(re.escape(name) + end, rest, re.IGNORECASE)
     ][:1]
+    if worded and re.match(r"\W* or ", rest[len(worded[0]) :]):
+        return []
     by_letter = (
         [options[f"{letter})"] for letter in re.findall(r"\b[A-H]\b", lettered[1]) if f"{letter})" in options]
         if lettered

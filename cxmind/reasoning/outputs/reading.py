@@ -33,6 +33,7 @@ from cxmind.reasoning.vocabulary import Vocabulary
 
 MAX_OUTPUT = 50_000  # characters
 _EXTRACTED = Authorship(answer=Author.EXTRACTED)
+_SHORT = 2  # sentences
 _AFFIRMS_FROM = 0.7  # the certainty of "suggests"
 _NORMAL = re.compile(
     r"\bno (?:acute |significant |obvious )?(?:\w+ )?(?:findings?|abnormalit\w+|disease|process|pathology)\b"
@@ -292,10 +293,13 @@ class _Steps:
         self.written[step] = final if final.answer else unanswered
 
     def _plainly(self, whole: str) -> Verdict | None:
-        """The verdict on the finding that was asked about, if every sentence that names it gives that one, unhedged."""
-        sentences = (one for group in passages(whole) for one in group)
+        """The verdict of a short reply, if every sentence that names the finding gives that one, unhedged.
+
+        A long reply names the finding for many reasons, so it has to state its answer.
+        """
+        sentences = [one for group in passages(whole) for one in group]
         said = {one.status for sentence in sentences if (one := stated(sentence, self.vocabulary).get(self.asked))}
-        return Verdict(said.pop()) if said in ({"present"}, {"absent"}) else None
+        return Verdict(said.pop()) if len(sentences) <= _SHORT and said in ({"present"}, {"absent"}) else None
 
     def _checkpoint(self, think: str, answer: str) -> Checkpoint:
         boxes = [self.boxes[int(number)] for number in MARK.findall(think + answer)]

@@ -18,7 +18,7 @@ export const lastImport = { token: "" };
 /**
  * @param {Desk} desk
  * @param {Picked[]} picked
- * @param {{overwrite?: boolean, keeps_columns?: boolean, only_keys?: boolean}} [options] Whether the table may replace
+ * @param {{overwrite?: boolean, keeps_columns?: boolean, keeps_id?: boolean, only_keys?: boolean}} [options] Whether the table may replace
  *   references and edited notes, whether its other columns are stored, and whether the files are only matched with cases.
  */
 export async function importFiles(desk, picked, options = {}) {
@@ -145,7 +145,7 @@ class Report {
 
   /**
    * @param {Desk} desk
-   * @param {(options: {overwrite?: boolean, keeps_columns?: boolean}) => unknown} repeat
+   * @param {(options: {overwrite?: boolean, keeps_columns?: boolean, keeps_id?: boolean}) => unknown} repeat
    */
   constructor(desk, repeat) {
     const again = (/** @type {Parameters<typeof repeat>[0]} */ options) => () => {
@@ -157,12 +157,17 @@ class Report {
       hidden: true,
       title: "They may identify someone",
     });
+    this.keepId = button("Keep the id column", again({ keeps_id: true }), {
+      hidden: true,
+      title: "It is stored, and goes into every export",
+    });
     const title = "From each source to its case. It holds names, IDs and accession numbers.";
     const key =
       desk.session.user.role !== "reader" && button("Key table", () => saveKey(this.#token).catch(complain), { title });
     const others = [
       this.replace,
       this.keep,
+      this.keepId,
       key,
       button("Save list", () => download("import.csv", asCsv(this.outcomes))),
     ];
@@ -204,6 +209,9 @@ class Report {
     this.replace.hidden = !this.outcomes.some(({ kept }) => kept.length);
     this.keep.hidden = !this.outcomes.some(({ warnings }) =>
       warnings.some((text) => text.startsWith("These columns are not")),
+    );
+    this.keepId.hidden = !this.outcomes.some(({ warnings }) =>
+      warnings.some((text) => /^These columns are .*[:,] id[,.]/i.test(text)),
     );
     const isCut = this.#attention.childElementCount + this.#plain.childElementCount < this.outcomes.length;
     [this.#bar.max, this.#bar.value] = [1, problem ? 0 : 1];

@@ -258,7 +258,7 @@ export class CasesPage {
               .map((pair) => pair.join(": "))
               .join(", "),
           },
-          ` ${line.label} `,
+          ` ${line.own_id} ${line.label} `,
         ),
         ...line.tags.map((tag) => h("span", { class: "tag own" }, tag)),
       ],

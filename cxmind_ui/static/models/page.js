@@ -5,6 +5,8 @@ import { button, check, field, h, link, plural, redraw, select } from "../dom.js
 import { following } from "../following.js";
 import { complain, dialog, toast } from "../popups.js";
 import { stageCurve } from "./curves.js";
+import { editFindings } from "./findings.js";
+import { acceptOutputs, recordedPart } from "./outputs.js";
 import { learningPart, payoffPart } from "./payoff.js";
 import { shortName, trialTables } from "./trial.js";
 
@@ -15,6 +17,7 @@ const REFRESH_MILLISECONDS = 1500;
 export class ModelsPage {
   #desk;
   #served = h("section");
+  #recorded = h("article", { class: "version recorded" });
   #backlog = h("section");
   #learning = h("section");
   #payoff = h("article", { class: "version payoff" });
@@ -42,8 +45,20 @@ export class ModelsPage {
       this.#backlog,
       this.#training,
       this.#disputes,
+      h(
+        "section",
+        {},
+        h("h2", {}, "Findings"),
+        button("Choose or edit the list", () => editFindings().catch(complain)),
+      ),
     );
-    this.element = h("main", { class: "models" }, side, h("div", { class: "versions" }, this.#payoff, this.#versions));
+    this.element = h(
+      "main",
+      { class: "models" },
+      side,
+      h("div", { class: "versions" }, this.#recorded, this.#payoff, this.#versions),
+    );
+    acceptOutputs(this.element, this.refresh);
   }
 
   /** Only the served model's notes come from the stream. The rest follows the training job. */
@@ -60,6 +75,9 @@ export class ModelsPage {
     const isBusy = models.runs.some((run) => run.state === "running");
     this.#models = models;
     this.draw();
+    redraw(this.#recorded, [models.recorded, models.serving], () =>
+      recordedPart(models, (path, model) => this.#do(path, { model }), this.refresh),
+    );
     redraw(this.#backlog, models.backlog, () => backlogPart(models.backlog));
     redraw(this.#learning, models.learning, () =>
       learningPart(models.learning, (is_on) => this.#do("models/learning", { is_on })),
@@ -74,7 +92,7 @@ export class ModelsPage {
     redraw(
       this.#versions,
       models.runs.map(({ name }) => name),
-      () => (cards.length ? cards : h("p", { class: "placeholder" }, none)),
+      () => (cards.length ? cards : h("p", { class: "dim" }, none)),
     );
     if (isBusy) this.#timer = setTimeout(() => this.element.hidden || this.refresh(), REFRESH_MILLISECONDS);
   }
@@ -90,14 +108,26 @@ export class ModelsPage {
   }
 
   /** @param {Models} models */
-  #servedPart({ serving, previous }) {
+  #servedPart({ serving, previous, previous_is_objected_to }) {
+    const rollBack = () =>
+      previous_is_objected_to
+        ? dialog(
+            `Roll back to ${previous} anyway?`,
+            [h("p", {}, "It was trained on a patient who has since been erased. The override is recorded.")],
+            {
+              label: "Roll back anyway",
+              submit: () => this.#do("models/rollback?override=true"),
+              danger: true,
+            },
+          )
+        : this.#do("models/rollback");
     return [
       h("h2", {}, "Served model"),
       h("p", { title: serving }, h("b", {}, shortName(serving))),
       ...(this.#desk.model?.notes ?? []).map((note) => h("p", { class: "dim" }, note)),
       this.#desk.model?.is_remote &&
         h("p", { class: "dim" }, `Readings come from ${this.#desk.model.name}, on ${this.#desk.model.runs_on}.`),
-      previous && button(`Roll back to ${shortName(previous)}`, () => this.#do("models/rollback")),
+      previous && button(`Roll back to ${shortName(previous)}`, rollBack),
     ];
   }
 
@@ -139,7 +169,11 @@ export class ModelsPage {
     };
     this.#cards.set(run.name, parts);
     redraw(parts.card, run.name, () => [parts.head, parts.body]);
-    const [isServed, isRunning, path] = [run.name === serving, run.state === "running", `runs/${run.name}`];
+    const [isServed, isRunning, path] = [
+      run.name === serving.split("+signed-")[0],
+      run.state === "running",
+      `runs/${run.name}`,
+    ];
     const status = isServed ? "served" : run.state === "done" ? "candidate" : run.state;
     redraw(parts.head, [status, run.is_trained, run.objections, isBusy], () => [
       h("h2", {}, run.name),

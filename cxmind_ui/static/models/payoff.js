@@ -71,13 +71,16 @@ export function payoffPart({ trend, corrected }) {
  * @param {Learning} learning
  * @param {(isOn: boolean) => unknown} turn
  */
-export function learningPart({ is_on, name, cases, scored, score, parents_score, is_serving, unheeded }, turn) {
+export function learningPart(
+  { is_on, name, cases, scored, score, parents_score, is_serving, unheeded, cases_to_go },
+  turn,
+) {
   const scores = `F1 ${score.toFixed(2)} against its parent's ${parents_score.toFixed(2)}, on ${plural(scored, "case")} that it had not seen.`;
-  const state = !name
-    ? "It waits for a signed diagnosis of a training patient."
+  const state = cases_to_go
+    ? `It can serve after ${plural(cases_to_go, "more signed case")} of training patients, if it is no worse.`
     : is_serving
       ? `Serving ${name}, from ${plural(cases, "case")}. ${scores}`
-      : `Not served until it is no worse on ten cases or more. ${scores}`;
+      : `Not served until it is no worse. ${scores}`;
   return [
     h("h2", {}, "Learning at signing"),
     h(

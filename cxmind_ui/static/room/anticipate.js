@@ -64,7 +64,11 @@ function after(review, act) {
   const changed = cards[branch]?.verdict !== review.cards[branch]?.verdict ? cards[branch].related : [];
   const bearsOn = (/** @type {Card} */ card) => changed.includes(card.finding?.name ?? "");
   const isReplaced = (/** @type {Card} */ card, /** @type {number} */ index) =>
-    branch >= 0 && index > branch && !card.decision && (card.kind !== "finding" || bearsOn(card));
+    !review.is_recorded &&
+    branch >= 0 &&
+    index > branch &&
+    !card.decision &&
+    (card.kind !== "finding" || bearsOn(card));
   return {
     ...review,
     undoable: [...review.undoable, undoable],

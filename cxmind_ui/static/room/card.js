@@ -60,7 +60,7 @@ export function earlier(label, first) {
 function probability(value, { is_calibrated, operating_point }) {
   const basis = is_calibrated ? "calibrated on validation patients" : "uncalibrated";
   const point = operating_point === 0.5 ? "" : ` It calls this finding present from ${operating_point.toFixed(2)}.`;
-  const title = `The model's probability of yes, asked directly before any reasoning. It is ${basis}.${point}`;
+  const title = `The model's probability of yes, which no reasoning has swayed. It is ${basis}.${point}`;
   const figure = value < 0.005 ? "<0.01" : value >= 0.995 ? ">0.99" : value.toFixed(2);
   return h(
     "span",
@@ -73,7 +73,13 @@ function probability(value, { is_calibrated, operating_point }) {
 /** @param {Authorship | null} authors */
 function authorship(authors) {
   if (!authors) return "Who wrote this checkpoint was not recorded.";
-  const by = { model: "the model", rule: "a rule", reader: "the reader" };
+  const by = {
+    model: "the model",
+    rule: "a rule",
+    reader: "the reader",
+    detector: "the detector",
+    extracted: "a rule, from the model's words",
+  };
   const except = authors.by_rule.map((sentence) => `“${sentence}”`).join(" and ");
   return `Reasoning by ${by[authors.reasoning]}${except && `, but ${except} by a rule`}. Boxes by ${by[authors.boxes]}. Answer by ${by[authors.answer]}.`;
 }
@@ -114,6 +120,7 @@ function tags(card) {
     [card.against_first_read && "you called this present in your first read", "warning"],
     [card.models_boxes.length && "the model's box, dashed, is elsewhere", "warning"],
     [card.is_unlisted && "not in the list of findings", ""],
+    [card.has_verdict && card.authors?.answer === "extracted" && "verdict extracted by rule", ""],
     [card.flaw, "warning"],
     [card.contradicted && "this reasoning argued for another answer", ""],
     [card.conflict.length && `contradicts what you said of ${card.conflict.join(" and ").toLowerCase()}`, "warning"],

@@ -84,7 +84,7 @@ export class FirstRead {
     const isTyped = (/** @type {string} */ word) => word.toLowerCase() === typed.trim().toLowerCase();
     const listed = Object.entries(this.#room.desk.session.vocabulary.findings);
     const name =
-      listed.find(([name, synonyms]) => [name, ...synonyms].some(isTyped))?.[0] ??
+      listed.find(([name, { synonyms }]) => [name, ...synonyms].some(isTyped))?.[0] ??
       [...this.findings.keys()].find(isTyped) ??
       typed.trim();
     const boxes = this.findings.get(name) ?? [];

@@ -132,7 +132,7 @@ export class TracePanel {
       [status === "skipped" && `Skipped: ${review.skip_reason}`, "caution"],
       [review.first_read !== null && `Your first read: ${review.first_read || "no finding"}`, "own"],
     ];
-    if (model?.state === "ready" && open && review.activity !== "hidden") {
+    if (model?.state === "ready" && open && !review.is_recorded && review.activity !== "hidden") {
       const { scope } = model;
       const views = open.images.map(({ facts }) => facts.view).filter((view) => view && !scope.views.includes(view));
       const untrained = [...new Set(scope.views.length ? views : [])].map((view) => `${view} views`);
@@ -155,12 +155,13 @@ export class TracePanel {
         ],
       );
     }
-    const isServed = model?.state === "ready" && review.model.split("+signed-")[0] === model.name;
-    notes.push([review.model && review.cards[0]?.id && !isServed && `This reading is by ${review.model}.`, "dim"]);
-    notes.push([
-      isServed && review.model !== model.name && `By ${review.model}, which has learnt from signed reviews.`,
-      "dim",
-    ]);
+    const isServed = model?.state === "ready" && review.model === model.name;
+    const source = review.is_recorded
+      ? `Recorded output of ${review.model || "a model"}. A correction keeps the other steps.`
+      : review.model.includes("+signed-")
+        ? `By ${review.model}, which has learnt from signed reviews.`
+        : review.model && review.cards[0]?.id && !isServed && `This reading is by ${review.model}.`;
+    notes.push([review.activity !== "hidden" && source, "dim"]);
     return notes.flatMap(([text, kind]) => (text ? [[String(text), kind]] : []));
   }
 

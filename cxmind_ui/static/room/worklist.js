@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { chooseFiles } from "../cases/picking.js";
-import { button, day, h, link, plural, redraw } from "../dom.js";
+import { button, day, field, h, link, plural, redraw, select } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
 import { caseLink } from "../place.js";
 import { complain, dialog } from "../popups.js";
@@ -51,7 +51,7 @@ export class WorklistPanel {
         {},
         button(`${worklist.focus || "Worklist"} ▾`, () => this.#choose().catch(complain), {
           class: "quiet",
-          title: "Choose a batch",
+          title: "Choose a batch or a model",
         }),
       ),
       h("span", {}, `${worklist.finished}/${worklist.total}`),
@@ -82,8 +82,13 @@ export class WorklistPanel {
 
   async #choose() {
     const { desk } = this.#room;
-    /** @type {Batch[]} */
-    const batches = await get("batches");
+    /** @type {[Batch[], Session]} */
+    const [batches, { recorded_models, preferences }] = await Promise.all([get("batches"), get("session")]);
+    const onchange = () => this.#room.mayLeave() && desk.chooseModel(model.value).then(() => element.close(), complain);
+    const model = select([["", "The batch's model, or else the served one"], ...recorded_models], preferences.model, {
+      onchange,
+    });
+    const whose = recorded_models.length > 0 && field("Whose readings", model);
     const choice = (/** @type {string} */ label, /** @type {Record<string, unknown>} */ filters) =>
       button(label, () => this.#room.mayLeave() && desk.focus(filters).then(() => element.close(), complain));
     const own = batches.flatMap(({ id, name, rules, shares, closed_at }) => {
@@ -94,7 +99,11 @@ export class WorklistPanel {
         : [];
     });
     const hint = h("p", { class: "dim" }, "For any other set of cases, filter the Cases page and choose “Read these”.");
-    const element = dialog("Your worklist", [h("div", { class: "stack" }, choice("All my cases", {}), own), hint]);
+    const element = dialog("Your worklist", [
+      h("div", { class: "stack" }, choice("All my cases", {}), own),
+      whose,
+      hint,
+    ]);
   }
 
   /** @param {CaseView} open */

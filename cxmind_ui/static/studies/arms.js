@@ -90,6 +90,7 @@ function editArm(page, arm, edit) {
       source: source.value,
       model: source.value === "model" ? model.value : "",
       key: arm?.key ?? newKey(),
+      weights: "",
     };
     return edit(({ arms }) => ({
       arms: arm ? arms.map((old) => (old.key === arm.key ? made : old)) : [...arms, made],

@@ -17,18 +17,23 @@ export async function activePeople() {
  * @param {Record<string, unknown>} filters What is assigned if none is.
  */
 export async function assignCases(cases, filters) {
-  /** @type {[number, Person[], Batch[]]} */
-  const [count, people, batches] = await Promise.all([
+  /** @type {[number, Person[], Batch[], Session]} */
+  const [count, people, batches, { recorded_models }] = await Promise.all([
     post("handouts/count", { cases, filters }),
     activePeople(),
     get("batches"),
+    get("session"),
   ]);
   if (!count) return toast("No case matches, so there is nothing to assign.");
   const open = batches
     .filter((batch) => !batch.closed_at)
     .map(({ id, name }) => /** @type {[string, string]} */ ([String(id), name]));
   const target = select([["", "A new batch"], ...open], "", { onchange: () => (fresh.hidden = Boolean(target.value)) });
-  const [list, name, rules] = [readerList(people, []), h("input", { maxlength: 80, autofocus: true }), rulesForm(null)];
+  const [list, name, rules] = [
+    readerList(people, []),
+    h("input", { maxlength: 80, autofocus: true }),
+    rulesForm(null, recorded_models),
+  ];
   const fresh = h("div", { class: "stack" }, field("Name", name), ...rules.fields);
   const submit = async () => {
     if (!(target.value || name.value.trim())) throw new Error("Give the batch a name.");
@@ -45,7 +50,7 @@ export async function assignCases(cases, filters) {
 
 /** @param {Batch} batch */
 export function editRules(batch) {
-  const rules = rulesForm(batch.rules);
+  const rules = rulesForm(batch.rules, batch.rules.model ? [batch.rules.model] : []);
   dialog(batch.name, rules.fields, {
     label: "Save",
     submit: () => post(`batches/${batch.id}/rules`, rules.value()),
@@ -67,8 +72,12 @@ export async function askWhereTo(title, reader, move) {
   dialog(title, [field("Give to", to)], { label: "Move", submit: () => move(Number(to.value) || null) });
 }
 
-/** @param {Rules | null} old Of a batch that exists, whose blinding and reads per case are fixed. */
-function rulesForm(old) {
+/**
+ * @param {Rules | null} old Of a batch that exists, whose blinding, model and reads per case are fixed.
+ * @param {string[]} recorded
+ */
+function rulesForm(old, recorded) {
+  const model = select([["", "The served model"], ...recorded], old?.model ?? "", { disabled: old !== null });
   const reads = h("input", {
     type: "number",
     min: 1,
@@ -86,6 +95,7 @@ function rulesForm(old) {
   return {
     fields: [
       h("div", { class: "fields" }, field("Reads a case", reads), field("Due", due)),
+      recorded.length > 0 && field("Model. With a recorded one, only the cases that it has read are taken", model),
       field("Instructions", instructions),
       field("Findings that every reader must answer", findings),
       check("Read first: readers commit their own findings before they see the model's", first),
@@ -98,6 +108,7 @@ function rulesForm(old) {
       findings: findings.value.split(/[,;]/),
       read_first: first.checked,
       is_blind: blind.checked,
+      model: model.value,
     }),
   };
 }

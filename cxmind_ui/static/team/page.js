@@ -117,6 +117,7 @@ function batchCard(batch) {
   const isLate = !closed_at && left > 0 && rules.due !== null && rules.due < new Date().toISOString().slice(0, 10);
   const tags = [
     closed_at && "closed",
+    rules.model,
     rules.is_blind && "blind",
     rules.read_first && "read first",
     rules.due && `due ${day(rules.due)}`,
