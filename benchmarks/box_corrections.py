@@ -29,7 +29,7 @@ from training.data.examples import OWN, Example, Origin, Target, Weights
 from training.data.samples import labelled
 from training.recipes import Use, find_recipe
 from training.stages.trainable import trainable
-from training.starter.reading_out import cached_patches, fit_heads
+from training.starter.readout_stage import cached_patches, fit_heads
 
 _PARENTS_EPOCHS = 3
 
@@ -63,7 +63,7 @@ def main(cxr: Path, out: Path) -> None:
 
     def overlaps(readout: Readout) -> list[float]:
         seen = ((readout.detect(patches[at].float()), boxes_of(films[at])) for at in tests)
-        return [matched_iou(sight.boxes[name], boxes) for sight, truth in seen for name, boxes in truth.items()]
+        return [matched_iou(found.boxes[name], boxes) for found, truth in seen for name, boxes in truth.items()]
 
     torch.manual_seed(0)
     parent = Readout(patches.shape[3], 24, sorted((*NIH_FINDINGS, *LUNGS)))

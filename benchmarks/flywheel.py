@@ -25,13 +25,13 @@ from cxmind.cases.filing import file_image
 from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
 from cxmind.imaging.reading import read_radiograph
-from cxmind.models.adapting import Lesson, adapt
+from cxmind.models.adapting import ScoredCase, adapt
 from cxmind.models.calibration import Calibration, logit
 from cxmind.models.opening import open_reasoner, open_version
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import STARTER, STARTERS, ModelVersion, Scope, resolve
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.review.heedless import heedless
+from cxmind.review.always_accepting import always_accepting
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
@@ -138,16 +138,16 @@ class Flywheel:
         called = {film: frozenset(start.flagged(raw[film])) for film in reads}
         for film, own in reads.items() if is_careless else ():
             own[self.replaced_reader(seed)] = called[film]
-        unheeded = heedless(
+        unheeded = always_accepting(
             {reader: read != called[film] for reader, read in own.items()} for film, own in reads.items()
         )
         heeded = {film: [own[reader] for reader in own.keys() - unheeded] for film, own in reads.items()}
-        lessons = [
-            Lesson(raw[film], {name: fmean(name in read for read in own) for name in NIH_FINDINGS})
+        scored_cases = [
+            ScoredCase(raw[film], {name: fmean(name in read for read in own) for name in NIH_FINDINGS})
             for film, own in heeded.items()
         ]
         began = time.process_time()
-        learnt = adapt(start, lessons)
+        learnt = adapt(start, scored_cases)
         return Run(learnt.calibration if learnt.may_serve else start, raw, time.process_time() - began)
 
     def arms(self) -> Iterator[tuple[str, str, list[Run]]]:

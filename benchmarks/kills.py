@@ -63,7 +63,7 @@ def until_killed(action: Callable[[], None]) -> None:
 
 def main(kills: int = 30) -> None:
     with TemporaryDirectory() as scratch:
-        workspace, chance, damaged = Workspace(Path(scratch) / "workspace"), random.Random(0), 0
+        workspace, rng, damaged = Workspace(Path(scratch) / "workspace"), random.Random(0), 0
         app = App(workspace.folder)
         readers = gather(workspace, app, 4)
         boss = Administrator(workspace, signed_in(workspace, app, local_user(workspace)))
@@ -75,7 +75,7 @@ def main(kills: int = 30) -> None:
                     for reader in readers:
                         reader.open()
                     working = pool.map(until_killed, actions)
-                    time.sleep(chance.uniform(0.2, 1.5))
+                    time.sleep(rng.uniform(0.2, 1.5))
                 list(working)
             workspace = Workspace(workspace.folder)
             damaged += workspace.column("PRAGMA integrity_check") != ["ok"] or bool(

@@ -44,8 +44,8 @@ def begin(reader: Reader) -> None:
 
 
 def work(reader: Reader, seconds: float, pace: float) -> None:
-    chance, end = random.Random(reader.user.id), time.monotonic() + seconds
-    while time.monotonic() + (wait := chance.expovariate(1 / pace)) < end:
+    rng, end = random.Random(reader.user.id), time.monotonic() + seconds
+    while time.monotonic() + (wait := rng.expovariate(1 / pace)) < end:
         time.sleep(wait)
         reader.save()
 

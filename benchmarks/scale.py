@@ -21,8 +21,8 @@ from benchmarks.crowd import signed_in
 from benchmarks.large import large_workspace
 from cxmind.accounts import people
 from cxmind.accounts.store import local_user
-from cxmind.cases.checkup import check
 from cxmind.cases.hanging import pictures_of
+from cxmind.cases.integrity import check
 from cxmind.models.profiles import load_profiles
 from cxmind.workspace.backup import back_up
 from cxmind.workspace.checking import untracked

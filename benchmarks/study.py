@@ -15,13 +15,13 @@ from tests.support.studies import Trial, design
 
 
 def results_seconds(folder: Path, cases: int) -> float:
-    workspace, chance = Workspace(folder), random.Random(0)
+    workspace, rng = Workspace(folder), random.Random(0)
     user, readers = local_user(workspace), {f"Reader {n}": (f"Centre {n % 4}", n) for n in range(20)}
     with workspace.writing():
         trial = Trial(workspace, user, design("aided"), cases, readers=readers).launch()
         for listed in (one for reader in readers_of(workspace, trial.id) for one in items_of(workspace, reader)):
             for slot in range(4):
-                score = chance.randint(1, 4) + (listed.item.case_id % 2 == 0)
+                score = rng.randint(1, 4) + (listed.item.case_id % 2 == 0)
                 insert_mark(
                     workspace,
                     user,

@@ -45,6 +45,6 @@ def _resampled(patients: Sequence[str], statistic: Callable[[NDArray[np.intp]], 
 
 
 def _draws(groups: list[list[int]], count: int) -> Iterator[NDArray[np.intp]]:
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for _ in range(count):
-        yield np.array([row for group in chance.integers(len(groups), size=len(groups)) for row in groups[group]])
+        yield np.array([row for group in rng.integers(len(groups), size=len(groups)) for row in groups[group]])

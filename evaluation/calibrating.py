@@ -17,8 +17,8 @@ Vector = NDArray[np.float64]
 
 # A rare finding's best F1 is so low that its point would flag it on most films.
 LEAST_OPERATING_POINT = 0.15
-_PULL = 2.0  # of each finding's bias towards the shared one, which matters where it has few cases
-_PULL_A_CASE = 0.05  # half of p(1 - p) at a usual prevalence, which is what one case tells of a bias
+_L2 = 2.0  # of each finding's bias towards the shared one, which matters where it has few cases
+_L2_A_CASE = 0.05  # half of p(1 - p) at a usual prevalence, which is what one case tells of a bias
 
 
 def fit_curves(
@@ -36,12 +36,12 @@ def fit_curves(
         return {}
     which = np.array([names.index(name) for name, _, _ in rows])
     scores, truths = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2))
-    pull = _PULL + _PULL_A_CASE * trained_on
+    penalty = _L2 + _L2_A_CASE * trained_on
 
     def cost(values: Vector) -> float:
         slope, shared, own = values[0], values[1], values[2:]
         logits = slope * scores + shared + own[which]
-        prior = pull * own @ own + (slope - 1) ** 2 + shared**2 / 10
+        prior = penalty * own @ own + (slope - 1) ** 2 + shared**2 / 10
         return float((np.logaddexp(0, logits) - truths * logits).sum() + prior)
 
     bounds = [(0.05, None)] + [(None, None)] * (len(names) + 1)  # a curve never reverses the order

@@ -39,7 +39,7 @@ def require_films(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def require_pixels(workspace: Workspace, user: User, content: str) -> None:
-    """To change them, which changes every image that has them."""
+    """Refuses a change to a film's pixels unless the user may open every case that shares those pixels."""
     if not all(_may_open(workspace, user, case_id) for case_id in store.cases_with_pixels(workspace, content)):
         raise Forbidden("This film belongs to a case that you cannot open. Ask a coordinator to black it out.")
     if store.studies_showing(workspace, content):

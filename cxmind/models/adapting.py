@@ -25,7 +25,7 @@ _TRIALS = 6
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ScoredCase:
     """One case: the model's raw probabilities, and the share of its readers who call each finding present."""
 
     raw: Mapping[str, float]
@@ -61,22 +61,24 @@ def _first_tried(cases: int) -> int:
     return cases // 4 + 1
 
 
-def adapt(parent: Calibration | None, lessons: Sequence[Lesson], vocabulary: Vocabulary | None = None) -> Adaptation:
-    """`lessons` are in the order of signing. The same lessons always give the same result."""
+def adapt(
+    parent: Calibration | None, scored_cases: Sequence[ScoredCase], vocabulary: Vocabulary | None = None
+) -> Adaptation:
+    """`scored_cases` are in the order of signing. The same cases always give the same result."""
     parent = parent or Calibration({}, 0, steers=False)
-    names = sorted(lessons[0].raw)
+    names = sorted(scored_cases[0].raw)
     vocabulary = vocabulary or load_vocabulary()
     listed = list(map(vocabulary.canonical, names))  # the readers' names for the model's
     curves = [parent.curves.get(name, Curve()) for name in names]
-    raw = np.array([[logit(lesson.raw.get(name, 0.5)) for name in names] for lesson in lessons])
-    support = np.array([[lesson.support.get(name, np.nan) for name in listed] for lesson in lessons])
+    raw = np.array([[logit(scored_case.raw.get(name, 0.5)) for name in names] for scored_case in scored_cases])
+    support = np.array([[scored_case.support.get(name, np.nan) for name in listed] for scored_case in scored_cases])
     start = np.array([[curve.others.get(other, 0) for other in names] for curve in curves]) + np.diag(
         [c.slope for c in curves]
     )
     logits = raw @ start.T + [curve.bias for curve in curves]
 
-    first = _first_tried(len(lessons))
-    cuts = np.unique(np.linspace(first, len(lessons), _TRIALS + 1).astype(int))
+    first = _first_tried(len(scored_cases))
+    cuts = np.unique(np.linspace(first, len(scored_cases), _TRIALS + 1).astype(int))
     ahead = [_moved(logits[end:later], *_fit(logits[:end], support[:end])) for end, later in pairwise(cuts)]
     ours = np.vstack([logits[:0], *ahead]) >= logit(READERS_POINT)
     theirs = logits[first:] >= [logit(curve.operating_point) for curve in curves]
@@ -93,7 +95,9 @@ def adapt(parent: Calibration | None, lessons: Sequence[Lesson], vocabulary: Voc
             Curve(others.pop(name), round(biases[row], 5), READERS_POINT, others, carries[name]) if is_taught else curve
         )
     calibration = replace(parent, curves=parent.curves | fitted, patients=0, steers=True)
-    return Adaptation(calibration, len(lessons), len(ours), _f1(ours, support[first:]), _f1(theirs, support[first:]))
+    return Adaptation(
+        calibration, len(scored_cases), len(ours), _f1(ours, support[first:]), _f1(theirs, support[first:])
+    )
 
 
 def fit_carries(

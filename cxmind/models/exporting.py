@@ -9,7 +9,7 @@ import gguf
 from safetensors.torch import load_file
 
 from cxmind.errors import Conflict, InvalidInput
-from cxmind.models.engines.offer import Software
+from cxmind.models.engines.catalogue import Software
 from cxmind.models.loading.base import VISION_MODULES, load_base, with_adapter
 from cxmind.models.loading.files import Progress, find_model
 from cxmind.models.options import ModelOptions, Precision

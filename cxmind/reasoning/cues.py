@@ -55,8 +55,17 @@ IN_GENERAL = re.compile(
     r"|let['’]s|let us|whether"
     r"|(?:we|i|you)(?: (?:need|will|should|would|must|can|begin|start)|['’]ll)|typical(?:ly)? (?:\w+s|is|are"
     r"|\w+ed)\b(?<!findings)|typically|usually|often|commonly|generally"
-    r"|can (?:\w+ )?(?:appear|present|cause|indicate|suggest|show|occur|manifest|lead|be)|would|is (?:defined"
+    r"|can (?!be (?:seen|noted|observed|identified))\w+|should be (?:examined|checked|assessed|evaluated)|would"
+    r"|is (?:defined"
     r"|characteri[sz]ed) (?:as|by))\b"
-    r"|(?:^|:)\W*(?:\w+, )?(?:check|assess|evaluate|examine|inspect|identify|observe|consider|ensure|review"
+    r"|(?:^|[:,])\W*(?:\w+ly )?(?:check|assess|evaluate|examine|inspect|identify|observe|consider|ensure|review"
     r"|compare|search)\b"
 )
+# In a passage that also speaks in general, these show that a sentence is about the film at hand.
+ON_THIS_FILM = re.compile(
+    r"\b(?:(?:this|given|provided) (?:chest )?(?:x-ray|image|film|radiograph|case)|there (?:is|are|appears?)|no"
+    r"|(?:is|are) (?:not )?(?:seen|noted|noticeable|observed|present|visible)|the (?:left|right|heart|lungs?)"
+    r"|reveals)\b"
+)
+# What follows is only one explanation among others.
+SPECULATION = re.compile(r"\b(?:could|may|might|possibly|such as)\b")

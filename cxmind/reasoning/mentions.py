@@ -5,7 +5,7 @@ A cue reaches over its clause. CheXbert and RadGraph do this better, but their w
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -63,8 +63,17 @@ def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
 
 def stated(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
     """Like `find_mentions`, for a model's reasoning, which also plans its search and says what findings look like."""
-    sentences = (one for one in cues.SENTENCE_END.split(text) if not cues.IN_GENERAL.search(one.lower()))
-    return find_mentions(". ".join(sentences), vocabulary)
+    return find_mentions(". ".join(observing(cues.SENTENCE_END.split(text))), vocabulary)
+
+
+def observing(passage: Sequence[str]) -> list[str]:
+    """The sentences of a passage that say what is on this film.
+
+    >>> observing(["Look for a mass.", "A mass is round.", "There is no mass."])
+    ['There is no mass.']
+    """
+    own = [one for one in passage if not cues.IN_GENERAL.search(one.lower())]
+    return own if len(own) == len(passage) else [one for one in own if cues.ON_THIS_FILM.search(one.lower())]
 
 
 def affirmed(text: str, vocabulary: Vocabulary) -> frozenset[str]:

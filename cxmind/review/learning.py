@@ -14,9 +14,9 @@ from cxmind.models.serving import served_calibration, served_name, serving
 from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import resolve
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.review.heedless import heedless_readers
+from cxmind.review.always_accepting import always_accepting_readers
 from cxmind.review.progress import catch_up
-from cxmind.review.store import lessons as store
+from cxmind.review.store import scored_cases as store
 from cxmind.serial import to_json
 from cxmind.workspace.workspace import Workspace
 
@@ -66,14 +66,14 @@ def learn(workspace: Workspace) -> bool:
     catch_up(workspace)
     if _state(workspace) == workspace.setting("learnt_state"):
         return False
-    if (readers := heedless_readers(workspace)) != store.unheeded(workspace):
+    if (readers := always_accepting_readers(workspace)) != store.unheeded(workspace):
         with workspace.writing(durable=False):
             store.set_unheeded(workspace, readers)
         catch_up(workspace)
     with workspace.snapshot():
         state, parent, start = _state(workspace), served_name(workspace), served_calibration(workspace)
-        lessons = list(filter(None, store.latest_lessons(workspace, parent, MOST_CASES).values()))
-    adaptation = adapt(start, lessons, load_vocabulary(workspace.folder)) if lessons else None
+        scored_cases = list(filter(None, store.latest_scored_cases(workspace, parent, MOST_CASES).values()))
+    adaptation = adapt(start, scored_cases, load_vocabulary(workspace.folder)) if scored_cases else None
     with workspace.writing(durable=False):
         if state == _state(workspace):  # or else a patient may have been erased meanwhile
             name = _name(parent, adaptation) if adaptation else ""

@@ -24,8 +24,8 @@ from cxmind.review.merging import Merged, merged_by_question
 from cxmind.review.signatures import Signature, signature_of
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import summaries
-from cxmind.review.store.lessons import set_lesson, unheeded
 from cxmind.review.store.reviews import as_signed, batch_models, cases_reviewed_by, reviews_of_case, set_batch_status
+from cxmind.review.store.scored_cases import set_soft_labels, unheeded
 from cxmind.workspace.workspace import Workspace
 
 
@@ -86,7 +86,7 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
     summaries.set_tied(workspace, case_id, is_tied=any(one.unsettled for one in merged))
     diagnosis = next((one for one in merged if one.question == Question() and case.split is Split.TRAIN), None)
     support = diagnosis.without(unheeded(workspace)).support(load_vocabulary(workspace.folder)) if diagnosis else {}
-    set_lesson(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
+    set_soft_labels(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
 
     signers = {review.user_id for signature, review in signed if signature.is_standing}
     set_signed_facts(workspace, case_id, signers, set(_facts(case, signed, merged)))

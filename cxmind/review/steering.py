@@ -60,7 +60,7 @@ def _add(review: Review, act: Act, decision: Decision, vocabulary: Vocabulary) -
     step = Step(StepKind.FINDING, finding.name)
     old = review.entries.get(step)
     edit = replace(act.edit, finding=finding, verdict=act.edit.verdict or Verdict.PRESENT)
-    if old is None or not (old.checkpoint.verdict is edit.verdict is Verdict.PRESENT):
+    if old is None or {old.checkpoint.verdict, edit.verdict} != {Verdict.PRESENT}:
         new = corrected(
             old or blank(step), replace(edit, think=edit.think or None, boxes=edit.boxes or None), vocabulary
         )

@@ -36,9 +36,9 @@ def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) 
     """Each reader's cases. A case's readers come from as many centres as possible, and the centres' loads are even."""
     if design.readers_per_case is None:
         return {reader: list(cases) for reader in centres}
-    chance, shares, loads = random.Random(design.seed), {reader: list[int]() for reader in centres}, Counter[str]()
-    for case in chance.sample(cases, len(cases)):
-        free, present = chance.sample(list(centres), len(centres)), Counter[str]()
+    rng, shares, loads = random.Random(design.seed), {reader: list[int]() for reader in centres}, Counter[str]()
+    for case in rng.sample(cases, len(cases)):
+        free, present = rng.sample(list(centres), len(centres)), Counter[str]()
         for _ in range(min(design.readers_per_case, len(free))):
             reader = min(free, key=lambda one: (present[centres[one]], loads[centres[one]], len(shares[one])))
             free.remove(reader)
@@ -54,27 +54,27 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
     It goes in rounds, each with every case once, so that a case's outputs lie far apart. Across cases, and across
     readers, each arm comes first, and stands on the left, equally often.
     """
-    chance = random.Random(f"{design.seed} {reader}")
+    rng = random.Random(f"{design.seed} {reader}")
     order = random.Random(design.seed).sample(cases, len(cases))  # the same for readers with the same cases
     by_case = [_of_case(design, case, reader + place) for place, case in enumerate(order)]
     trials = [
         replace(_of_case(design, case, reader + at)[0], purpose=Purpose.PRACTICE) for at, case in enumerate(practice)
     ]
     if design.is_crossover:
-        return [*trials, *_crossed_over([own[0] for own in by_case], reader, chance)]
+        return [*trials, *_crossed_over([own[0] for own in by_case], reader, rng)]
     items: list[Item] = []
     for own in zip(*by_case, strict=True):
-        shuffled = chance.sample(own, len(own))
+        shuffled = rng.sample(own, len(own))
         items += shuffled[::-1] if items and items[-1].case_id == shuffled[0].case_id else shuffled
     early = items[: max(len(items) - _LEAST_GAP, len(items) // 2)]
     repeats = 0 if design.rubric.kind is Kind.AIDED else round(len(items) * design.repeats / 100)
-    for item in chance.sample(early, min(repeats, len(early))):
-        place = chance.randint(min(items.index(item) + 1 + _LEAST_GAP, len(items)), len(items))
+    for item in rng.sample(early, min(repeats, len(early))):
+        place = rng.randint(min(items.index(item) + 1 + _LEAST_GAP, len(items)), len(items))
         items.insert(place, replace(_swapped(item), purpose=Purpose.REPEAT))
     return [*trials, *items]
 
 
-def _crossed_over(items: list[Item], reader: int, chance: random.Random) -> Iterator[Item]:
+def _crossed_over(items: list[Item], reader: int, rng: random.Random) -> Iterator[Item]:
     """In each session half of the cases are read unaided, as one block, and half aided; then the halves change over.
 
     Which half is aided first alternates from reader to reader, and which block comes first from pair to pair.
@@ -83,7 +83,7 @@ def _crossed_over(items: list[Item], reader: int, chance: random.Random) -> Iter
     for session in (1, 2):
         for block in ((0, 1), (1, 0))[(reader // 2 + session) % 2]:
             own = halves[(block + reader + session) % 2]
-            yield from (replace(item, phase=phases[block], session=session) for item in chance.sample(own, len(own)))
+            yield from (replace(item, phase=phases[block], session=session) for item in rng.sample(own, len(own)))
 
 
 def _of_case(design: Design, case: int, turn: int) -> list[Item]:

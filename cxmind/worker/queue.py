@@ -22,8 +22,8 @@ from cxmind.review.first_read import carry_over
 from cxmind.review.learning import MOST_CASES, is_learning, is_writable
 from cxmind.review.opening import ensure_review, is_paused, refresh
 from cxmind.review.state import Reading, ReadingStatus, Review, ReviewStatus, Trace
-from cxmind.review.store import lessons
 from cxmind.review.store import reviews as review_store
+from cxmind.review.store import scored_cases
 from cxmind.serial import to_json
 from cxmind.worker import store
 from cxmind.workspace.workspace import Workspace
@@ -106,13 +106,17 @@ def rank_case(workspace: Workspace, case_id: int, certainty: float) -> None:
 
 def case_to_score(workspace: Workspace) -> int | None:
     """A signed case that learning at signing cannot use until the served model has scored it."""
-    found = lessons.latest_lessons(workspace, served_name(workspace), MOST_CASES) if is_learning(workspace) else {}
-    return next((case_id for case_id, lesson in reversed(found.items()) if lesson is None), None)
+    found = (
+        scored_cases.latest_scored_cases(workspace, served_name(workspace), MOST_CASES)
+        if is_learning(workspace)
+        else {}
+    )
+    return next((case_id for case_id, scored_case in reversed(found.items()) if scored_case is None), None)
 
 
 def save_scores(workspace: Workspace, case_id: int, raw: Mapping[str, float]) -> None:
     with workspace.writing(durable=False):
-        lessons.put_scores(workspace, case_id, served_name(workspace), raw)
+        scored_cases.put_scores(workspace, case_id, served_name(workspace), raw)
 
 
 def save_draft(workspace: Workspace, job: Job, draft: Draft, *, gives_way: bool) -> bool:

@@ -33,8 +33,8 @@ def create(
     search: Search = None,
     readers: Readers = None,
     reads: Annotated[int | None, typer.Option(min=1, help="Reads a case. By default every reader gets each.")] = None,
-    due: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"])] = None,
-    instructions: str = "",
+    due: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The day, as 2027-01-31.")] = None,
+    instructions: Annotated[str, typer.Option(help="They are shown to its readers beside each case.")] = "",
     finding: Annotated[
         list[str] | None, typer.Option(help="One that each reader must answer. It may be repeated.")
     ] = None,

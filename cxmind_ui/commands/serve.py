@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cxmind.cases import checkup
+from cxmind.cases import integrity
 from cxmind.errors import InvalidInput
 from cxmind.models.options import ModelOptions
 from cxmind.words import plural
@@ -63,9 +63,9 @@ def serve(
 
 
 def check(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    damaged = checkup.check(home.expanduser(), common.tracker("Checking"))
+    damaged = integrity.check(home.expanduser(), common.tracker("Checking"))
     is_readable = all(one.file != DATABASE for one in damaged)
-    misread = list(checkup.misread_cases(Workspace(home, create=False))) if is_readable else []
+    misread = list(integrity.misread_cases(Workspace(home, create=False))) if is_readable else []
     for case, sign in misread:
         say(f"Case {case} may have been misread by version 0.1. {sign} Import it again with --replace.", error=True)
     if not damaged:
@@ -85,7 +85,7 @@ def backup(
     home: Home = DEFAULT_HOME,
 ) -> None:
     manifest = backups.back_up(home.expanduser(), out, common.tracker("Copying"), with_private=with_links)
-    damaged = checkup.note_damage(home.expanduser(), manifest.damaged)
+    damaged = integrity.note_damage(home.expanduser(), manifest.damaged)
     advice = "It lacks what is damaged, so keep your older backups" if damaged else "Guard it like the workspace"
     say(f"Wrote {plural(len(manifest.files), 'file')} to {out}. It holds patient data. {advice}.", error=as_json)
     if not with_links and private_files(home.expanduser()):

@@ -141,9 +141,9 @@ def export(
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Write a version in the form that a model server loads."""
-    from cxmind.models.engines.offer import Software
+    from cxmind.models.engines.catalogue import Software
     from cxmind.models.exporting import export_version
-    from cxmind.models.hosted import LOADING
+    from cxmind.models.on_server import LOADING
 
     version = resolve(name, common.existing(home))
     export_version(version, out, Software(software), home, common.download_reporter())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.cases.burned_text import set_covering
-from cxmind.cases.checkup import is_checking, start_check
+from cxmind.cases.integrity import is_checking, start_check
 from cxmind.cases.origins import keeps_links, set_linking
 from cxmind.cases.outgoing import covers_text
 from cxmind.errors import InvalidInput, NeedsConfirmation

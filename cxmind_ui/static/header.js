@@ -60,7 +60,11 @@ export class Header {
       }),
     );
     redraw(this.banner, notice, () => notice || []);
-    redraw(this.#model, model, () => model && this.#modelButton(model));
+    const { review } = this.desk;
+    const recorded = page === "Read" && review?.is_recorded && review.model !== model?.name && review.model;
+    redraw(this.#model, [model, recorded], () =>
+      recorded ? h("span", { class: "lamp ready" }, recorded) : model && this.#modelButton(model),
+    );
     const waiting = outbox.pending.length;
     let [state, text] = ["good", outbox.hasSaved ? "Saved ✓" : ""];
     if (waiting) [state, text] = ["busy", "Saving…"];

@@ -31,7 +31,8 @@ export function dialog(title, body, { label, submit, danger, others = [], wide, 
   const element = h("dialog", { "aria-label": title, class: wide && "wide", onclose: () => element.remove() }, form);
   popups.append(element);
   element.showModal();
-  if (!content.querySelector("[autofocus]")) (danger || !confirm ? cancel : confirm).focus();
+  if (!content.querySelector("[autofocus]")) (danger || !confirm ? cancel : confirm).focus({ preventScroll: true });
+  element.scrollTop = 0;
   return element;
 }
 

@@ -9,7 +9,7 @@ from cxmind.cases.records import Split
 from cxmind.cases.store.cases import cases_in_split, reference_boxes
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.review.heedless import heedless_readers
+from cxmind.review.always_accepting import always_accepting_readers
 from cxmind.review.merging import merged_reviews
 from cxmind.review.progress import catch_up
 from cxmind.review.standard import Basis, Standard, standard_of
@@ -31,7 +31,7 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
     vocabulary, found = load_vocabulary(workspace.folder), []
     catch_up(workspace)
     with workspace.snapshot():
-        unheeded = heedless_readers(workspace)
+        unheeded = always_accepting_readers(workspace)
         diagnoses = {m.reviews[0].case_id: m for m in merged_reviews(workspace, split) if m.question == Question()}
         for case in cases_in_split(workspace, split):
             if not (standard := standard_of(workspace, case)):

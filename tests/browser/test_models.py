@@ -46,7 +46,6 @@ def corrected(page, tiny, tmp_path):
         yield finding
 
 
-@pytest.mark.slow
 def test_the_loop_closes_without_a_terminal(page, corrected, tmp_path):
     page.get_by_role("button", name="Models").click()
     page.get_by_label("Recipe").select_option("quick")

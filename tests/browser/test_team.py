@@ -29,7 +29,7 @@ from tests.support.studies import Trial, add_reader, design
 def app(tiny, tmp_path_factory):
     """Case 1 is disputed, and an aided study has ended."""
     workspace = Workspace(tmp_path_factory.mktemp("team") / "workspace")
-    user, chance = local_user(workspace), random.Random(0)
+    user, rng = local_user(workspace), random.Random(0)
     cases = [add_case(workspace, user, CaseRow(label=f"film-{n}", split=Split.TRAIN)) for n in range(4)]
     ada, ben = (Desk(workspace, add_reader(workspace, user, name)) for name in ("Ada", "Ben"))
     hand_out(workspace, user, cases[:3], [ada.user.id, ben.user.id])
@@ -40,8 +40,8 @@ def app(tiny, tmp_path_factory):
     ben.open(cases[1]).do("skip", note="Rotated")
 
     def score(shown, slot):
-        is_right = chance.random() < (0.95 if slot.phase == "aided" else 0.7)
-        return 1 + 3 * ((shown.context.images[0].image_id % 2 == 0) == is_right) + chance.randint(0, 1)
+        is_right = rng.random() < (0.95 if slot.phase == "aided" else 0.7)
+        return 1 + 3 * ((shown.context.images[0].image_id % 2 == 0) == is_right) + rng.randint(0, 1)
 
     Trial(workspace, user, design("aided", hypothesis=Hypothesis()), cases=16).launch().finish(score)
     create_study(workspace, user, design("aided", title="The next"))

@@ -54,22 +54,22 @@ def seeds():
     }
 
 
-def damaged(data, chance):
+def damaged(data, rng):
     data = bytearray(data)
-    for _ in range(chance.choice([1, 1, 2, 8])):
-        at = chance.randrange(min(len(data), chance.choice([200, 900, len(data)])))
-        data[at : at + chance.choice([1, 1, 1, 4, 0])] = chance.choice([chance.randbytes(1), b"\xff" * 4, b"\0", b""])
-    return bytes(data[: chance.randrange(len(data))] if chance.random() < 0.15 else data)
+    for _ in range(rng.choice([1, 1, 2, 8])):
+        at = rng.randrange(min(len(data), rng.choice([200, 900, len(data)])))
+        data[at : at + rng.choice([1, 1, 1, 4, 0])] = rng.choice([rng.randbytes(1), b"\xff" * 4, b"\0", b""])
+    return bytes(data[: rng.randrange(len(data))] if rng.random() < 0.15 else data)
 
 
 @pytest.mark.parametrize("runs", [120, pytest.param(2000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", seeds())
 def test_a_damaged_file_always_has_an_outcome(workspace, user, name, runs):
-    seed, chance, results = seeds()[name], random.Random(name), set()
+    seed, rng, results = seeds()[name], random.Random(name), set()
     faulthandler.dump_traceback_later(300, exit=True)  # a hang inside a decoder cannot be interrupted any other way
     try:
         for _ in range(runs):
-            data = damaged(seed, chance)
+            data = damaged(seed, rng)
             outcomes = list(Import(workspace, user).add([Source(name, len(data), lambda data=data: io.BytesIO(data))]))
             assert outcomes and all(outcome.reason or outcome.case for outcome in outcomes)
             results |= {outcome.result for outcome in outcomes}

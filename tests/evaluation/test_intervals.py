@@ -7,19 +7,19 @@ from evaluation.studies.intervals import Read, gap_between, mean_of
 TRUTH = 0.4
 
 
-def simulated(chance, readers, cases, per_case, reader_spread, case_spread):
+def simulated(rng, readers, cases, per_case, reader_spread, case_spread):
     """Each reader's difference between two arms, on a 1–5 scale's grid, with reader and case effects."""
-    by_reader, by_case = chance.normal(0, reader_spread, readers), chance.normal(0, case_spread, cases)
+    by_reader, by_case = rng.normal(0, reader_spread, readers), rng.normal(0, case_spread, cases)
     return [
-        Read(str(reader), str(case), round(TRUTH + by_reader[reader] + by_case[case] + chance.normal(0, 0.7)))
+        Read(str(reader), str(case), round(TRUTH + by_reader[reader] + by_case[case] + rng.normal(0, 0.7)))
         for case in range(cases)
-        for reader in chance.permutation(readers)[:per_case]
+        for reader in rng.permutation(readers)[:per_case]
     ]
 
 
 def coverage(runs, *shape):
-    chance = np.random.default_rng(0)
-    found = [mean_of(simulated(chance, *shape)) for _ in range(runs)]
+    rng = np.random.default_rng(0)
+    found = [mean_of(simulated(rng, *shape)) for _ in range(runs)]
     return np.mean([one.low is not None and one.low <= TRUTH <= one.high for one in found])
 
 
@@ -39,9 +39,9 @@ def test_it_does_so_for_few_readers_for_many_and_without_a_full_crossing(shape):
 
 @pytest.mark.slow
 def test_it_does_so_for_reads_that_do_not_pair_up():
-    chance, hits = np.random.default_rng(0), 0
+    rng, hits = np.random.default_rng(0), 0
     for _ in range(2000):
-        reads = simulated(chance, 6, 40, 6, 0.3, 0.5)
+        reads = simulated(rng, 6, 40, 6, 0.3, 0.5)
         halves = ([read for read in reads if (int(read.reader) + int(read.case)) % 2 == side] for side in (0, 1))
         gap = gap_between(*halves)
         hits += gap.low <= 0 <= gap.high
@@ -74,14 +74,14 @@ MEASURES = {
 
 
 def coverage_of(measure, readers, cases, spreads, runs):
-    chance, (record, within) = np.random.default_rng(0), MEASURES[measure]
+    rng, (record, within) = np.random.default_rng(0), MEASURES[measure]
 
     def drawn(level):
-        return record(level, lambda: chance.normal(0, 0.7, level.shape))
+        return record(level, lambda: rng.normal(0, 0.7, level.shape))
 
-    truth, hits = drawn(chance.normal(0, np.hypot(*spreads), 10**6)).mean(), 0
+    truth, hits = drawn(rng.normal(0, np.hypot(*spreads), 10**6)).mean(), 0
     for _ in range(runs):
-        values = drawn(chance.normal(0, spreads[0], (readers, 1)) + chance.normal(0, spreads[1], cases))
+        values = drawn(rng.normal(0, spreads[0], (readers, 1)) + rng.normal(0, spreads[1], cases))
         found = mean_of([Read(str(r), str(c), value) for (r, c), value in np.ndenumerate(values)], within=within)
         hits += found.low <= truth <= found.high
     return hits / runs

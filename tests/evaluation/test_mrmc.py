@@ -14,7 +14,7 @@ from tests.support.films import write
 COLUMNS = ("--reader", "reader", "--case", "case", "--arm", "treatment", "--truth", "truth", "--rating", "rating")
 
 
-def roe_metz(chance, readers, cases, case_variances, reader_variance, separation=1.5, effect=0):
+def roe_metz(rng, readers, cases, case_variances, reader_variance, separation=1.5, effect=0):
     """Roe and Metz's model (Acad Radiol 1997;4:298). Each kind of case has its own draw of every term."""
     case, arm_case, reader_case, error = np.sqrt(case_variances)
 
@@ -26,7 +26,7 @@ def roe_metz(chance, readers, cases, case_variances, reader_variance, separation
             (2, readers, cases): error,
         }
         terms |= dict.fromkeys(((1, readers, 1), (2, readers, 1)), reader_variance**0.5)
-        return sum(chance.normal(0, spread, shape) for shape, spread in terms.items())
+        return sum(rng.normal(0, spread, shape) for shape, spread in terms.items())
 
     ratings = np.concatenate([scores(), scores() + separation + np.array([0, effect])[:, None, None]], 2)
     return Reads(("1", "2"), tuple(map(str, range(readers))), np.arange(2 * cases) >= cases, ratings)
@@ -126,10 +126,10 @@ def test_a_table_that_cannot_be_analysed_says_why(cxmind, tmp_path, rows, said):
 
 @pytest.mark.slow
 def test_it_holds_its_level_under_the_roe_metz_model():
-    chance, rates = np.random.default_rng(0), []
+    rng, rates = np.random.default_rng(0), []
     for variances in ((0.3, 0.3, 0.2, 0.2), (0.1, 0.1, 0.2, 0.6)):
         for readers, cases, spread in ((5, 50, 0.0055), (10, 25, 0.03), (3, 50, 0.03)):
-            fits = (fit(*roe_metz(chance, readers, cases, variances, spread).merit(Measure.AUC)) for _ in range(1500))
+            fits = (fit(*roe_metz(rng, readers, cases, variances, spread).merit(Measure.AUC)) for _ in range(1500))
             rates.append(np.mean([one.p < 0.05 for one in fits]))
     print(rates)
     assert np.mean(rates) == pytest.approx(0.05, abs=0.01) and max(rates) < 0.085

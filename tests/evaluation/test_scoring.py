@@ -44,9 +44,9 @@ def diagnoses(truths, scores, patients=None):
 
 @pytest.fixture(scope="module")
 def noisy():
-    chance = np.random.default_rng(0)
-    truths = chance.random((60, 3)) < 0.3
-    return truths, (0.3 * truths + 0.7 * chance.random((60, 3))).round(1)
+    rng = np.random.default_rng(0)
+    truths = rng.random((60, 3)) < 0.3
+    return truths, (0.3 * truths + 0.7 * rng.random((60, 3))).round(1)
 
 
 def test_diagnosis_scores_equal_scikit_learns(noisy):

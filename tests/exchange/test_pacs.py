@@ -133,32 +133,34 @@ def test_more_studies_than_a_page_holds_are_all_found(pacs, cxmind, monkeypatch)
     assert len(cxmind("pacs", "import", address(pacs), "--json").json["imported"]) == 5
 
 
-@pytest.mark.slow
-def test_200_films_go_in_and_their_reports_go_back_valid_and_within_a_pixel(pacs, cxmind, desk, workspace, tmp_path):
-    chance, places = np.random.default_rng(0), {}
+@pytest.mark.parametrize("count", [4, pytest.param(200, marks=pytest.mark.slow)])
+def test_films_go_in_and_their_reports_go_back_valid_and_within_a_pixel(pacs, cxmind, desk, workspace, tmp_path, count):
+    rng, places = np.random.default_rng(0), {}
     kinds = (
         {},
         {"PhotometricInterpretation": "MONOCHROME1"},
         {"PatientOrientation": ["H", "L"], "FieldOfViewRotation": 90},
         {"PixelSpacing": [0.3, 0.2]},
     )
-    for number in range(200):
-        kind, pixels, (x, y) = kinds[number % 4], noise(number, (90, 70), 200), chance.integers(5, 40, 2)
+    for number in range(count):
+        kind, pixels, (x, y) = kinds[number % 4], noise(number, (90, 70), 200), rng.integers(5, 40, 2)
         pixels[y : y + 30, x : x + 20] = 4095
         pixels = 4095 - pixels if "PhotometricInterpretation" in kind else pixels
         places[store(pacs, number, pixels, **kind).SOPInstanceUID] = [x, y, x + 20, y + 30]
     cxmind("pacs", "link", "on")
-    assert len(cxmind("pacs", "import", address(pacs), "--json").json["imported"]) == 200
-    for case in range(1, 201):
+    assert len(cxmind("pacs", "import", address(pacs), "--json").json["imported"]) == count
+    for case in range(1, count + 1):
         seen = np.asarray(render(load_radiograph(workspace, load_case(workspace, case).images[0]))) > 127
         (rows, columns), (height, width) = np.nonzero(seen), seen.shape
         box = Box(columns.min() / width, rows.min() / height, (columns.max() + 1) / width, (rows.max() + 1) / height)
         desk.open(case, run=False).run(2).do("correct", "Effusion", boxes=(box,))
         desk.do("sign")
-    assert "200 reviews" in cxmind("pacs", "send", address(pacs)).err and len(pacs.get("/instances").json()) == 200
+    assert (
+        f"{count} reviews" in cxmind("pacs", "send", address(pacs)).err and len(pacs.get("/instances").json()) == count
+    )
     for since in ("2000-01-01", "2001-01-01"):
         assert not cxmind("pacs", "send", address(pacs), "--since", since, "--yes").failed
-    assert (len(pacs.get("/instances").json()), len(pacs.get("/patients").json())) == (600, 200)
+    assert (len(pacs.get("/instances").json()), len(pacs.get("/patients").json())) == (3 * count, count)
     for instance in pacs.get("/instances").json():
         (file := tmp_path / "one.dcm").write_bytes(pacs.get(f"/instances/{instance}/file").content)
         if (found := pydicom.dcmread(file)).Modality == "DX":

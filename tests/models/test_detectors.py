@@ -31,7 +31,7 @@ BLANK = Image.new("L", (64, 64))
 
 
 class Scripted(Detector):
-    def look(self, film):
+    def predict(self, film):
         return Detections({"pleural_effusion": 0.7, "mass": 0.2}, {"pleural_effusion": (Box(0.6, 0.6, 0.9, 0.9, ""),)})
 
 

@@ -78,6 +78,7 @@ class Handler(BaseHTTPRequestHandler):
         events = [json.dumps({"choices": [{"delta": {"content": token}}]}) for token in tokens]
         stop = json.dumps({"choices": [{"delta": {}, "finish_reason": "stop"}]})
         endings = {None: [stop, "[DONE]"], "cut": [], "junk": ["<html>"], "error": ['{"error": "out of memory"}']}
+        endings["misshapen"] = ['{"choices": [{"delta": {"content": 7}}]}']
         try:
             for event in events * 10**6 if fault == "endless" else events + endings[fault]:
                 self.wfile.write(f": ping\n\ndata: {event}\n\n".encode())
@@ -149,6 +150,8 @@ def test_what_a_server_lacks_is_said_and_the_rest_still_works(mock):
         (["cut"], "broke off", 1),
         (["junk"], "not answer in JSON", 1),
         (["error"], "out of memory", 1),
+        (["misshapen"], "not in OpenAI's format", 1),
+        (["endless"], "far more than it was asked", 1),
         (["silence"] * 3, "in time", 3),
     ],
 )

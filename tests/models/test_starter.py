@@ -57,9 +57,9 @@ def test_other_questions_about_a_finding_agree_with_the_diagnosis():
 
 
 def test_fitting_undoes_overconfidence():
-    chance = np.random.default_rng(0)
-    logits = chance.normal(-1, 1.5, 3000)
-    targets = [{"Mass": float(chance.random() < 1 / (1 + np.exp(-one)))} for one in logits]
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-1, 1.5, 3000)
+    targets = [{"Mass": float(rng.random() < 1 / (1 + np.exp(-one)))} for one in logits]
     curve = fit_curves([{"Mass": 1 / (1 + np.exp(-2 * one - 1))} for one in logits], targets)["Mass"]
     assert (curve.slope, curve.bias) == pytest.approx((0.5, -0.5), abs=0.08) and 0.25 < curve.operating_point < 0.4
 

@@ -94,6 +94,25 @@ def test_a_box_lands_on_the_right_pixels_of_a_wide_film(text, frame, corners):
     assert not MARKUP.search(" ".join(one.think for _, one in parsed.steps))
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1. Check for air bronchograms. This is a sign of consolidation.\n2. Look at the heart.", []),
+        ("Both lungs should be examined for masses.", []),
+        ("Assess the lungs. In this film there is a mass.", ["Mass ✅"]),
+        (
+            "There is an opacity, which could indicate effusion or edema.",
+            ["Lung Opacity ✅", "Effusion ❓", "Edema ❓"],
+        ),
+        ("There is no lucency, which could indicate pneumothorax.", []),
+    ],
+)
+def test_a_step_gets_only_the_verdict_that_its_words_give_on_this_film(text, expected):
+    assert sorted(
+        answers(read(f"<think>{text}</think><answer>B</answer>", "Is it normal? A) Yes B) No"))[:-1]
+    ) == sorted(expected)
+
+
 def test_a_frame_is_never_guessed():
     with pytest.raises(AmbiguousFrame):
         read('[{"bbox_2d": [500, 600, 750, 800], "label": "effusion"}]')

@@ -11,10 +11,10 @@ from cxmind.cases.editing import erase_patient
 from cxmind.cases.records import Split
 from cxmind.cases.store.worklist import assign
 from cxmind.cases.table import CaseRow
-from cxmind.models.adapting import Lesson, adapt
+from cxmind.models.adapting import ScoredCase, adapt
 from cxmind.models.calibration import Calibration, Curve, sigmoid
 from cxmind.review.learning import learn, learning_status, set_learning
-from cxmind.review.store.lessons import latest_lessons
+from cxmind.review.store.scored_cases import latest_scored_cases
 from tests.support.scripted import Desk, ScriptedEngine, add_case, scripted_model, scripted_pair
 from training.data.reviews import gather
 
@@ -77,7 +77,7 @@ def test_a_reader_who_accepts_what_a_colleague_corrects_teaches_nothing_until_th
                 other.do("reject", name)
             other.accept_rest().do("sign")
         set_learning(workspace, user, is_on=True)
-        first = latest_lessons(workspace, "scripted", 99)[1]
+        first = latest_scored_cases(workspace, "scripted", 99)[1]
         return (
             first.support.get("Effusion"),
             learning_status(workspace).unheeded,
@@ -91,13 +91,13 @@ def test_a_reader_who_accepts_what_a_colleague_corrects_teaches_nothing_until_th
 
 
 def test_an_adaptation_is_reproducible_and_finds_a_bias_that_its_parent_has():
-    chance = np.random.default_rng(0)
-    lessons = [
-        Lesson({"Mass": sigmoid(one - 2)}, {"Mass": float(chance.random() < sigmoid(one))})
-        for one in chance.normal(0, 2, 400)
+    rng = np.random.default_rng(0)
+    scored_cases = [
+        ScoredCase({"Mass": sigmoid(one - 2)}, {"Mass": float(rng.random() < sigmoid(one))})
+        for one in rng.normal(0, 2, 400)
     ]
-    learnt = adapt(None, lessons)
-    assert learnt == adapt(None, lessons) and learnt.may_serve
+    learnt = adapt(None, scored_cases)
+    assert learnt == adapt(None, scored_cases) and learnt.may_serve
     assert learnt.calibration.curves["Mass"].bias == pytest.approx(2, abs=0.4)
 
 

@@ -42,12 +42,12 @@ def tables(trial):
     }
 
 
-def helped(chance):
+def helped(rng):
     """Every other case has an effusion, which this reader sees better with the aid."""
 
     def rule(shown, slot):
         is_ill = shown.context.images[0].image_id % 2 == 0
-        return 1 + 3 * (is_ill ^ (chance.random() < (0.05 if slot.phase == "aided" else 0.35))) + chance.randint(0, 1)
+        return 1 + 3 * (is_ill ^ (rng.random() < (0.05 if slot.phase == "aided" else 0.35))) + rng.randint(0, 1)
 
     return rule
 

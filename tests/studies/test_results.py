@@ -29,10 +29,10 @@ def tables(trial):
 
 
 def test_the_better_arm_is_found_and_practice_and_repeats_do_not_count(workspace, user):
-    chance = random.Random(0)
+    rng = random.Random(0)
     trial = Trial(workspace, user, design(repeats=25), cases=8, practice=1).launch()
     found = tables(
-        trial.finish(lambda shown, _: 1 if shown.is_practice else 2 + 2 * is_fine(shown) + chance.randint(0, 1))
+        trial.finish(lambda shown, _: 1 if shown.is_practice else 2 + 2 * is_fine(shown) + rng.randint(0, 1))
     )
     assert [(row["Arm"], row["Rated"], row["1"]) for row in found["Ratings"][:2]] == [
         (arm, "24", "0 (0%)") for arm in ARMS

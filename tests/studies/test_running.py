@@ -1,8 +1,11 @@
+import json
+import shutil
 import sqlite3
 from dataclasses import replace
 
 import pytest
 
+from cxmind.accounts.store import local_user
 from cxmind.cases.editing import erase_patient
 from cxmind.cases.search import Filters, search
 from cxmind.cases.worklist import get_worklist
@@ -11,7 +14,7 @@ from cxmind.models.options import ModelOptions
 from cxmind.review.opening import open_review
 from cxmind.review.store.reviews import visible_revision
 from cxmind.serial import to_json
-from cxmind.studies import drafting, rating, running
+from cxmind.studies import drafting, exchange, rating, running
 from cxmind.studies import store as study_store
 from cxmind.studies.blinding import Parts
 from cxmind.studies.design import Arm, ArmSource
@@ -22,6 +25,7 @@ from cxmind.studies.outputs import import_outputs
 from cxmind.studies.readiness import readiness
 from cxmind.studies.store import get_study, log_of, outputs_of
 from cxmind.team.batches import hand_out
+from cxmind.workspace.workspace import Workspace
 from evaluation.studies.analysis import Analysis
 from evaluation.studies.methods import methods
 from tests.support.scripted import add_case
@@ -174,3 +178,32 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
     assert "“Bilby” had been trained on the patients of 1 case." in methods(workspace, study, Analysis(plan, []))
     trial.do(drafting.set_design, replace(plan, arms=plan.arms[:2]))
     assert len(outputs_of(workspace, trial.id)) == 4
+
+
+def test_a_centre_whose_model_has_other_weights_cannot_generate_that_arm(workspace, user, tiny, tmp_path):
+    model = shutil.copytree(tiny(), tmp_path / "model")
+    lead = Trial(workspace, user, cases=2)
+    lead.do(drafting.set_design, design(arms=(*design().arms, Arm("Bilby", ArmSource.MODEL, str(model)))))
+    lead.do(generate, ModelOptions(), print)
+    protocol, far = lead.launch().do(exchange.protocol_of), Workspace(tmp_path / "far")
+    assert len(protocol["design"]["arms"][2]["weights"]) == 64
+    other = Trial(
+        far, local_user(far), cases=2, study=exchange.join_study(far, local_user(far), json.dumps(protocol).encode())
+    )
+    weights = (model / "model.safetensors").read_bytes()
+    (model / "model.safetensors").write_bytes(weights[:-4] + bytes([weights[-4] ^ 1]) + weights[-3:])
+    with pytest.raises(Conflict, match="weights that the protocol names"):
+        other.do(generate, ModelOptions(), print)
+    (model / "model.safetensors").write_bytes(weights)
+    other.do(generate, ModelOptions(), print)
+    assert other.launch().do(get_study).design.hash == protocol["design_hash"]
+
+
+def test_no_arms_markup_or_echoed_prompt_reaches_a_reader(workspace, user):
+    trial = Trial(workspace, user, design("preference"))
+    said = "user\nWhat is it?\nassistant\n<unused94>thought\n**Fluid** lies at the base.<unused95>Effusion"
+    trial.do(import_outputs, "Numbat", table([("case", "output"), *((case, said) for case in trial.cases)]))
+    shown = str(trial.do(rating.preview, 1, is_revealed=False).outputs)
+    assert "Fluid lies at the base." in shown and not any(
+        word in shown for word in ("unused", "assistant", "*", "thought")
+    )

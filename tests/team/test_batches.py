@@ -216,8 +216,8 @@ def test_five_published_readers_replayed_as_a_blind_batch_give_their_own_kappas(
     for one in found:
         yes = np.array([sum(one.finding in present for present in own.values()) for own in cases.values()])
         observed, share = ((yes * (yes - 1) + (5 - yes) * (4 - yes)) / 20).mean(), yes.mean() / 5
-        chance = share**2 + (1 - share) ** 2
-        assert one.kappa.value == pytest.approx((observed - chance) / (1 - chance))
+        rng = share**2 + (1 - share) ** 2
+        assert one.kappa.value == pytest.approx((observed - rng) / (1 - rng))
 
 
 def test_a_closed_batch_never_changes(workspace, user, pair):

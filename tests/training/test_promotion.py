@@ -2,14 +2,18 @@ from dataclasses import replace
 
 import pytest
 
+from cxmind.cases.editing import erase_patient
 from cxmind.cases.records import Reference, Split
 from cxmind.cases.table import CaseRow
+from cxmind.models.calibration import Calibration, Curve
+from cxmind.models.opening import served
 from cxmind.models.serving import serving
-from cxmind.models.store.versions import chosen
+from cxmind.models.store.versions import chosen, used_erased_patient
+from cxmind.models.versions import ModelVersion, resolve
 from cxmind.serial import to_json
 from tests.support.films import write
-from tests.support.scripted import add_case
-from training.runs import promotion
+from tests.support.scripted import add_case, scripted_model
+from training.runs import comparing, promotion, running
 from training.runs import store as run_store
 
 RECIPE = '[promotion]\npatients = {}\n[[stages]]\nname = "a"\nmax_steps = 1'
@@ -61,3 +65,49 @@ def test_a_failed_run_says_why_and_leaves_the_served_model_alone(train, workspac
     assert "Training failed: ZeroDivisionError" in train(2).err
     assert run_store.get_run(workspace, "v1").state == "failed" and serving(workspace) == str(tiny())
     assert not (workspace.adapters / "v1").exists()
+
+
+def test_test_patients_never_choose_a_model(train, cxmind, workspace):
+    train(2)
+    workspace.execute("UPDATE patients SET split = 'test' WHERE split = 'val'")
+    assert "never used to choose" in cxmind("model", "compare", "v1").err
+
+
+def test_a_version_is_judged_under_curves_that_were_fitted_on_other_patients(
+    train, cxmind, workspace, user, monkeypatch
+):
+    train(2)
+    for findings in (("Effusion",), ()) * 2:
+        add_case(workspace, user, CaseRow(split=Split.VAL, reference=Reference(findings, assessed=("Effusion",))))
+    version = ModelVersion("v1", "base", calibration=Calibration({"Effusion": Curve(bias=-9)}, 6, False))
+    models = {"v1": served(replace(scripted_model(), version=version))}
+    monkeypatch.setattr(comparing, "open_model", lambda options, *_: models.get(options.model) or scripted_model())
+    sizes, fit = [], comparing.curves_for
+    monkeypatch.setattr(
+        comparing, "curves_for", lambda *given, **named: sizes.append(len(given[2])) or fit(*given, **named)
+    )
+    assert not cxmind("model", "compare", "v1").failed
+    assert sorted(6 - size for size in sizes) == [1, 1, 1, 1, 2]
+
+
+def test_a_version_that_saw_an_erased_patient_is_rolled_back_to_only_with_an_override(train, cxmind, workspace):
+    train(2)
+    for command in (("model", "use", "v1"), ("model", "use", "starter-3"), ("erase", "P1", "--yes")):
+        assert not cxmind(*command).failed
+    assert "since been erased" in cxmind("model", "rollback").err and chosen(workspace) == "starter-3"
+    assert not cxmind("model", "rollback", "--override").failed and chosen(workspace) == "v1"
+
+
+def test_a_patient_who_is_erased_during_a_run_is_not_in_its_version(train, desk, workspace, user, monkeypatch):
+    desk.open().accept_rest().do("sign")
+    seen, run_stage = [], running.run_stage
+
+    def erasing(*given):
+        if not seen:
+            erase_patient(workspace, user, 1)
+        seen.append(1)
+        return run_stage(*given)
+
+    monkeypatch.setattr(running, "run_stage", erasing)
+    assert not train(2).failed and len(seen) == 2
+    assert not used_erased_patient(workspace, "v1") and resolve("v1", workspace).reviews == (desk.review_id,)

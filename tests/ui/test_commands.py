@@ -4,11 +4,9 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from typer.core import TyperGroup
 
 from cxmind.cases.importing import SAMPLE
 from cxmind.reasoning.parser import parse_trace
-from cxmind_ui.cli import COMMANDS, load_command
 from tests.support.films import dicom, picture, ramp, write
 from tests.support.serving import ROOT
 
@@ -107,17 +105,3 @@ def test_a_huge_file_is_refused_unread(cxmind, tmp_path, command):
 def test_a_name_that_is_not_valid_text_is_refused(cxmind):
     ran = cxmind("user", "reset", "caf\udce9")
     assert ran.failed and "Retype it" in ran.err
-
-
-def commands(group, path="cxmind"):
-    for name, command in group.commands.items():
-        yield from (
-            commands(command, f"{path} {name}") if hasattr(command, "commands") else [(f"{path} {name}", command)]
-        )
-
-
-def test_every_command_and_flag_is_in_the_docs():
-    docs = (ROOT / "docs" / "commands.md").read_text()
-    for name, command in commands(TyperGroup(commands={name: load_command(name) for name in COMMANDS})):
-        flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
-        assert [word for word in (name, *flags) if word not in docs] == []

@@ -14,8 +14,8 @@ from cxmind.accounts.logins import new_login
 from cxmind.accounts.store import ensure_user
 from cxmind.accounts.users import Role
 from cxmind.models.calibration import Calibration, Curve
-from cxmind.models.engines.offer import Software
-from cxmind.models.hosted import as_kept_by
+from cxmind.models.engines.catalogue import Software
+from cxmind.models.on_server import as_kept_by
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import load_profiles

@@ -131,7 +131,7 @@ def test_check_names_the_cases_that_the_first_release_may_have_misread(films, wo
     assert not ran.failed and [one["case"] for one in ran.json["misread"]] == ["0002"]
 
 
-def killed(chance, begun, *arguments):
+def killed(rng, begun, *arguments):
     """What the command had printed when it was killed, at a random moment soon after it had `begun` its work."""
     process = subprocess.Popen(
         [sys.executable, "-m", "cxmind_ui", *map(str, arguments)],
@@ -141,21 +141,20 @@ def killed(chance, begun, *arguments):
     )
     while process.poll() is None and not begun():
         time.sleep(0.002)
-    time.sleep(chance.uniform(0, 0.25))
+    time.sleep(rng.uniform(0, 0.25))
     process.kill()
     return process.communicate()[0]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_each_long_command_is_killed_and_nothing_acknowledged_is_lost_or_half_done(
     desk, workspace, cxmind, tmp_path, seed
 ):
-    chance, home, out = random.Random(seed), ("--workspace", workspace.folder), tmp_path / "out"
+    rng, home, out = random.Random(seed), ("--workspace", workspace.folder), tmp_path / "out"
     for number in range(30):
         write(tmp_path / f"films/{number}.dcm", dicom(noise(number, (400, 400)), PatientID=f"ID{number}"))
     said = killed(
-        chance,
+        rng,
         lambda: workspace.exists("SELECT 1 FROM cases WHERE id = 2"),
         "import",
         tmp_path / "films",
@@ -172,16 +171,16 @@ def test_each_long_command_is_killed_and_nothing_acknowledged_is_lost_or_half_do
         desk.open(case, run=False).run(2).do("accept", "Effusion")
         desk.do("sign")
     for command in (["backup", out / "b.zip"], ["check"], ["results", out / "coco", "--format", "coco"]):
-        killed(chance, lambda: any(workspace.folder.glob("scratch/*")), *command, *home)
+        killed(rng, lambda: any(workspace.folder.glob("scratch/*")), *command, *home)
         Workspace(workspace.folder)
         assert not [*workspace.folder.glob("scratch/*"), *out.rglob("*.partial"), *out.glob(".*")]
-    killed(chance, (out / "traces/images").exists, "export", out / "traces", *home)
+    killed(rng, (out / "traces/images").exists, "export", out / "traces", *home)
     assert cxmind("export", out / "traces", "--json").json["traces"] == 8 and not list(out.glob("traces/**/*.partial"))
     assert (out / "b.zip").exists() or not cxmind("backup", out / "b.zip").failed
     new = ("--workspace", tmp_path / "new")
-    killed(chance, (tmp_path / "new/.restoring").exists, "restore", out / "b.zip", *new)
+    killed(rng, (tmp_path / "new/.restoring").exists, "restore", out / "b.zip", *new)
     assert (tmp_path / "new/cxmind.db").exists() or not cxmind("restore", out / "b.zip", *new).failed
-    killed(chance, workspace.last_erasure, "erase", "P1", "--yes", *home)
+    killed(rng, workspace.last_erasure, "erase", "P1", "--yes", *home)
     Workspace(workspace.folder)
     assert len(list(workspace.folder.glob("images/*/*"))) == workspace.value("SELECT count(*) FROM images") == 29
     assert not cxmind("check").failed and not cxmind("check", *new).failed

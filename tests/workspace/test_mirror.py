@@ -81,14 +81,14 @@ def test_a_film_that_either_side_has_lost_marks_its_case_and_all_else_goes_on(mi
 
 
 def test_no_change_is_missed_however_the_log_is_checkpointed(mirror, bucket, tmp_path):
-    workspace, chance = mirror.workspace, random.Random(0)
+    workspace, rng = mirror.workspace, random.Random(0)
     workspace.execute("PRAGMA wal_autocheckpoint = 3")
     for turn in range(60):
-        for _ in range(chance.randrange(4)):
-            workspace.store_setting(f"filler {chance.randrange(9)}", chance.randbytes(chance.randrange(30_000)))
+        for _ in range(rng.randrange(4)):
+            workspace.store_setting(f"filler {rng.randrange(9)}", rng.randbytes(rng.randrange(30_000)))
         if turn % 7 == 0:
             with suppress(ZeroDivisionError), workspace.writing():
-                workspace.store_setting("rolled back", chance.randbytes(3_000_000))
+                workspace.store_setting("rolled back", rng.randbytes(3_000_000))
                 raise ZeroDivisionError
         mirror.copy()
     sql = "SELECT * FROM settings WHERE name LIKE 'filler%' OR name = 'rolled back'"

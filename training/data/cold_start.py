@@ -30,34 +30,32 @@ class Writer:
     The `detections` of a trained tower choose the absent candidates and the hedges, and box what has no box.
     """
 
-    def __init__(self, film: Example, chance: random.Random, detections: dict[str, Detection] | None = None) -> None:
+    def __init__(self, film: Example, rng: random.Random, detections: dict[str, Detection] | None = None) -> None:
         assert film.labelled is not None
         self.labelled: Labelled = film.labelled
-        self.film, self.chance, self.prose, self.detections = film, chance, load_prose(), detections or {}
+        self.film, self.rng, self.prose, self.detections = film, rng, load_prose(), detections or {}
         self.present, self.absent = list(self.labelled.present), list(self.labelled.absent)
         self.lungs = {name: boxes[0] for name in LUNGS if (boxes := self.boxes_of(name))}
 
     def diagnosis(self) -> Example:
-        names = self._shuffled([*self.present, *self._distractors(self.chance.choice(_CANDIDATES) - len(self.present))])
-        written = {DIFFERENTIAL: Checkpoint(self.chance.choice(self.prose.survey), write_candidates(names))}
+        names = self._shuffled([*self.present, *self._distractors(self.rng.choice(_CANDIDATES) - len(self.present))])
+        written = {DIFFERENTIAL: Checkpoint(self.rng.choice(self.prose.survey), write_candidates(names))}
         written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
         example = self.example(Question(), self.summed(Question(), written))
         return replace(example, absent=tuple(name for name in self.absent if name not in names))
 
     def closed(self) -> Iterator[Example]:
         """A yes-or-no question, and a single choice where the labels allow one."""
-        if pool := self.present if self.present and self.chance.random() < 0.7 else self._distractors(1):
-            name, step = self.chance.choice(pool), Step(StepKind.YES_NO)
+        if pool := self.present if self.present and self.rng.random() < 0.7 else self._distractors(1):
+            name, step = self.rng.choice(pool), Step(StepKind.YES_NO)
             yield self.example(yes_no_question(name), {step: self.test(step, name)})
         if self.present and len(self.absent) >= _OPTIONS - 1:
-            names = self._shuffled(
-                [self.chance.choice(self.present), *self._distractors(self.chance.choice((1, 2, 3, 3)))]
-            )
+            names = self._shuffled([self.rng.choice(self.present), *self._distractors(self.rng.choice((1, 2, 3, 3)))])
             yield self._among(Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names)))
 
     def multiple_choice(self) -> Iterator[Example]:
         """There is none where the labels give too few options."""
-        names = self._shuffled([*self.present[:2], *self._distractors(self.chance.choice((2, 3)))])
+        names = self._shuffled([*self.present[:2], *self._distractors(self.rng.choice((2, 3)))])
         if len(names) > 1:
             yield self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
 
@@ -65,9 +63,9 @@ class Writer:
         """An absent finding is answered with the place that comes closest to it."""
         step = Step(StepKind.FINDING, name)
         if name in LUNGS:
-            checkpoint = _said(self.chance.choice(self.prose.anatomy), step, Verdict.PRESENT, self.boxes_of(name))
+            checkpoint = _said(self.rng.choice(self.prose.anatomy), step, Verdict.PRESENT, self.boxes_of(name))
         elif name in self.absent:
-            words = f"{self.stance(name)} {self.chance.choice(self.prose.nearest)}"
+            words = f"{self.stance(name)} {self.rng.choice(self.prose.nearest)}"
             checkpoint = _said(words, step, Verdict.ABSENT, self._named(name))
         else:
             checkpoint = self.test(step, name)
@@ -81,7 +79,7 @@ class Writer:
             for (name, stance), own in zip(stances.items(), boxes, strict=True)
         ]
         shown = tuple(box for own in boxes for box in own) if stances else across_lungs(self.lungs)
-        findings = " ".join(sentences) or self.chance.choice(self.prose.clear_report)
+        findings = " ".join(sentences) or self.rng.choice(self.prose.clear_report)
         impression = " ".join(f"{ADJECTIVES[stance]}{name.lower()}.".capitalize() for name, stance in stances.items())
         question = Question(QuestionKind.REPORT)
         checkpoints = (
@@ -100,9 +98,9 @@ class Writer:
     def stance(self, name: str) -> Stance:
         """Its verdict is the label's. Guided decoding may set any hedge on any film, so some are drawn at random."""
         is_present = name in self.present
-        if name in self.detections and self.chance.random() < 0.7:
+        if name in self.detections and self.rng.random() < 0.7:
             return stance_for(self.detections[name].probability, is_present=is_present)
-        return self.chance.choice([stance for stance in Stance if (stance.verdict is Verdict.PRESENT) == is_present])
+        return self.rng.choice([stance for stance in Stance if (stance.verdict is Verdict.PRESENT) == is_present])
 
     def boxes_of(self, name: str) -> tuple[Box, ...]:
         """The data set's, or else the tower's."""
@@ -130,14 +128,12 @@ class Writer:
 
     def _summary(self, found: Sequence[str], unsure: Sequence[str]) -> str:
         parts = ((self.prose.abnormal, found), (self.prose.undecided, unsure))
-        said = (
-            self.chance.choice(variants).replace("{findings}", in_series(names)) for variants, names in parts if names
-        )
-        return " ".join(said) or self.chance.choice(self.prose.normal)
+        said = (self.rng.choice(variants).replace("{findings}", in_series(names)) for variants, names in parts if names)
+        return " ".join(said) or self.rng.choice(self.prose.normal)
 
     def _sentence(self, name: str, stance: Stance) -> str:
-        sign = self.chance.choice(load_vocabulary().term(name).signs or (f"a sign of {name.lower()}",))
-        return self.chance.choice(self.prose.frames[stance]).replace("{sign}", sign)
+        sign = self.rng.choice(load_vocabulary().term(name).signs or (f"a sign of {name.lower()}",))
+        return self.rng.choice(self.prose.frames[stance]).replace("{sign}", sign)
 
     def _named(self, name: str) -> tuple[Box, ...]:
         return tuple(replace(box, label=region_of(box, self.lungs)) for box in self.boxes_of(name))
@@ -147,10 +143,10 @@ class Writer:
         odds = {
             name: self.detections[name].probability + 0.02 if name in self.detections else 1 for name in self.absent
         }
-        return sorted(self.absent, key=lambda name: self.chance.expovariate(odds[name]))[: max(count, 1)]
+        return sorted(self.absent, key=lambda name: self.rng.expovariate(odds[name]))[: max(count, 1)]
 
     def _shuffled(self, names: Sequence[str]) -> list[str]:
-        return self.chance.sample(names, len(names))
+        return self.rng.sample(names, len(names))
 
 
 def yes_no_question(finding: str) -> Question:

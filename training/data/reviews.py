@@ -10,7 +10,7 @@ from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import NotFound
 from cxmind.models.recorded import Recorded
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.review.heedless import heedless_readers
+from cxmind.review.always_accepting import always_accepting_readers
 from cxmind.review.merging import Merged, merged_reviews
 from cxmind.review.progress import catch_up
 from cxmind.review.store.summaries import held_out_signatures
@@ -70,7 +70,7 @@ def gather(
     catch_up(workspace)
 
     def selected() -> Iterator[Merged]:
-        unheeded = heedless_readers(workspace)
+        unheeded = always_accepting_readers(workspace)
         studied, matches = studied_patients(workspace), matcher(workspace, selection)
         count["held_out"] = sum(matches(*one) for one in held_out_signatures(workspace))
         for whole in merged_reviews(workspace, Split.TRAIN):

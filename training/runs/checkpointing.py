@@ -20,7 +20,7 @@ from training.stages.progress import StepRecord
 from training.stages.served import served_trainer
 from training.stages.sft import sft_trainer
 from training.stages.trainable import Trainable, common_arguments
-from training.starter.reading_out import train_readout
+from training.starter.readout_stage import train_readout
 from training.starter.tower import TowerTrainer
 from training.starter.varying import Draws
 

@@ -28,11 +28,11 @@ class Distortion:
     contrast: float = 1
 
     @classmethod
-    def drawn(cls, chance: random.Random, *, mirror: bool = False) -> Self:
+    def drawn(cls, rng: random.Random, *, mirror: bool = False) -> Self:
         """A film that is described in words is never mirrored, since left and right are the patient's."""
-        scale, stretch, gamma, contrast = (math.exp(chance.uniform(-most, most)) for most in (0.17, 0.07, 0.35, 0.2))
-        sign = -1 if mirror and chance.random() < 0.5 else 1
-        shift_x, shift_y, turn = (chance.uniform(-most, most) for most in (0.07, 0.07, 0.12))
+        scale, stretch, gamma, contrast = (math.exp(rng.uniform(-most, most)) for most in (0.17, 0.07, 0.35, 0.2))
+        sign = -1 if mirror and rng.random() < 0.5 else 1
+        shift_x, shift_y, turn = (rng.uniform(-most, most) for most in (0.07, 0.07, 0.12))
         return cls(sign * scale * stretch, scale / stretch, shift_x, shift_y, turn, gamma, contrast)
 
     def move(self, boxes: Iterable[Box]) -> tuple[Box, ...]:

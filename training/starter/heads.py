@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional
 
-from cxmind.models.starter.heads import Heads, Seen
+from cxmind.models.starter.heads import HeadOutputs, Heads
 from cxmind.reasoning.boxes import Box
 
 _BOXES = 3  # the most that count for one name on one film
 
 
-def heads_loss(heads: Heads, seen: Seen, labels: torch.Tensor, boxes: Sequence[Sequence[Box]]) -> torch.Tensor:
+def heads_loss(heads: Heads, seen: HeadOutputs, labels: torch.Tensor, boxes: Sequence[Sequence[Box]]) -> torch.Tensor:
     """`labels` is (films, names), with NaN where nothing is known."""
     known = ~labels.isnan()
     naming = sum(

@@ -20,25 +20,25 @@ _READERS_WORDS = ("", "", "Clearly there.", "I disagree with this.", "Subtle, bu
 def about_view(writer: Writer) -> Example | None:
     if (view := writer.labelled.view) not in _VIEWS:
         return None
-    text, pick = writer.chance.choice(_VIEW_QUESTIONS), writer.chance.random()
+    text, pick = writer.rng.choice(_VIEW_QUESTIONS), writer.rng.random()
     if pick < 0.6:
         views = [*_VIEWS, "Lateral"] if pick < 0.3 else _VIEWS
-        options = writer.chance.sample(views, len(views))
+        options = writer.rng.sample(views, len(views))
         return _choice(writer, Question(QuestionKind.SINGLE_CHOICE, text, tuple(options)), view, "")
-    looked = Checkpoint(writer.chance.choice(writer.prose.looking), view, across_lungs(writer.lungs))
+    looked = Checkpoint(writer.rng.choice(writer.prose.looking), view, across_lungs(writer.lungs))
     return _free(writer, text, looked)
 
 
 def about_finding(writer: Writer) -> Example:
     """The main finding, or the side that it is on."""
-    step, text = Step(StepKind.YES_NO), writer.chance.choice(_MAIN_QUESTIONS)
+    step, text = Step(StepKind.YES_NO), writer.rng.choice(_MAIN_QUESTIONS)
     if not writer.present:
-        clear = Checkpoint(writer.chance.choice(writer.prose.clear_report), NO_FINDING, across_lungs(writer.lungs))
+        clear = Checkpoint(writer.rng.choice(writer.prose.clear_report), NO_FINDING, across_lungs(writer.lungs))
         return _free(writer, text, clear)
-    name = writer.chance.choice(writer.present)
+    name = writer.rng.choice(writer.present)
     tested = writer.test(step, name)
     side = named_side(" ".join(box.label for box in tested.boxes))
-    if side and writer.chance.random() < 0.5:
+    if side and writer.rng.random() < 0.5:
         return _free(writer, f"Which side is the {name.lower()} on?", replace(tested, answer=side.capitalize()))
     return _free(writer, text, replace(tested, think=f"{name}. {tested.think}", answer=name))
 
@@ -47,30 +47,30 @@ def about_change(writer: Writer, prior: Labelled) -> Example | None:
     """Labels cannot say how a finding that is on both films has changed, so that is never asked."""
     now, before = set(writer.present), set(prior.present)
     named = (
-        sorted(now ^ before) if now != before and writer.chance.random() < 0.75 else sorted(set(writer.absent) - before)
+        sorted(now ^ before) if now != before and writer.rng.random() < 0.75 else sorted(set(writer.absent) - before)
     )
     if not named:
         return None
-    name = writer.chance.choice(named)
+    name = writer.rng.choice(named)
     change = "worsened" if name in now else "improved" if name in before else "stable"
-    is_whole = not (now and before) and (change != "stable" or now == before) and writer.chance.random() < 0.4
-    question = Question(QuestionKind.COMPARE, "" if is_whole else writer.chance.choice((name, name.lower())))
+    is_whole = not (now and before) and (change != "stable" or now == before) and writer.rng.random() < 0.4
+    question = Question(QuestionKind.COMPARE, "" if is_whole else writer.rng.choice((name, name.lower())))
     return _choice(writer, question, change, "" if is_whole else writer.prose.changes[change])
 
 
 def corrected(writer: Writer, example: Example, findings: list[str]) -> Example:
     """A diagnosis in which a simulated reader has overruled one step or added one. The summary has to follow."""
     written = {target.step: target.checkpoint for target in example.targets if target.step != SUMMARY}
-    chance = writer.chance
-    step = Step(StepKind.FINDING, chance.choice([*findings, *[s.subject for s in written if s.has_verdict] * 8]))
+    rng = writer.rng
+    step = Step(StepKind.FINDING, rng.choice([*findings, *[s.subject for s in written if s.has_verdict] * 8]))
     old = written.get(step)
     verdict = Verdict.ABSENT if old and old.verdict is Verdict.PRESENT else Verdict.PRESENT
-    verdict = Verdict.UNSURE if old and chance.random() < 0.2 else verdict
-    finding = Finding(step.subject, *chance.choice(((None, None), (None, None), ("left", None), ("right", "mild"))))
-    label = chance.choice((UNNAMED, step.subject.lower()))
+    verdict = Verdict.UNSURE if old and rng.random() < 0.2 else verdict
+    finding = Finding(step.subject, *rng.choice(((None, None), (None, None), ("left", None), ("right", "mild"))))
+    label = rng.choice((UNNAMED, step.subject.lower()))
     boxes = old.boxes if old else tuple(replace(box, label=label) for box in writer.boxes_of(step.subject))
     answer = step.answer(verdict).replace(step.subject, str(finding))
-    written[step] = Checkpoint(chance.choice(_READERS_WORDS), answer, boxes)
+    written[step] = Checkpoint(rng.choice(_READERS_WORDS), answer, boxes)
     whole = writer.example(example.question, writer.summed(example.question, written))
     targets = (replace(target, weights=Weights()) if target.step == step else target for target in whole.targets)
     return replace(whole, targets=tuple(targets))
@@ -80,7 +80,7 @@ def _choice(writer: Writer, question: Question, right: str, reason: str) -> Exam
     written: Written = {}
     for letter, option in question.lettered.items():
         step, is_right = Step(StepKind.OPTION, letter), option == right
-        words = (is_right and reason) or writer.chance.choice(writer.prose.options["right" if is_right else "wrong"])
+        words = (is_right and reason) or writer.rng.choice(writer.prose.options["right" if is_right else "wrong"])
         verdict = Verdict.PRESENT if is_right else Verdict.ABSENT
         written[step] = Checkpoint(words, step.answer(verdict), across_lungs(writer.lungs))
     return writer.example(question, writer.summed(question, written))

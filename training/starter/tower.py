@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 from transformers import get_cosine_schedule_with_warmup
 
-from cxmind.models.starter.heads import Heads, Seen
+from cxmind.models.starter.heads import HeadOutputs, Heads
 from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.regions import LUNGS
 from training.data.examples import Detection, Detections, Example, Labelled, StageData
@@ -102,7 +102,7 @@ class TowerTrainer:
                 )
         return {example.source: one for example, one in zip(self._examples, found, strict=True)}
 
-    def _within_lungs(self, seen: Seen) -> torch.Tensor:
+    def _within_lungs(self, seen: HeadOutputs) -> torch.Tensor:
         """The scores, with those of tokens away from the lungs made negligible: a marker in a corner is no lesion."""
         if not all(name in self._boxed for name in LUNGS):
             return seen.scores
@@ -112,17 +112,17 @@ class TowerTrainer:
         return seen.scores - 100 * ((centres < low - margin) | (centres > high + margin)).any(-1, keepdim=True)
 
     def _batches(self, size: int, seed: int, steps: int) -> Iterator[list[int]]:
-        chance, waiting = random.Random(seed), list[int]()
+        rng, waiting = random.Random(seed), list[int]()
         for _ in range(steps):
             while len(waiting) < size:
-                waiting += chance.sample(range(len(self._films)), len(self._films))
+                waiting += rng.sample(range(len(self._films)), len(self._films))
             yield waiting[:size]
             del waiting[:size]
 
-    def _learn(self, rows: list[int], at_once: int, chance: random.Random) -> torch.Tensor:
+    def _learn(self, rows: list[int], at_once: int, rng: random.Random) -> torch.Tensor:
         losses = []
         for part in (rows[start : start + at_once] for start in range(0, len(rows), at_once)):
-            distortions = [Distortion.drawn(chance, mirror=True) for _ in part]
+            distortions = [Distortion.drawn(rng, mirror=True) for _ in part]
             boxes = [one.move(self._labelled[row].boxes) for row, one in zip(part, distortions, strict=True)]
             loss = (
                 heads_loss(self._heads, self._see(part, distortions), self._labels[part], boxes) * len(part) / len(rows)
@@ -131,7 +131,7 @@ class TowerTrainer:
             losses.append(loss.detach())
         return torch.stack(losses).sum()
 
-    def _see(self, rows: list[int], distortions: Sequence[Distortion]) -> Seen:
+    def _see(self, rows: list[int], distortions: Sequence[Distortion]) -> HeadOutputs:
         grey = distort(self._films[rows].to(self._device), distortions)
         mean, spread = (
             grey.new_tensor(one)[:, None, None] for one in (self._images.image_mean, self._images.image_std)
@@ -140,5 +140,5 @@ class TowerTrainer:
         with torch.autocast(self._device.type, dtype, enabled=dtype is not torch.float32):
             pixels = ((grey - mean) / spread)[:, None]
             tokens = self._subject.model.get_base_model().model.get_image_features(pixels).pooler_output
-        seen: Seen = self._heads(tokens.float())
+        seen: HeadOutputs = self._heads(tokens.float())
         return seen

@@ -41,14 +41,14 @@ class Draws(Sequence[list[Conversation]]):
         return self._length
 
     def __getitem__(self, index: int) -> list[Conversation]:  # type: ignore[override]
-        example, chance = (
+        example, rng = (
             self._stage_data.examples[index % len(self._stage_data.examples)],
             random.Random(f"{self._seed}{index}"),
         )
-        distortion = Distortion.drawn(chance)
+        distortion = Distortion.drawn(rng)
         pictures = [_distorted(picture, distortion) for picture in self._stage_data.pictures(example.context)]
         if example.labelled is None:
-            targets = tuple(_reasoned(target, distortion, chance) for target in example.targets)
+            targets = tuple(_reasoned(target, distortion, rng) for target in example.targets)
             return list(conversations(replace(example, targets=targets), pictures, self._profile))
 
         labelled = replace(example.labelled, boxes=distortion.move(example.labelled.boxes))
@@ -56,7 +56,7 @@ class Draws(Sequence[list[Conversation]]):
             name: replace(one, box=next(iter(distortion.move(filter(None, [one.box]))), None))
             for name, one in self._stage_data.detections.get(example.source, {}).items()
         }
-        writer = Writer(replace(example, labelled=labelled), chance, detections)
+        writer = Writer(replace(example, labelled=labelled), rng, detections)
         if example.style is Style.PLAIN:
             return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, asks=False)]
         return self._compared(writer, pictures) or [
@@ -71,38 +71,38 @@ class Draws(Sequence[list[Conversation]]):
 
     def _direct(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
         """Labels mined from reports are often wrong, so the tower's own probability is half of each target."""
-        for name in (*writer.present, *writer.absent, writer.chance.choice(LUNGS)):
+        for name in (*writer.present, *writer.absent, writer.rng.choice(LUNGS)):
             label = float(name not in writer.absent)
             yes = (label + writer.detections[name].probability) / 2 if name in writer.detections else label
             asked = direct_question(self._profile, writer.film.context, Question(), Step(StepKind.FINDING, name))
             yield from direct(Prompt(tuple(pictures), asked), yes)
 
     def _about_findings(self, writer: Writer) -> Iterator[Example]:
-        chance, diagnosis = writer.chance, writer.diagnosis()
+        rng, diagnosis = writer.rng, writer.diagnosis()
         findings = list(self._stage_data.vocabulary.findings)
-        yield side_questions.corrected(writer, diagnosis, findings) if chance.random() < 0.25 else diagnosis
+        yield side_questions.corrected(writer, diagnosis, findings) if rng.random() < 0.25 else diagnosis
         yield from map(writer.locating, _located(writer))
         others = [*writer.closed(), *writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
-        yield chance.choice(others)
+        yield rng.choice(others)
 
     def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:
         """Now and then, another film of the patient stands in as the prior. The answer rests on the labels alone."""
         others = [other for other in self._films[writer.film.patient] if other.source != writer.film.source]
-        if not others or self._profile.max_images < 2 or writer.chance.random() > 0.15:
+        if not others or self._profile.max_images < 2 or writer.rng.random() > 0.15:
             return []
-        prior = writer.chance.choice(others)
+        prior = writer.rng.choice(others)
         if not (prior.labelled and (example := side_questions.about_change(writer, prior.labelled))):
             return []
-        now = replace(example.context.images[0], caption=writer.chance.choice((writer.labelled.view or "film", "film")))
-        then = replace(prior.context.images[0], caption=writer.chance.choice(_PRIORS), prior=True)
-        both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], Distortion.drawn(writer.chance))]
+        now = replace(example.context.images[0], caption=writer.rng.choice((writer.labelled.view or "film", "film")))
+        then = replace(prior.context.images[0], caption=writer.rng.choice(_PRIORS), prior=True)
+        both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], Distortion.drawn(writer.rng))]
         example = replace(example, context=replace(example.context, images=(now, then)))
         return list(self._told(iter([example]), both, asks=True))
 
 
 def _about_view(writer: Writer) -> Iterator[Example]:
     example = side_questions.about_view(writer)
-    if writer.chance.random() < 0.15 and example:
+    if writer.rng.random() < 0.15 and example:
         yield example
 
 
@@ -110,7 +110,7 @@ def _located(writer: Writer) -> list[str]:
     """A lung, two of the findings that are present, and one that is not; each only if there is a box to give."""
     groups = ((LUNGS, 1), (writer.present, 2), (writer.absent, 1))
     boxed = (([name for name in names if writer.boxes_of(name)], count) for names, count in groups)
-    return [name for names, count in boxed for name in writer.chance.sample(names, min(count, len(names)))]
+    return [name for names, count in boxed for name in writer.rng.sample(names, min(count, len(names)))]
 
 
 def _plain(writer: Writer) -> Iterator[Example]:
@@ -122,12 +122,12 @@ def _plain(writer: Writer) -> Iterator[Example]:
         yield replace(writer.example(question, {Step(StepKind.ANSWER): answer}), prompt=wording(question))
 
 
-def _reasoned(target: Target, distortion: Distortion, chance: random.Random) -> Target:
+def _reasoned(target: Target, distortion: Distortion, rng: random.Random) -> Target:
     """A published answer with no reasoning gets a neutral sentence, or the model would say something unrelated."""
     checkpoint = replace(target.checkpoint, boxes=distortion.move(target.checkpoint.boxes))
     if checkpoint.think or target.weights != Weights(answer=1):
         return replace(target, checkpoint=checkpoint)
-    return Target(target.step, replace(checkpoint, think=chance.choice(load_prose().looking)), Weights(1, 0, 1))
+    return Target(target.step, replace(checkpoint, think=rng.choice(load_prose().looking)), Weights(1, 0, 1))
 
 
 def _distorted(picture: Picture, distortion: Distortion) -> Picture:

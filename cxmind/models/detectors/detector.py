@@ -21,17 +21,20 @@ BY_RULES = "It gives scores and boxes. Rules put them into words."
 
 
 class Detector(Model):
-    """A subclass calls `__init__` with its labels, and writes `look`. A label that the list lacks is never called."""
+    """A subclass calls `__init__` with its labels, and writes `predict`.
+
+    A label that the list lacks is never called.
+    """
 
     def __init__(self, name: str, labels: Iterable[str], vocabulary: Vocabulary, runs_on: str = "CPU") -> None:
         self._meanings = Labels(labels, vocabulary)
         self._meanings.require_some(name)
         version = ModelVersion(name, name, scope=Scope(self._meanings.findings))
         self.about = About(version, runs_on, (BY_RULES, *self._meanings.notes))
-        self._detected = lru_cache(_CACHED_FILMS)(lambda picture: self._meanings.listed(self.look(picture.load())))
+        self._detected = lru_cache(_CACHED_FILMS)(lambda picture: self._meanings.listed(self.predict(picture.load())))
 
     @abstractmethod
-    def look(self, film: Image) -> Detections:
+    def predict(self, film: Image) -> Detections:
         """The probability of each label, and its boxes in shares of the film's sides."""
 
     def detect(self, request: Request) -> Detections:

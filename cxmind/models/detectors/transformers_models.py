@@ -39,7 +39,7 @@ class TransformersDetector(Detector):
         self.about = replace(self.about, version=replace(self.about.version, base=version.base))
 
     @torch.inference_mode()
-    def look(self, film: Image) -> Detections:
+    def predict(self, film: Image) -> Detections:
         output = self._network(**self._processor(film.convert("RGB"), return_tensors="pt").to(self._network.device))
         if not self._finds_boxes:
             # Findings are not exclusive, so only a model that says it was trained for one label a film gets a softmax.

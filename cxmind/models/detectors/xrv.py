@@ -29,7 +29,7 @@ class XrvDetector(Detector):
         self.about = replace(self.about, notes=(*self.about.notes, _NOTE))
 
     @torch.inference_mode()
-    def look(self, film: Image) -> Detections:
+    def predict(self, film: Image) -> Detections:
         """It takes the centre square, from -1024 to 1024."""
         pixels = np.asarray(ImageOps.fit(film.convert("L"), (self._side, self._side)), np.float32)
         scores = self._network(torch.from_numpy((2 * pixels / 255 - 1) * 1024)[None, None].to(self._device))[0]

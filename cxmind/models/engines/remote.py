@@ -16,9 +16,9 @@ from cxmind.errors import ModelError, Unavailable
 from cxmind.imaging.covering import outgoing
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.answers import Answer, Choice, Token
+from cxmind.models.engines.catalogue import Catalogue, Software
 from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.engines.films import FilmCache
-from cxmind.models.engines.offer import Offer, Software
 from cxmind.models.engines.server import Json, Refused, Server
 from cxmind.models.grammar import one_of
 from cxmind.models.profiles import Profile
@@ -47,12 +47,12 @@ _NO_LOGPROBS = (
 class RemoteEngine:
     """`losses` say what the reader loses on this server, which is found out with a few one-word requests."""
 
-    def __init__(self, server: Server, offer: Offer, name: str, profile: Profile) -> None:
-        self._server, self._offer, self._name, self._profile = server, offer, name, profile
+    def __init__(self, server: Server, catalogue: Catalogue, name: str, profile: Profile) -> None:
+        self._server, self._catalogue, self._name, self._profile = server, catalogue, name, profile
         self._checked = time.monotonic()
         self.films = FilmCache(self._encode, len, psutil.virtual_memory().available // 20)
         hello = [{"role": "user", "content": "Say hello."}]
-        greeting = offer.selection(name) | {"messages": hello, "max_tokens": 1, "temperature": 0}
+        greeting = catalogue.selection(name) | {"messages": hello, "max_tokens": 1, "temperature": 0}
         self._continuing = self._probe_continuing(greeting)
         self._has_logprobs = bool(self._try(greeting | _LOGPROBS).tokens)
         self._hold = self._probe_grammar(greeting)
@@ -72,7 +72,7 @@ class RemoteEngine:
     def has_changed(self) -> bool:
         """Whether the server now offers other models or adapters than it did."""
         try:
-            return Offer.of(self._server) != self._offer
+            return Catalogue.of(self._server) != self._catalogue
         except ModelError:
             return False
 
@@ -104,7 +104,7 @@ class RemoteEngine:
             return [None] * len(questions)
         requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
         # Each of llama.cpp's slots has its own cache, so a question that went to another would encode the film again.
-        with ThreadPoolExecutor(1 if self._offer.software is Software.LLAMA_CPP else _PARALLEL_QUESTIONS) as pool:
+        with ThreadPoolExecutor(1 if self._catalogue.software is Software.LLAMA_CPP else _PARALLEL_QUESTIONS) as pool:
             return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
 
     def forget(self) -> None:
@@ -151,7 +151,7 @@ class RemoteEngine:
 
     def _by_schema(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
         """The last resort, since it makes the model open a quotation first. It is all that Ollama takes."""
-        if self._offer.software is not Software.OLLAMA:
+        if self._catalogue.software is not Software.OLLAMA:
             return None
         schema = {"type": "json_schema", "json_schema": {"name": "choice", "schema": {"enum": list(options)}}}
         request = self._request(prompt, prefix, max(len(one.encode()) for one in options) + 4)
@@ -160,11 +160,11 @@ class RemoteEngine:
 
     def _selection(self) -> Json:
         """llama.cpp answers with whatever it has loaded, so after a pause it is asked what that is."""
-        if self._offer.software is Software.LLAMA_CPP and time.monotonic() - self._checked > _TRUSTED_SECONDS:
-            if Offer.of(self._server) != self._offer:
+        if self._catalogue.software is Software.LLAMA_CPP and time.monotonic() - self._checked > _TRUSTED_SECONDS:
+            if Catalogue.of(self._server) != self._catalogue:
                 raise Unavailable(f"The server at {self._server.host} has changed its model. Try again in a moment.")
             self._checked = time.monotonic()
-        return self._offer.selection(self._name)
+        return self._catalogue.selection(self._name)
 
     def _request(self, prompt: Prompt, prefix: str, tokens: int) -> Json:
         text, begun = prompt.text, []

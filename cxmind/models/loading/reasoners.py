@@ -44,16 +44,16 @@ def local_reasoner(
 def remote_reasoner(options: ModelOptions, workspace: Workspace | None) -> Reasoner:
     from cxmind.models.engines.remote import RemoteEngine
     from cxmind.models.engines.server import Server
-    from cxmind.models.hosted import as_kept_by, find_on
+    from cxmind.models.on_server import as_kept_by, find_on
 
     server = Server(options.server or "", options.server_key)
     hosted = find_on(server, options, workspace)
     version, profiles = hosted.version, load_profiles(workspace.folder if workspace else None)
     family = find_profile(profiles, options.profile or version.profile, version.base, None)
-    profile = as_kept_by(hosted.offer.software, family)
+    profile = as_kept_by(hosted.catalogue.software, family)
     if profile.name == "cx-mind" and not version.adapter:
         version = replace(version, scope=resolve(LARGE_MODEL).scope)
-    engine = RemoteEngine(server, hosted.offer, hosted.name, profile)
+    engine = RemoteEngine(server, hosted.catalogue, hosted.name, profile)
     return Reasoner(
         engine,
         profile,

@@ -11,7 +11,7 @@ _BOX_SCALE = 0.2  # of the film, per unit of a head's output
 
 
 @dataclass(frozen=True)
-class Seen:
+class HeadOutputs:
     pooled: torch.Tensor  # (films, names): logits from the mean token
     scores: torch.Tensor  # (films, tokens, names): how strongly each token shows each name
     boxes: torch.Tensor  # (films, tokens, names, 4): where each token would put it
@@ -42,9 +42,11 @@ class Heads(nn.Module):
         steps = (torch.arange(grid) + 0.5) / grid
         self.register_buffer("centres", torch.cartesian_prod(steps, steps).flip(1))  # (tokens, 2): x, y
 
-    def forward(self, tokens: torch.Tensor) -> Seen:
+    def forward(self, tokens: torch.Tensor) -> HeadOutputs:
         boxes = self.boxes(tokens).unflatten(2, (-1, 4)) * _BOX_SCALE + self.centres.repeat(1, 2)[:, None]
-        return Seen(self.pooled(tokens.mean(1)), self.scores(tokens), boxes, self.places(tokens) * _BOX_SCALE + 0.5)
+        return HeadOutputs(
+            self.pooled(tokens.mean(1)), self.scores(tokens), boxes, self.places(tokens) * _BOX_SCALE + 0.5
+        )
 
     def best_boxes(self, scores: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
         """(films, names, 4): the boxes of the strongest token and its neighbours, weighed by their scores."""

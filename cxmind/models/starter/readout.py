@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 from cxmind.models.model import Detections
-from cxmind.models.starter.heads import Heads, Seen
+from cxmind.models.starter.heads import HeadOutputs, Heads
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.regions import HEART, LUNGS, OTHER_LUNG
 
@@ -49,7 +49,7 @@ class Readout(nn.Module):
         self.register_buffer("whitening", torch.zeros(2 * width, 2 * width, dtype=torch.float16))
         self.register_buffer("farthest", torch.tensor(math.inf))
 
-    def forward(self, patches: torch.Tensor) -> Seen:
+    def forward(self, patches: torch.Tensor) -> HeadOutputs:
         """From (films, 1 + patches, width)."""
         with torch.autocast(patches.device.type, torch.bfloat16, enabled=patches.dtype is torch.bfloat16):
             drop, narrow = self.narrow
@@ -59,7 +59,7 @@ class Readout(nn.Module):
             planes = tokens.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
             for layer in (self.near, self.far):
                 planes = planes + functional.gelu(layer(planes))
-        seen: Seen = self.heads(planes.flatten(2).transpose(1, 2).float())
+        seen: HeadOutputs = self.heads(planes.flatten(2).transpose(1, 2).float())
         return seen
 
     @staticmethod

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 from cxmind.errors import InvalidInput
+from cxmind.reasoning import cues
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Flaw, Verdict, verdict_of
 from cxmind.reasoning.findings import MAX_NAME, clean_name, means_normal
-from cxmind.reasoning.mentions import Mention, affirmed, stated
+from cxmind.reasoning.mentions import Mention, affirmed, observing, stated
 from cxmind.reasoning.outputs import answers
 from cxmind.reasoning.outputs.cleaning import parts_of, passages, plain, without_echo
 from cxmind.reasoning.outputs.forms import FRAMES, AmbiguousFrame, Form, Layout
@@ -62,7 +64,8 @@ def read_output(text: str, question: Question, vocabulary: Vocabulary, size: tup
         if form.frame is None:
             choices = "; ".join(f"{name} ({meaning})" for name, meaning in FRAMES.items())
             raise AmbiguousFrame(
-                f"A box such as {list(written[0].corners)} could be in several frames. Name one: {choices}."
+                f"A box such as [{', '.join(f'{one:g}' for one in written[0].corners)}] could be in several "
+                f"frames. Name one: {choices}."
             )
     layout, think, answer = parts_of(reply)
     boxes = [form.frame_of(*size).read(one.corners, one.label) for one in written]
@@ -85,6 +88,8 @@ class _Steps:
         self.question, self.vocabulary, self.boxes, self.options = question, vocabulary, boxes, options
         self.ends = plan(question, {})[-2:] if question.kind is QuestionKind.REPORT else plan(question, {})[-1:]
         self.written: dict[Step, Checkpoint] = {}
+        self._stated = cache(self._read_sentence)
+        self.general = set[str]()  # the sentences that plan the search, or say what findings look like
         asked = subject_of(question, self.ends[-1], vocabulary)
         self.asked = asked.finding if asked else ""
 
@@ -109,6 +114,7 @@ class _Steps:
             or self.question.kind is QuestionKind.FREE
         )
         body, closing = passages(think if is_short else f"{think}\n\n{answer}"), list[str]()
+        self.general = {one for group in body for one in set(group) - set(observing(group))}
         while body and answers.is_closing(body[-1][-1], self.options):
             closing.insert(0, body[-1].pop())
             body = body if body[-1] else body[:-1]
@@ -196,8 +202,19 @@ class _Steps:
             said = {name: verdict for name, verdict in said.items() if verdict is Verdict.ABSENT} | listed
         return {name: verdict for name, verdict in said.items() if name != self.asked}
 
-    def _stated(self, sentence: str) -> dict[str, Verdict]:
-        return {name: _verdict(one) for name, one in stated(MARK.sub("", sentence), self.vocabulary).items()}
+    def _read_sentence(self, sentence: str) -> dict[str, Verdict]:
+        """What is only offered as a cause of something is unsure, and nothing at all where that thing is denied."""
+        if sentence in self.general:
+            return {}
+        head = cues.SPECULATION.split(text := MARK.sub("", sentence), 1)[0]
+        said = {name: _verdict(one) for name, one in stated(text, self.vocabulary).items()}
+        firm = stated(head, self.vocabulary).keys() if said and head != text else said.keys()
+        is_denial = re.search(r"(?i)\b(?:no|not|without)\b", head)
+        return {
+            name: verdict if name in firm or verdict is Verdict.ABSENT else Verdict.UNSURE
+            for name, verdict in said.items()
+            if name in firm or verdict is Verdict.ABSENT or not is_denial
+        }
 
     def _is_new(self, name: str) -> bool:
         return Step(StepKind.FINDING, name) not in self.written and name != self.asked
@@ -231,7 +248,9 @@ class _Steps:
         """
         for name in names:
             step, words = Step(StepKind.FINDING, name), " ".join(sentences)
-            checkpoint = self._checkpoint(words if name in self._stated(words) else "", step.answer(verdicts[name]))
+            checkpoint = self._checkpoint(
+                words if any(name in self._stated(one) for one in sentences) else "", step.answer(verdicts[name])
+            )
             boxes = (box for box in checkpoint.boxes if (self.vocabulary.listed(box.label) or name) == name)
             self.written[step] = replace(checkpoint, boxes=tuple(boxes), authors=_EXTRACTED)
 

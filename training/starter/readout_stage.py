@@ -56,7 +56,7 @@ def train_readout(
         readout = Readout(patches.shape[3], math.isqrt(patches.shape[2]), sorted(names), mirrors=mirrors)
         some = random.Random(seed).sample(films, min(len(films), _TURNED_FILMS))
         turned = [torch.stack([patches_of(subject, turn(film().convert("L"))) for film in some]) for turn in _TURNS]
-        fit_strangeness(readout, patches[:, 0], turned)
+        fit_out_of_distribution(readout, patches[:, 0], turned)
     fit_heads(readout, patches, data.examples, stage, seed, report)
     subject.model.save_pretrained(str(folder / "saving"))
     save_readout(readout, folder / "saving" / READOUT)
@@ -75,14 +75,14 @@ def fit_heads(
     labels = torch.tensor([[own.get(name, math.nan) for name in names] for own in map(_labels, examples)])
     boxes = [[box for box in _boxes(example) if box.label in names] for example in examples]
     by_view = boxes, [Distortion(scale_x=-1).move(own) for own in boxes]
-    steps, chance = stage.max_steps or math.ceil(stage.epochs * len(examples) / stage.batch), random.Random(seed)
+    steps, rng = stage.max_steps or math.ceil(stage.epochs * len(examples) / stage.batch), random.Random(seed)
     weights = [value for name, value in readout.named_parameters() if not name.startswith("posture")]
     optimiser = torch.optim.AdamW(weights, stage.learning_rate, weight_decay=0.05)
     schedule = get_cosine_schedule_with_warmup(optimiser, steps // 20, steps)
     readout.train()
     for step in range(1, steps + 1):
-        rows = chance.sample(range(len(examples)), min(stage.batch, len(examples)))
-        views = [chance.randrange(patches.shape[1]) for _ in rows]
+        rows = rng.sample(range(len(examples)), min(stage.batch, len(examples)))
+        views = [rng.randrange(patches.shape[1]) for _ in rows]
         drawn = [by_view[view][row] for row, view in zip(rows, views, strict=True)]
         loss = heads_loss(readout.heads, readout(patches[rows, views].to(dtype)), labels[rows], drawn)
         loss.backward()
@@ -95,7 +95,7 @@ def fit_heads(
     readout.eval()
 
 
-def fit_strangeness(readout: Readout, usual: torch.Tensor, turned: Sequence[torch.Tensor]) -> None:
+def fit_out_of_distribution(readout: Readout, usual: torch.Tensor, turned: Sequence[torch.Tensor]) -> None:
     """`turned` has some of the same films in each of the other postures."""
     gists = [torch.cat([readout.gist(part) for part in films.split(64)]) for films in (usual, *turned)]
     readout.centre.copy_(gists[0].mean(0))

@@ -14,12 +14,12 @@ _LEAST_CHANCES = 20
 _LEAST_SHARE = 0.05
 
 
-def heedless(cases: Iterable[Mapping[Reader, bool]]) -> set[Reader]:
+def always_accepting(cases: Iterable[Mapping[Reader, bool]]) -> set[Reader]:
     """Each case says which of its readers corrected anything.
 
     Only a case that a colleague corrected counts against a reader, since on the others the model may have been right.
 
-    >>> heedless([{"A": True, "B": False}] * 20 + [{"C": False}] * 50)
+    >>> always_accepting([{"A": True, "B": False}] * 20 + [{"C": False}] * 50)
     {'B'}
     """
     chances, taken = Counter[Reader](), Counter[Reader]()
@@ -31,5 +31,5 @@ def heedless(cases: Iterable[Mapping[Reader, bool]]) -> set[Reader]:
     return {one for one, count in chances.items() if count >= _LEAST_CHANCES and taken[one] < _LEAST_SHARE * count}
 
 
-def heedless_readers(workspace: Workspace) -> set[int]:
-    return heedless(who_corrected(workspace, _LATEST))
+def always_accepting_readers(workspace: Workspace) -> set[int]:
+    return always_accepting(who_corrected(workspace, _LATEST))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from cxmind.models.adapting import Adaptation, Lesson
+from cxmind.models.adapting import Adaptation, ScoredCase
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 
@@ -14,7 +14,7 @@ _UNSTUDIED = (
 _KEPT = 20
 
 
-def set_lesson(workspace: Workspace, case_id: int, signed_at: str, support: Mapping[str, float]) -> None:
+def set_soft_labels(workspace: Workspace, case_id: int, signed_at: str, support: Mapping[str, float]) -> None:
     """Without any `support`, the case has none."""
     if not support:
         return workspace.execute("DELETE FROM lessons WHERE case_id = ?", case_id)
@@ -26,7 +26,7 @@ def set_lesson(workspace: Workspace, case_id: int, signed_at: str, support: Mapp
 
 
 def unheeded(workspace: Workspace) -> set[int]:
-    """The readers whose verdicts the lessons leave out."""
+    """The readers whose verdicts learning at signing leaves out."""
     return set(json.loads(workspace.setting("unheeded") or "[]"))
 
 
@@ -40,7 +40,7 @@ def set_unheeded(workspace: Workspace, readers: set[int]) -> None:
     workspace.store_setting("unheeded", json.dumps(sorted(readers)))
 
 
-def latest_lessons(workspace: Workspace, model: str, most: int) -> dict[int, Lesson | None]:
+def latest_scored_cases(workspace: Workspace, model: str, most: int) -> dict[int, ScoredCase | None]:
     """By case, oldest first; None where this model has not scored the film. A study's patients are left out."""
     rows = workspace.rows(
         "SELECT lessons.case_id, support, scores FROM lessons LEFT JOIN film_scores ON "
@@ -49,7 +49,7 @@ def latest_lessons(workspace: Workspace, model: str, most: int) -> dict[int, Les
         *(model, most),
     )
     return {
-        row["case_id"]: Lesson(json.loads(row["scores"]), json.loads(row["support"])) if row["scores"] else None
+        row["case_id"]: ScoredCase(json.loads(row["scores"]), json.loads(row["support"])) if row["scores"] else None
         for row in reversed(rows)
         if row["scores"] != "{}"  # the model could not score it
     }

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from cxmind.errors import CxMindError
-from cxmind.models.engines.offer import Offer, Software
+from cxmind.models.engines.catalogue import Catalogue, Software
 from cxmind.models.engines.server import Refused, Server
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import Profile
@@ -27,7 +27,7 @@ LOADING = {
 class Hosted:
     """`name` is the server's own for the version. `notes` say why it is not the chosen one, if it is not."""
 
-    offer: Offer
+    catalogue: Catalogue
     name: str
     version: ModelVersion
     notes: tuple[str, ...] = ()
@@ -35,23 +35,27 @@ class Hosted:
 
 def find_on(server: Server, options: ModelOptions, workspace: Workspace | None) -> Hosted:
     """The model that the options name; else the workspace's chosen one, if the server has it or can load it."""
-    offer = Offer.of(server)
+    catalogue = Catalogue.of(server)
     notes: tuple[str, ...] = ()
     wanted = _known(options.model or (chosen(workspace) if workspace else None), workspace)
-    if wanted and wanted.adapter and not wanted.tower and not offer.has(wanted.name):
-        if offer.software is Software.VLLM:
+    if wanted and wanted.adapter and not wanted.tower and not catalogue.has(wanted.name):
+        if catalogue.software is Software.VLLM:
             with suppress(Refused):  # it must allow this, and be able to read the folder
                 server.post("/v1/load_lora_adapter", {"lora_name": wanted.name, "lora_path": str(wanted.weights)})
-                offer = Offer.of(server)
-        if not offer.has(wanted.name):
-            notes = (f"The server lacks {wanted.name}. {how_to_load(wanted.name, offer.software)}",)
+                catalogue = Catalogue.of(server)
+        if not catalogue.has(wanted.name):
+            notes = (f"The server lacks {wanted.name}. {how_to_load(wanted.name, catalogue.software)}",)
     if notes and options.model:
         raise Refused(notes[0])
-    if wanted and wanted.adapter and not wanted.tower and offer.has(wanted.name):
-        return Hosted(offer, wanted.name, replace(wanted, readout=False))
-    name = offer.pick(options.model or (wanted.name if wanted and offer.has(wanted.name) else options.server_base))
-    known = _known(offer.base_of(name), None)
-    return Hosted(offer, name, ModelVersion(name, offer.base_of(name), scope=(known or ModelVersion).scope), notes)
+    if wanted and wanted.adapter and not wanted.tower and catalogue.has(wanted.name):
+        return Hosted(catalogue, wanted.name, replace(wanted, readout=False))
+    name = catalogue.pick(
+        options.model or (wanted.name if wanted and catalogue.has(wanted.name) else options.server_base)
+    )
+    known = _known(catalogue.base_of(name), None)
+    return Hosted(
+        catalogue, name, ModelVersion(name, catalogue.base_of(name), scope=(known or ModelVersion).scope), notes
+    )
 
 
 def how_to_load(name: str, software: Software | None) -> str:

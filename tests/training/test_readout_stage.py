@@ -21,7 +21,7 @@ from tests.support.films import write
 from tests.support.tiny import save_parts
 from training.data.examples import ACCEPTED, OWN, Example, Origin, Target, Weights
 from training.recipes import Stage
-from training.starter.reading_out import fit_heads
+from training.starter.readout_stage import fit_heads
 
 NAMES = ("Effusion", "left lung", "right lung")
 RECIPE = """
@@ -46,8 +46,8 @@ def test_the_stage_gives_a_version_that_boxes_the_finding_where_it_lies(tmp_path
     film = next(
         one for one in open_data(folder, load_vocabulary()).samples if one.truth.labels and one.truth.labels.present
     )
-    sight = model.detect(Request(load_vocabulary(), film.context, tuple(file_pictures(film.context)), film.question))
-    assert matched_iou(sight.boxes["Effusion"][:1], [box for box in film.truth.boxes if box.label == "Effusion"]) > 0.5
+    found = model.detect(Request(load_vocabulary(), film.context, tuple(file_pictures(film.context)), film.question))
+    assert matched_iou(found.boxes["Effusion"][:1], [box for box in film.truth.boxes if box.label == "Effusion"]) > 0.5
     assert load_readout(model.about.version.readout_file).mirrors
 
 

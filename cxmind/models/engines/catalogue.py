@@ -38,7 +38,7 @@ class _Adapter:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Catalogue:
     """`models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's, with their ids."""
 
     host: str
