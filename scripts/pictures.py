@@ -50,7 +50,7 @@ def follow_tutorial(page: Page, app: App, folder: Path) -> dict[str, Image.Image
 
 def main() -> None:
     with TemporaryDirectory() as scratch, App(Path(scratch, "workspace")) as app, chromium() as browser:
-        frames = follow_tutorial(browser.new_page(viewport={"width": 1280, "height": 760}), app, Path(scratch))
+        frames = follow_tutorial(browser.new_page(viewport={"width": 1366, "height": 768}), app, Path(scratch))
     for name in ("reading", "corrected", "recorded"):
         frames[name].quantize(256).save(DOCS / "pictures" / f"{name}.png", optimize=True)
     first, *rest = (frames[name] for name in ("reading", "accepted", "corrected", "all", "signed"))

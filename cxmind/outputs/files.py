@@ -9,7 +9,7 @@ from cxmind.errors import InvalidInput
 from cxmind.exchange.boxes.files import read_annotations
 from cxmind.imaging.limits import MAX_TABLE_BYTES
 from cxmind.outputs.rows import TEXTS, Row, is_table, records, row_of
-from cxmind.outputs.scores import Scored, output_table, probabilities, scored_boxes, table_rows
+from cxmind.outputs.scores import Scored, holds_words, output_table, probabilities, scored_boxes, table_rows
 from cxmind.reasoning.vocabulary import Vocabulary
 
 
@@ -28,7 +28,7 @@ def _results(file: IO[bytes], index: IO[bytes] | None, vocabulary: Vocabulary) -
         table = output_table(data := _whole(file))
         if "x" in table.columns:
             return scored_boxes(read_annotations(data))
-        return table_rows(table) if table.columns.keys() & set(TEXTS) else probabilities(table, vocabulary)
+        return table_rows(table) if holds_words(table, vocabulary) else probabilities(table, vocabulary)
     _, first = next(records(file), (0, ""))
     if not isinstance(first, str) and first.keys() & {"bbox", "annotations"} and not first.keys() & set(TEXTS):
         return scored_boxes(read_annotations(_whole(file), _whole(index) if index else None))
@@ -36,6 +36,7 @@ def _results(file: IO[bytes], index: IO[bytes] | None, vocabulary: Vocabulary) -
 
 
 def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row | Scored]:
+    """A row that names a film itself stays with that film."""
     given = table_rows(output_table(_whole(inputs))) if is_table(inputs) else (row_of(*one) for one in records(inputs))
     pairs = zip_longest(rows, given)
     for count, (one, asked) in enumerate(pairs):
@@ -44,7 +45,9 @@ def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row |
             outputs, films = (count, more) if one is None else (more, count)
             raise InvalidInput(f"There are {outputs:,} outputs for {films:,} inputs, so their order cannot match them.")
         row = one.row if isinstance(one, Scored) else one
-        row = replace(row, names=asked.names, case=asked.case, prompt=row.prompt or asked.prompt)
+        row = replace(
+            row, names=(*row.names, *asked.names), case=row.case or asked.case, prompt=row.prompt or asked.prompt
+        )
         yield replace(one, row=row) if isinstance(one, Scored) else row
 
 

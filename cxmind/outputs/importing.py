@@ -150,6 +150,7 @@ class _Reader:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self._workspace, self._settings, self._vocabulary = workspace, settings, load_vocabulary(workspace.folder)
         self._films, self._cases = FilmLookup(workspace, by_number=False), FilmLookup(workspace)
+        self._is_graded = False
         self._seen = dict[int, int]()  # the hash of each output so far, by that of its film and question
         self.survey, self.labels = Survey(settings.model), dict[str, None]()
 
@@ -177,6 +178,9 @@ class _Reader:
         if self.labels:
             (labels := Labels(self.labels, self._vocabulary)).require_some(survey.model)
             survey.remarks += labels.notes
+            survey.remarks += ["Every score is 0 or 1. Check that these are not the true labels."] * (
+                not self._is_graded
+            )
         if survey.unanswered:
             survey.remarks.append(
                 f"No final answer was found in {plural(survey.unanswered, 'output')}. Readers see that marked."
@@ -219,6 +223,7 @@ class _Reader:
                 raise InvalidInput(f"{own.where}: the box has no area on the film.")
             boxes[own.finding] = (*boxes.get(own.finding, ()), box)
         self.labels |= dict.fromkeys(one.scores)
+        self._is_graded |= not {*one.scores.values()} <= {0, 1}
         return Found(one.row.number, image, Question(), Recording(form, "", one.scores, boxes, threshold)), True
 
     def _if_new(self, found: Found, is_answered: bool) -> Iterator[Found]:

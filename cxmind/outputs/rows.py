@@ -78,9 +78,15 @@ def row_of(number: int, record: Mapping[str, Any] | str) -> Row:
         else []
     )
     prompt = next((one for one in (*map(parts.get, PROMPTS), *asked[-1:]) if isinstance(one, str) and one.strip()), "")
-    key = next((key for key in TEXTS if key in parts), None)
+    key = next((key for key in TEXTS if key in parts and not isinstance(parts[key], int | float)), None)
     text = _reply(parts[key]) if key else ""
-    fault = "" if text.strip() else f"its “{key}” is empty" if key else f"it has none of the keys {', '.join(TEXTS)}"
+    fault = (
+        ""
+        if text.strip()
+        else f"its “{key}” is empty, or is not one text"
+        if key
+        else f"it has no text under any of the keys {', '.join(TEXTS)}. Scores go in a table"
+    )
     return Row(number, names, _name(parts.get("case")), _users_words(prompt), text, fault)
 
 

@@ -1,12 +1,13 @@
 """Tables of probabilities, and files of scored boxes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from cxmind.errors import InvalidInput
 from cxmind.exchange.boxes.annotations import Annotation
-from cxmind.outputs.rows import FILES, IDS, TEXTS, Row, row_of
+from cxmind.outputs.rows import FILES, IDS, PROMPTS, TEXTS, Row, row_of
 from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.tables import BLANKS, Table, read_table
 
@@ -14,6 +15,9 @@ _NAMING = (*FILES, *IDS, "case")
 _FINDING = ("label", "class", "class name", "pathology")
 _SCORE = ("probability", "prob", "confidence", "conf")
 _CORNER = ("x1", "x min", "left", "xtl", "bbox [x")
+_PREDICTED = re.compile(
+    r"^(?:pred|prob|p|score)[ _-]+|[ _-]+(?:pred|predicted|prediction|prob|probability|score)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,18 @@ class Scored:
 
 
 def output_table(data: bytes) -> Table:
-    known = dict.fromkeys((*_NAMING, *TEXTS, "question", "prompt"), ())
+    known = dict.fromkeys((*_NAMING, *TEXTS, *PROMPTS), ())
     return read_table(data, (), known | {"finding": _FINDING, "score": _SCORE, "x": _CORNER})
+
+
+def holds_words(table: Table, vocabulary: Vocabulary) -> bool:
+    """Whether it is a table of traces. Beside scores, a column of predictions may only hold each row's label."""
+    places = [table.columns[name] for name in TEXTS if name in table.columns]
+    has_scores = "score" in table.columns or any(
+        vocabulary.listed(_label(one).replace("_", " ")) for one in table.headings
+    )
+    is_prose = any(re.search(r"<|\S \S+ \S", cells[place]) for _, cells in table.rows for place in places)
+    return bool(places) and (is_prose or not has_scores)
 
 
 def table_rows(table: Table) -> Iterator[Row]:
@@ -51,8 +65,11 @@ def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
     labels = {
         place: text
         for place, text in others
-        if vocabulary.listed(text.replace("_", " ")) or all(_share(cells[place]) is not None for _, cells in table.rows)
+        if vocabulary.listed(_label(text).replace("_", " "))
+        or all(_share(cells[place]) is not None for _, cells in table.rows)
     }
+    # Beside "Mass_pred", a column "Mass" is the truth.
+    labels = {place: _label(text) for place, text in labels.items() if _label(text) != text} or labels
     if not labels:
         raise InvalidInput(
             "The table has no column of outputs, of probabilities or of boxes. "
@@ -63,7 +80,7 @@ def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
 
 def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
     """A label's score on a film is that of its best box, and 0 where it has none."""
-    if any(one.corners and one.score is None for one in annotations):
+    if {one.score for one in annotations if one.corners} == {None}:
         raise InvalidInput("These boxes have no scores. If people drew them, import them with `cxmind boxes`.")
     labels, films = (
         dict.fromkeys((one.finding for one in annotations if one.corners), 0.0),
@@ -71,12 +88,17 @@ def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
     )
     for one in annotations:
         films[one.image].append(one)
-    for number, (name, own) in enumerate(films.items(), 1):
+    for place, (name, own) in enumerate(films.items(), 1):
+        number = int(found[1]) if (found := re.fullmatch(r"Row (\d+)", own[0].where)) else place
         boxes = sorted((one for one in own if one.corners), key=lambda one: -(one.score or 0))
-        is_valid = all(0 <= (one.score or 0) <= 1 for one in boxes)
+        is_valid = all(one.score is not None and 0 <= one.score <= 1 for one in boxes)
         row = Row(number, case=name) if own[0].is_case else Row(number, (name,))
-        row = row if is_valid else replace(row, fault="a score is not from 0 to 1")
+        row = row if is_valid else replace(row, fault="one of this film's boxes has no score from 0 to 1")
         yield Scored(row, labels | {one.finding: one.score or 0 for one in reversed(boxes)}, tuple(boxes))
+
+
+def _label(heading: str) -> str:
+    return _PREDICTED.sub("", heading)
 
 
 def _scored(row: Row, cells: Iterable[tuple[str, str]]) -> Scored:

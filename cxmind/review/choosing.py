@@ -3,21 +3,24 @@
 from cxmind.accounts.store import get_preferences
 from cxmind.accounts.users import User
 from cxmind.models.serving import serving
-from cxmind.models.store.recordings import recorded_name
-from cxmind.review.store.reviews import batch_models
+from cxmind.models.store.recordings import questions_answered, recorded_name
+from cxmind.review.store.reviews import batch_models, blind_versions
 from cxmind.workspace.workspace import Workspace
 
 
 def named_model(workspace: Workspace, user: User, case_id: int) -> str | None:
-    """The one that the reader's batches name, or else their worklist.
+    """The one that the reader's batches name, an unfinished batch first, or else the one that their worklist names.
 
-    Of several batches, an unfinished one comes first.
+    A worklist's choice holds only where that model has an output, and never in a blind batch.
     """
     own, batches = get_preferences(workspace, user).model, batch_models(workspace, user.id, case_id)
-    if batches and own not in batches:
-        return min(batches, key=batches.__getitem__)
-    return recorded_name(workspace, own) if own else None
+    if batches:
+        return own if own in batches else min(batches, key=batches.__getitem__)
+    is_free = own and not blind_versions(workspace, user.id, case_id)
+    return own if is_free and questions_answered(workspace, own, case_id) else None
 
 
 def model_for(workspace: Workspace, user: User, case_id: int) -> str:
-    return named_model(workspace, user, case_id) or recorded_name(workspace, serving(workspace)) or ""
+    """Without a named model, the served one, or the one that was served when the reader's blind batch began."""
+    usual = next(filter(None, blind_versions(workspace, user.id, case_id)), serving(workspace))
+    return named_model(workspace, user, case_id) or recorded_name(workspace, usual) or ""

@@ -67,8 +67,9 @@ class Merged:
     @cached_property
     def votes(self) -> dict[Step, dict[int, Verdict]]:
         """By reader. An undecided step is no vote, and silence is one only if the reader affirmed nothing else."""
-        steps = dict.fromkeys(step for review in self.reviews for step in review.entries if step.has_verdict)
-        voters = sorted((*self.reviews, *self.others), key=lambda review: review.first_signed, reverse=True)
+        everybody = (*self.reviews, *self.others)
+        steps = dict.fromkeys(step for review in everybody for step in review.entries if step.has_verdict)
+        voters = sorted(everybody, key=lambda review: review.first_signed, reverse=True)
         cast = {step: {r.user_id: vote for r in voters if (vote := _vote(r, step))} for step in steps}
         cast = {step: dict(sorted(votes.items())) for step, votes in cast.items()}
         return {step: votes for step, votes in cast.items() if votes}
@@ -145,7 +146,6 @@ class Merged:
         affirming = next((review for review in self.reviews if review.affirms_nothing_else), None)
         silent = not_assessed(affirming, vocabulary) if affirming else []
         spoken = {step.subject for step in (*self.votes, *self.adjudicated) if step.kind is StepKind.FINDING}
-        spoken |= {step.subject for review in self.others for step in review.entries}
         called = (step.subject for step, verdict in self.verdicts.items() if verdict is not Verdict.ABSENT)
         spoken |= {wider for name in called for wider in vocabulary.ancestors(name)}
         return [name for name in silent if name not in spoken]

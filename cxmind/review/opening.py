@@ -56,6 +56,8 @@ def ensure_review(workspace: Workspace, user: User, case_id: int, question: Ques
         raise InvalidInput("This patient has no earlier study to compare with. Import one, with the same patient ID.")
     review_id = store.insert_review(workspace, user, case_id, question, model)
     if model:
+        if not named_model(workspace, user, case_id) and store.blind_versions(workspace, user.id, case_id):
+            store.pin_version(workspace, case_id, model)
         start_recorded(workspace, review_id, model, context, Trace(question, ()))
     else:
         store.start_reading(workspace, review_id, version_for(workspace, case_id), context, Trace(question, ()))

@@ -39,6 +39,7 @@ def update_progress(workspace: Workspace, user: User, case_id: int, *, is_signin
     for model in batch_models(workspace, user.id, case_id):
         set_batch_status(workspace, user.id, case_id, model, status(model))
     set_case_status(workspace, user, case_id, status(named_model(workspace, user, case_id)))
+    set_batch_status(workspace, user.id, case_id, "", status(None))  # whatever model the worklist shows
     if is_signing:
         summarise(workspace, case_id, reviews)
     else:

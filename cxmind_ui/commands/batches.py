@@ -138,6 +138,8 @@ def settle(
         )
         return say("\n".join(lines) or "Nothing waits for a ruling.")
     dispute = next((one for one in queue if one.case_id == case and one.title.casefold() == step.casefold()), None)
+    if dispute is None and step:
+        raise InvalidInput(f"“{step}” of case {case} is not in the queue. `cxmind batch settle` lists what is.")
     if dispute is None or not (verdict or reader):
         raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
     review = settling.review_by(workspace, case, dispute.question, people.named(workspace, reader)) if reader else None

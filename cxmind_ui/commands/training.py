@@ -17,6 +17,7 @@ from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions
 from cxmind.models.profiles import find_profile, load_profiles
 from cxmind.models.serving import serving
+from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import resolve
 from cxmind.processes import lower_priority
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -54,6 +55,8 @@ def export(
 ) -> None:
     workspace = Workspace(home, create=False)
     user = local_user(workspace)
+    if model and not recorded_name(workspace, model):
+        raise InvalidInput(f"There is no recorded model “{model}”. `cxmind outputs list` has their names.")
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
     gathered = gather(
         workspace, user, selection=common.selection_of(batch, reader, since, until), with_pairs=kind is Format.PAIRS

@@ -62,7 +62,10 @@ def test_rows_that_are_not_used_are_counted_and_listed(bring, desk):
     rows += [{"image": "a.png", "predict": "Mass"}, {"id": 2, "predict": SAID}]
     found = bring("\n".join((*map(json.dumps, rows), '{"image": "c.p')), "--json").json
     assert [found[part]["count"] for part in ("unmatched", "malformed", "differing")] == [2, 2, 1]
-    assert found["malformed"]["rows"] == ["Row 3: its “predict” is empty.", "Row 6: it is not valid JSON."]
+    assert found["malformed"]["rows"] == [
+        "Row 3: its “predict” is empty, or is not one text.",
+        "Row 6: it is not valid JSON.",
+    ]
     assert answers(desk)[-1] == "Effusion"
 
 
@@ -81,6 +84,8 @@ def test_an_ambiguous_frame_or_a_cut_file_stores_nothing_and_nor_does_a_preview(
     [
         "id,Pleural_Effusion,Mass,Unicorn\nID-a,0.9,0.2,0.1",
         "Image;Pleural Effusion;Mass;Unicorn\na.png;0,9;20%;0,1\nb.png;7;0;0",
+        "image,Effusion,Effusion_pred,Mass,Mass prob,Unicorn_score,pred\na.png,0,0.9,1,0.2,0.1,Effusion",
+        "file,finding,prediction,prob\na.png,effusion,1,0.9\na.png,Mass,0,0.2\na.png,Unicorn,0,0.1",
         "file,finding,probability\na.png,effusion,0.9\na.png,Mass,0.2\na.png,Unicorn,0.1",
     ],
 )
@@ -128,3 +133,13 @@ def test_a_name_is_checked_and_no_file_name_is_stored(bring, cxmind, workspace):
     assert "Smith" not in "".join(workspace.db.conn.iterdump())
     assert not cxmind("erase", "P1", "--yes").failed
     assert cxmind("outputs", "list", "--json").json == [{"name": "mine", "outputs": 0, "reviews": 0}]
+
+
+def test_a_box_table_keeps_its_own_films_and_its_row_numbers(bring, desk, tmp_path):
+    table = "image,finding,x,y,width,height,score\nb.png,Mass,1,1,9,9,0.9\nb.png,Mass,20,1,9,9,0.8"
+    table += "\na.png,Nodule,1,1,9,9,0.7"
+    found = bring(f"{table}\nc.png,Mass,1,1,9,9,\nz.png,Mass,1,1,9,9,0.9", "--json").json
+    assert [found[part]["rows"][0][:5] for part in ("malformed", "unmatched")] == ["Row 5", "Row 6"]
+    write(tmp_path / "inputs.csv", "image\na.png\nb.png")
+    assert "2 rows already there" in bring(table, "--by-order", "--inputs", tmp_path / "inputs.csv").out
+    assert answers(desk, 2)[-1] == "Mass"

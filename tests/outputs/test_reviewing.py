@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from cxmind.accounts.store import ensure_user
 from cxmind.accounts.users import Preferences, Role
@@ -17,6 +18,7 @@ from cxmind.review.conflicts import conflicts
 from cxmind.review.progress import change_preferences
 from cxmind.team.batches import find_batch
 from cxmind.team.settling import disputes
+from tests.support.films import noise, picture, write
 from tests.support.scripted import Desk
 from training.data.reviews import gather
 
@@ -130,7 +132,7 @@ def test_two_batches_name_two_models_and_a_reader_still_has_one_vote(bring, cxmi
     assert [one.title for one in disputes(workspace, user)] == ["Effusion"]
     assert not cxmind("batch", "settle", 1, "Effusion", "absent").failed
     found = {one.wording.model: one.targets[-1].checkpoint.answer for one in gather(workspace, user).examples}
-    assert found == {"one": "No Finding", "two": "Mass"}
+    assert found == {"one": "Mass", "two": "Mass"}
 
 
 def test_a_worklist_names_its_model(bring, desk, workspace, user):
@@ -151,3 +153,44 @@ def test_read_takes_a_recorded_model_without_torch_and_training_refuses_one(brin
     )
     assert ran.stdout.endswith("Final answer: Effusion\n\nFalse\n"), ran.stderr
     assert "no weights" in cxmind("train", "corrections").err and "live model" in cxmind("model", "learning", "on").err
+
+
+def test_a_blind_batch_holds_its_readers_to_one_model_and_no_choice_undoes_a_batchs_progress(bring, cxmind, workspace):
+    for model in ("one", "two"):
+        bring([{"image": name, "pred": OPEN} for name in ("a.png", "b.png")], model=model)
+    ann, bob = (Desk(workspace, ensure_user(workspace, name, Role.READER)) for name in ("Ann", "Bob"))
+    cxmind("batch", "create", "blind", 1, "--reader", "Ann", "--reader", "Bob", "--blind")
+    cxmind("batch", "create", "open", 2, "--reader", "Ann")
+    for case in (1, 2):
+        sign(ann.open(case, run=False))
+    for reader in (ann, bob):
+        change_preferences(workspace, reader.user, Preferences(model="two"))
+    assert find_batch(workspace, "open").shares[0].signed == 1 and ann.open(2, run=False).review.model == "two"
+    assert "blind batch" in cxmind("model", "use", "two").err and not cxmind("model", "use", "two", "--override").failed
+    assert bob.open(1, run=False).review.model == "one"
+
+
+def test_no_finding_is_not_exported_while_another_models_reader_calls_one(bring, cxmind, desk, workspace, tmp_path):
+    bring([{"image": "a.png", "pred": "There is no effusion. The film is normal."}], model="one")
+    bring([{"image": "a.png", "pred": "There is a mass."}], model="two")
+    desk.open(1, run=False).accept_rest().do("sign", nothing_else=True)
+    ann = Desk(workspace, ensure_user(workspace, "Ann", Role.READER))
+    cxmind("batch", "create", "two", 1, "--reader", "Ann", "--model", "two")
+    sign(ann.open(1, run=False))
+    assert [one.decided for one in gather(workspace, desk.user).examples if one.wording.model == "one"] == [()]
+    assert "no recorded model" in cxmind("export", tmp_path / "out", "--model", "typo").err
+
+
+def test_an_output_for_a_cases_second_film_is_exported_with_that_film(cxmind, desk, tmp_path):
+    for seed, (name, shape) in enumerate((("pa", (40, 40)), ("lat", (40, 80)))):
+        write(tmp_path / "in" / f"{name}.png", picture(noise(seed, shape, 250).astype("uint8")))
+    write(tmp_path / "in" / "t.csv", "image,patient,study,view,split\npa.png,7,1,PA,train\nlat.png,7,1,lateral,train")
+    cxmind("import", tmp_path / "in")
+    said = "There is a mass [0.1, 0.2, 0.5, 0.6]."
+    cxmind("outputs", "import", write(tmp_path / "o", json.dumps({"image": "lat.png", "pred": said})), "--model", "m")
+    assert desk.open(1, run=False).entry("Mass").checkpoint.boxes[0].image == 1
+    sign(desk)
+    cxmind("export", tmp_path / "out", "--format", "trl")
+    (row,) = lines(tmp_path / "out" / "trl.jsonl")
+    assert [Image.open(tmp_path / "out" / name).size for name in row["images"]] == [(80, 40)]
+    assert "[0.1, 0.2, 0.5, 0.6]" in row["completion"][0]["content"]

@@ -88,10 +88,11 @@ Detections = dict[str, dict[str, Detection]]  # by an example's source, then by 
 
 @dataclass(frozen=True)
 class Wording:
-    """The recorded model whose output an example corrects, and how that model writes."""
+    """The recorded model whose output an example corrects, how that model writes, and the image that it read."""
 
     model: str
     form: Form
+    image: int = 0
 
 
 @dataclass(frozen=True)

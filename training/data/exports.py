@@ -82,11 +82,7 @@ def export(
                     continue
                 wording = example.wording
                 try:
-                    shown = (
-                        pictures(example.context)[:1]
-                        if wording
-                        else pictures(profile.given(example.context, example.question))
-                    )
+                    shown = pictures(_given(example, profile, kind))
                     resizer = None if wording or kind is Format.TRACES else profile
                     images = [_save(picture, resizer, staged) for picture in shown]
                 except (Damaged, NotFound):
@@ -132,6 +128,14 @@ def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[st
     }
 
 
+def _given(example: Example, profile: Profile, kind: Format) -> Context:
+    """The images of a row. A recorded model read one, but the whole example of `traces` may have boxes on any."""
+    context, wording = example.context, example.wording
+    if wording is None:
+        return profile.given(context, example.question)
+    return context if kind is Format.TRACES else replace(context, images=(context.images[wording.image],))
+
+
 def _prompt(example: Example, profile: Profile) -> str:
     recorded = example.wording and example.wording.form.prompt
     return recorded or main_prompt(profile, example.context, example.question)
@@ -139,8 +143,12 @@ def _prompt(example: Example, profile: Profile) -> str:
 
 def _as_recorded(example: Example, targets: Sequence[Target], frames: Sequence[Frame]) -> list[Span]:
     assert example.wording is not None
-    steps = [(target.step, target.checkpoint) for target in targets]
-    return [Span(write_output(steps, example.question, example.wording.form, frames[0]), 1)] if steps else []
+    place, steps = example.wording.image, []
+    for target in targets:
+        boxes = tuple(replace(box, image=0) for box in target.checkpoint.boxes if box.image == place)
+        steps.append((target.step, replace(target.checkpoint, boxes=boxes)))
+    frame = frames[min(place, len(frames) - 1)]
+    return [Span(write_output(steps, example.question, example.wording.form, frame), 1)] if steps else []
 
 
 def _pictures_only_of(file: Path) -> list[Path]:

@@ -34,7 +34,9 @@ class Taken:
 
 
 def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreement) -> Example:
-    steps = dict.fromkeys((*(step for review in merged.reviews for step in review.entries), *merged.adjudicated))
+    steps = dict.fromkeys(
+        (*(step for review in merged.reviews for step in review.entries), *merged.votes, *merged.adjudicated)
+    )
     targets = {step: target for step in steps if (target := _target(merged, step, vocabulary, disagreement))}
     if merged.question.kind is not QuestionKind.DIAGNOSIS:
         order = plan(merged.question, {step: target.checkpoint for step, target in targets.items()})
@@ -101,7 +103,7 @@ def _implies_final_answer(merged: Merged, targets: dict[Step, Target], absent: t
     steps = {step for review in merged.reviews for step in review.reading.trace.steps}
     if SUMMARY not in steps or (SUMMARY in targets and targets[SUMMARY].weights.answer):
         return False
-    tested = {step for step in steps if step.has_verdict and step.subject not in absent}
+    tested = {step for step in (*steps, *merged.votes) if step.has_verdict and step.subject not in absent}
     if not all(step in targets and targets[step].weights.answer for step in tested):
         return False
     has_positive = any(targets[step].checkpoint.verdict is not Verdict.ABSENT for step in tested)

@@ -103,7 +103,7 @@ def _wording(workspace: Workspace, merged: Merged) -> Wording | None:
     if not (model := merged.reviews[0].model):
         return None
     try:
-        *_, recording = Recorded(workspace, model).find(merged.context, merged.question)
+        place, _, recording = Recorded(workspace, model).find(merged.context, merged.question)
     except NotFound:  # the reader read the film with no output beside it
         return None
-    return Wording(model, recording.form)
+    return Wording(model, recording.form, place)

@@ -209,10 +209,19 @@ def batch_models(workspace: Workspace, user_id: int, case_id: int) -> dict[str, 
     return dict(workspace.db.execute(sql, (user_id, case_id)).fetchall())
 
 
+def blind_versions(workspace: Workspace, user_id: int, case_id: int) -> list[str | None]:
+    """For each of the reader's blind batches that names no model, the version that its readers meet, if any yet."""
+    sql = (
+        "SELECT model FROM open_reads own JOIN batches ON batches.id = batch_id WHERE user_id = ? AND case_id = ? "
+        "AND own.is_blind AND coalesce(own.rules ->> 'model', '') = '' ORDER BY batch_id"
+    )
+    return workspace.column(sql, user_id, case_id)
+
+
 def set_batch_status(workspace: Workspace, user_id: int, case_id: int, model: str, status: CaseStatus) -> None:
     workspace.execute(
         "UPDATE batch_reads SET status = ?1 WHERE user_id = ?2 AND case_id = ?3 AND status != ?1 "
-        "AND batch_id IN (SELECT id FROM batches WHERE closed_at ISNULL AND rules ->> 'model' = ?4)",
+        "AND batch_id IN (SELECT id FROM batches WHERE closed_at ISNULL AND coalesce(rules ->> 'model', '') = ?4)",
         *(status, user_id, case_id, model),
     )
 
