@@ -111,7 +111,8 @@ def _flow(analysis: Analysis) -> Figure:
     )
     practice = len({one.case for one in analysis.observations if one.purpose is Purpose.PRACTICE})
     kept, dropped = (sum(getattr(one, how) for one in analysis.departures) for how in ("withdrawn", "excluded"))
-    too_few = analysis.trials[0].left_out if analysis.trials else []
+    analysed = {reader for trial in analysis.trials for reader in trial.reads.readers}
+    too_few = sorted({one.reader for one in rated} - analysed) if analysis.trials else []
     columns = (
         (
             f"{plural(readers[0] + dropped, 'reader')} enrolled",

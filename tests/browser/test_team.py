@@ -130,7 +130,8 @@ def test_the_workspace_is_checked_and_text_in_a_film_is_blacked_out(lead, app):
     lead.get_by_role("dialog").get_by_role("combobox").select_option("black out")
     shoot(lead, "text")
     click(lead, "Apply")
-    expect(lead.get_by_role("dialog")).to_be_hidden()
+    click(lead, "Go on")
+    expect(lead.get_by_role("dialog")).to_have_count(0)
 
 
 def test_an_aided_study_shows_its_curves_and_the_next_is_sized(lead):

@@ -80,7 +80,7 @@ def test_the_teams_report_follows_rulings_and_says_what_it_left_out(bring, desk,
 
 
 def test_a_ruling_reaches_a_studys_exported_truth_and_the_readers_who_were_analysed_are_named(desk, workspace, user):
-    trial = Trial(workspace, user, design("aided"), cases=6)
+    trial = Trial(workspace, user, design("aided"), cases=24)
     desk.open(1).accept_rest().do("sign")
     rule(workspace, user, 1, "Effusion", Verdict.PRESENT)
     trial.launch()

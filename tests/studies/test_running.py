@@ -181,7 +181,7 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
 
 
 def test_a_centre_whose_model_has_other_weights_cannot_generate_that_arm(workspace, user, tiny, tmp_path):
-    model = shutil.copytree(tiny(), tmp_path / "model")
+    model = shutil.copytree(tiny(), tmp_path / "bilby-weights")
     lead = Trial(workspace, user, cases=2)
     lead.do(drafting.set_design, design(arms=(*design().arms, Arm("Bilby", ArmSource.MODEL, str(model)))))
     lead.do(generate, ModelOptions(), print)

@@ -90,6 +90,7 @@ def test_a_version_is_judged_under_curves_that_were_fitted_on_other_patients(
     assert sorted(6 - size for size in sizes) == [1, 1, 1, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_version_that_saw_an_erased_patient_is_rolled_back_to_only_with_an_override(train, cxmind, workspace):
     train(2)
     for command in (("model", "use", "v1"), ("model", "use", "starter-3"), ("erase", "P1", "--yes")):
@@ -98,6 +99,7 @@ def test_a_version_that_saw_an_erased_patient_is_rolled_back_to_only_with_an_ove
     assert not cxmind("model", "rollback", "--override").failed and chosen(workspace) == "v1"
 
 
+@pytest.mark.slow
 def test_a_patient_who_is_erased_during_a_run_is_not_in_its_version(train, desk, workspace, user, monkeypatch):
     desk.open().accept_rest().do("sign")
     seen, run_stage = [], running.run_stage
