@@ -109,8 +109,9 @@ def test_a_tuned_resnet_18_calls_what_it_was_taught(shared, tmp_path):
         row for row in rows if row["findings"] == "No Finding"
     ][:8]
     films = [Image.open(shared / "cxr" / row["image"]).convert("RGB") for row in rows]
-    labels = {"id2label": {0: "Pleural_Effusion", 1: "Unicorn"}, "problem_type": "multi_label_classification"}
+    labels = {"num_labels": 2, "problem_type": "multi_label_classification"}
     network = AutoModelForImageClassification.from_pretrained(RESNET, **labels, ignore_mismatched_sizes=True)
+    network.config.id2label = {0: "Pleural_Effusion", 1: "Unicorn"}
     processor = AutoImageProcessor.from_pretrained(RESNET)
     batch = {**processor(films, return_tensors="pt"), "labels": torch.tensor([[1.0, 0]] * 8 + [[0, 0]] * 8)}
     tuned(network, batch, 25, 5e-4).save_pretrained(tmp_path)
