@@ -1,18 +1,16 @@
-"""A GRPO step with the frozen tower's output cached, against stock TRL on the same batch.
-
-python -m benchmarks.grpo_step ../shared/cxr
-"""
+"""GRPO on the starter's whole traces, against stock TRL: python -m benchmarks.grpo_step CXR"""
 
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from transformers import PrinterCallback, set_seed
+from transformers import PrinterCallback, Trainer
 from trl import GRPOTrainer
 
 from benchmarks.common import seconds, show
 from cxmind.models.options import ModelOptions
-from cxmind.models.versions import SMALL_MODEL, resolve
+from cxmind.models.versions import STARTER, resolve
+from cxmind.reasoning.questions import Question
 from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures
@@ -20,35 +18,38 @@ from training.data.examples import Example
 from training.data.samples import examples_of
 from training.recipes import Method, Recipe, Rollouts, Stage, Use
 from training.stages.grpo import Prompts, RewardFunction, grpo_trainer
+from training.stages.packed_grpo import PackedGrpoTrainer
 from training.stages.trainable import common_arguments, trainable
 
-STAGE = Stage("step", Method.GRPO, max_steps=1, batch=10, micro_batch=5)
-RECIPE = Recipe((STAGE,), rollouts=Rollouts(max_tokens=48))
+STAGE = Stage("step", Method.GRPO, max_steps=2, batch=8, micro_batch=4, learning_rate=3e-5)
+RECIPE = Recipe((STAGE,), rollouts=Rollouts(group=8, max_tokens=320, beta=0))
 
 
-def step_seconds(example: Example, *, is_stock: bool) -> float:
-    """One step from a cold cache."""
-    set_seed(0)
+def training_seconds(examples: list[Example], *, is_stock: bool) -> float:
     with (
         TemporaryDirectory() as scratch,
-        trainable(resolve(SMALL_MODEL), RECIPE, STAGE, ModelOptions(device="cpu"), Path(scratch), print) as subject,
+        trainable(resolve(STARTER), RECIPE, STAGE, ModelOptions(device="cpu"), Path(scratch), print) as subject,
     ):
-        prompts = Prompts([example], file_pictures, subject.chat.profile)
+        prompts = Prompts(examples, file_pictures, subject.chat.profile)
         rewards = RewardFunction(prompts, subject.chat, load_vocabulary(), RECIPE.reward)
         arguments = common_arguments(RECIPE, STAGE, subject.placement, Path(scratch)) | {"save_strategy": "no"}
-        trainer = grpo_trainer(subject, rewards, RECIPE.rollouts, arguments)
+        trainer: Trainer = (grpo_trainer if is_stock else PackedGrpoTrainer)(
+            subject, rewards, RECIPE.rollouts, arguments
+        )
         if is_stock:
             trainer.__class__ = GRPOTrainer
-            del subject.model.get_base_model().model.vision_model.forward  # the cache, which shadows the class's own
+            del subject.model.get_base_model().model.vision_tower.forward  # the cache, which shadows the class's own
         trainer.remove_callback(PrinterCallback)
         return seconds(trainer.train)
 
 
 def main(cxr: Path) -> None:
-    sample = next(sample for sample in open_data(cxr, load_vocabulary()).samples if sample.split == "train")
-    example = next(one for one in examples_of(sample, Use.TRACES, load_vocabulary()) if one.question.kind == "yes_no")
-    ours, stock = (step_seconds(example, is_stock=is_stock) for is_stock in (False, True))
-    show("a GRPO step of 10 rollouts against stock TRL", f"{stock / ours:.1f}× ({ours:.0f} s, {stock:.0f} s)", "2×")
+    samples = [
+        one for one in open_data(cxr, load_vocabulary()).samples if one.split == "train" and one.question == Question()
+    ]
+    examples = [next(examples_of(one, Use.TRACES, load_vocabulary())) for one in samples[:2]]
+    ours, stock = (training_seconds(examples, is_stock=is_stock) for is_stock in (False, True))
+    show("two groups of 8 diagnoses, against stock TRL", f"{stock / ours:.1f}× ({ours:.0f} s, {stock:.0f} s)", "6×")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ class Remembering:
     """Decoding is greedy, so what the model wrote for one reader it need not write again for the next."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self.forget = engine, engine.forget
+        self._engine, self.forget, self.continues = engine, engine.forget, engine.continues
         self._choose, self._affirm = lru_cache(4096)(engine.choose), lru_cache(64)(engine.affirm)
         self._written: dict[tuple[Prompt, str, Limits], list[str]] = {}
 

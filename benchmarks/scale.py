@@ -30,8 +30,9 @@ from cxmind.workspace.mirror import Mirror
 from cxmind.workspace.workspace import Workspace
 from tests.support.scripted import add_case
 from tests.support.serving import App
-from training.data.exports import Format, export
+from training.data.exports import export
 from training.data.reviews import gather
+from training.data.trainers import Format
 
 PAGES = ("session", "worklist", "team", "models", "people", "studies", "system", "cases/11/reads")
 SEARCHES = {

@@ -1,8 +1,9 @@
-"""Work in a process of its own: the worker, training, and generating a study's outputs."""
+"""Work in a process of its own: the worker, and jobs."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from threading import Thread
@@ -12,7 +13,9 @@ import psutil
 _PACKAGE_ROOT = str(Path(__file__).parents[1])
 
 
-def start_python(module: str, *arguments: object, log: Path | None = None) -> psutil.Popen:
+def start_python(
+    module: str, *arguments: object, log: Path | None = None, environment: Mapping[str, str] | None = None
+) -> psutil.Popen:
     """Runs a module in a new interpreter, with pipes to and from it, or else with its output in `log`."""
     # This package is found whether it is installed or only checked out.
     path = os.pathsep.join(filter(None, (_PACKAGE_ROOT, os.environ.get("PYTHONPATH"))))
@@ -23,7 +26,7 @@ def start_python(module: str, *arguments: object, log: Path | None = None) -> ps
             # -P keeps the working folder, which may hold packages of any name, off the path.
             [sys.executable, "-P", "-m", module, *map(str, arguments)],
             cwd=log and log.parent,
-            env=os.environ | {"PYTHONPATH": path},
+            env={**os.environ, **(environment or {}), "PYTHONPATH": path},
             stdin=subprocess.DEVNULL if log else subprocess.PIPE,
             stdout=output or subprocess.PIPE,
             stderr=output,

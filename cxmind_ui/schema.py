@@ -1,63 +1,56 @@
-"""`python -m cxmind_ui.schema` prints the JSON Schema of what the page and the server send each other.
+"""`python -m cxmind_ui.schema` prints the page's routes, from their OpenAPI document, as one JSON Schema.
 
-`npm run check` turns it into the types that the page's modules are checked against.
+`npm run check` turns that into the types that the page's modules, and each of their requests, are checked against.
 """
 
 import json
 from typing import Any
 
-from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
+from fastapi.openapi.utils import get_openapi
 
-from cxmind.cases.records import FoundText, Patient
-from cxmind.exchange.fetching import PacsStudy
-from cxmind.review.acts import Act
-from cxmind.review.history import PastAct
-from cxmind.studies.marks import Mark
-from cxmind.studies.rating import Invitation
-from cxmind_ui.routes import (
-    cases,
-    comparing,
-    entrance,
-    exchange,
-    importing,
-    models,
-    outputs,
-    people,
-    rating,
-    reading,
-    studies,
-    system,
-    team,
-)
-from evaluation.mrmc.sizing import Size
-from evaluation.studies.export import Results
-from evaluation.team.agreement import FindingAgreement
-
-# The types that these hold come with them.
-_SENT = (
-    *(Act, Invitation, Mark, PastAct, Patient, Results, cases.Found, entrance.Entrance, importing.Line, models.Models),
-    *(people.People, rating.ItemView, reading.News, reading.Opened, reading.Opening, reading.Session),
-    *(studies.Studies, studies.StudyView, team.Team, comparing.CaseReads, FindingAgreement),
-    *(system.System, FoundText, PacsStudy, Size, exchange.BoxPreview, outputs.OutputsPreview, outputs.FindingLists),
-)
+from cxmind_ui.routes.common import PREFIX
+from cxmind_ui.server import page_routes
 
 
-class _AsSent(GenerateJsonSchema):
-    """The server writes every field, and a field's title would become a type of its own."""
+def _record(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields}
 
-    def field_is_required(self, field: Any, total: bool) -> bool:
-        return True
 
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+def _json_of(message: dict[str, Any]) -> dict[str, Any]:
+    return next((one.get("schema", {}) for one in message.get("content", {}).values()), {})
 
-    def default_schema(self, schema: Any) -> dict[str, Any]:
-        return self.generate_inner(schema["schema"])
+
+def _pattern(path: str, operation: dict[str, Any]) -> str:
+    """The path with the type of each parameter in the place of its name."""
+    for one in operation.get("parameters", ()):
+        path = path.replace(f"{{{one['name']}}}", "{number}" if one["schema"].get("type") == "integer" else "{string}")
+    return path.removeprefix(f"{PREFIX}/")
+
+
+def _as_sent(schema: Any, *, are_names: bool = False) -> Any:
+    """The server writes every field, and a title or a default beside a reference would become a type of its own."""
+    if isinstance(schema, list):
+        return list(map(_as_sent, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kept = (key for key in schema if are_names or key not in ("title", "default"))
+    own = {key: _as_sent(schema[key], are_names=key == "properties" and not are_names) for key in kept}
+    return own | {"required": list(own["properties"])} if "properties" in own and not are_names else own
+
+
+def page_schema() -> dict[str, Any]:
+    document = get_openapi(title="Page", version="1", routes=page_routes(), separate_input_output_schemas=False)
+    routes: dict[str, dict[str, Any]] = {"get": {}, "post": {}}
+    for path, methods in document["paths"].items():
+        for method, one in methods.items():
+            sent = {"body": _json_of(one.get("requestBody", {})), "answer": _json_of(one["responses"]["200"])}
+            sent["answer"] = sent["answer"] or {"type": "null"}
+            routes[method][_pattern(path, one)] = _record(sent)
+    schema = _record({method: _record(own) for method, own in routes.items()})
+    whole = _as_sent(schema | {"$defs": document["components"]["schemas"]}) | {"title": "Routes"}
+    plain: dict[str, Any] = json.loads(json.dumps(whole).replace("#/components/schemas/", "#/$defs/"))
+    return plain
 
 
 if __name__ == "__main__":
-    _, schema = TypeAdapter.json_schemas(
-        [(kind, "serialization", TypeAdapter(kind)) for kind in _SENT], schema_generator=_AsSent
-    )
-    print(json.dumps(schema | {"title": "Schema", "type": "object"}))
+    print(json.dumps(page_schema()))

@@ -3,12 +3,14 @@
 import logging
 import os
 import signal
+import sqlite3
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import gradio as gr
 from filelock import FileLock, Timeout
+from gradio.events import api as as_endpoint
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
@@ -17,6 +19,7 @@ from cxmind.accounts.logins import first_link
 from cxmind.accounts.users import Role
 from cxmind.cases.importing import add_sample
 from cxmind.errors import Conflict, InvalidInput, NotDurable
+from cxmind.jobs import running as jobs
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import catch_up
@@ -24,12 +27,16 @@ from cxmind.workspace.contents import LOCK
 from cxmind.workspace.mirror import Mirror, durable_folder_of
 from cxmind.workspace.private import missing_private, note_private
 from cxmind.workspace.workspace import Workspace
+from cxmind_ui import tools
 from cxmind_ui.guard import Guard
 from cxmind_ui.hosting.settings import BUCKET, AuthMode, Hosting
 from cxmind_ui.routes import (
+    api,
+    api_docs,
     cases,
     comparing,
     entrance,
+    errors,
     exchange,
     importing,
     models,
@@ -40,37 +47,31 @@ from cxmind_ui.routes import (
     studies,
     system,
     team,
+    tokens,
 )
+from cxmind_ui.routes import jobs as job_routes
 from cxmind_ui.routes.common import PREFIX
 from cxmind_ui.services import Services
 
 STATIC = Path(__file__).with_name("static")
 _SWEEP_SECONDS = 20
 _MOUNT_SECONDS = 30
+_TOOLS_AT_ONCE, _TOOLS_WAITING = 2, 20
 # Uploads, visitors and the news of changes live in the web process, so a workspace has only one.
 _LOCK_SECONDS = 3
 
 logger = logging.getLogger("cxmind")
 
 
+def page_routes() -> list[BaseRoute]:
+    for_readers = (entrance, reading, cases, comparing, importing, rating, tokens)
+    for_leads = (studies, people, team, errors, job_routes, models, outputs, exchange, system)
+    return [route for page in (*for_readers, *for_leads) for route in page.router.routes]
+
+
 def routes() -> list[BaseRoute]:
     static = Mount(f"{PREFIX}/static", StaticFiles(directory=STATIC))
-    pages = (
-        entrance,
-        reading,
-        cases,
-        comparing,
-        importing,
-        rating,
-        studies,
-        people,
-        team,
-        models,
-        outputs,
-        exchange,
-        system,
-    )
-    return [*(route for page in pages for route in page.router.routes), static]
+    return [*page_routes(), *api_docs.router.routes, *api.router.routes, static]
 
 
 def build_page() -> gr.Blocks:
@@ -78,7 +79,9 @@ def build_page() -> gr.Blocks:
     with gr.Blocks(title="CX-Mind Review", analytics_enabled=False, fill_width=True) as page:
         boot = (STATIC / "boot.js").read_text(encoding="utf-8")
         gr.HTML(html_template='<div id="cx"></div>', js_on_load=boot, apply_default_css=False)
-    blocks: gr.Blocks = page
+        for tool in (tools.read_film, tools.continue_reading):
+            as_endpoint(tool, concurrency_id="model", concurrency_limit=_TOOLS_AT_ONCE)
+    blocks: gr.Blocks = page.queue(max_size=_TOOLS_WAITING, api_open=False)
     return blocks
 
 
@@ -108,12 +111,15 @@ def _serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
             mirror.start()
             running.callback(mirror.stop)
         url = _launch(services)
+        jobs.recover(workspace, options.as_environment())
         services.model.start()
         running.callback(services.model.stop)
         _announce(services, url)
         while True:
             services.visitors.sweep()
             services.uploads.sweep()
+            with suppress(OSError, sqlite3.DatabaseError):  # the requests report a full or damaged disk
+                jobs.sweep(workspace)
             time.sleep(_SWEEP_SECONDS)
 
 
@@ -146,13 +152,13 @@ def _launch(services: Services) -> str:
             app_kwargs={"routes": routes(), "middleware": [Middleware(Guard, services)]},
             head=f'<link rel="stylesheet" href="{hosting.root_path}{PREFIX}/static/styles/main.css">',
             favicon_path=STATIC / "icon.svg",
-            footer_links=[],
+            mcp_server=True,
+            footer_links=["api"],
             # Each of these would keep or send something about the cases.
             run_history=False,
             enable_monitoring=False,
             pwa=False,
             ssr_mode=False,
-            mcp_server=False,
             share=False,
             quiet=True,
             prevent_thread_lock=True,

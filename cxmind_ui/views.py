@@ -18,6 +18,7 @@ from cxmind.reasoning.context import Context, Notes
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.hedges import find_hedges
 from cxmind.reasoning.questions import Question
+from cxmind.reasoning.stances import opening_stance
 from cxmind.reasoning.steps import Step, StepKind, read_candidates
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Action, Measurement, Reason
@@ -90,7 +91,8 @@ class Card:
     """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole.
 
     `models_boxes` are those that the boxes of the reader's first read have replaced, where the two differ.
-    `conflict` names the findings on which the model's words go against the reader's.
+    `conflict` names the findings on which the model's words go against the reader's. `stance` is the hedge that
+    opens the reasoning, where the verdict and the probability already show it.
     """
 
     key: str
@@ -130,6 +132,9 @@ class Card:
     related: tuple[str, ...] = ()
     offer: Offer | None = None
     conflict: tuple[str, ...] = ()
+    is_possible: bool = False
+    stance: str = ""
+    heat: str = ""
 
 
 @dataclass(frozen=True)
@@ -255,7 +260,7 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
         activity="paused" if withheld or (is_waiting and reading.status == "active") else reading.status,
         model="" if (is_unnamed := is_blinded(workspace, user)) else reading.model_version,
         error="The model could not go on." if reading.error and is_unnamed else reading.error,
-        cards=tuple(map(card, reading.trace.steps)),
+        cards=tuple(map(card, reading.trace.steps if is_held or withheld else reading.shown_steps)),
         dropped=tuple(
             _earlier(step, review.question, checkpoint)
             for step, checkpoint in review.first.trace.written.items()
@@ -299,7 +304,7 @@ def _planned(question: Question, step: Step, checkpoint: Checkpoint | None) -> C
 
 def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
     entry, draft, question = review.entries.get(step), review.reading.draft, review.question
-    checkpoint = entry.checkpoint if entry else draft.checkpoint if draft and draft.step == step else None
+    checkpoint = entry.checkpoint if entry else draft.steps.get(step) if draft else None
     card = _planned(question, step, checkpoint)
     if checkpoint is None:
         return card
@@ -328,6 +333,9 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         disagrees=checkpoint.disagrees_with_probability,
         hedges=find_hedges(f"{checkpoint.think} {checkpoint.answer}") if entry.reasoning_stands else (),
         flaw=checkpoint.flaw,
+        is_possible=checkpoint.is_possible and decision is None,
+        stance=opening_stance(checkpoint.think) if step.has_verdict and not entry.reader_reasoning else "",
+        heat=checkpoint.heat,
         authors=checkpoint.authors,
         carried=checkpoint.carried,
         by_reader=entry.model_version is None,

@@ -10,7 +10,8 @@ import numpy as np
 from evaluation import baselines
 from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.samples import Sample
-from evaluation.estimates import Change, Comparison, Estimate
+from evaluation.errors.slices import age_band
+from evaluation.estimates import Change, Comparison, Estimate, Interval, Paired, transition_of
 from evaluation.judging import Judged
 from evaluation.measures import Measure, finding_measures, measures, reliability, truths_and_probabilities
 
@@ -20,20 +21,13 @@ _BY_GROUP = ("macro_auroc", "micro_f1", "closed_accuracy", "open_f1", "rouge_l",
 
 
 @dataclass(frozen=True)
-class Readers:
-    """The mean, the least and the most that one reader scores against the majority of the others."""
-
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
 class Score(Estimate):
+    """`human` is the mean, the least and the most that one reader scores against the majority of the others."""
+
     title: str = ""
     higher_is_better: bool = True
     baseline: float | None = None
-    human: Readers | None = None
+    human: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -44,16 +38,11 @@ class Scores:
     reliability: list[tuple[float, float, int]]
 
 
-def _age_band(sample: Sample) -> str:
-    age = sample.context.age
-    return "" if age is None else "under 40" if age < 40 else "40 to 64" if age < 65 else "65 and over"
-
-
 _GROUPINGS: dict[str, Callable[[Sample], str]] = {
     "centre": lambda sample: sample.centre,
     "view": lambda sample: sample.view,
     "sex": lambda sample: sample.context.sex or "",
-    "age": _age_band,
+    "age": lambda sample: age_band(sample.context.age),
 }
 
 
@@ -100,13 +89,25 @@ def compare(before: Sequence[Judged], after: Sequence[Judged]) -> Comparison:
     return Comparison(changes(measures(findings)), {name: found for name, found in per_finding.items() if found})
 
 
+def paired_calls(before: Sequence[Judged], after: Sequence[Judged]) -> Paired:
+    """What became of each call that a diagnosis's labels can judge."""
+    return Paired.of(
+        transition_of(
+            (name in old.answered) == (name in old.expected), (name in new.answered) == (name in new.expected)
+        )
+        for old, new in zip(before, after, strict=True)
+        if old.labels and not (old.prediction.error or new.prediction.error)
+        for name in old.labels.assessed
+    )
+
+
 def _findings(cases: Sequence[Judged]) -> list[str]:
     return sorted({name for case in cases if case.labels for name in case.labels.assessed})
 
 
-def _readers(measure: Measure, readers: Sequence[Sequence[Judged]]) -> Readers | None:
+def _readers(measure: Measure, readers: Sequence[Sequence[Judged]]) -> Interval | None:
     values = [value for reads in readers if (value := estimate(measure, reads, 0).value) is not None]
-    return Readers(statistics.mean(values), min(values), max(values)) if values else None
+    return Interval(statistics.mean(values), min(values), max(values)) if values else None
 
 
 def _by_group(

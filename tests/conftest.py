@@ -8,7 +8,6 @@ import pytest
 from hypothesis import settings
 
 from cxmind.accounts.store import local_user
-from cxmind.errors import ModelError
 from cxmind.models.loading.files import find_model
 from cxmind.models.versions import SMALL_MODEL, STARTER, resolve
 from cxmind.workspace.workspace import Workspace
@@ -68,10 +67,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_model():
-    try:
-        find_model(SMALL_MODEL).fetch(lambda *_: None)
-    except ModelError as error:
-        pytest.skip(str(error))
+    find_model(SMALL_MODEL).fetch(lambda *_: None)
     return SMALL_MODEL
 
 

@@ -133,9 +133,9 @@ class Stage:
     questions: Questions = Questions.ALL
     vision: bool = False
     vary: bool = False
+    distort: bool = True
     direct: _Weight = 1
     accepted: _Share = 1
-    served: bool = False
     mirror: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None
@@ -147,8 +147,6 @@ class Stage:
     def __post_init__(self) -> None:
         if self.vary and self.method is not Method.SFT:
             raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
-        if self.served and self.method is not Method.GRPO:
-            raise InvalidInput(f"The stage {self.name} has served, which is for GRPO alone.")
         if self.mirror and self.method is not Method.READOUT:
             raise InvalidInput(f"The stage {self.name} has mirror, which is for a read-out alone.")
         if self.method is Method.TOWER and not self.vision:
@@ -179,13 +177,17 @@ class Promotion:
 @_strict
 @dataclass(frozen=True)
 class Recipe:
-    """Without a `base`, training goes on from the model that the workspace serves."""
+    """Without a `base`, training goes on from the model that the workspace serves.
+
+    With `findings`, the version calls those alone, and a data set's narrower labels count under them.
+    """
 
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
     description: str = ""
     base: str | None = None
     tower: Tower | None = None
     profile: str | None = None
+    findings: tuple[str, ...] = ()
     keep_stages: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Precision = Precision.AUTO
@@ -202,11 +204,7 @@ class Recipe:
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise InvalidInput("Two stages have the same name.")
         for stage in self.stages:
-            if (
-                stage.method is Method.GRPO
-                and not stage.served
-                and stage.batch * self.rollouts.reuse % self.rollouts.group
-            ):
+            if stage.method is Method.GRPO and stage.batch * self.rollouts.reuse % self.rollouts.group:
                 raise InvalidInput(
                     f"In the stage {stage.name}, batch ({stage.batch}) must be a multiple of rollouts.group "
                     f"({self.rollouts.group})."

@@ -34,7 +34,7 @@ def new_link(workspace: Workspace, user_id: int) -> str:
     """It takes the place of any earlier one."""
     token = secrets.token_urlsafe(24)
     with workspace.writing():
-        store.put_link(workspace, user_id, _digest(token), time.time() + LINK_SECONDS)
+        store.put_link(workspace, user_id, digest_of(token), time.time() + LINK_SECONDS)
     return token
 
 
@@ -44,7 +44,7 @@ def first_link(workspace: Workspace) -> str | None:
 
 
 def link_holder(workspace: Workspace, token: str) -> User:
-    user_id = store.link_owner(workspace, _digest(token))
+    user_id = store.link_owner(workspace, digest_of(token))
     if user_id is None:
         raise InvalidInput("This link has been used, or has expired. Sign in, or ask your coordinator for a new one.")
     return get_user(workspace, user_id)
@@ -108,18 +108,18 @@ def sign_in_from_hub(workspace: Workspace, hub_id: str, name: str, role: Role) -
 def new_login(workspace: Workspace, user: User) -> str:
     token = secrets.token_urlsafe(32)
     with workspace.writing():
-        store.put_login(workspace, user.id, _digest(token), time.time() + LOGIN_SECONDS)
+        store.put_login(workspace, user.id, digest_of(token), time.time() + LOGIN_SECONDS)
     return token
 
 
 def signed_in(workspace: Workspace, token: str) -> User | None:
-    user_id = store.login_owner(workspace, _digest(token))
+    user_id = store.login_owner(workspace, digest_of(token))
     return get_user(workspace, user_id) if user_id else None
 
 
 def sign_out(workspace: Workspace, token: str) -> None:
     with workspace.writing():
-        store.end_login(workspace, _digest(token))
+        store.end_login(workspace, digest_of(token))
 
 
 def _count_try(workspace: Workspace, name: str, address: str) -> None:
@@ -150,5 +150,5 @@ def _normal(password: str) -> str:
     return unicodedata.normalize("NFKC", password)
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode(errors="surrogatepass")).hexdigest()

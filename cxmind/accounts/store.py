@@ -3,10 +3,10 @@
 import time
 from typing import Literal
 
-from cxmind.accounts.users import LOCAL_NAME, Details, Person, Preferences, Role, User
+from cxmind.accounts.users import LOCAL_NAME, Details, Person, Preferences, Role, Token, TokenUse, User
 from cxmind.errors import NotFound
 from cxmind.serial import from_json, from_plain, to_json
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import Workspace, now
 
 _HAS_JOINED = "coalesce(password, hub_id) NOTNULL"
 _SAME_PATIENT = "cases this JOIN cases other USING (patient_id)"
@@ -117,6 +117,53 @@ def end_login(workspace: Workspace, digest: str) -> None:
 def end_logins_and_links(workspace: Workspace, user_id: int) -> None:
     for table in ("logins", "links"):
         workspace.execute(f"DELETE FROM {table} WHERE user_id = ?", user_id)
+    workspace.execute("UPDATE tokens SET revoked_at = coalesce(revoked_at, ?) WHERE user_id = ?", now(), user_id)
+
+
+def insert_token(workspace: Workspace, user: User, name: str, digest: str, role: Role, expires_at: str) -> int:
+    return workspace.insert(
+        "tokens", user_id=user.id, name=name, digest=digest, role=role, created_at=now(), expires_at=expires_at
+    )
+
+
+def tokens_of(workspace: Workspace, user_id: int | None) -> list[Token]:
+    """One user's, or everybody's. Newest first."""
+    rows = workspace.rows(
+        "SELECT tokens.id, tokens.name, user_id, users.name AS owner, tokens.role, created_at, expires_at, revoked_at, "
+        "(SELECT time FROM token_uses WHERE token_id = tokens.id ORDER BY id DESC LIMIT 1) AS last_used_at "
+        "FROM tokens JOIN users ON users.id = user_id WHERE user_id = coalesce(?, user_id) ORDER BY tokens.id DESC",
+        user_id,
+    )
+    return from_plain(list[Token], rows)
+
+
+def valid_token(workspace: Workspace, digest: str) -> tuple[int, int, Role] | None:
+    """The token's id, its owner's and its role, unless it has lapsed or its owner is deactivated."""
+    row = workspace.row(
+        "SELECT tokens.id, user_id, tokens.role FROM tokens JOIN users ON users.id = user_id "
+        "WHERE digest = ? AND expires_at > ? AND revoked_at ISNULL AND is_active",
+        *(digest, now()),
+    )
+    return (row["id"], row["user_id"], Role(row["role"])) if row else None
+
+
+def mark_revoked(workspace: Workspace, token_id: int) -> None:
+    workspace.execute("UPDATE tokens SET revoked_at = coalesce(revoked_at, ?) WHERE id = ?", now(), token_id)
+
+
+def log_use(workspace: Workspace, token_id: int, request: str, kept: int) -> None:
+    """Beyond the last `kept` uses of all tokens, only each token's latest stays."""
+    newest = workspace.insert("token_uses", token_id=token_id, request=request, time=now())
+    workspace.execute(
+        "DELETE FROM token_uses WHERE id = ?1 AND EXISTS (SELECT 1 FROM token_uses later "
+        "WHERE later.token_id = token_uses.token_id AND later.id > ?1)",
+        newest - kept,
+    )
+
+
+def uses_of(workspace: Workspace, token_id: int, most: int) -> list[TokenUse]:
+    sql = "SELECT request, time FROM token_uses WHERE token_id = ? ORDER BY id DESC LIMIT ?"
+    return from_plain(list[TokenUse], workspace.rows(sql, token_id, most))
 
 
 def times_tried(workspace: Workspace, by: Literal["name", "address"], key: str, since: float) -> list[float]:

@@ -33,6 +33,7 @@ class User:
 class Preferences:
     """`model` names the recorded model whose outputs the worklist shows, in place of the served model's."""
 
+    shows_hint: bool = True
     pause_at_each: bool = False
     read_first: bool = False
     uncertain_first: bool = False
@@ -76,6 +77,27 @@ class Person:
     has_link: bool  # an invitation or a reset that has not been used
     cases_listed: int
     cases_finished: int
+
+
+@dataclass(frozen=True)
+class Token:
+    """A token for the API, without its secret. It never does more than `role`, nor more than its owner now may."""
+
+    id: int
+    name: str
+    user_id: int
+    owner: str
+    role: Role
+    created_at: str
+    expires_at: str
+    revoked_at: str | None
+    last_used_at: str | None
+
+
+@dataclass(frozen=True)
+class TokenUse:
+    request: str
+    time: str
 
 
 def tidy(text: str) -> str:

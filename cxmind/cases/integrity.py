@@ -1,19 +1,16 @@
 """Checking a whole workspace, from the command line or as a process of its own."""
 
 import sqlite3
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from cxmind.accounts.access import require_administrator
-from cxmind.accounts.users import User
 from cxmind.cases.store.cases import cases_by_id, load_case, load_radiograph
-from cxmind.errors import Conflict, Damaged, NotFound
+from cxmind.errors import Damaged, NotFound
 from cxmind.imaging.rendering import shows_nothing
-from cxmind.processes import alive, lower_priority, start_python
+from cxmind.jobs.work import Work
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.serial import from_json, to_json
 from cxmind.tables import list_in
 from cxmind.workspace.backup import whole_copy
 from cxmind.workspace.checking import Damage, Track, file_damage, untracked
@@ -59,20 +56,5 @@ def misread_cases(workspace: Workspace) -> Iterator[tuple[str, str]]:
                 yield case.number, "Its film's first window shows nothing."
 
 
-def start_check(workspace: Workspace, user: User) -> None:
-    require_administrator(user, "check the workspace")
-    with workspace.writing():
-        if is_checking(workspace):
-            raise Conflict("A check is already running.")
-        process = start_python(__name__, workspace.folder, log=workspace.folder / "logs" / "check.log")
-        workspace.store_setting("checking", to_json((process.pid, process.create_time())))
-
-
-def is_checking(workspace: Workspace) -> bool:
-    process = workspace.setting("checking")
-    return bool(process and alive(*from_json(tuple[int, float], process)))
-
-
-if __name__ == "__main__":
-    lower_priority()
-    check(Path(sys.argv[1]))
+def check_as_job(work: Work) -> None:
+    check(work.workspace.folder, partial(work.track, detail="Checking the films"))

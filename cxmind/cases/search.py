@@ -7,17 +7,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cxmind.accounts.access import may_know_others
+from cxmind.accounts.access import may_know_others, require_coordinator
 from cxmind.accounts.store import all_users, get_user, id_named
 from cxmind.accounts.users import Role, User
 from cxmind.cases.naming import images_named
 from cxmind.cases.records import Case, CaseStatus, Holder, team_status
 from cxmind.cases.store.cases import cases_labelled, centres, images_with_id, load_case, load_image
 from cxmind.cases.store.films import cases_with_covered_text
-from cxmind.cases.store.index import TEAM, Query, cases_matching, facet, signed_facts, spaced
+from cxmind.cases.store.index import TEAM, Number, Query, cases_matching, facet, numbers_of, signed_facts, spaced
 from cxmind.cases.store.patients import cases_of_patient
 from cxmind.cases.store.tags import tags_of
 from cxmind.cases.store.worklist import case_status, holders_of
+from cxmind.errors import InvalidInput
 from cxmind.imaging.radiograph import View
 from cxmind.reasoning.findings import NO_FINDING, means_normal
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -41,6 +42,9 @@ class Filters:
     """`after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value".
 
     A reference is matched only where it is shown. With `hidden_references`, a coordinator matches the others too.
+
+    `least`, `most` and the orders "highest" and "lowest" are about one number: the age, the kept column of this `name`,
+    or the score that a `model` gives the finding of this `name`. Without a name, that is the model's uncertainty.
     """
 
     text: str = ""
@@ -55,10 +59,16 @@ class Filters:
     tag: str = ""
     view: View | None = None
     column: str = ""
-    order: Literal["number", "newest", "patient", "signed"] = "number"
+    order: Literal["number", "newest", "patient", "signed", "sex", "highest", "lowest"] = "number"
     skip: Annotated[int, Field(ge=0, lt=2**63)] = 0
     hidden_references: bool = False
     covered_text: bool = False
+    sex: Literal["", "F", "M", "O"] = ""
+    by: Literal["age", "column", "score"] = "age"
+    name: str = ""
+    model: str = ""
+    least: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    most: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,7 @@ class Match:
     findings: tuple[str, ...] = ()
     readers: tuple[str, ...] = ()
     disagreements: tuple[str, ...] = ()
+    value: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,9 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
             matching(workspace, user, filters, PAGE + 1),
             matching(workspace, user, replace(filters, after=0, skip=0, order="number"), MOST_COUNTED + 1),
         )
-        return Page(tuple(_match(workspace, user, case_id) for case_id in ids[:PAGE]), len(ids) > PAGE, len(total))
+        values = {} if filters.by == "age" else numbers_of(workspace, number_of(workspace, user, filters), ids)
+        matches = (replace(_match(workspace, user, case_id), value=values.get(case_id)) for case_id in ids[:PAGE])
+        return Page(tuple(matches), len(ids) > PAGE, len(total))
 
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
@@ -133,11 +146,25 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
     query = Query(
         " AND ".join(terms),
         among,
-        bool(words or finding or filters.column or any(telling.values())),
+        bool(words or finding or filters.column or any(telling.values()) or filters.by != "age"),
         filters.after,
         filters.order,
+        filters.sex,
+        number_of(workspace, user, filters),
     )
     return cases_matching(workspace, user, query, most, filters.skip)
+
+
+def number_of(workspace: Workspace, user: User, filters: Filters) -> Number:
+    """A model's scores and a table's columns could sway a reader, so only coordinators sort or filter by them."""
+    name = filters.name.strip()
+    if filters.by != "age":
+        require_coordinator(user, f"sort or filter by a {filters.by}")
+    if (filters.by == "column" and not name) or (filters.by == "score" and not filters.model):
+        raise InvalidInput("Name the column." if filters.by == "column" else "Name the model whose scores are meant.")
+    if filters.by == "score" and name:
+        name = load_vocabulary(workspace.folder).required(name)
+    return Number(filters.by, name, filters.model, filters.least, filters.most)
 
 
 def centres_to_offer(workspace: Workspace, user: User) -> list[str]:

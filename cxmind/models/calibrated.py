@@ -71,7 +71,11 @@ class Calibrated(Wrapper):
         for name, score in sorted(self.scores(request).items(), key=lambda item: -item[1].margin):
             is_struck = listed.is_readers_answer and before[name].margin >= 1
             is_tested = Step(StepKind.FINDING, name) in request.written or name in read_candidates(listed.answer)
-            if score.margin >= 1 and not (is_struck or is_tested):
+            kinds = (Step(StepKind.FINDING, kind) for kind in request.vocabulary.descendants(name))
+            is_refined = any(
+                request.written[kind].verdict is Verdict.PRESENT for kind in kinds if kind in request.written
+            )
+            if score.margin >= 1 and not (is_struck or is_tested or is_refined):
                 return Step(StepKind.FINDING, name)
         return None
 

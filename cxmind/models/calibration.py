@@ -16,6 +16,15 @@ def sigmoid(value: float) -> float:
     return (1 + math.tanh(value / 2)) / 2
 
 
+def nearness(probability: float, operating_point: float) -> float:
+    """How uncertain a call is: 1 at the finding's operating point, and halved whenever the odds double or halve.
+
+    >>> round(nearness(0.2, 0.2), 2), round(nearness(0.5, 0.2), 2)
+    (1.0, 0.25)
+    """
+    return math.exp(-abs(logit(probability) - logit(operating_point)))
+
+
 @dataclass(frozen=True)
 class Curve:
     """Platt's scaling for one finding. At or above `operating_point`, on the calibrated scale, it is present.

@@ -4,6 +4,7 @@ The chat template is cut in two after the images. The head goes through the proc
 is plain text.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from cxmind.errors import ModelError
 from cxmind.models.profiles import Profile
 
 _TEXT, _ANSWER = "\ue000", "\ue001"  # private-use characters, which no template writes
+_EMPTY_THINK = re.compile(r"<think>\s*</think>\s*$")
 
 
 class ChatFormat:
@@ -38,7 +40,9 @@ class ChatFormat:
         return dict(inputs)
 
     def tail(self, text: str, answer: str) -> str:
-        return f"{text}{self._before_answer}{answer}"
+        """A thinking model's template opens an answer with an empty think, which gives way to the answer's own."""
+        opening = _EMPTY_THINK.sub("", self._before_answer) if answer.startswith("<think>") else self._before_answer
+        return f"{text}{opening}{answer}"
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = self.tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
@@ -49,9 +53,9 @@ class ChatFormat:
         return text
 
     def _render(self, images: int) -> str:
-        system = [{"role": "system", "content": [{"type": "text", "text": self.profile.system}]}]
+        system = [{"role": "system", "content": [{"type": "text", "text": self.profile.system_prompt}]}]
         messages = [
-            *(system if self.profile.system else ()),
+            *(system if self.profile.system_prompt else ()),
             {"role": "user", "content": [*[{"type": "image"}] * images, {"type": "text", "text": _TEXT}]},
             {"role": "assistant", "content": [{"type": "text", "text": _ANSWER}]},
         ]

@@ -31,7 +31,7 @@ class Listed(Wrapper):
             question = replace(question, text=own.get(question.text, question.text))
         return replace(
             request,
-            vocabulary=_own_list(request.vocabulary, self.about.version.scope.findings),
+            vocabulary=in_own_names(request.vocabulary, self.about.version.scope.findings),
             question=question,
             written=renamed_steps(request.written, own),
             spoken=renamed_steps(request.spoken, own),
@@ -40,7 +40,7 @@ class Listed(Wrapper):
 
 
 @lru_cache(8)
-def _own_list(vocabulary: Vocabulary, findings: tuple[str, ...]) -> Vocabulary:
+def in_own_names(vocabulary: Vocabulary, findings: tuple[str, ...]) -> Vocabulary:
     """The list with the model's names in place of its own, and with those of the model's findings that it lacks."""
     if set(findings) <= vocabulary.findings.keys():
         return vocabulary

@@ -67,12 +67,13 @@ class Detections:
     """What a detector finds on the first film.
 
     `boxes` has the places of each finding, the plainest first, and of each lung. `unfamiliar` says how the film is out
-    of distribution, if it is.
+    of distribution, if it is. `heat` has the heat map of each finding, from `cxmind.reasoning.heat.pack`.
     """
 
     probabilities: Mapping[str, float]
     boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
     unfamiliar: str = ""
+    heat: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def lungs(self) -> dict[str, Box]:

@@ -17,8 +17,7 @@ from cxmind.workspace.workspace import Workspace
 _KEPT_TOKENS = {Software.OLLAMA: (1024, 1280), Software.LLAMA_CPP: (8, 4096)}
 LOADING = {
     Software.VLLM: "start vLLM with --enable-lora --max-lora-rank 64 --lora-modules {name}={out}",
-    # Its cache in memory would give one adapter the prompts that another has worked out.
-    Software.LLAMA_CPP: "start llama-server with --lora {out}/{name}.gguf --cache-ram 0",
+    Software.LLAMA_CPP: "start llama-server with --lora {out}/{name}.gguf",
     Software.OLLAMA: "run ollama create {name} -f {out}/Modelfile",
 }
 

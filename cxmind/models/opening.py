@@ -1,19 +1,23 @@
 """Opening the model that a user names, of whichever kind it is."""
 
+import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cxmind.errors import ModelError
+from cxmind.errors import ModelError, NotFound
 from cxmind.models.calibrated import Calibrated
 from cxmind.models.calibration import Calibration
+from cxmind.models.frame_check import FrameCheck, check_frame
 from cxmind.models.listed import Listed
 from cxmind.models.loading.files import Progress, find_model
 from cxmind.models.loading.reasoners import local_reasoner, remote_reasoner
 from cxmind.models.model import Model, Wrapper
 from cxmind.models.options import ModelOptions
-from cxmind.models.paired import Paired
+from cxmind.models.paired import Boxed, Paired
 from cxmind.models.plugins import find_plugin
+from cxmind.models.profiles import Grounding
 from cxmind.models.reasoner import Reasoner
 from cxmind.models.recorded import Recorded
 from cxmind.models.starter.assembling import assembled
@@ -21,16 +25,38 @@ from cxmind.models.store.recordings import recorded_name
 from cxmind.models.store.versions import chosen
 from cxmind.models.versions import LARGE_MODEL, STARTER, ModelVersion, resolve
 from cxmind.reasoning.vocabulary import load_vocabulary
+from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace
 
+NO_DETECTOR = "none"
 _LARGEST_DETECTOR = 3 * 10**9  # bytes; a larger model is not downloaded just to see what it is
 
 
-def open_model(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
-    """The model that the options name; else the one that the workspace has chosen; else the machine's default."""
-    model = _open_one(options, workspace, progress)
-    if options.detector:
-        detector = _open_one(ModelOptions(options.detector, device=options.device), workspace, progress)
+def open_model(
+    options: ModelOptions, workspace: Workspace | None, progress: Progress, *, for_readers: bool = False
+) -> Model:
+    """The model that the options name; else the one that the workspace has chosen; else the machine's default.
+
+    `for_readers`, a reasoner that cannot box findings is given the starter's boxes. A score or a study never credits
+    it with those.
+    """
+    model = open_unchecked(options, workspace, progress)
+    if reasoner := unverified(model, workspace):
+        remember_frame(workspace, reasoner, found := check_frame(reasoner))
+        model = under_check(reasoner, found)
+    return made_ready(model, options, workspace, progress, for_readers=for_readers)
+
+
+def made_ready(
+    model: Model, options: ModelOptions, workspace: Workspace | None, progress: Progress, *, for_readers: bool
+) -> Model:
+    """A model from `open_unchecked` with its detector and its calibration, and without boxes that failed a check."""
+    if isinstance(model, Reasoner):
+        model = under_check(model, stored) if (stored := _stored_check(model, workspace)) else model
+        if for_readers and not options.detector and model.profile.boxes in (Grounding.NONE, Grounding.ANATOMY):
+            model = _with_starters_boxes(model, options, progress)
+    if options.detector and options.detector != NO_DETECTOR:
+        detector = open_unchecked(ModelOptions(options.detector, device=options.device), workspace, progress)
         model, version = Paired(model, detector), model.about.version
         name, note = (
             f"{version.name}+{options.detector}",
@@ -81,7 +107,55 @@ def open_reasoner(options: ModelOptions, workspace: Workspace | None, progress: 
     return local_reasoner(version, options, workspace.folder if workspace else None, progress)
 
 
-def _open_one(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
+def remember_frame(workspace: Workspace | None, reasoner: Reasoner, found: FrameCheck) -> None:
+    if workspace:
+        with workspace.writing():
+            workspace.store_setting(_frame_key(reasoner), to_json(found))
+
+
+def _frame_key(reasoner: Reasoner) -> str:
+    """A check holds for these weights under this profile."""
+    return f"frame_check {hashlib.sha256(f'{reasoner.fingerprint()} {to_json(reasoner.profile)}'.encode()).hexdigest()}"
+
+
+def unverified(model: Model, workspace: Workspace | None) -> Reasoner | None:
+    """The model, if its boxes are still to be checked. A fine-tune may not share its base's frame."""
+    is_trusted = not isinstance(model, Reasoner) or model.profile.has_run or model.profile.boxes is Grounding.NONE
+    return model if isinstance(model, Reasoner) and not (is_trusted or _stored_check(model, workspace)) else None
+
+
+def under_check(reasoner: Reasoner, found: FrameCheck) -> Reasoner:
+    if found.passes:
+        return reasoner
+    return replace(
+        reasoner, profile=replace(reasoner.profile, boxes=Grounding.NONE), notes=(*reasoner.notes, str(found))
+    )
+
+
+def options_for(reference: str, options: ModelOptions, workspace: Workspace) -> ModelOptions:
+    """How to run one named model. No server can hold the starter, a plug-in or recorded outputs."""
+    is_local = bool(recorded_name(workspace, reference) or find_plugin(reference))
+    with suppress(NotFound):  # a name that only the server has
+        is_local = is_local or resolve(reference, workspace).tower is not None
+    own = replace(options, model=reference, detector=None)
+    return replace(own, server=None, profile=None) if is_local else own
+
+
+def _stored_check(reasoner: Reasoner, workspace: Workspace | None) -> FrameCheck | None:
+    stored = workspace and not reasoner.profile.has_run and workspace.setting(_frame_key(reasoner))
+    return from_json(FrameCheck, stored) if stored else None
+
+
+def _with_starters_boxes(reasoner: Reasoner, options: ModelOptions, progress: Progress) -> Model:
+    try:
+        detector = open_unchecked(ModelOptions(STARTER, device=options.device), None, progress)
+    except ModelError as error:
+        return replace(reasoner, notes=(*reasoner.notes, f"It has no boxes, since {STARTER} is not at hand. {error}"))
+    return Boxed(reasoner, detector)
+
+
+def open_unchecked(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
+    """The model that `open_model` would choose, without its calibration, its detector or the check of its boxes."""
     home, reference = workspace.folder if workspace else None, options.model or (workspace and chosen(workspace))
     if options.server:
         return assembled(remote_reasoner(options, workspace))

@@ -25,7 +25,7 @@ class ModelOptions:
 
     `server_base` stands in where the server lacks the workspace's chosen model. `concurrency` is the most readings
     that the server is asked to write at once. It is sent a case's clinical notes only with `send_notes`.
-    A `detector` gives the model its probabilities and boxes.
+    A `detector` gives the model its probabilities and boxes, and "none" keeps even the starter's boxes from it.
     """
 
     model: str | None = None
@@ -47,6 +47,11 @@ class ModelOptions:
             return from_plain(cls, {name: value for name, value in values.items() if value})
         except InvalidInput as error:
             raise InvalidInput(f"The setting {error}") from None
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give a job these options, apart from the model, which a job names for itself."""
+        values = vars(replace(self, model=None, detector=None))
+        return {f"CXMIND_{name.upper()}": str(value or "") for name, value in values.items()}
 
     def following_choices(self) -> Self:
         """For once the workspace has chosen another model than the one that was named at the start."""

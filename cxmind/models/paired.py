@@ -1,4 +1,4 @@
-"""A reasoner that takes its probabilities and its boxes from a detector."""
+"""A reasoner that takes its boxes, and perhaps its probabilities, from a detector."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -6,46 +6,65 @@ from dataclasses import replace
 
 from cxmind.models.model import Detections, Model, Request, Scores, Wrapper
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
-from cxmind.reasoning.steps import Step, Written
+from cxmind.reasoning.steps import Written
 from cxmind.reasoning.subjects import subject_of
 
 
-class Paired(Wrapper):
-    """The reasoner keeps its words and its verdicts, and its own figures and boxes for what the detector lacks."""
+class Boxed(Wrapper):
+    """The reasoner keeps its words, its verdicts and its figures. Where it gives no box, the detector's is shown."""
 
     def __init__(self, reasoner: Model, detector: Model) -> None:
         super().__init__(reasoner)
         self.detector = detector
+        note = f"Boxes that it does not give are those of {detector.about.version.name}."
+        self.about = replace(self.about, notes=(*self.about.notes, note))
 
     def write(self, request: Request) -> Iterator[Written]:
         steps: Written = {}
         for steps in self.inner.write(request):
             yield steps
-        yield {step: self._with_detections(request, step, checkpoint) for step, checkpoint in steps.items()}
+        subjects = {step: subject_of(request.question, step, request.vocabulary) for step in steps if step.has_verdict}
+        whole = {step: subject.finding for step, subject in subjects.items() if subject and not subject.is_placed}
+        yield {**steps, **{step: self._with_detections(request, name, steps[step]) for step, name in whole.items()}}
+
+    def detect(self, request: Request) -> Detections | None:
+        return self.detector.detect(request)
+
+    def forget(self) -> None:
+        self.inner.forget()
+        self.detector.forget()
+
+    def _with_detections(self, request: Request, finding: str, checkpoint: Checkpoint) -> Checkpoint:
+        return checkpoint if checkpoint.boxes else self._with_places(request, finding, checkpoint)
+
+    def _with_places(self, request: Request, finding: str, checkpoint: Checkpoint) -> Checkpoint:
+        """A finding that the detector lacks takes the places of its parent."""
+        if (found := self.detect(request)) is None or found.unfamiliar:
+            return checkpoint
+        known = {request.vocabulary.canonical(name): name for name in found.probabilities}
+        name = next((known[one] for one in (finding, *request.vocabulary.ancestors(finding)) if one in known), "")
+        checkpoint = replace(checkpoint, heat=found.heat.get(name, ""))
+        if checkpoint.verdict is not Verdict.PRESENT or not (boxes := found.places(name)):
+            return checkpoint
+        authors = replace(checkpoint.authors or Authorship(), boxes=Author.DETECTOR)
+        return replace(checkpoint, boxes=boxes, authors=authors)
+
+
+class Paired(Boxed):
+    """The detector gives the probabilities too, and its boxes replace the reasoner's. What it lacks stays as it was."""
+
+    def __init__(self, reasoner: Model, detector: Model) -> None:
+        super().__init__(reasoner, detector)
+        self.about = reasoner.about
 
     def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
         names = self.findings(request) if names is None else names
         found = self.detector.scores(request, names)
         return self.inner.scores(request, [name for name in names if name not in found]) | found
 
-    def detect(self, request: Request) -> Detections | None:
-        return self.detector.detect(request)
-
     def fingerprint(self) -> str:
         return hashlib.sha256(f"{self.inner.fingerprint()} {self.detector.fingerprint()}".encode()).hexdigest()
 
-    def forget(self) -> None:
-        self.inner.forget()
-        self.detector.forget()
-
-    def _with_detections(self, request: Request, step: Step, checkpoint: Checkpoint) -> Checkpoint:
-        subject = subject_of(request.question, step, request.vocabulary) if step.has_verdict else None
-        if subject is None or subject.is_placed:
-            return checkpoint
-        if score := self.detector.scores(request, [subject.finding]).get(subject.finding):
-            checkpoint = score.on(checkpoint)
-        found = self.detect(request) if checkpoint.verdict is Verdict.PRESENT else None
-        if found and (boxes := found.places(subject.finding)):
-            authors = replace(checkpoint.authors or Authorship(), boxes=Author.DETECTOR)
-            checkpoint = replace(checkpoint, boxes=boxes, authors=authors)
-        return checkpoint
+    def _with_detections(self, request: Request, finding: str, checkpoint: Checkpoint) -> Checkpoint:
+        score = self.detector.scores(request, [finding]).get(finding)
+        return self._with_places(request, finding, score.on(checkpoint) if score else checkpoint)

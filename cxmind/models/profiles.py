@@ -1,9 +1,10 @@
 """What differs between model families. assets/profiles.toml explains each field."""
 
+import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from PIL import Image, ImageOps
 from pydantic import ConfigDict, Field, with_config
@@ -12,8 +13,11 @@ from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, ModelError
 from cxmind.reasoning.boxes import Frame, resized
 from cxmind.reasoning.context import Context
+from cxmind.reasoning.outputs.forms import BoxFrame, Form, Layout, Markup
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import Shape
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import LISTS, read_vocabulary
 from cxmind.serial import from_plain, from_toml
 
 _Tables = dict[str, dict[str, Any]]
@@ -23,6 +27,13 @@ _Positive = Annotated[int, Field(gt=0)]
 class Grounding(StrEnum):
     INLINE = "inline"
     FOLLOW_UP = "follow-up"
+    ANATOMY = "anatomy"
+    NONE = "none"
+
+
+_LAYOUTS = {
+    one.name.lower(): one for one in (Layout.SINGLE, Layout.THOUGHT, Layout.MEDGEMMA, Layout.BOXED, Layout.PROSE)
+}
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -31,14 +42,26 @@ class Profile:
     name: str
     names: tuple[str, ...]
     model_types: tuple[str, ...]
+    has_run: bool
+    template: str
+    findings: str
     output: Shape
     system: str
     open_instruction: str
     closed_instruction: str
     format_instruction: str
+    leads: dict[StepKind, str]
+    gap: str
+    layout: Literal["", "single", "thought", "medgemma", "boxed", "prose"]
+    own_diagnosis: str
+    own_instruction: str
+    own_system: str
+    tokens: tuple[str, ...]
     boxes: Grounding
     locate: str
     locate_opening: str
+    locate_closing: str
+    markup: Markup
     frame: Annotated[int, Field(ge=0)]
     y_first: bool
     square: bool
@@ -50,8 +73,43 @@ class Profile:
     only_questions: tuple[str, ...]
     processor: dict[str, Any]
     packs: bool
+    least_tokens: Annotated[int, Field(ge=0)]
     think_tokens: _Positive
     repetition_penalty: Annotated[float, Field(ge=1)]
+
+    def __post_init__(self) -> None:
+        if self.findings and self.findings not in LISTS:
+            raise InvalidInput(f"findings must be one of {', '.join(LISTS)}, but is “{self.findings}”.")
+
+    @property
+    def own_findings(self) -> tuple[str, ...]:
+        return tuple(read_vocabulary(LISTS[self.findings]).findings) if self.findings else ()
+
+    @property
+    def system_prompt(self) -> str:
+        return self.own_system if self.layout else self.system
+
+    @property
+    def form(self) -> Form:
+        """How it writes when it runs free. Its boxes are read and written in `frame_of`, whatever this names."""
+        frame = BoxFrame.FRACTION if self.frame == 1 else BoxFrame.PERCENT
+        markup = self.markup if self.boxes is Grounding.FOLLOW_UP else None
+        return Form(_LAYOUTS.get(self.layout, Layout.INTERLEAVED), markup, frame)
+
+    def as_trained(self) -> "Profile":
+        """For a version that is trained here, which learns the interleaved trace and the follow-up for its boxes."""
+        return replace(
+            self, layout="", boxes=Grounding.INLINE if self.boxes is Grounding.INLINE else Grounding.FOLLOW_UP
+        )
+
+    def lead(self, step: Step, question: Question) -> str:
+        """The words with which a step's reasoning opens."""
+        if step.kind not in self.leads:
+            return step.lead(question)
+        return self.leads[step.kind].replace("{subject}", step.subject).replace("{letter}", step.subject.rstrip(")"))
+
+    def spaced(self, trace: str) -> str:
+        return trace.replace("</think><answer>", f"</think>{self.gap}<answer>")
 
     def given(self, context: Context, question: Question) -> Context:
         """The part of a case that the model is given."""
@@ -97,7 +155,7 @@ def load_profiles(folder: Path | None = None) -> dict[str, Profile]:
 
 def find_profile(profiles: dict[str, Profile], named: str | None, model: str, model_type: str | None) -> Profile:
     """
-    >>> find_profile(load_profiles(), None, "lingshu-medical-mllm/Lingshu-7B", "qwen2_5_vl").name
+    >>> find_profile(load_profiles(), None, "qwen2.5vl:7b", None).name
     'qwen2_5-vl'
     """
     known = ", ".join(profiles)
@@ -105,7 +163,9 @@ def find_profile(profiles: dict[str, Profile], named: str | None, model: str, mo
         if named not in profiles:
             raise ModelError(f"There is no profile “{named}”. The profiles are {known}.")
         return profiles[named]
-    by_name = [profile for profile in profiles.values() if any(part in model.lower() for part in profile.names)]
+    by_name = [
+        profile for profile in profiles.values() if any(_letters(part) in _letters(model) for part in profile.names)
+    ]
     by_type = [profile for profile in profiles.values() if model_type in profile.model_types]
     if not (by_name or by_type):
         kind = f" (a {model_type} model)" if model_type else ""
@@ -113,3 +173,7 @@ def find_profile(profiles: dict[str, Profile], named: str | None, model: str, mo
             f"No profile fits {model}{kind}. Name one of {known} with --profile, or add one to profiles.toml."
         )
     return (by_name or by_type)[0]
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[^a-z0-9/]", "", name.lower())

@@ -14,8 +14,12 @@ def main_prompt(profile: Profile, context: Context, question: Question) -> str:
         instruction = profile.open_instruction
     notes = {"Indication": context.notes.indication, "History": context.notes.history, "Labs": context.notes.labs}
     facts = (f"{name}: {text.strip()}" for name, text in {"Patient": context.patient, **notes}.items() if text.strip())
-    case = _lines(_captions(context), *facts, wording(question))
-    return _lines(as_text(case), f"{instruction} {profile.format_instruction}".strip())
+    is_own = profile.layout and question.kind is QuestionKind.DIAGNOSIS
+    case = _lines(_captions(context), *facts, profile.own_diagnosis if is_own else wording(question))
+    return _lines(
+        as_text(case),
+        profile.own_instruction if profile.layout else f"{instruction} {profile.format_instruction}".strip(),
+    )
 
 
 def direct_question(profile: Profile, context: Context, question: Question, step: Step) -> str:

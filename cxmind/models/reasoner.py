@@ -2,27 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Engine, Limits, Prompt
 from cxmind.models.engines.films import FilmCache
 from cxmind.models.fingerprints import weights_hash
-from cxmind.models.model import About, Model, Output, Request, Score, Scores
+from cxmind.models.model import About, Model, Output, Request, Score, Scores, Wrapper
 from cxmind.models.native import is_native, write_native
+from cxmind.models.own_shape import write_own_shape
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import direct_question, main_prompt
 from cxmind.models.versions import ModelVersion
 from cxmind.models.writing import CheckpointWriter, Guidance, Setting
 from cxmind.reasoning.boxes import Frame
-from cxmind.reasoning.checkpoints import Authorship, Checkpoint
+from cxmind.reasoning.checkpoints import Authorship, Checkpoint, Verdict
+from cxmind.reasoning.findings import NO_FINDING
 from cxmind.reasoning.shapes import parse_output
-from cxmind.reasoning.steps import Step, StepKind, Written, plan
+from cxmind.reasoning.steps import Step, StepKind, Written, plan, write_candidates
 from cxmind.reasoning.subjects import subject_of
 from cxmind.reasoning.writer import as_text
 
 _THINKS_PER_TRACE = 10
+_MOST_TOKENS = 4096
 _MOST_ANSWERS = 100_000
 
 
@@ -51,6 +54,9 @@ class Reasoner(Model):
     def write(self, request: Request) -> Iterator[Written]:
         step = request.pending
         assert step is not None
+        if self.profile.layout:
+            yield from write_own_shape(self.setting(request), request, partial(self._with_probabilities, request))
+            return
         for checkpoint in self.write_step(request, step):
             yield {step: checkpoint}
         if step.has_verdict:
@@ -64,7 +70,7 @@ class Reasoner(Model):
         """The step's checkpoint as it grows, without its probability."""
         setting, order = self.setting(request), plan(request.question, request.written)
         earlier = order[: order.index(step)] if step in order else order[:-1]
-        before = [request.spoken[one] for one in earlier if one in request.spoken]
+        before = [self._read_back(request, one) for one in earlier if one in request.spoken]
         if not is_native(self.profile, step):
             return CheckpointWriter(setting, request, step, before, guidance).run()
         findings = as_text(before[-1].answer) if before else ""
@@ -92,9 +98,15 @@ class Reasoner(Model):
         pairs = zip(answers[: len(steps)], answers[len(steps) :], strict=True)
         return [None if here is None or anywhere is None else min(here, anywhere) for here, anywhere in pairs]
 
-    def read_freely(self, request: Request) -> Output:
+    def read_freely(self, request: Request) -> Output | None:
+        if self.profile.layout:
+            return None
         setting = self.setting(request)
-        text = "".join(self.engine.write(setting.prompt, "", Limits(self.profile.think_tokens * _THINKS_PER_TRACE)))
+        text = "".join(
+            self.engine.write(
+                setting.prompt, "", Limits(min(self.profile.think_tokens * _THINKS_PER_TRACE, _MOST_TOKENS))
+            )
+        )
         return Output(text, parse_output(text, self.profile.output, setting.frames))
 
     def setting(self, request: Request) -> Setting:
@@ -124,6 +136,22 @@ class Reasoner(Model):
         self._answers.clear()
         self.engine.forget()
 
+    def _read_back(self, request: Request, step: Step) -> Checkpoint:
+        """An earlier step as this family writes it."""
+        checkpoint, question = request.spoken[step], request.question
+        words = checkpoint.think.removeprefix(step.lead(question))
+        think = f"{self.profile.lead(step, question)}{words}".strip() if words != checkpoint.think else words
+        is_empty = checkpoint.answer == write_candidates(())
+        return replace(
+            checkpoint, think=think, answer=write_candidates([NO_FINDING]) if is_empty else checkpoint.answer
+        )
+
+    def _with_probabilities(self, request: Request, steps: dict[Step, Checkpoint]) -> dict[Step, Checkpoint]:
+        """Only for positive calls, since a long text may deny a dozen findings and each costs a question."""
+        called = [step for step, one in steps.items() if step.has_verdict and one.verdict is Verdict.PRESENT]
+        found = zip(called, self.probabilities(request, called), strict=True)
+        return steps | {step: replace(steps[step], probability=probability) for step, probability in found}
+
     @cached_property
     def _answers(self) -> dict[tuple[tuple[str, ...], str], float | None]:
         """By the pictures' keys and the question."""
@@ -141,3 +169,10 @@ class Reasoner(Model):
                 self._answers.clear()
             self._answers.update(((seen, one), known[one]) for one in missing)
         return [known[one] for one in questions]
+
+
+def reasoner_in(model: Model) -> Reasoner | None:
+    """The language model under any wrappers."""
+    while isinstance(model, Wrapper):
+        model = model.inner
+    return model if isinstance(model, Reasoner) else None

@@ -9,13 +9,14 @@ from cxmind.errors import NotFound
 from cxmind.models.detectors.detector import by_rule
 from cxmind.models.detectors.labels import Labels
 from cxmind.models.model import About, Detections, Model, Request, Score, Scores
+from cxmind.models.own_shape import following_verdicts
 from cxmind.models.store.recordings import Recording, labels_of, recordings_of
 from cxmind.models.versions import ModelVersion, Scope
-from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint
+from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.outputs.reading import read_output
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import SUMMARY, Step, Written, conclude, has_lapsed
+from cxmind.reasoning.steps import Step, Written
 from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.workspace.workspace import Workspace
 
@@ -75,11 +76,7 @@ def steps_of(recording: Recording, request: Request, size: tuple[int, int]) -> d
         steps = {step: one for step, one in steps.items() if step not in request.written}
     else:
         steps = {step: one for step, one in steps.items() if step == request.pending}
-    if (final := steps.get(SUMMARY)) and has_lapsed(request.question, written := {**request.written, **steps}):
-        authors = replace(final.authors or Authorship(), answer=Author.RULE)
-        answer = conclude(request.question, written)
-        steps[SUMMARY] = replace(final, answer=answer, argued=final.answer, implied="", flaw=None, authors=authors)
-    return steps
+    return following_verdicts(request, steps)
 
 
 def _scored(recording: Recording, vocabulary: Vocabulary) -> tuple[Scores, Detections]:

@@ -11,7 +11,7 @@ from cxmind.models.model import Model, Output, Request
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context, Shown
 from cxmind.reasoning.questions import Question
-from cxmind.reasoning.steps import Step, plan
+from cxmind.reasoning.steps import Step, Written, plan
 from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.reasoning.writer import write_trace
 
@@ -32,7 +32,12 @@ def request_for(
 
 
 def read_whole(model: Model, request: Request) -> Output:
-    """Each checkpoint's reasoning opens with its step's lead."""
+    checkpoints = tuple(steps_of_whole(model, request).values())
+    return Output(write_trace(checkpoints, model.frames(request)), checkpoints)
+
+
+def steps_of_whole(model: Model, request: Request) -> Written:
+    """Every step in order. Each checkpoint's reasoning opens with its step's lead."""
     written, spoken = dict[Step, Checkpoint](), dict[Step, Checkpoint]()
     request = replace(request, written=written, spoken=spoken)
     while request.pending:
@@ -41,5 +46,4 @@ def read_whole(model: Model, request: Request) -> Output:
         for step, checkpoint in steps.items():
             think = "" if checkpoint.argued else checkpoint.think
             spoken[step] = replace(checkpoint, think=f"{step.lead(request.question)} {think}".strip())
-    checkpoints = tuple(spoken[step] for step in plan(request.question, written))
-    return Output(write_trace(checkpoints, model.frames(request)), checkpoints)
+    return {step: spoken[step] for step in plan(request.question, written)}

@@ -14,7 +14,7 @@ from cxmind.models.plugins import find_plugin
 from cxmind.models.store import versions as store
 from cxmind.models.store.recordings import recorded_name
 from cxmind.reasoning.questions import QuestionKind
-from cxmind.reasoning.vocabulary import LISTS, load_vocabulary, read_vocabulary
+from cxmind.reasoning.vocabulary import LISTS, read_vocabulary
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.contents import CHECKSUMS, file_hash
 from cxmind.workspace.workspace import Workspace
@@ -23,8 +23,12 @@ T = TypeVar("T")
 
 CARD = "cxmind.json"
 READOUT = "readout.safetensors"
-STARTER = "starter-3"
-STARTERS = ("starter", "starter-2", STARTER)  # workspaces hold readings and adapters of each
+STARTER = "starter-4"
+# The parents are not offered, but workspaces hold versions that were trained from them, and can roll back to them.
+_SHIPPED = {STARTER: ASSETS / STARTER} | {
+    name: ASSETS / "parents" / name for name in ("starter", "starter-2", "starter-3")
+}
+STARTER_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGE_MODEL = "SII-JasperLi77/CX-Mind"
 
@@ -42,6 +46,9 @@ class Scope:
 
     def __or__(self, other: "Scope") -> "Scope":
         return Scope(*(tuple(sorted({*own, *vars(other)[name]})) for name, own in vars(self).items()))
+
+
+LARGE_SCOPE = Scope(tuple(read_vocabulary(LISTS["chexpert"]).findings), ("AP", "LAT", "PA"), tuple(QuestionKind))
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -88,7 +95,9 @@ class ModelVersion:
 
     def reference(self, workspace: Workspace) -> str:
         """What `resolve` takes to find it again, from any working folder."""
-        is_own = self.adapter is not None and self.adapter.parent in (workspace.adapters, ASSETS.resolve())
+        is_own = self.adapter is not None and (
+            self.adapter.parent == workspace.adapters or self.adapter.is_relative_to(ASSETS.resolve())
+        )
         return self.name if is_own else str(self.adapter or self.base)
 
 
@@ -103,8 +112,8 @@ def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
     if name := recorded or (find_plugin(reference) and reference):
         return ModelVersion(name, name)
     own = workspace.adapters / reference if workspace and _NAME.fullmatch(reference) else None
-    if reference in STARTERS:
-        own = own if own and own.is_dir() else ASSETS / reference
+    if reference in _SHIPPED:
+        own = own if own and own.is_dir() else _SHIPPED[reference]
     folder = own if own and own.is_dir() else Path(reference).expanduser()
     if reference.strip() and folder.is_dir():
         folder = folder.resolve()
@@ -117,15 +126,14 @@ def resolve(reference: str, workspace: Workspace | None = None) -> ModelVersion:
     if not _HUB_ID.fullmatch(reference):
         raise NotFound(f"There is no model “{reference}”. Give a hub id, a folder, or a name from `cxmind model list`.")
     if reference.startswith(LARGE_MODEL):
-        findings = tuple(sorted(map(load_vocabulary().canonical, read_vocabulary(LISTS["chexpert"]).findings)))
-        return ModelVersion(reference, reference, scope=Scope(findings, ("AP", "LAT", "PA"), tuple(QuestionKind)))
+        return ModelVersion(reference, reference, scope=LARGE_SCOPE)
     return ModelVersion(reference, reference)
 
 
 def check_new_name(workspace: Workspace, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidInput(f"A model version's name is 1 to 64 letters, digits, dots or dashes, but got “{name}”.")
-    if name in STARTERS or (workspace.adapters / name).exists() or recorded_name(workspace, name) or find_plugin(name):
+    if name in _SHIPPED or (workspace.adapters / name).exists() or recorded_name(workspace, name) or find_plugin(name):
         raise InvalidInput(f"There is already a model version “{name}”. Choose another name.")
 
 

@@ -50,7 +50,11 @@ def finding_test(name: str, score: Score, found: Detections, view: str = "") -> 
     boxes = found.places(name) if verdict is Verdict.PRESENT else ()
     where = placed(boxes, found.lungs, view) if boxes else ""
     authors = replace(BY_RULE, by_rule=(where,) if where else ())
-    return score.on(Checkpoint(where, Step(StepKind.FINDING, name).answer(verdict), boxes, authors=authors))
+    return score.on(
+        Checkpoint(
+            where, Step(StepKind.FINDING, name).answer(verdict), boxes, authors=authors, heat=found.heat.get(name, "")
+        )
+    )
 
 
 def findings_section(scores: Scores, found: Detections, view: str) -> Checkpoint:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from cxmind.models import grammar
 from cxmind.models.engines.engine import Engine, Limits, Prompt
+from cxmind.models.locating import MAX_BOXES, locate
 from cxmind.models.model import Request
 from cxmind.models.profiles import Grounding, Profile
-from cxmind.models.prompts import locating_question
-from cxmind.reasoning.boxes import MAX_LABEL, Box, Frame
+from cxmind.reasoning.boxes import MAX_LABEL, Frame
 from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
-from cxmind.reasoning.parser import COORDINATES, read_checkpoint
+from cxmind.reasoning.findings import means_normal
+from cxmind.reasoning.parser import read_checkpoint
 from cxmind.reasoning.placing import without_placing
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import (
@@ -27,14 +28,14 @@ from cxmind.reasoning.steps import (
 )
 from cxmind.reasoning.writer import BETWEEN_CHECKPOINTS, as_text, write_trace
 
-MAX_CANDIDATES = 5
-_MAX_BOXES = 4
-_FIRST_WORDS = 4
-_LOCATING_TOKENS = 48
+MAX_CANDIDATES = 5  # of a model that has to be held to the list
+_LIST_TOKENS = 128
 _FORM_TOKENS = 160  # for a checkpoint's boxes, tags and answer
 
 _TAG = re.compile(r"<[A-Za-z/|]")
 _OPEN_BOX = re.compile(rf"\([^()\[\]]{{1,{MAX_LABEL}}}?(?:, image (\d+))? \[")
+_LIST = re.compile(r"[^\W\d_][\w /'’-]{0,79}(?:[,;] ?[^\W\d_][\w /'’-]{0,79}){0,19}")
+_BETWEEN = re.compile(r"</think>\s?(?:<answer>\s?)?")
 _WHOLE_BOX = re.compile(r"(?:,| and)? \([^()]+ \[[\d, ]+\]\)")
 _HALF_WRITTEN = re.compile(r"(?:<| ?\([^()]{0,90}\[[^()\]]{0,30}\]?)$")
 _SENTENCE_END = re.compile(r"(?:[^\W\d]{2}|[)%])[.!?]\s*$")  # not "2." or "e.g."
@@ -83,7 +84,8 @@ class CheckpointWriter:
         self.engine, self.profile, self.frames = setting.engine, setting.profile, setting.frames
         self.is_inline = self.profile.boxes is Grounding.INLINE
         earlier = write_trace(map(without_placing, before), self.frames if self.is_inline else ())
-        self.opening = f"{earlier}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{as_text(step.lead(request.question))}"
+        lead = as_text(self.profile.lead(step, request.question))
+        self.opening = f"{self.profile.spaced(earlier)}{BETWEEN_CHECKPOINTS if earlier else ''}<think>{lead}"
         self.think, self.answer = f" {guidance.opening}".rstrip(), ""
         self.given_answer = guidance.answer
         if step == SUMMARY:
@@ -98,17 +100,31 @@ class CheckpointWriter:
             yield from self._only_prose()
             return
         yield from self._in_one_request() if self.setting.takes_grammar else self._reason()
-        if self.step.is_local and self.is_inline and not self._draft().boxes:
-            self._add_box()
-            yield self._draft()
         if not self.answer:
             yield from self._conclude()
-        checkpoint = replace(read_checkpoint(self.think, self.answer, self.frames), authors=self.authors)
+        checkpoint = self._whole()
         # Asking where an absent finding is would make the model invent a box.
-        if self.step.is_local and not (self.is_inline or checkpoint.boxes or checkpoint.verdict is Verdict.ABSENT):
-            checkpoint = replace(checkpoint, boxes=self._locate())
+        if self.step.is_local and not (checkpoint.boxes or checkpoint.verdict is Verdict.ABSENT):
+            checkpoint = self._with_boxes(checkpoint)
         is_undecided = self.step.has_verdict and checkpoint.verdict is None
         yield replace(checkpoint, flaw=Flaw.NO_VERDICT) if is_undecided else checkpoint
+
+    def _whole(self) -> Checkpoint:
+        """The step's lead counts as reasoning, as it does when the model runs free."""
+        checkpoint = self._read(self.think, self.answer)
+        flaw = None if checkpoint.flaw is Flaw.EMPTY and checkpoint.answer else checkpoint.flaw
+        return replace(checkpoint, flaw=flaw, authors=self.authors)
+
+    def _read(self, think: str, answer: str) -> Checkpoint:
+        checkpoint = read_checkpoint(think, answer, self.frames)
+        return replace(checkpoint, boxes=()) if self.profile.boxes is Grounding.NONE else checkpoint
+
+    def _with_boxes(self, checkpoint: Checkpoint) -> Checkpoint:
+        if self.is_inline:
+            self._add_box()
+            return self._whole()
+        boxes = locate(self.engine, self.profile, self.request, self.setting.prompt, self.step, self.frames[0])
+        return replace(checkpoint, boxes=boxes)
 
     def _only_prose(self) -> _Drafts:
         for text in self._prose(self.opening, self.think, _Budget(self.profile.think_tokens)):
@@ -120,31 +136,30 @@ class CheckpointWriter:
 
     def _draft(self) -> Checkpoint:
         think, answer = (_HALF_WRITTEN.sub("", text) for text in (self.think, self.answer))
-        return replace(read_checkpoint(think, answer, self.frames), flaw=None)
+        return replace(self._read(think, answer), flaw=None)
 
     def _in_one_request(self) -> _Drafts:
         """Whatever is left unfinished or impossible is dropped, to be asked for by itself."""
         begun, text, tokens = self.think, "", self.profile.think_tokens
-        frames = self.frames if self.is_inline and self.step.is_local else ()
-        form = grammar.checkpoint(tokens, list(self.request.vocabulary.regions), frames, self._answer_grammar())
-        limits = Limits(4 * tokens + _FORM_TOKENS, grammar=form)
+        limits = Limits(tokens + _FORM_TOKENS, grammar=grammar.checkpoint(self._answer_grammar()))
         with closing(self.engine.write(self.setting.prompt, self.opening + begun, limits)) as pieces:
-            for piece in pieces:
+            for count, piece in enumerate(pieces, 1):
                 text += piece
-                self.think, self.answer = (part.partition("<")[0] for part in text.partition(grammar.BETWEEN)[::2])
-                self.think = begun + self.think
+                think, *answer = _BETWEEN.split(text, 1)
+                self.think, self.answer = (_TAG.split(one)[0] for one in (begun + think, "".join(answer)))
                 yield self._draft()
+                if not answer and 2 * count >= tokens and _SENTENCE_END.search(text):
+                    break
         self.think = _WHOLE_BOX.sub(self._if_possible, _HALF_WRITTEN.sub("", self.think)).rstrip()
-        if not text.endswith(grammar.END):
-            self.answer = ""
-        elif self.step.kind is StepKind.DIFFERENTIAL:
-            self.answer = write_candidates(dict.fromkeys(read_candidates(self.answer)))
+        self.answer = self.answer.strip() if text.endswith(grammar.END) else ""
+        if self.step.kind is StepKind.DIFFERENTIAL:
+            self.answer = self._candidates(self.answer.removeprefix(DIFFERENTIAL_OPENING))
 
     def _answer_grammar(self) -> str | None:
         if self.given_answer:
             return None
         if self.step.kind is StepKind.DIFFERENTIAL:
-            return grammar.list_of(DIFFERENTIAL_OPENING, self.setting.findings, MAX_CANDIDATES)
+            return grammar.list_after(DIFFERENTIAL_OPENING)
         verdicts = map(self.step.answer, (Verdict.PRESENT, Verdict.ABSENT))
         return grammar.one_of(verdicts) if self.step.has_verdict else grammar.PROSE
 
@@ -154,7 +169,7 @@ class CheckpointWriter:
     def _reason(self) -> _Drafts:
         """Where the model opens a box of its own accord, its coordinates are held to the film."""
         budget = _Budget(self.profile.think_tokens)
-        for boxes in range(_MAX_BOXES + 1):
+        for boxes in range(MAX_BOXES + 1):
             start, box = len(self.think), None
             for text in self._prose(self.opening, self.think, budget):
                 box = _OPEN_BOX.search(text, start) if self.is_inline else None
@@ -165,14 +180,14 @@ class CheckpointWriter:
             if box is None:
                 return
             image = int(box[1] or 1) - 1
-            if boxes == _MAX_BOXES or not 0 <= image < len(self.frames) or not self._add_coordinates(image):
+            if boxes == MAX_BOXES or not 0 <= image < len(self.frames) or not self._add_coordinates(image):
                 self.think = self.think[: box.start()].rstrip()
                 return
             yield self._draft()
 
     def _prose(self, prefix: str, text: str, budget: "_Budget") -> Iterator[str]:
         """`text` as the model continues it, until it opens a tag, ends its turn or has said enough."""
-        limits = Limits(max(budget.left, 1), 0 if text else _FIRST_WORDS, self.profile.repetition_penalty)
+        limits = Limits(max(budget.left, 1), 0 if text else self.profile.least_tokens, self.profile.repetition_penalty)
         with closing(self.engine.write(self.setting.prompt, prefix + text, limits)) as pieces:
             for piece in pieces:
                 text += piece
@@ -213,7 +228,7 @@ class CheckpointWriter:
         return True
 
     def _conclude(self) -> _Drafts:
-        prefix = f"{self.opening}{self.think}</think><answer>"
+        prefix = f"{self.opening}{self.think}</think>{self.profile.gap}<answer>"
         if self.given_answer:
             self.answer = self.given_answer
         elif self.step.kind is StepKind.DIFFERENTIAL:
@@ -226,6 +241,15 @@ class CheckpointWriter:
                 yield self._draft()
 
     def _list_candidates(self, prefix: str) -> _Drafts:
+        """The model lists them in its own words. Only one that cannot write a list is held to the listed names."""
+        text = ""
+        with closing(self.engine.write(self.setting.prompt, prefix, Limits(_LIST_TOKENS))) as pieces:
+            for piece in pieces:
+                if re.search(r"[]<\n.]", text := text + piece):
+                    break
+        if answer := self._candidates(text):
+            self.answer = answer
+            return
         names: list[str] = []
         while remaining := [name for name in self.setting.findings if name not in names]:
             ends = "]" if len(names) + 1 == MAX_CANDIDATES else ",]"
@@ -238,19 +262,14 @@ class CheckpointWriter:
                 return
             prefix += chosen
 
-    def _locate(self) -> tuple[Box, ...]:
-        request, text = self.request, self.profile.locate_opening
-        prompt = Prompt(
-            self.setting.prompt.pictures, locating_question(self.profile, request.context, request.question, self.step)
+    def _candidates(self, written: str) -> str:
+        """The differential under the list's names, if `written` is names and a closing bracket, and else nothing."""
+        names, bracket, _ = written.strip().partition("]")
+        if not (bracket and (_LIST.fullmatch(names) or not names)):
+            return ""
+        return write_candidates(
+            self.request.vocabulary.canonical(one) for one in read_candidates(names) if not means_normal(one)
         )
-        with closing(self.engine.write(prompt, text, Limits(_LOCATING_TOKENS))) as pieces:
-            for piece in pieces:
-                text += piece
-                if found := COORDINATES.search(text):
-                    a, b, c, d = map(float, found.groups())
-                    label = self.step.subject.lower() if self.step.kind is StepKind.FINDING else ""
-                    return tuple(filter(None, [self.frames[0].read((a, b, c, d), label)]))
-        return ()
 
     def _choose(self, prefix: str, options: list[str]) -> str | None:
         return options[0] if len(options) == 1 else self.engine.choose(self.setting.prompt, prefix, options)

@@ -13,6 +13,7 @@ from cxmind.accounts.users import User
 from cxmind.cases.lookup import FilmLookup
 from cxmind.cases.records import StoredImage
 from cxmind.errors import Conflict, InvalidInput
+from cxmind.jobs.work import Work
 from cxmind.models.detectors.labels import Labels
 from cxmind.models.serving import choose, serving
 from cxmind.models.store import recordings
@@ -112,6 +113,31 @@ def import_outputs(
             waiting.seek(0)
             _store(workspace, user, reader, (from_json(Found, line) for line in waiting))
     return reader.survey
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What an import has done. `unmatched` and `malformed` count the rows that it could not use."""
+
+    summary: str
+    new: int
+    unmatched: int
+    malformed: int
+
+
+def import_as_job(work: Work) -> Stored:
+    inputs = work.folder / "inputs"
+    work.say("Reading the file")
+    with (work.folder / "outputs").open("rb") as file, inputs.open("rb") as given:
+        survey = import_outputs(
+            work.workspace,
+            work.user,
+            file,
+            given if inputs.stat().st_size else None,
+            work.arguments(Settings),
+            store=True,
+        )
+    return Stored(f"Stored {survey}.", survey.new, survey.unmatched.count, survey.malformed.count)
 
 
 def remove_model(workspace: Workspace, user: User, name: str) -> None:

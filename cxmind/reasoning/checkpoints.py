@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.hedges import certainty
 
 
 class Verdict(StrEnum):
@@ -15,6 +16,8 @@ class Verdict(StrEnum):
 # ✅ and ❌ are CX-Mind's marks; ❓ is our extension.
 MARKS = {Verdict.PRESENT: "✅", Verdict.ABSENT: "❌", Verdict.UNSURE: "❓"}
 WORDS = {Verdict.PRESENT: "Yes", Verdict.ABSENT: "No", Verdict.UNSURE: "Unsure"}
+
+FIRM_FROM = 0.5  # a positive call with a lower probability is shown as possible
 
 
 class Flaw(StrEnum):
@@ -59,6 +62,8 @@ class Checkpoint:
 
     A checkpoint of a recorded output has its `place` there, from 1. Its final answer keeps the model's words, and
     `implied` is the answer that the verdicts gave when those words were read.
+
+    `heat` is a detector's evidence for the finding over the first film, as `heat.pack` writes it.
     """
 
     think: str
@@ -73,6 +78,7 @@ class Checkpoint:
     argued: str = ""
     place: int = 0
     implied: str = ""
+    heat: str = ""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -86,6 +92,13 @@ class Checkpoint:
     @property
     def is_readers_answer(self) -> bool:
         return self.authors is not None and self.authors.answer is Author.READER
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether it is a model's weak positive call. In every score it counts as positive."""
+        if self.verdict is not Verdict.PRESENT or self.is_readers_answer:
+            return False
+        return certainty(self.think) <= FIRM_FROM if self.probability is None else self.probability < FIRM_FROM
 
     @property
     def disagrees_with_probability(self) -> bool:

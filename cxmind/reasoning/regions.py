@@ -29,16 +29,3 @@ def region_of(box: Box, lungs: dict[str, Box]) -> str:
     if box.y2 - box.y1 > 0.75 * (lung.y2 - lung.y1):
         return f"{side} lung"
     return f"{side} {_ZONES[min(max(int(3 * (y - lung.y1) / (lung.y2 - lung.y1)), 0), 2)]} lung zone"
-
-
-def across_lungs(lungs: dict[str, Box], zone: str = "") -> tuple[Box, ...]:
-    """One box over both lungs, or over a third of their height. None without the boxes of both."""
-    if len(lungs) < 2:
-        return ()
-    right, left = (lungs[name] for name in LUNGS)
-    top, bottom = min(right.y1, left.y1), max(right.y2, left.y2)
-    x1, x2 = min(right.x1, left.x1), max(right.x2, left.x2)
-    if not zone:
-        return (Box(x1, top, x2, bottom, "both lungs"),)
-    start, third = _ZONES.index(zone), (bottom - top) / 3
-    return (Box(x1, top + start * third, x2, min(top + (start + 1) * third, 1), f"both {zone} lung zones"),)

@@ -1,9 +1,10 @@
 """The words that rules write when verdicts follow operating points: each step's opening hedge, and the summary."""
 
+import re
 from collections.abc import Mapping
 from enum import StrEnum
 
-from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.checkpoints import FIRM_FROM, Verdict
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.steps import StepKind, Written
 from cxmind.reasoning.vocabulary import Vocabulary
@@ -15,9 +16,7 @@ class Stance(StrEnum):
     CERTAIN = "Present."
     PROBABLE = "Probably present."
     POSSIBLE = "Possibly present."
-    NOT_EXCLUDED = "Cannot be excluded."
     PROBABLY_ABSENT = "Probably absent."
-    NOT_DEFINITE = "No definite sign."
     NOT_SEEN = "Not seen."
 
     @property
@@ -25,27 +24,30 @@ class Stance(StrEnum):
         return Verdict.PRESENT if self in ADJECTIVES else Verdict.ABSENT
 
 
-ADJECTIVES = {
-    Stance.CERTAIN: "",
-    Stance.PROBABLE: "probable ",
-    Stance.POSSIBLE: "possible ",
-    Stance.NOT_EXCLUDED: "questionable ",
-}
-
-# The least probability for each. They lie between the certainties that hedges.py gives the words.
-_PRESENT = {Stance.CERTAIN: 0.9, Stance.PROBABLE: 0.65, Stance.POSSIBLE: 0.4, Stance.NOT_EXCLUDED: 0}
-_ABSENT = {Stance.PROBABLY_ABSENT: 0.15, Stance.NOT_DEFINITE: 0.07, Stance.NOT_SEEN: 0}
-
-
+ADJECTIVES = {Stance.CERTAIN: "", Stance.PROBABLE: "probable ", Stance.POSSIBLE: "possible "}
+# The least probability for each stance.
+_PRESENT = {Stance.CERTAIN: 0.9, Stance.PROBABLE: FIRM_FROM, Stance.POSSIBLE: 0}
+_ABSENT = {Stance.PROBABLY_ABSENT: 0.1, Stance.NOT_SEEN: 0}
 _OPENINGS = {Verdict.PRESENT: "The checks leave", Verdict.UNSURE: "Still open:"}
 
 
 def stance_for(probability: float, *, is_present: bool) -> Stance:
     """
     >>> stance_for(0.3, is_present=True).value, stance_for(0.3, is_present=False).value
-    ('Cannot be excluded.', 'Probably absent.')
+    ('Possibly present.', 'Probably absent.')
     """
     return next(stance for stance, least in (_PRESENT if is_present else _ABSENT).items() if probability >= least)
+
+
+def opening_stance(think: str) -> str:
+    """The stance with which the reasoning opens, as it is written there.
+
+    >>> opening_stance("Not seen. Its closest match is here."), opening_stance("Present in part.")
+    ('Not seen.', '')
+    """
+    words = "|".join(stance.removesuffix(".") for stance in Stance)
+    found = re.match(rf"(?:{words})(?:\.|$|(?= \())", think)
+    return found[0] if found else ""
 
 
 def write_flagged(stances: Mapping[str, Stance]) -> str:

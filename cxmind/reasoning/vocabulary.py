@@ -2,12 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from pydantic import ConfigDict, with_config
 
@@ -29,7 +30,7 @@ class Term:
 
     `parent` is the wider finding that it is a kind of. A correction has the model look again at those that are
     `related`. `phrases` are regular expressions for what reports say in place of its name. `region` is where its box
-    always lies. `zone` and `signs` are for traces that are built from labels.
+    always lies.
     """
 
     synonyms: tuple[str, ...] = ()
@@ -38,8 +39,6 @@ class Term:
     snomed: str = ""
     phrases: tuple[str, ...] = ()
     region: str = ""
-    zone: Literal["", "upper", "mid", "lower"] = ""
-    signs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(?:\d{6,16})?", self.snomed):
@@ -123,10 +122,24 @@ class Vocabulary:
             found.append(name := parent)
         return found
 
-    def kin(self, name: str) -> set[str]:
-        """The listed findings that cannot be called absent by silence where this one is present."""
-        own = self.listed(name) or name
-        return {own, *self.ancestors(name), *(other for other in self.findings if own in self.ancestors(other))}
+    def descendants(self, name: str) -> list[str]:
+        """The listed findings that are kinds of this one."""
+        return self._descendants.get(self.listed(name) or "", [])
+
+    def on_terms_of(self, findings: Iterable[str], verdicts: Mapping[str, bool]) -> dict[str, bool]:
+        """Whether each of `findings` is present, as far as the verdicts on it, or else on its kinds, can tell.
+
+        >>> load_vocabulary().on_terms_of(["Lung Opacity", "Lung Lesion"], {"Pneumonia": True, "Mass": False})
+        {'Lung Opacity': True}
+        """
+        known = {}
+        for name in findings:
+            kinds = [verdicts.get(kind) for kind in self.descendants(name)]
+            if name in verdicts:
+                known[name] = verdicts[name]
+            elif any(kinds) or (kinds and None not in kinds):
+                known[name] = any(kinds)
+        return known
 
     @cached_property
     def digest(self) -> str:
@@ -136,6 +149,11 @@ class Vocabulary:
     def _names(self) -> dict[str, str]:
         synonyms = {word.casefold(): name for name, term in self.findings.items() for word in term.synonyms}
         return synonyms | {name.casefold(): name for name in self.findings}
+
+    @cached_property
+    def _descendants(self) -> dict[str, list[str]]:
+        above = {name: self.ancestors(name) for name in self.findings}
+        return {name: [other for other in above if name in above[other]] for name in above}
 
     @cached_property
     def _related(self) -> dict[str, list[str]]:

@@ -45,6 +45,7 @@ class Reason(StrEnum):
     WRONG_PLACE = "wrong place"
     WRONG_SEVERITY = "wrong severity"
     FAULTY_REASONING = "faulty reasoning"
+    REFINED = "refined"  # to a kind of the model's finding, which is no error
 
 
 def _check_length(name: str, text: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Verdict
+from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Verdict, verdict_of
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.placing import without_placing
@@ -34,10 +34,14 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
     step, answer = _answer(entry, edit, vocabulary)
     boxes = old.boxes if edit.boxes is None else edit.boxes
     think = old.think if edit.think is None else edit.think.strip()
+    if _is_refinement(entry.step, step, vocabulary) and verdict_of(answer) is old.verdict:
+        # The reasoning and the boxes are of the same lesion, so they stand.
+        argued = step.subject + entry.argued.removeprefix(entry.step.subject)
+        entry = replace(entry, argued=argued, keeps_boxes=not entry.offers_boxes)
+    elif answer != old.answer:
+        entry = replace(entry, struck=False, keeps_boxes=False, beside=entry.beside if step == entry.step else None)
     if think != old.think:
         entry = replace(entry, argued=answer, reader_reasoning=True, struck=False)
-    if answer != old.answer:
-        entry = replace(entry, struck=False, keeps_boxes=False, beside=entry.beside if step == entry.step else None)
     if edit.boxes is not None and boxes == old.boxes and (answer != old.answer or entry.offers_boxes):
         entry = replace(entry, keeps_boxes=True)
     if step.is_free_text and edit.boxes is None and not entry.reader_boxes:
@@ -47,7 +51,8 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
         think = _follow_boxes(without_placing(replace(old, think=think)).think, old.boxes, boxes)
     new = replace(old, think=think, answer=answer, boxes=boxes)
     if new != old:
-        new = replace(new, authors=_authors(entry, old, new), carried="")
+        is_same_finding = step == entry.step or _is_refinement(entry.step, step, vocabulary)
+        new = replace(new, authors=_authors(entry, old, new), carried="", heat=old.heat if is_same_finding else "")
     return replace(entry, step=step, checkpoint=new)
 
 
@@ -100,7 +105,8 @@ def infer_reason(old: Entry | None, new: Entry, vocabulary: Vocabulary) -> Reaso
         return Reason.MISSED_FINDING
     before, after = old.checkpoint, new.checkpoint
     if old.step != new.step:
-        return Reason.FALSE_FINDING
+        is_same_lesion = _is_refinement(old.step, new.step, vocabulary) and before.verdict is after.verdict
+        return Reason.REFINED if is_same_lesion else Reason.FALSE_FINDING
     if new.step.has_verdict and before.verdict is not after.verdict:
         return {Verdict.PRESENT: Reason.MISSED_FINDING, Verdict.ABSENT: Reason.FALSE_FINDING}.get(
             after.verdict or Verdict.UNSURE
@@ -116,6 +122,10 @@ def infer_reason(old: Entry | None, new: Entry, vocabulary: Vocabulary) -> Reaso
     if after.verdict is Verdict.PRESENT and before.boxes and set(before.boxes) < set(after.boxes):
         return Reason.MISSED_FINDING  # a second lesion
     return Reason.WRONG_PLACE if before.boxes != after.boxes else Reason.FAULTY_REASONING
+
+
+def _is_refinement(old: Step, new: Step, vocabulary: Vocabulary) -> bool:
+    return new.subject in vocabulary.descendants(old.subject)
 
 
 def _answer(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> tuple[Step, str]:

@@ -33,7 +33,8 @@ def differences(signatures: Sequence[Signature]) -> list[Difference]:
 
 def _between(opinions: Sequence[Opinion]) -> Iterator[Difference]:
     for name in dict.fromkeys(name for opinion in opinions for name in opinion.present):
-        verdicts = {opinion.verdict(name) for opinion in opinions}
+        # To call a finding by its parent is not to dispute its kind.
+        verdicts = {opinion.verdict(name) for opinion in opinions if opinion.implied.get(name, True)}
         if Verdict.ABSENT in verdicts:
             yield Difference(name, Kind.VERDICT)
         elif verdicts != {Verdict.PRESENT}:

@@ -105,7 +105,20 @@ def models_entries(steps: Written, version: str) -> tuple[Entry, ...]:
 
 @dataclass(frozen=True)
 class Draft:
-    """A checkpoint that is still being written, or was cut off."""
+    """A checkpoint that is still being written, or was cut off.
+
+    A model that runs free has no whole step until it ends, so its draft has the `earlier` ones too.
+    """
 
     step: Step
     checkpoint: Checkpoint
+    earlier: tuple[tuple[Step, Checkpoint], ...] = ()
+
+    @classmethod
+    def of(cls, steps: Written) -> "Draft":
+        *earlier, (step, checkpoint) = steps.items()
+        return cls(step, checkpoint, tuple(earlier))
+
+    @property
+    def steps(self) -> dict[Step, Checkpoint]:
+        return dict((*self.earlier, (self.step, self.checkpoint)))

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from statistics import fmean
 
 from cxmind.cases.records import Split
@@ -79,7 +80,9 @@ class Merged:
         """A step that the readers leave open is left out."""
         settled, readers = {}, {review.user_id for review in (*self.reviews, *self.others)}
         for step, votes in self.votes.items():
-            silent = len(readers) - len(votes) if step.kind is StepKind.FINDING else 0
+            # To call a finding by its parent is not to pass it over.
+            by_parent = {r.user_id for r in (*self.reviews, *self.others) if step.subject in r.implied}
+            silent = len(readers - by_parent - votes.keys()) if step.kind is StepKind.FINDING else 0
             if verdict := majority([*votes.values(), *[None] * silent]):
                 settled[step] = verdict
         return settled | self.adjudicated
@@ -146,8 +149,7 @@ class Merged:
         affirming = next((review for review in self.reviews if review.affirms_nothing_else), None)
         silent = not_assessed(affirming, vocabulary) if affirming else []
         spoken = {step.subject for step in (*self.votes, *self.adjudicated) if step.kind is StepKind.FINDING}
-        called = (step.subject for step, verdict in self.verdicts.items() if verdict is not Verdict.ABSENT)
-        spoken |= {wider for name in called for wider in vocabulary.ancestors(name)}
+        spoken |= {name for review in self.reviews for name in review.implied}
         return [name for name in silent if name not in spoken]
 
     def support(self, vocabulary: Vocabulary) -> dict[str, float]:
@@ -157,7 +159,14 @@ class Merged:
             votes = [self.adjudicated[step]] if step in self.adjudicated else self.votes[step].values()
             if sure := [vote is Verdict.PRESENT for vote in votes if vote is not Verdict.UNSURE]:
                 shares[step.subject] = fmean(sure)
-        return shares
+        # A reader who has refined a finding to one of its kinds has affirmed the finding too.
+        implied = {
+            wider: share
+            for name, share in sorted(shares.items(), key=itemgetter(1))
+            if share
+            for wider in vocabulary.ancestors(name)
+        }
+        return implied | shares
 
 
 def merged_reviews(workspace: Workspace, split: Split | None = None) -> Iterator[Merged]:
@@ -179,5 +188,6 @@ def merged_by_question(workspace: Workspace, patient_id: int, reviews: Sequence[
 def _vote(review: Review, step: Step) -> Verdict | None:
     entry = review.entries.get(step)
     if entry is None:
-        return Verdict.ABSENT if step.kind is StepKind.FINDING and review.affirms_nothing_else else None
+        by_silence = Verdict.ABSENT if review.affirms_nothing_else else None
+        return review.implied.get(step.subject, by_silence) if step.kind is StepKind.FINDING else None
     return entry.checkpoint.verdict if review.decision_on(entry) else None

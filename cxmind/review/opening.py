@@ -1,5 +1,6 @@
 """Opening a case: finding or starting the reader's review, and keeping its reading up to date."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cxmind.accounts.access import require_case
@@ -18,6 +19,7 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acts import Act, Decision
 from cxmind.review.choosing import model_for, named_model
+from cxmind.review.entries import Entry
 from cxmind.review.learning import exists, is_writable, newest_version, parent_name, would_differ
 from cxmind.review.recorded import is_replaced, start_recorded
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus, Trace
@@ -129,6 +131,16 @@ def _start_over(workspace: Workspace, review: Review, context: Context) -> None:
     else:
         trace = Trace(review.question, decided_entries(review))
         store.start_reading(workspace, review.id, version_for(workspace, review.case_id), context, trace, parent)
+
+
+def continue_from(workspace: Workspace, review_id: int, entries: Sequence[Entry]) -> None:
+    """Have the model go on from checkpoints that were written elsewhere."""
+    with workspace.writing(durable=False):
+        review = store.load_review(workspace, review_id)
+        reading, trace = review.reading, Trace(review.question, tuple(entries))
+        if stray := next((one.step for one in entries if one.step not in trace.steps), None):
+            raise InvalidInput(f"This question has no step “{f'{stray.kind} {stray.subject}'.strip()}”.")
+        store.start_reading(workspace, review_id, reading.model_version, reading.context, trace)
 
 
 def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:

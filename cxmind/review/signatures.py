@@ -12,6 +12,7 @@ from cxmind.reasoning.steps import StepKind
 from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.review.acts import Action, Reason
 from cxmind.review.entries import Entry
+from cxmind.review.silence import implied_by
 from cxmind.review.state import Review, ReviewStatus
 
 OTHER_STEPS = "Other steps"
@@ -34,11 +35,15 @@ class Vote:
 
 @dataclass(frozen=True)
 class Opinion:
-    """`undecided` are the findings that the model tested and the reader left."""
+    """`undecided` are the findings that the model tested and the reader left.
+
+    `implied` has the verdicts on the parents and the kinds of its findings, which are None where they are unknown.
+    """
 
     votes: dict[str, Vote] = field(default_factory=dict)
     undecided: tuple[str, ...] = ()
     nothing_else: bool = False
+    implied: dict[str, Verdict | None] = field(default_factory=dict)
 
     @property
     def present(self) -> list[str]:
@@ -47,6 +52,8 @@ class Opinion:
     def verdict(self, finding: str) -> Verdict | None:
         if finding in self.votes:
             return self.votes[finding].verdict
+        if finding in self.implied:
+            return self.implied[finding]
         return Verdict.ABSENT if self.nothing_else and finding not in self.undecided else None
 
 
@@ -110,7 +117,8 @@ def unaided_opinion(review: Review, vocabulary: Vocabulary) -> Opinion | None:
         return None
     named = ((vocabulary.understood(edit.finding), edit) for edit in first_read.act.findings if edit.finding)
     votes = {one.name: Vote(edit.verdict or Verdict.PRESENT, one.side, edit.boxes or ()) for one, edit in named}
-    return Opinion(votes, nothing_else=first_read.act.nothing_else)
+    implied = implied_by({name: vote.verdict for name, vote in votes.items()}, vocabulary)
+    return Opinion(votes, nothing_else=first_read.act.nothing_else, implied=implied)
 
 
 def opinion_of(review: Review) -> Opinion:
@@ -122,7 +130,9 @@ def opinion_of(review: Review) -> Opinion:
         for name, vote in cast.items()
         if vote
     }
-    return Opinion(votes, tuple(name for name in cast if name not in votes), review.affirms_nothing_else)
+    return Opinion(
+        votes, tuple(name for name in cast if name not in votes), review.affirms_nothing_else, review.implied
+    )
 
 
 def vote_on(review: Review, entry: Entry) -> Vote | None:

@@ -1,17 +1,19 @@
 """A review at one moment: its reading, and the decisions that stand. Nothing here touches storage."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 from cxmind.errors import Conflict
-from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.steps import SUMMARY, Step, has_lapsed, plan
+from cxmind.reasoning.steps import SUMMARY, Step, StepKind, has_lapsed, plan
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acts import Act, Action, Decision, Measurement
 from cxmind.review.entries import Draft, Entry
+from cxmind.review.silence import implied_by
 
 
 class ReadingStatus(StrEnum):
@@ -73,6 +75,12 @@ class Reading:
     error: str | None
     draft: Draft | None
 
+    @property
+    def shown_steps(self) -> list[Step]:
+        """The planned steps, with those that a model which runs free has drafted."""
+        drafted = {step: one for step, one in self.draft.steps.items() if one.place} if self.draft else {}
+        return plan(self.trace.question, drafted | self.trace.written)
+
 
 @dataclass(frozen=True)
 class RecordedAct:
@@ -100,6 +108,7 @@ class Review:
     history: tuple[RecordedAct, ...]
     opened_at: str | None = None
     model: str = ""
+    vocabulary: Vocabulary = field(default_factory=load_vocabulary, compare=False, repr=False)
 
     @property
     def question(self) -> Question:
@@ -162,6 +171,14 @@ class Review:
         signature = self.last(Action.SIGN)
         is_signed_diagnosis = self.status is ReviewStatus.SIGNED and self.question.kind is QuestionKind.DIAGNOSIS
         return is_signed_diagnosis and signature is not None and signature.act.nothing_else
+
+    @cached_property
+    def implied(self) -> dict[str, Verdict | None]:
+        """The verdicts on the parents and the kinds of its findings."""
+        tested = ((step, entry) for step, entry in self.entries.items() if step.kind is StepKind.FINDING)
+        verdicts = {step.subject: one.checkpoint.verdict if self.decision_on(one) else None for step, one in tested}
+        left = [step.subject for step, entry in self.entries.items() if entry.checkpoint.verdict is Verdict.ABSENT]
+        return implied_by(verdicts | dict.fromkeys(left, Verdict.ABSENT), self.vocabulary)
 
     @property
     def first_signed(self) -> str:

@@ -1,50 +1,50 @@
 """Generating the model arms' outputs, once, so that rating needs no model."""
 
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import psutil
-
-from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
 from cxmind.cases.hanging import pictures_of
-from cxmind.errors import Conflict, CxMindError
+from cxmind.errors import Conflict
 from cxmind.imaging.covering import outgoing
+from cxmind.jobs import running as jobs
+from cxmind.jobs.records import Job, JobKind
+from cxmind.jobs.store import last_job
+from cxmind.jobs.work import Work
 from cxmind.models.model import Request
-from cxmind.models.opening import open_model
+from cxmind.models.opening import open_model, options_for
 from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import read_whole
-from cxmind.processes import alive, lower_priority, start_python
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.studies import store
 from cxmind.studies.blinding import Output
 from cxmind.studies.design import ArmSource
 from cxmind.studies.outputs import final_words
-from cxmind.studies.records import Job, StudyState
-from cxmind.studies.store import cases_of, get_study, load_study, outputs_of
+from cxmind.studies.records import StudyState
+from cxmind.studies.store import cases_of, get_study, outputs_of
 from cxmind.workspace.workspace import Workspace
 
 
-def start_generating(workspace: Workspace, user: User, study_id: int) -> None:
-    with workspace.writing():
-        if get_study(workspace, user, study_id, StudyState.DRAFT).job.is_running:
-            raise Conflict("The outputs are already being generated.")
-        log = workspace.folder / "logs" / f"study-{study_id}.log"
-        _record(workspace, study_id, start_python(__name__, workspace.folder, user.id, study_id, log=log))
+def start_generating(workspace: Workspace, user: User, study_id: int, options: ModelOptions) -> Job:
+    get_study(workspace, user, study_id, StudyState.DRAFT)
+    return jobs.start(workspace, user, JobKind.STUDY_OUTPUTS, str(study_id), None, options.as_environment())
+
+
+def generating_job(workspace: Workspace, study_id: int) -> Job | None:
+    return last_job(workspace, JobKind.STUDY_OUTPUTS, str(study_id))
 
 
 def cancel_generating(workspace: Workspace, user: User, study_id: int) -> None:
     """The outputs so far are kept."""
-    job = get_study(workspace, user, study_id, StudyState.DRAFT).job
-    if not (job.pid and (process := alive(job.pid, job.started))):
+    get_study(workspace, user, study_id, StudyState.DRAFT)
+    if not ((job := generating_job(workspace, study_id)) and job.is_running):
         raise Conflict("No outputs are being generated.")
-    with suppress(psutil.NoSuchProcess):
-        process.kill()
-    _record(workspace, study_id, None, "It was cancelled.")
+    jobs.cancel(workspace, user, job.id)
+
+
+def generate_as_job(work: Work) -> None:
+    generate(work.workspace, work.user, int(work.subject), ModelOptions.from_environment(), work.say)
 
 
 def generate(
@@ -58,7 +58,7 @@ def generate(
         missing = [case for case in cases_of(workspace, study_id) if (case.case_id, arm.key) not in done]
         if not missing:
             continue
-        model = open_model(replace(options, model=arm.model, detector=None), workspace, lambda *_: None)
+        model = open_model(options_for(arm.model, options, workspace), workspace, lambda *_: None)
         weights, earlier = model.fingerprint(), {one.weights for (_, key), one in done.items() if key == arm.key}
         if (earlier | {arm.weights if study.is_joined else ""}) - {"", weights}:
             whose = "the protocol names" if study.is_joined else "wrote this arm's other outputs"
@@ -77,28 +77,3 @@ def generate(
                     output = Output(final_words(checkpoints, design.question), checkpoints, weights)
                     store.put_output(workspace, study_id, case.case_id, arm, output)
             say(f"{arm.name}: {count} of {len(missing)}")
-
-
-def _record(workspace: Workspace, study_id: int, process: psutil.Process | None, problem: str = "") -> None:
-    """A process that is killed cannot say so, hence the problem that is recorded beforehand."""
-    job = (
-        Job(process.pid, process.create_time(), "Its process ended unexpectedly.") if process else Job(problem=problem)
-    )
-    with workspace.writing():
-        store.update_study(workspace, replace(load_study(workspace, study_id), job=job))
-
-
-def _main(folder: str, user_id: str, study: str) -> None:
-    lower_priority()
-    workspace = Workspace(Path(folder), create=False)
-    user, study_id = get_user(workspace, int(user_id)), load_study(workspace, int(study)).id
-    try:
-        generate(workspace, user, study_id, replace(ModelOptions.from_environment(), server=None, profile=None), print)
-    except CxMindError as error:
-        _record(workspace, study_id, None, str(error))
-    else:
-        _record(workspace, study_id, None)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cxmind.processes import alive
 from cxmind.reasoning.context import Context
 from cxmind.studies.assignment import Item, Purpose
 from cxmind.studies.blinding import Parts
@@ -32,19 +31,6 @@ class Standing(StrEnum):
 
 
 @dataclass(frozen=True)
-class Job:
-    """The process that generates a draft's outputs. `problem` is why it stopped early."""
-
-    pid: int = 0
-    started: float = 0
-    problem: str = ""
-
-    @property
-    def is_running(self) -> bool:
-        return bool(self.pid and alive(self.pid, self.started))
-
-
-@dataclass(frozen=True)
 class Study:
     id: int
     state: StudyState
@@ -54,7 +40,6 @@ class Study:
     cases_hash: str | None
     parts: Parts | None
     used_erased_patient: bool
-    job: Job
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from cxmind.studies.design import Arm, Design
 from cxmind.studies.marks import Mark, Phase
 from cxmind.studies.records import (
     CentreRatings,
-    Job,
     ListedItem,
     LogEntry,
     ReaderProgress,
@@ -56,7 +55,6 @@ def load_study(workspace: Workspace, study_id: int) -> Study:
         row["cases_hash"],
         row["parts"] and from_json(Parts, row["parts"]),
         bool(row["used_erased_patient"]),
-        from_json(Job, row["job"]),
     )
 
 
@@ -70,10 +68,8 @@ def insert_study(workspace: Workspace, design: Design, *, is_joined: bool) -> in
 
 
 def update_study(workspace: Workspace, study: Study) -> None:
-    parts, design, job = study.parts and to_json(study.parts), to_json(study.design), to_json(study.job)
-    workspace.update(
-        "studies", study.id, state=study.state, design=design, cases_hash=study.cases_hash, parts=parts, job=job
-    )
+    parts, design = study.parts and to_json(study.parts), to_json(study.design)
+    workspace.update("studies", study.id, state=study.state, design=design, cases_hash=study.cases_hash, parts=parts)
 
 
 def delete_study(workspace: Workspace, study_id: int) -> None:

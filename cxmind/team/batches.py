@@ -132,15 +132,27 @@ def close_batch(workspace: Workspace, user: User, batch_id: int) -> None:
         store.mark_closed(workspace, batch_id)
 
 
-def batches_for(workspace: Workspace, user: User) -> list[Batch]:
+def batches_for(workspace: Workspace, user: User, skip: int = 0) -> list[Batch]:
     """A reader gets their own open ones, with their own share alone."""
     is_reader = user.role is Role.READER
     with workspace.snapshot():
         found = [
             store.get_batch(workspace, one)
-            for one in store.batch_ids(workspace, user if is_reader else None, MOST_LISTED)
+            for one in store.batch_ids(workspace, user if is_reader else None, MOST_LISTED, skip)
         ]
     return [_as_reader_sees(batch, user) for batch in found] if is_reader else found
+
+
+def batch_for(workspace: Workspace, user: User, name: str) -> Batch:
+    """A reader gets only one that they read in, with their own share alone."""
+    batch = find_batch(workspace, name)
+    if user.role is Role.READER and all(share.user_id != user.id for share in batch.shares):
+        raise NotFound(f"You have no cases in a batch “{name}”.")
+    return _as_reader_sees(batch, user) if user.role is Role.READER else batch
+
+
+def has_rules(workspace: Workspace, batch: Batch, rules: Rules) -> bool:
+    return batch.rules == _understood(workspace, rules)
 
 
 def batches_of_case(workspace: Workspace, user: User, case_id: int) -> list[Batch]:

@@ -1,4 +1,4 @@
-"""The SQL of batches and comments. Callers hold the transaction."""
+"""The SQL of batches, comments and the feed of changes. Callers hold the transaction."""
 
 from cxmind.accounts.users import User
 from cxmind.errors import NotFound
@@ -44,12 +44,12 @@ def is_in_blind_batch(workspace: Workspace, reader: User, case_id: int) -> bool:
     return workspace.exists(sql, reader.id, case_id)
 
 
-def batch_ids(workspace: Workspace, reader: User | None, most: int) -> list[int]:
+def batch_ids(workspace: Workspace, reader: User | None, most: int, skip: int) -> list[int]:
     """The open ones first, and of those the newest. A `reader` gets the open ones in which they have cases."""
     return workspace.column(
         "SELECT id FROM batches WHERE ?1 ISNULL OR (closed_at ISNULL AND id IN (SELECT batch_id FROM batch_readers "
-        "WHERE user_id = ?1 AND assigned)) ORDER BY closed_at NOTNULL, id DESC LIMIT ?2",
-        *(reader and reader.id, most),
+        "WHERE user_id = ?1 AND assigned)) ORDER BY closed_at NOTNULL, id DESC LIMIT ?2 OFFSET ?3",
+        *(reader and reader.id, most, skip),
     )
 
 
@@ -146,3 +146,7 @@ def _comment(row: Row) -> CaseComment:
 def batches_naming(workspace: Workspace, model: str) -> list[str]:
     """The open batches that are read with this recorded model."""
     return workspace.column("SELECT name FROM batches WHERE closed_at ISNULL AND rules ->> 'model' = ?", model)
+
+
+def feed_after(workspace: Workspace, position: int, most: int) -> list[Row]:
+    return workspace.rows("SELECT * FROM feed WHERE id > ? ORDER BY id LIMIT ?", position, most)

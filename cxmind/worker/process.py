@@ -46,7 +46,9 @@ def main(folder: Path, output: TextIO) -> int:
     tell(loading)
     scheduler, is_down = None, False
     try:
-        model = open_model(options, workspace, lambda *done: tell(replace(loading, detail=download_progress(*done))))
+        model = open_model(
+            options, workspace, lambda *done: tell(replace(loading, detail=download_progress(*done))), for_readers=True
+        )
         scheduler = Scheduler(model, wake, tell)
         scheduler.add(workspace.folder)
         mark_served(workspace, model.about.version, _reference(workspace, model.about.version))

@@ -14,6 +14,7 @@ from cxmind.accounts.users import User
 from cxmind.cases.hanging import case_context, pictures_of
 from cxmind.cases.store.cases import get_case
 from cxmind.errors import CxMindError, Forbidden, NotFound, Unavailable
+from cxmind.models.calibration import nearness
 from cxmind.models.model import Model, Request
 from cxmind.models.opening import with_calibration
 from cxmind.processes import lower_thread_priority
@@ -137,7 +138,7 @@ class Worker:
             if time.monotonic() >= due or (not self._pool and self._wake.is_set()):
                 if not self._pool:
                     self._wake.clear()
-                draft, is_full = Draft(*next(iter(steps.items()))), len(self._in_flight) >= self._slots
+                draft, is_full = Draft.of(steps), len(self._in_flight) >= self._slots
                 if not queue.save_draft(self._workspace, job, draft, gives_way=is_full):
                     return
                 self._changed(job.user.id)
@@ -161,7 +162,7 @@ class Worker:
         except Exception as error:  # the reader sees the cause on opening the case
             logger.warning("Case %s could not be ranked: %s", case_id, _cause(error))
             scores = {}
-        certainty = min((abs(2 * score.probability - 1) for score in scores.values()), default=1)
+        certainty = 1 - max((nearness(one.probability, one.operating_point) for one in scores.values()), default=0)
         queue.rank_case(self._workspace, case_id, certainty)
 
     def _case_to_score(self) -> int | None:

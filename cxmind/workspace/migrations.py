@@ -123,6 +123,36 @@ def plain_names(db: Database) -> None:
         file.rename(file.with_name("detections.json"))
 
 
+@migrations()
+def jobs(db: Database) -> None:
+    _run_script(db, "jobs.sql")
+
+
+@migrations()
+def errors(db: Database) -> None:
+    _run_script(db, "errors.sql")
+    # Whatever a case is sliced by, or judged against, has it judged again when it changes.
+    image = "(SELECT case_id FROM images WHERE id = {row}.image_id)"
+    sources = {
+        ("cases", "UPDATE OF patient_id, reference, assessed, centre, age, sex, extras"): "{row}.id",
+        **dict.fromkeys((("images", "INSERT"), ("images", "UPDATE OF facts")), "{row}.case_id"),
+        **dict.fromkeys((("image_boxes", "INSERT"), ("image_boxes", "UPDATE"), ("image_boxes", "DELETE")), image),
+        **dict.fromkeys((("tags", "INSERT"), ("tags", "DELETE"), ("adjudications", "INSERT")), "{row}.case_id"),
+    }
+    for (table, event), case in sources.items():
+        case_id = case.format(row="old" if event == "DELETE" else "new")
+        db.execute(
+            f"CREATE TRIGGER unjudged_by_{table}_{event.split()[0].lower()} AFTER {event} ON {table} BEGIN "
+            f"INSERT INTO unjudged_cases SELECT id FROM cases WHERE id = {case_id} "
+            "AND EXISTS (SELECT 1 FROM model_calls WHERE case_id = cases.id) ON CONFLICT DO NOTHING; END"
+        )
+
+
+@migrations()
+def api(db: Database) -> None:
+    _run_script(db, "api.sql")
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

@@ -1,23 +1,30 @@
 """`cxmind batch`."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cxmind.accounts import people
-from cxmind.accounts.store import local_user
+from cxmind.accounts.store import has_accounts, local_user
 from cxmind.cases.search import Filters, matching
 from cxmind.errors import InvalidInput
+from cxmind.models.serving import serving
+from cxmind.models.versions import resolve
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.progress import catch_up
-from cxmind.serial import to_plain
+from cxmind.serial import from_plain, to_plain
 from cxmind.team import batches, settling
 from cxmind.team.records import Batch, Rules
+from cxmind.team.selecting import Selection
 from cxmind.team.store import reads_of
 from cxmind.words import plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
-from cxmind_ui.commands.common import Home, Json, print_json, say
+from cxmind_ui.commands.common import Home, Json, print_json, say, write_document
+from evaluation.errors.choosing import Choice, Ranking, create_chosen_batch
+from evaluation.errors.comparing import compare
+from evaluation.errors.judging import judge_waiting
 
 app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The batch's name.")]
@@ -41,13 +48,37 @@ def create(
     read_first: Annotated[bool, typer.Option("--read-first", help="Readers commit before they see the model.")] = False,
     blind: Annotated[bool, typer.Option("--blind", help="No reader learns of another's read until it closes.")] = False,
     model: Annotated[str, typer.Option(help="A recorded model. Only the cases that it has read are taken.")] = "",
+    top: Annotated[int | None, typer.Option(min=1, help="Choose this many of the unread cases, by a ranking.")] = None,
+    by: Annotated[Ranking, typer.Option(help="With --top, what ranks them.")] = Ranking.UNCERTAINTY,
+    scores: Annotated[str, typer.Option(help="The model that ranks them; else --model, or the served one.")] = "",
+    against: Annotated[str, typer.Option(help="The second model, for --by disagreement.")] = "",
+    column: Annotated[str, typer.Option(help="The kept column, for --by column.")] = "",
+    lowest: Annotated[bool, typer.Option("--lowest", help="Take the column's lowest numbers.")] = False,
+    random_share: Annotated[float, typer.Option(help="The share of --top that is drawn at random.")] = 0.2,
+    seed: Annotated[int | None, typer.Option(help="The seed of the draw. By default a new one is recorded.")] = None,
+    not_judged: Annotated[
+        bool,
+        typer.Option("--not-judged", help="Take the cases on which the two models differ with no review to judge."),
+    ] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Make a batch, and put its cases on its readers' worklists."""
     workspace = Workspace(home, create=False)
     rules = Rules(reads, due.date() if due else None, instructions, tuple(finding or ()), read_first, blind, model)
-    chosen = _chosen(workspace, cases, search)
-    batch_id = batches.create_batch(workspace, local_user(workspace), name, rules, chosen, _ids(workspace, readers))
+    user = local_user(workspace)
+    ids = _ids(workspace, readers) or [user.id] * (not has_accounts(workspace))
+    chosen = _chosen(workspace, cases, "" if (top or not_judged) and not cases and search is None else search)
+    ranker = scores or model or resolve(serving(workspace), workspace).name
+    if not_judged:
+        judge_waiting(workspace)
+        chosen = sorted({one.case for one in compare(workspace, user, ranker, against).not_judged} & set(chosen))
+    if top:
+        ranking = {"by": by, "model": ranker, "against": against, "column": column, "lowest": lowest}
+        choice = from_plain(Choice, {"count": top, "random_share": random_share, "seed": seed, **ranking})
+        batch_id, how = create_chosen_batch(workspace, user, name, rules, chosen, ids, choice)
+        say(str(how))
+    else:
+        batch_id = batches.create_batch(workspace, user, name, rules, chosen, ids)
     say(f"Made “{name}”, with {plural(len({case for case, _ in reads_of(workspace, batch_id)}), 'case')}.")
 
 
@@ -88,6 +119,17 @@ def move(
         workspace, local_user(workspace), batches.find_batch(workspace, name).id, giver, taker, cases or None
     )
     say(f"{'Moved' if to else 'Took back'} {plural(count, 'case')}.")
+
+
+@app.command()
+def bundle(
+    name: Name, out: Annotated[Path, typer.Argument(help="The zip to write.")], home: Home = DEFAULT_HOME
+) -> None:
+    """Write what a paper needs: the methods, the flow of cases, the figures and the tables."""
+    from evaluation.team.report import team_document  # the other commands need no statistics
+
+    workspace = Workspace(home, create=False)
+    write_document(team_document(workspace, local_user(workspace), Selection(name)), out.with_suffix(".zip"))
 
 
 @app.command()

@@ -14,6 +14,8 @@ from cxmind.cases.origins import key_table
 from cxmind.errors import Conflict, InvalidInput
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
+from cxmind.jobs import running as jobs
+from cxmind.jobs.records import JobKind
 from cxmind.words import in_series, plural
 from cxmind.workspace.contents import replacing
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
@@ -50,13 +52,15 @@ def import_files(
     run = Import(
         workspace, local_user(workspace), centre, overwrite=overwrite, keeps_columns=keep_columns, keeps_id=keep_id
     )
-    follow_import(workspace, run, run.add_paths(paths), key, as_json)
+    with jobs.here(workspace, run.user, JobKind.FILM_IMPORT) as work:
+        refused = follow_import(workspace, run, work.track(run.add_paths(paths), 0, "Importing"), key, as_json)
+    raise typer.Exit(refused)
 
 
 def follow_import(
     workspace: Workspace, run: Import, outcomes: Iterable[Outcome], key: Path | None, as_json: bool
-) -> None:
-    """An imported file's line goes out at once, so that it is not lost with the process."""
+) -> bool:
+    """Report each file at once, so that its line is not lost with the process. Return whether any was refused."""
     if key:
         _require_new(key)
     lists: dict[Result, list[str]] = {result: [] for result in _LISTS}
@@ -81,8 +85,7 @@ def follow_import(
             _write_key(workspace, run, key)
     shown = list(_LISTS)[: 5 if lists[Result.REPAIRED] else 4]
     say(", ".join(f"{len(lists[result])} {_LISTS[result]}" for result in shown) + ".", error=True)
-    if lists[Result.REFUSED]:
-        raise typer.Exit(1)
+    return bool(lists[Result.REFUSED])
 
 
 def key(

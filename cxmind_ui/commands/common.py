@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from cxmind.errors import InvalidInput
 from cxmind.imaging.limits import MAX_TABLE_BYTES, MB
+from cxmind.jobs.work import Work
 from cxmind.models.loading.files import Progress as Download
 from cxmind.models.loading.files import download_progress
 from cxmind.team.selecting import Selection
@@ -24,6 +25,7 @@ from cxmind.workspace.offline import kept_durable
 from cxmind.workspace.workspace import Workspace
 
 if TYPE_CHECKING:  # most commands need neither package, and both are slow to import
+    from evaluation.documents import Document
     from evaluation.estimates import Comparison, Estimate
     from training.runs.store import Trial
 
@@ -127,6 +129,21 @@ def tracker(description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
     return track
 
 
+def narrator(work: Work) -> Callable[[str], None]:
+    """Says what a job is doing, here and in its record."""
+
+    def tell(detail: str) -> None:
+        work.say(detail)
+        say(detail, error=True)
+
+    return tell
+
+
+def job_tracker(work: Work, description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
+    """Shows a job's progress, here and in its record."""
+    return lambda items, total: tracker(description)(work.track(items, total, description), total)
+
+
 def report_problems(problems: Iterable[object]) -> None:
     for problem in problems:
         say(f"Not used: {problem}", error=True)
@@ -147,7 +164,16 @@ def say_trial(trial: "Trial") -> None:
     used = ", ".join(plural(count, basis) for basis, count in trial.references.items())
     say(f"Against {trial.served}, on held-out {trial.split} patients: {used}")
     say_comparison(trial.comparison)
+    if trial.changes:
+        say(str(trial.changes))
 
 
 def selection_of(batch: str, reader: str, since: datetime | None, until: datetime | None) -> Selection:
     return Selection(batch, reader, since.date() if since else None, until.date() if until else None)
+
+
+def write_document(document: "Document", out: Path) -> None:
+    """As one HTML file, or as the bundle if the name ends in .zip."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(document.bundle() if out.suffix.lower() == ".zip" else document.html().encode())
+    say(f"Wrote {out}.", error=True)

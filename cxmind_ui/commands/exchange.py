@@ -73,8 +73,8 @@ def import_films(
         say(f"No study at {pacs.host} matches.", error=True)
     if not dry_run:
         run = Import(workspace, user, centre)
-        follow_import(workspace, run, fetch(workspace, run, pacs, wanted, priors), key, as_json)
-    elif as_json:
+        raise typer.Exit(follow_import(workspace, run, fetch(workspace, run, pacs, wanted, priors), key, as_json))
+    if as_json:
         print_json(to_plain(found))
     else:
         for one in found:

@@ -12,6 +12,7 @@ from cxmind.studies.design import Measure
 from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say
+from evaluation.estimates import Size
 
 if TYPE_CHECKING:
     from evaluation.mrmc.orh import Interval

@@ -8,6 +8,8 @@ import typer
 
 from cxmind.accounts.store import local_user
 from cxmind.errors import InvalidInput
+from cxmind.jobs import running as jobs
+from cxmind.jobs.records import JobKind
 from cxmind.models.serving import serving
 from cxmind.models.store.recordings import recorded_models
 from cxmind.outputs.importing import Settings, import_outputs, remove_model
@@ -42,7 +44,8 @@ def import_file(
     workspace = Workspace(home, create=False)
     asked = {"frame": frame, "max_pixels": max_pixels, "question": question, "threshold": threshold}
     settings = from_plain(Settings, {"model": model, "by_order": by_order, **asked})
-    with file.open("rb") as results, inputs.open("rb") if inputs else nullcontext() as given:
+    job = nullcontext() if preview else jobs.here(workspace, local_user(workspace), JobKind.OUTPUT_IMPORT, model)
+    with file.open("rb") as results, inputs.open("rb") if inputs else nullcontext() as given, job:
         try:
             survey = import_outputs(workspace, local_user(workspace), results, given, settings, store=not preview)
         except AmbiguousFrame as error:

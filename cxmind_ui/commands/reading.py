@@ -64,7 +64,12 @@ def read(
 
 def _as_plain(output: Output) -> dict[str, object]:
     checkpoints = [
-        to_plain(checkpoint) | {"verdict": checkpoint.verdict, "hedges": find_hedges(checkpoint.think)}
+        to_plain(checkpoint)
+        | {
+            "is_possible": checkpoint.is_possible,
+            "verdict": checkpoint.verdict,
+            "hedges": find_hedges(checkpoint.think),
+        }
         for checkpoint in output.checkpoints
     ]
     return {"text": output.text, "checkpoints": checkpoints, "final": output.final}

@@ -14,7 +14,7 @@ from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
 from cxmind_ui.commands.training import Family, Kind
 from training.data import releases
-from training.data.exports import Format
+from training.data.trainers import Format
 
 app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The release's name.")]
@@ -70,20 +70,20 @@ def export(
 
 
 def report(
-    out: Annotated[Path, typer.Argument(help="The HTML file to write.")],
+    out: Annotated[
+        Path, typer.Argument(help="The HTML file to write, or a .zip for the bundle with each table and figure.")
+    ],
     batch: common.InBatch = "",
     reader: common.ByReader = "",
     since: common.Since = None,
     until: common.Until = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    from evaluation.team.report import team_report
+    from evaluation.team.report import team_document
 
     workspace = Workspace(home, create=False)
-    page = team_report(workspace, local_user(workspace), common.selection_of(batch, reader, since, until))
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(page, encoding="utf-8")
-    say(f"Wrote {out}.")
+    page = team_document(workspace, local_user(workspace), common.selection_of(batch, reader, since, until))
+    common.write_document(page, out)
 
 
 def _described(made: releases.Manifest) -> str:

@@ -1,6 +1,5 @@
 """`cxmind study`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,8 @@ from cxmind.accounts.store import local_user
 from cxmind.accounts.users import User
 from cxmind.cases.search import Filters
 from cxmind.errors import InvalidInput
+from cxmind.jobs import running as jobs
+from cxmind.jobs.records import JobKind
 from cxmind.models.options import ModelOptions
 from cxmind.reasoning.outputs.forms import BoxFrame
 from cxmind.serial import from_plain, from_toml, to_json, to_plain
@@ -119,7 +120,9 @@ def generate(
     options = ModelOptions.from_environment(
         profile=profile, device=device, precision=precision, server=server, send_notes=send_notes
     )
-    generating.generate(*_open(home), study, options, partial(say, error=True))
+    workspace, user = _open(home)
+    with jobs.here(workspace, user, JobKind.STUDY_OUTPUTS, str(study)) as work:
+        generating.generate(workspace, user, study, options, common.narrator(work))
     say("Every model arm has its outputs.")
 
 

@@ -28,9 +28,9 @@ from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
 from training.data import exports
 from training.data.examples import Example
-from training.data.exports import Format
 from training.data.pairs import Pair
 from training.data.reviews import gather
+from training.data.trainers import Format
 from training.recipes import Use, find_recipe
 from training.runs.store import is_run, last_trial
 
@@ -79,6 +79,7 @@ def export(
         with_notes=with_notes,
         confirmed=yes,
         model=model,
+        vocabulary=load_vocabulary(workspace.folder),
     )
     say(f"Wrote {plural(written.lines, 'trace')} to {written.file}. {left_out}{written.omissions}", error=as_json)
     if as_json:
@@ -129,7 +130,9 @@ def traces(
             except InvalidInput as error:
                 problems.append(f"{sample.id}: {error}")
 
-    written = exports.export(built(), file_pictures, family, out, kind, with_notes=with_notes, confirmed=yes)
+    written = exports.export(
+        built(), file_pictures, family, out, kind, with_notes=with_notes, confirmed=yes, vocabulary=vocabulary
+    )
     common.report_problems(problems)
     say(
         f"Wrote {plural(written.lines, 'trace')} to {written.file}; {plural(len(problems), 'row')} gave "

@@ -8,7 +8,11 @@ from typing import Annotated, Literal
 import typer
 
 from cxmind.accounts.store import local_user
+from cxmind.cases.search import Filters
+from cxmind.jobs import running as jobs
+from cxmind.jobs.records import JobKind, JobState
 from cxmind.models.loading.files import find_model
+from cxmind.models.opening import open_model, options_for
 from cxmind.models.options import ModelOptions
 from cxmind.models.plugins import find_plugin
 from cxmind.models.serving import roll_back, serving
@@ -22,10 +26,9 @@ from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, print_json, say
 from training.data.store import describe_snapshot
-from training.runs import jobs
 from training.runs.overview import backlog
 from training.runs.promotion import promote
-from training.runs.store import RunState, all_runs
+from training.runs.store import all_runs, get_run
 
 app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A version that was trained in this workspace.")]
@@ -60,7 +63,7 @@ def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
         for stage, data in row["data"].items():
             size = f"{plural(data['examples'], 'example')} of {plural(data['patients'], 'patient')}"
             say(f"  {stage}: data set {data['hash']}, {size}")
-    for run in (run for run in runs.values() if run.state is not RunState.DONE):
+    for run in (run for run in runs.values() if run.state is not JobState.DONE):
         say(f"{run.name}: {run.state}. {run.detail}")
     waiting = backlog(workspace, local_user(workspace))
     say(f"Signed since the last run: {plural(waiting.reviews, 'review')}")
@@ -134,6 +137,52 @@ def compare(name: Name, device: common.Device = None, as_json: Json = False, hom
 
 
 @app.command()
+def check(
+    model: Annotated[str | None, typer.Argument(help="Without it, the model that would be served.")] = None,
+    profile: common.Profile = None,
+    device: common.Device = None,
+    precision: common.Precision = None,
+    server: common.Server = None,
+    as_json: Json = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Try a model or a server on the sample film, and say what works."""
+    from cxmind.models.checking import check_model
+
+    options = ModelOptions.from_environment(
+        model=model, profile=profile, device=device, precision=precision, server=server
+    )
+    found = check_model(options, common.existing(home), common.download_reporter())
+    if as_json:
+        return print_json(to_plain(found))
+    words = {True: "works", False: "FAILS", None: ""}
+    return say("\n".join((found.model, *(f"{one.part:15}{words[one.works]:7}{one.detail}" for one in found.lines))))
+
+
+@app.command()
+def score(
+    model: Annotated[str, typer.Argument(help="A version, a hub id or a folder.")],
+    search: Annotated[str, typer.Option(help="Only the cases that match.")] = "",
+    diagnoses: Annotated[
+        bool, typer.Option("--diagnoses", help="Write whole diagnoses, of the cases with a reference.")
+    ] = False,
+    device: common.Device = None,
+    server: common.Server = None,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Give the cases a model's probabilities, to choose and sort them by. A stopped run goes on where it was."""
+    from evaluation.errors.scoring import Scoring, score_cases
+
+    workspace, options = Workspace(home, create=False), ModelOptions.from_environment(device=device, server=server)
+    with jobs.here(workspace, local_user(workspace), JobKind.SCORING, model) as work:
+        wanted = Scoring(Filters(search, hidden_references=True), diagnoses)
+        opened = open_model(options_for(model, options, workspace), workspace, common.download_reporter())
+        work.result = scored = score_cases(workspace, work.user, opened, wanted, common.job_tracker(work, "Scoring"))
+    unreadable = f" Left out: {scored.unreadable} whose films cannot be read." * bool(scored.unreadable)
+    say(f"{scored.model} has scored {plural(scored.scored, 'more case')}.{unreadable}")
+
+
+@app.command()
 def export(
     name: Name,
     out: Annotated[Path, typer.Argument(help="A new folder.")],
@@ -155,5 +204,5 @@ def export(
 def cancel(name: Name, home: Home = DEFAULT_HOME) -> None:
     """Stop a training run. `cxmind train --name` resumes it."""
     workspace = Workspace(home, create=False)
-    jobs.cancel(workspace, local_user(workspace), name)
+    jobs.cancel(workspace, local_user(workspace), get_run(workspace, name).job_id)
     say(f"Cancelled {name}.")

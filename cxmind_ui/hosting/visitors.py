@@ -5,6 +5,9 @@ import re
 import secrets
 import shutil
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -21,6 +24,7 @@ MAX_VISITORS = 100
 MAX_IMAGES = 20
 MAX_UPLOAD_BYTES = 50 * MB
 MAX_CHANGES = 1500
+MAX_CALLS = 60  # of the Gradio API, from one address in an hour
 NOTICE = (
     "This is a public demo. Do not upload patient data. Your workspace is private, holds up to "
     f"{MAX_IMAGES} images, and is deleted {SECONDS // 60} minutes after you start."
@@ -45,16 +49,37 @@ class Visitors:
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, Lock()
         self._visits: dict[str, Visit] = {}
+        self._hour, self._calls = 0, Counter[str]()
 
     def begin(self) -> str:
+        token, visit = self._admit()
+        add_sample(visit.workspace, visit.user)
+        return token
+
+    @contextmanager
+    def passing(self) -> Iterator[Visit]:
+        """An empty workspace that lasts for one block."""
+        token, visit = self._admit()
+        try:
+            yield visit
+        finally:
+            self._remove(_name(token))
+
+    def count_call(self, address: str) -> None:
+        with self._lock:
+            if (hour := int(time.time()) // SECONDS) != self._hour:
+                self._hour, self._calls = hour, Counter()
+            self._calls[address] += 1
+            if self._calls[address] > MAX_CALLS:
+                raise TooManyTries(f"This demo allows {MAX_CALLS} readings an hour. Install the app to go on.")
+
+    def _admit(self) -> tuple[str, Visit]:
         self.sweep()
         token = f"{int(time.time()) + SECONDS}-{secrets.token_urlsafe(24)}"
         with self._lock:
             if len(list(self._folder.glob("*"))) >= MAX_VISITORS:
                 raise TooManyTries("The demo is full at the moment. Try again in a few minutes.")
-            visit = _visit(self._folder / _name(token))
-        add_sample(visit.workspace, visit.user)
-        return token
+            return token, _visit(self._folder / _name(token))
 
     def find(self, token: str) -> Visit | None:
         if not re.match(r"\d{10}-", token) or _has_expired(name := _name(token)):

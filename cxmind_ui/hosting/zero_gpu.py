@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 
@@ -20,9 +21,11 @@ from PIL.Image import Image
 from cxmind.accounts.users import User
 from cxmind.errors import CxMindError, ModelError
 from cxmind.imaging.rendering import Picture
+from cxmind.models.frame_check import FrameCheck, check_frame
 from cxmind.models.model import Model, Request
-from cxmind.models.opening import open_model
+from cxmind.models.opening import made_ready, open_unchecked, remember_frame, under_check, unverified
 from cxmind.models.options import ModelOptions
+from cxmind.models.reasoner import Reasoner
 from cxmind.reasoning.steps import Written
 from cxmind.worker.queue import Job
 from cxmind.worker.scheduler import Scheduler
@@ -32,39 +35,53 @@ from cxmind_ui.hosting.settings import QUOTA_HEADER
 
 _CALL_SECONDS = 40
 
-_model: Model | None = None  # a fork inherits it; an argument would be pickled
+# A fork inherits these; an argument would be pickled. A model whose boxes are unchecked is there with and without them.
+_models: dict[bool, Model] = {}
+_unverified: list[Reasoner] = []
 
 
 @spaces.GPU(duration=_CALL_SECONDS)  # type: ignore[untyped-decorator]
-def _write(request: Request, images: Sequence[Image]) -> Iterator[Written | str]:
+def _check() -> FrameCheck:
+    return check_frame(_unverified[0])
+
+
+@spaces.GPU(duration=_CALL_SECONDS)  # type: ignore[untyped-decorator]
+def _write(request: Request, images: Sequence[Image], has_boxes: bool) -> Iterator[Written | str]:
     """An error's message is yielded, since only its class would reach the caller."""
-    assert _model is not None
+    model = _models[has_boxes]
     pictures = tuple(Picture(str(index), *image.size, image.copy) for index, image in enumerate(images))
     try:
-        yield from _model.write(replace(request, pictures=pictures))
+        yield from model.write(replace(request, pictures=pictures))
     except CxMindError as error:
         yield str(error)
     finally:
-        _model.forget()  # the fork may be used again, for somebody else
+        model.forget()  # the fork may be used again, for somebody else
 
 
 class ZeroGpu:
     """In the place of a `Supervisor`."""
 
     def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int], None]) -> None:
-        global _model
         self.options, self._wake = options, Event()
         self._tokens: dict[tuple[Path, int], str] = {}
         self._scheduler: Scheduler | None = None
+        self._workspace, self._has_boxes = workspace, True
         # ZeroGPU emulates CUDA on this thread alone, and transformers would copy the weights on others.
         os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
         try:
-            _model = open_model(options, workspace, lambda *_: None)
+            bare = open_unchecked(options, workspace, lambda *_: None)
+            ready = partial(
+                made_ready, options=options, workspace=workspace, progress=lambda *_: None, for_readers=True
+            )
+            _models[True] = ready(bare)
+            if (reasoner := unverified(bare, workspace)) is not None:
+                _unverified.append(reasoner)
+                _models[False] = ready(under_check(reasoner, FrameCheck(passes=False, overlap=0, fitting="")))
         except CxMindError as error:
             self.status = ModelStatus(ModelState.FAILED, detail=f"{error} Restart the Space to try again.")
             return
-        self.status = replace(ready_status(workspace, _model, is_remote=False), runs_on="ZeroGPU")
-        self._scheduler = Scheduler(_model, self._wake, changed, self._run_on_gpu)
+        self.status = replace(ready_status(workspace, _models[True], is_remote=False), runs_on="ZeroGPU")
+        self._scheduler = Scheduler(_models[True], self._wake, changed, self._run_on_gpu)
         self._scheduler.add(workspace.folder)
 
     def start(self) -> None:
@@ -88,12 +105,21 @@ class ZeroGpu:
         while scheduler := self._scheduler:
             scheduler.work()
 
+    def _check_frame(self) -> None:
+        """No GPU is lent before the launch, so this waits for the first reading."""
+        found = _check()
+        remember_frame(self._workspace, _unverified.pop(), found)
+        self._has_boxes = found.passes
+        self.status = replace(self.status, notes=self.status.notes + (str(found),) * (not found.passes))
+
     def _run_on_gpu(self, workspace: Workspace, job: Job, request: Request) -> Iterator[Written]:
         token = self._tokens.get((workspace.folder, job.user.id))
         LocalContext.request.set(gr.Request(headers={QUOTA_HEADER: token, "x-gradio-user": "app"}) if token else None)
         images = [picture.load() for picture in request.pictures]
         try:
-            for draft in _write(replace(request, pictures=()), images):
+            if _unverified:
+                self._check_frame()
+            for draft in _write(replace(request, pictures=()), images, self._has_boxes):
                 if isinstance(draft, str):
                     raise ModelError(draft)
                 yield draft

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from cxmind.cases.burned_text import Treatment, text_of_case, treat
-from cxmind.cases.editing import CaseFacts, black_out, edit_facts, erase_patient, set_notes, set_tag
+from cxmind.cases.editing import CaseFacts, Erased, black_out, edit_facts, erase_patient, set_notes, set_tag
 from cxmind.cases.outgoing import outgoing_film
 from cxmind.cases.patients import get_patient, move_case, set_split
-from cxmind.cases.records import CaseStatus, Holder, Split
+from cxmind.cases.records import CaseStatus, FoundText, Holder, Patient, Split
 from cxmind.cases.search import Filters, Match, centres_to_offer, readers_to_offer, search
 from cxmind.cases.store.cases import load_radiograph, packed_film
 from cxmind.cases.triage import flag_case
@@ -20,8 +20,8 @@ from cxmind.review.progress import catch_up
 from cxmind.studies.rating import image_to_see
 from cxmind.team.batches import batches_for
 from cxmind.workspace.films import pack
-from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Administering, Call, Coordinating, Id, Number, Route, reply
-from cxmind_ui.views import case_view
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Administering, Call, Coordinating, Id, Number, Route
+from cxmind_ui.views import CaseView, case_view
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 
@@ -47,6 +47,7 @@ class CaseLine:
     holders: tuple[Holder, ...]
     tags: tuple[str, ...]
     extras: dict[str, str]
+    value: float | None  # the column or the score that the search was about
 
 
 @dataclass(frozen=True)
@@ -83,44 +84,41 @@ class NewOwner:
 
 
 @router.post("/search", tags=SAVES_NOTHING)  # not a GET, which would put the words in logs
-def find_cases(call: Call, filters: Filters) -> Response:
+def find_cases(call: Call, filters: Filters) -> Found:
+    """Search the cases, 50 at a time. For the next page, give the number of cases so far as `skip`."""
     catch_up(call.workspace)
     page = search(call.workspace, call.user, filters)
     offered = centres_to_offer(call.workspace, call.user), readers_to_offer(call.workspace, call.user)
     batches = {batch.id: batch.name for batch in batches_for(call.workspace, call.user)}
-    return reply(Found(tuple(map(case_line, page.matches)), page.has_more, *offered, page.total, batches))
+    return Found(tuple(map(case_line, page.matches)), page.has_more, *offered, page.total, batches)
 
 
 @router.get("/cases/{case_id}")
-def case(call: Call, case_id: Id) -> Response:
-    return reply(case_view(call.workspace, call.user, case_id))
+def case(call: Call, case_id: Id) -> CaseView:
+    return case_view(call.workspace, call.user, case_id)
 
 
 @router.post("/cases/{case_id}/notes")
-def notes(call: Call, case_id: Id, notes: Notes) -> Response:
+def notes(call: Call, case_id: Id, notes: Notes) -> None:
     set_notes(call.workspace, call.user, case_id, notes)
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/facts")
-def facts(call: Coordinating, case_id: Id, facts: CaseFacts) -> Response:
+def facts(call: Coordinating, case_id: Id, facts: CaseFacts) -> None:
     edit_facts(call.workspace, call.user, case_id, facts)
     call.changed()
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/tags")
-def tag(call: Call, case_id: Id, tagging: Tagging) -> Response:
+def tag(call: Call, case_id: Id, tagging: Tagging) -> None:
     set_tag(call.workspace, call.user, case_id, tagging.tag, is_on=tagging.is_on)
     call.changed()
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/flag")
-def flag(call: Call, case_id: Id, urgent: Urgent) -> Response:
+def flag(call: Call, case_id: Id, urgent: Urgent) -> None:
     flag_case(call.workspace, call.user, case_id, urgent.note)
     call.changed()
-    return reply(None)
 
 
 @router.get("/images/{image_id}/pixels")
@@ -136,50 +134,47 @@ def pixels(call: Call, image_id: Id, clahe: bool = False, covered: bool = False)
 
 
 @router.post("/images/{image_id}/black-out")
-def black_out_region(call: Call, image_id: Id, region: Box) -> Response:
+def black_out_region(call: Call, image_id: Id, region: Box) -> None:
     black_out(call.workspace, call.user, image_id, region)
     call.changed()
-    return reply(None)
 
 
 @router.get("/cases/{case_id}/text")
-def text(call: Call, case_id: Id) -> Response:
-    return reply(text_of_case(call.workspace, call.user, case_id))
+def text(call: Call, case_id: Id) -> list[FoundText]:
+    return text_of_case(call.workspace, call.user, case_id)
 
 
 @router.post("/cases/{case_id}/text")
-def treat_text(call: Call, case_id: Id, treatments: dict[Number, Treatment], confirmed: bool = False) -> Response:
+def treat_text(call: Call, case_id: Id, treatments: dict[Number, Treatment], confirmed: bool = False) -> None:
     if Treatment.BLACK_OUT in treatments.values() and not confirmed:
         raise NeedsConfirmation("Blacking out destroys those pixels in the stored film, and cannot be undone.")
     treat(call.workspace, call.user, case_id, treatments)
     call.changed()
-    return reply(None)
 
 
 @router.get("/patients/{patient_id}")
-def patient(call: Administering, patient_id: Id) -> Response:
-    return reply(get_patient(call.workspace, call.user, patient_id))
+def patient(call: Administering, patient_id: Id) -> Patient:
+    return get_patient(call.workspace, call.user, patient_id)
 
 
 @router.post("/patients/{patient_id}/split")
-def correct_split(call: Administering, patient_id: Id, new: NewSplit, confirmed: bool = False) -> Response:
+def correct_split(call: Administering, patient_id: Id, new: NewSplit, confirmed: bool = False) -> None:
     set_split(call.workspace, call.user, patient_id, new.split, confirmed=confirmed)
     call.changed()
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/patient")
-def correct_patient(call: Administering, case_id: Id, new: NewOwner, confirmed: bool = False) -> Response:
+def correct_patient(call: Administering, case_id: Id, new: NewOwner, confirmed: bool = False) -> int:
     patient_id = move_case(call.workspace, call.user, case_id, new.patient, confirmed=confirmed)
     call.changed()
-    return reply(patient_id)
+    return patient_id
 
 
 @router.post("/patients/{patient_id}/erase")
-def erase(call: Administering, patient_id: Id) -> Response:
+def erase(call: Administering, patient_id: Id) -> Erased:
     erased = erase_patient(call.workspace, call.user, patient_id)
     call.changed()
-    return reply(erased)
+    return erased
 
 
 def case_line(match: Match) -> CaseLine:
@@ -205,4 +200,5 @@ def case_line(match: Match) -> CaseLine:
         holders=match.holders,
         tags=match.tags,
         extras=case.extras if match.is_open else {},
+        value=match.value,
     )

@@ -19,6 +19,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from pydantic import Field
 from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
 
 from cxmind.accounts.users import Role, User
 from cxmind.errors import (
@@ -34,14 +35,18 @@ from cxmind.errors import (
     TooManyTries,
 )
 from cxmind.imaging.limits import MAX_TABLE_BYTES, MB
-from cxmind.serial import to_json
+from cxmind.models.serving import served_name, serving
+from cxmind.models.versions import STARTER, trained_versions
 from cxmind.words import well_formed
 from cxmind.workspace.contents import CORRUPT, is_corruption
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.hosting.settings import QUOTA_HEADER
+from cxmind_ui.hosting import visitors
+from cxmind_ui.hosting.settings import QUOTA_HEADER, AuthMode
 from cxmind_ui.services import Services
+from cxmind_ui.uploads import MAX_UPLOAD_BYTES
 
 PREFIX = "/gradio_api/cxmind"
+API = "/api/v1"
 MAX_ID = 2**53
 # The tags of a POST that stores nobody's work, and so does not wait for the durable copy.
 SAVES_NOTHING: list[str | Enum] = ["saves nothing"]
@@ -108,18 +113,32 @@ Number = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 async def _body(_: Coordinating, request: Request) -> bytes:
     content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_TABLE_BYTES:
-            raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB.")
+    await receive(request, MAX_TABLE_BYTES, content.extend, "Split the file.")
     return bytes(content)
 
 
 File = Annotated[bytes, Depends(_body)]
 
 
-def reply(value: object) -> Response:
-    return Response(to_json(value), media_type="application/json")
+async def receive(request: Request, limit: int, write: Callable[[bytes], object], advice: str) -> None:
+    """Pass the request's body to `write`, piece by piece."""
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise InvalidInput(f"The upload limit is {limit // MB:,} MB. {advice}")
+        write(chunk)
+
+
+def upload_limit(call: Caller) -> int:
+    return visitors.MAX_UPLOAD_BYTES if call.services.auth_mode is AuthMode.DEMO else MAX_UPLOAD_BYTES
+
+
+def models_at_hand(call: Caller) -> list[str]:
+    """The live models that a page may name. One that only its server has a name for is the one that last ran."""
+    workspace = call.workspace
+    trained = [version.name for version in trained_versions(workspace)]
+    on_server = [served_name(workspace)] if call.services.model.status.is_remote else []
+    return list(dict.fromkeys((*on_server, serving(workspace), STARTER, *trained)))
 
 
 def zipped(workspace: Workspace, write: Callable[[pathlib.Path], object]) -> Response:
@@ -135,8 +154,15 @@ def zipped(workspace: Workspace, write: Callable[[pathlib.Path], object]) -> Res
     )
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """`error` names the cause."""
+
+    error: str
+
+
 def refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status)
+    return JSONResponse(vars(Refusal(message)), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
 def storage_problem(error: OSError | sqlite3.OperationalError) -> str:
@@ -173,6 +199,8 @@ class Route(APIRoute):
                 return response
             except CxMindError as error:
                 return refusal(_STATUS.get(type(error), 400), str(error))
+            except HTTPException as error:
+                return refusal(error.status_code, f"{error.detail}.")
             except RequestValidationError as error:
                 problem = error.errors()[0]
                 place = ".".join(map(str, problem["loc"][1:] or problem["loc"]))  # without "body" or "query"

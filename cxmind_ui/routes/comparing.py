@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from cxmind.cases.editing import CaseFacts
 from cxmind.cases.store.cases import get_case, reference_boxes
@@ -22,7 +22,7 @@ from cxmind.team.comparing import Read, compare_reads
 from cxmind.team.discussion import NewComment
 from cxmind.team.records import CaseComment
 from cxmind.team.settling import Dispute, disputes_of, settle
-from cxmind_ui.routes.common import PREFIX, Call, Caller, Coordinating, Id, Number, Route, reply
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Coordinating, Id, Number, Route
 from cxmind_ui.views import Card, CaseView, case_view, decided_cards
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -76,48 +76,43 @@ class Resolving:
 
 
 @router.get("/cases/{case_id}/reads")
-def reads(call: Call, case_id: Id) -> Response:
+def reads(call: Call, case_id: Id) -> CaseReads:
     workspace, user = call.workspace, call.user
     found, case = compare_reads(workspace, user, case_id), get_case(workspace, user, case_id)
     views = tuple(image.facts.view for image in case.images)
     facts = from_plain(CaseFacts, vars(case) | {"views": views, "extras": case.extras if found.is_open else {}})
     is_signed = found.is_open and any(read.signature for read in found.reads)
     ties = disputes_of(workspace, case_id) if found.is_open else []
-    return reply(
-        CaseReads(
-            case_view(workspace, user, case_id),
-            facts,
-            found.is_open,
-            case.reference.findings if is_signed else None,
-            reference_boxes(workspace, case) if is_signed else (),
-            tuple(_read_view(call, read) for read in found.reads),
-            found.differences,
-            found.settled,
-            ties,
-            discussion.comments_on(workspace, user, case_id),
-        )
+    return CaseReads(
+        case_view(workspace, user, case_id),
+        facts,
+        found.is_open,
+        case.reference.findings if is_signed else None,
+        reference_boxes(workspace, case) if is_signed else (),
+        tuple(_read_view(call, read) for read in found.reads),
+        found.differences,
+        found.settled,
+        ties,
+        discussion.comments_on(workspace, user, case_id),
     )
 
 
 @router.post("/cases/{case_id}/settle")
-def rule(call: Coordinating, case_id: Id, ruling: Settlement) -> Response:
+def rule(call: Coordinating, case_id: Id, ruling: Settlement) -> None:
     settle(call.workspace, call.user, case_id, ruling.question, ruling.step, ruling.verdict, ruling.review)
     call.changed()
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/comments")
-def comment(call: Call, case_id: Id, new: NewComment) -> Response:
+def comment(call: Call, case_id: Id, new: NewComment) -> None:
     discussion.add_comment(call.workspace, call.user, case_id, new)
     call.changed()
-    return reply(None)
 
 
 @router.post("/cases/{case_id}/comments/{comment_id}")
-def resolve(call: Call, case_id: Id, comment_id: Id, resolving: Resolving) -> Response:
+def resolve(call: Call, case_id: Id, comment_id: Id, resolving: Resolving) -> None:
     discussion.resolve_thread(call.workspace, call.user, case_id, comment_id, is_resolved=resolving.is_resolved)
     call.changed()
-    return reply(None)
 
 
 def _read_view(call: Caller, read: Read) -> ReadView:

@@ -15,7 +15,7 @@ from cxmind.errors import Forbidden, NotFound
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.hub import Hub
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Open, Route, reply
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Open, Route
 from cxmind_ui.services import Services
 
 _STATE_SECONDS = 600
@@ -57,8 +57,8 @@ def health(services: Open) -> Response:
 
 
 @router.get("/entrance")
-def entrance(services: Open) -> Response:
-    return reply(Entrance(services.auth_mode, services.hub is not None, services.notice))
+def entrance(services: Open) -> Entrance:
+    return Entrance(services.auth_mode, services.hub is not None, services.notice)
 
 
 @router.post("/sign-in")
@@ -66,7 +66,7 @@ def sign_in(services: Open, request: Request, credentials: Credentials) -> Respo
     _require(services, AuthMode.ACCOUNTS)
     address = request.client.host if request.client else ""
     token = logins.sign_in(services.workspace, tidy(credentials.name), credentials.password, address)
-    return _with_cookie(reply(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
+    return _with_cookie(JSONResponse(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
 
 
 @router.post("/sign-out")
@@ -76,23 +76,23 @@ def sign_out(services: Open, request: Request) -> Response:
         services.visitors.end(token)
     else:
         logins.sign_out(services.workspace, token)
-    return _with_cookie(reply(None), services, request, services.cookie, "", 0)
+    return _with_cookie(JSONResponse(None), services, request, services.cookie, "", 0)
 
 
 # The token comes in the body, and before that in the address's fragment, so no log has it.
 @router.post("/link", tags=SAVES_NOTHING)
-def look_at_link(services: Open, link: Link) -> Response:
+def look_at_link(services: Open, link: Link) -> str:
     """Whose link it is; nobody's yet if it is the first administrator's."""
     _require(services, AuthMode.ACCOUNTS)
     name = logins.link_holder(services.workspace, link.token).name
-    return reply("" if name == LOCAL_NAME else name)
+    return "" if name == LOCAL_NAME else name
 
 
 @router.post("/join")
 def join(services: Open, request: Request, link: Link) -> Response:
     _require(services, AuthMode.ACCOUNTS)
     token = logins.join(services.workspace, link.token, link.password, Details(link.name).name if link.name else None)
-    return _with_cookie(reply(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
+    return _with_cookie(JSONResponse(None), services, request, services.cookie, token, logins.LOGIN_SECONDS)
 
 
 @router.post("/pass", tags=SAVES_NOTHING)
@@ -101,13 +101,15 @@ def use_pass_key(services: Open, request: Request, link: Link) -> Response:
     _require(services, AuthMode.LOCAL)
     if not services.is_pass_key(link.token):
         raise Forbidden("This link is from an earlier start of the server. Open the one that it printed last.")
-    return _with_cookie(reply(None), services, request, services.cookie, link.token, logins.LINK_SECONDS)
+    return _with_cookie(JSONResponse(None), services, request, services.cookie, link.token, logins.LINK_SECONDS)
 
 
 @router.post("/visit")
 def visit(services: Open, request: Request) -> Response:
     _require(services, AuthMode.DEMO)
-    return _with_cookie(reply(None), services, request, services.cookie, services.visitors.begin(), visitors.SECONDS)
+    return _with_cookie(
+        JSONResponse(None), services, request, services.cookie, services.visitors.begin(), visitors.SECONDS
+    )
 
 
 @router.get("/hub/sign-in")

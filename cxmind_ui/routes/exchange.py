@@ -17,7 +17,7 @@ from cxmind.cases.previews import contact_sheet
 from cxmind.errors import CxMindError
 from cxmind.exchange.boxes.placing import read_boxes
 from cxmind.exchange.boxes.storing import consequences, use_as_arm, use_as_reference
-from cxmind.exchange.fetching import Wanted, fetch, find_studies, first_film
+from cxmind.exchange.fetching import PacsStudy, Wanted, fetch, find_studies, first_film
 from cxmind.exchange.pacs import connect
 from cxmind.exchange.results import ResultFormat, Results
 from cxmind.imaging.reading import read_radiograph
@@ -35,7 +35,6 @@ from cxmind_ui.routes.common import (
     File,
     Id,
     Route,
-    reply,
     storage_problem,
     zipped,
 )
@@ -65,9 +64,9 @@ class Fetching:
 
 
 @router.post("/pacs/search", tags=SAVES_NOTHING)  # not a GET, which would put the patient in logs
-def search(call: Coordinating, wanted: Wanted) -> Response:
+def search(call: Coordinating, wanted: Wanted) -> list[PacsStudy]:
     """One more than is shown, so that the page can say that there are more."""
-    return reply(find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1))
+    return find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1)
 
 
 @router.post("/pacs/preview", tags=SAVES_NOTHING)
@@ -114,10 +113,10 @@ def results(
 
 
 @router.post("/pacs/reports/files")
-def send(call: Coordinating, selection: Selected, key: File, confirmed: bool = False) -> Response:
+def send(call: Coordinating, selection: Selected, key: File, confirmed: bool = False) -> str:
     found = Results(call.workspace, call.user, selection, key)
     found.send(connect(call.workspace, call.user), confirmed=confirmed)
-    return reply(f"Sent {found.tally}.")
+    return f"Sent {found.tally}."
 
 
 @router.get("/reviews/{review_id}/report.pdf")
@@ -134,12 +133,12 @@ def report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
 
 
 @router.post("/boxes/preview/files", tags=SAVES_NOTHING)
-def preview_boxes(call: Coordinating, body: File, key_bytes: KeyBytes = 0, arm: str = "") -> Response:
+def preview_boxes(call: Coordinating, body: File, key_bytes: KeyBytes = 0, arm: str = "") -> BoxPreview:
     """The body is a key table of `key_bytes`, and then the file."""
     found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     picture = contact_sheet(call.workspace, ((one.image, one.boxes) for one in found.films if one.boxes))
     replaced = "" if arm else consequences(call.workspace, found)
-    return reply(BoxPreview(f"The file has {found}.", found.remarks, replaced, b64encode(picture).decode()))
+    return BoxPreview(f"The file has {found}.", found.remarks, replaced, b64encode(picture).decode())
 
 
 @router.post("/boxes/files")
@@ -150,7 +149,7 @@ def import_boxes(
     study: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
     arm: str = "",
     confirmed: bool = False,
-) -> Response:
+) -> str:
     """The body is as for the preview."""
     found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     if study:
@@ -159,4 +158,4 @@ def import_boxes(
         use_as_reference(call.workspace, call.user, found, confirmed=confirmed)
         said = f"Stored {found} as the reference."
     call.changed()
-    return reply(said)
+    return said

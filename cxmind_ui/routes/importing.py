@@ -15,24 +15,15 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import StreamingResponse
 
 from cxmind.cases.importing import Import, Outcome, Result
-from cxmind.errors import NotDurable, RefusedFile
-from cxmind.imaging.limits import MB
+from cxmind.cases.uploaded import Importing
+from cxmind.errors import NotDurable
 from cxmind.serial import to_json
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import PREFIX, Call, Caller, Route, reply, storage_problem
-from cxmind_ui.uploads import MAX_UPLOAD_BYTES, uploaded
+from cxmind_ui.routes.common import PREFIX, Call, Caller, Route, receive, storage_problem, upload_limit
+from cxmind_ui.uploads import uploaded
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
-
-
-@dataclass(frozen=True)
-class Beginning:
-    centre: str = ""
-    overwrite: bool = False
-    keeps_columns: bool = False
-    keeps_id: bool = False
-    only_keys: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,42 +39,24 @@ class Line:
     found: int
 
 
-def upload_limit(call: Caller) -> int:
-    return visitors.MAX_UPLOAD_BYTES if call.services.auth_mode is AuthMode.DEMO else MAX_UPLOAD_BYTES
-
-
 @router.post("/imports")
-def begin(call: Call, beginning: Beginning) -> Response:
+def begin(call: Call, importing: Importing) -> str:
     most = visitors.MAX_IMAGES if call.services.auth_mode is AuthMode.DEMO else None
-    started = Import(
-        call.workspace,
-        call.user,
-        beginning.centre,
-        most,
-        overwrite=beginning.overwrite,
-        keeps_columns=beginning.keeps_columns,
-        keeps_id=beginning.keeps_id,
-        only_keys=beginning.only_keys,
-    )
-    return reply(call.services.uploads.begin(started))
+    return call.services.uploads.begin(importing.begin(call.workspace, call.user, most))
 
 
 @router.post("/imports/{token}/names")
-def name_files(call: Call, token: str, coming: Coming) -> Response:
+def name_files(call: Call, token: str, coming: Coming) -> None:
     call.services.uploads.get(call.user, token).expect(coming.names)
-    return reply(None)
 
 
-@router.post("/imports/{token}/files")
+@router.post("/imports/{token}/files", response_model=Line)
 async def add_file(call: Call, token: str, request: Request, x_file_name: Annotated[str, Header()]) -> Response:
     """The body is the file. The answer has a line of JSON for each outcome, as it comes."""
     started = call.services.uploads.get(call.user, token)
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the answer's generator closes it)
     try:
-        async for chunk in request.stream():
-            file.write(chunk)
-            if file.tell() > (limit := upload_limit(call)):
-                raise RefusedFile(f"The upload limit is {limit // MB:,} MB. Use `cxmind import` for more.")
+        await receive(request, upload_limit(call), file.write, "Use `cxmind import` for more.")
     except BaseException:
         file.close()
         raise
@@ -91,8 +64,8 @@ async def add_file(call: Call, token: str, request: Request, x_file_name: Annota
 
 
 @router.post("/imports/{token}/finish")
-def finish(call: Call, token: str) -> Response:
-    return reply(list(call.services.uploads.finish(call.user, token)))
+def finish(call: Call, token: str) -> list[Outcome]:
+    return list(call.services.uploads.finish(call.user, token))
 
 
 def _outcomes(call: Caller, started: Import, name: str, file: IO[bytes]) -> Iterator[str]:

@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from cxmind.errors import InvalidInput, NotFound
+from cxmind.jobs import running
+from cxmind.jobs.records import JobState
+from cxmind.jobs.work import Work
 from cxmind.models.serving import previous, roll_back, serving
 from cxmind.models.store.recordings import RecordedModel, recorded_models
 from cxmind.models.store.versions import used_erased_patient
 from cxmind.review.learning import Learning, learning_status, serving_now, set_learning
 from cxmind.review.store.summaries import count_tied
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import PREFIX, Administering, Caller, Route, reply
+from cxmind_ui.routes.common import PREFIX, Administering, Caller, Route
 from training.data.releases import all_releases
 from training.data.store import Snapshot, describe_snapshot
 from training.recipes import Recipe, find_recipe, known_recipes
-from training.runs import jobs, planning
+from training.runs import planning
 from training.runs.overview import Backlog, Payoff, backlog, payoff
 from training.runs.promotion import objections, promote
-from training.runs.store import Run, RunState, Trial, all_runs, last_trial, steps_of
+from training.runs.store import Run, Trial, all_runs, get_run, last_trial, steps_of
 from training.stages.progress import StepRecord
 
 _POINTS = 200
@@ -40,7 +43,7 @@ class RunView:
     parent: str
     recipe_name: str
     recipe: Recipe
-    state: RunState
+    state: JobState
     detail: str
     created_at: str
     is_trained: bool
@@ -83,28 +86,27 @@ class Switch:
 
 
 @router.get("/models")
-def models(call: Administering) -> Response:
+def models(call: Administering) -> Models:
     workspace, user = call.workspace, call.user
     runs = [_run_view(workspace, run) for run in reversed(all_runs(workspace))]
-    return reply(
-        Models(
-            serving_now(workspace),
-            previous(workspace),
-            _recipes(workspace),
-            backlog(workspace, user),
-            count_tied(workspace),
-            runs,
-            learning_status(workspace),
-            payoff(workspace, user),
-            [one.name for one in all_releases(workspace, user)],
-            recorded_models(workspace),
-            used_erased_patient(workspace, previous(workspace) or ""),
-        )
+    return Models(
+        serving_now(workspace),
+        previous(workspace),
+        _recipes(workspace),
+        backlog(workspace, user),
+        count_tied(workspace),
+        runs,
+        learning_status(workspace),
+        payoff(workspace, user),
+        [one.name for one in all_releases(workspace, user)],
+        recorded_models(workspace),
+        used_erased_patient(workspace, previous(workspace) or ""),
     )
 
 
 @router.post("/runs")
-def start(call: Administering, start: Start) -> Response:
+def start(call: Administering, start: Start) -> planning.Planned:
+    """Start training by one of the recipes, as a job. Only one run trains at a time."""
     workspace = call.workspace
     if call.services.hosting.is_zero_gpu:
         raise InvalidInput(
@@ -117,50 +119,46 @@ def start(call: Administering, start: Start) -> Response:
     recipe = recipe.on_release(start.release) if start.release else recipe
     planned = planning.plan_run(workspace, call.user, start.recipe, recipe, recipe.base or serving(workspace))
     _launch(call, planned.name)
-    return reply(planned)
+    return planned
 
 
 @router.post("/runs/{name}/resume")
-def resume(call: Administering, name: str) -> Response:
+def resume(call: Administering, name: str) -> None:
     """A finished run goes on to compare its version with the served model again."""
     planning.resume_run(call.workspace, call.user, name, even_if_done=True)
     _launch(call, name)
-    return reply(None)
 
 
 @router.post("/runs/{name}/cancel")
-def cancel(call: Administering, name: str) -> Response:
-    jobs.cancel(call.workspace, call.user, name)
-    return reply(None)
+def cancel(call: Administering, name: str) -> None:
+    running.cancel(call.workspace, call.user, get_run(call.workspace, name).job_id)
 
 
 @router.post("/runs/{name}/promote")
-def promote_version(call: Administering, name: str, choice: Override) -> Response:
+def promote_version(call: Administering, name: str, choice: Override) -> None:
     if not any(run.name == name and (call.workspace.adapters / name).is_dir() for run in all_runs(call.workspace)):
         raise NotFound(f"There is no trained version “{name}”.")
     promote(call.workspace, call.user, name, override=choice.override)
     call.changed()
-    return reply(None)
 
 
 @router.post("/models/learning")
-def switch_learning(call: Administering, switch: Switch) -> Response:
+def switch_learning(call: Administering, switch: Switch) -> None:
     if switch.is_on and (call.services.hosting.is_zero_gpu or call.services.hosting.demo):
         raise InvalidInput("Learning at signing needs a model that is always at hand, which ZeroGPU and a demo lack.")
     set_learning(call.workspace, call.user, is_on=switch.is_on)
     call.changed()
-    return reply(None)
 
 
 @router.post("/models/rollback")
-def rollback(call: Administering, override: bool = False) -> Response:
+def rollback(call: Administering, override: bool = False) -> None:
     roll_back(call.workspace, call.user, override=override)
     call.changed()
-    return reply(None)
 
 
 def _launch(call: Caller, name: str) -> None:
-    jobs.launch(call.workspace, call.user, name, call.services.model.options.device)
+    work = Work(call.workspace, call.user, get_run(call.workspace, name).job_id, name)
+    running.hand_over(work, environment=call.services.model.options.as_environment())
 
 
 def _recipes(workspace: Workspace) -> dict[str, str]:

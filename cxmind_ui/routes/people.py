@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from cxmind.accounts import people
 from cxmind.accounts.users import Details, Person
@@ -10,7 +10,7 @@ from cxmind.cases import triage
 from cxmind.cases.records import Flag
 from cxmind.errors import Conflict
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Route, reply
+from cxmind_ui.routes.common import PREFIX, Caller, Coordinating, Id, Route
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
 
@@ -27,32 +27,30 @@ class Active:
 
 
 @router.get("/people")
-def everyone(call: Coordinating) -> Response:
-    return reply(People(people.people(call.workspace, call.user), triage.open_flags(call.workspace, call.user)))
+def everyone(call: Coordinating) -> People:
+    return People(people.people(call.workspace, call.user), triage.open_flags(call.workspace, call.user))
 
 
 @router.post("/people")
-def invite(call: Coordinating, details: Details) -> Response:
+def invite(call: Coordinating, details: Details) -> str:
     _require_accounts(call)
-    return reply(people.invite(call.workspace, call.user, details))
+    return people.invite(call.workspace, call.user, details)
 
 
 @router.post("/people/{person_id}")
-def change(call: Coordinating, person_id: Id, details: Details) -> Response:
+def change(call: Coordinating, person_id: Id, details: Details) -> None:
     people.change(call.workspace, call.user, person_id, details)
-    return reply(None)
 
 
 @router.post("/people/{person_id}/reset")
-def reset(call: Coordinating, person_id: Id) -> Response:
+def reset(call: Coordinating, person_id: Id) -> str:
     _require_accounts(call)
-    return reply(people.reset(call.workspace, call.user, person_id))
+    return people.reset(call.workspace, call.user, person_id)
 
 
 @router.post("/people/{person_id}/active")
-def set_active(call: Coordinating, person_id: Id, active: Active) -> Response:
+def set_active(call: Coordinating, person_id: Id, active: Active) -> None:
     people.set_active(call.workspace, call.user, person_id, is_active=active.is_active)
-    return reply(None)
 
 
 def _require_accounts(call: Caller) -> None:

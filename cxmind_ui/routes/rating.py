@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 
 from cxmind.reasoning.context import Notes
 from cxmind.studies import rating
@@ -11,7 +11,7 @@ from cxmind.studies.marks import Mark
 from cxmind.studies.rating import ShownItem
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.routes.cases import Urgent
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Id, Route, reply
+from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Id, Route
 from cxmind_ui.views import ImageView, image_views
 
 router = APIRouter(prefix=PREFIX, route_class=Route)
@@ -36,30 +36,27 @@ def item_view(workspace: Workspace, shown: ShownItem) -> ItemView:
 
 
 @router.get("/rating")
-def invitations(call: Call) -> Response:
-    return reply(rating.invitations(call.workspace, call.user))
+def invitations(call: Call) -> list[rating.Invitation]:
+    return rating.invitations(call.workspace, call.user)
 
 
 @router.post("/rating/{study_id}/consent")
-def consent(call: Call, study_id: Id) -> Response:
+def consent(call: Call, study_id: Id) -> None:
     rating.consent(call.workspace, call.user, study_id)
-    return reply(None)
 
 
 @router.get("/rating/{study_id}/item")
-def item(call: Call, study_id: Id, position: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None) -> Response:
+def item(call: Call, study_id: Id, position: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None) -> ItemView:
     with call.workspace.snapshot():
-        return reply(item_view(call.workspace, rating.show_item(call.workspace, call.user, study_id, position)))
+        return item_view(call.workspace, rating.show_item(call.workspace, call.user, study_id, position))
 
 
 @router.post("/rating/{study_id}/items/{position}/marks")
-def mark(call: Call, study_id: Id, position: Id, mark: Mark) -> Response:
+def mark(call: Call, study_id: Id, position: Id, mark: Mark) -> None:
     rating.save_mark(call.workspace, call.user, study_id, position, mark)
-    return reply(None)
 
 
 @router.post("/rating/{study_id}/items/{position}/flag")
-def flag(call: Call, study_id: Id, position: Id, urgent: Urgent) -> Response:
+def flag(call: Call, study_id: Id, position: Id, urgent: Urgent) -> None:
     rating.flag_item(call.workspace, call.user, study_id, position, urgent.note)
     call.changed()
-    return reply(None)

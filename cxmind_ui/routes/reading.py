@@ -19,7 +19,7 @@ from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Reason
-from cxmind.review.history import history
+from cxmind.review.history import PastAct, history
 from cxmind.review.learning import is_learning, learn, newest_version
 from cxmind.review.opening import get_review, hang_prior, open_review
 from cxmind.review.progress import change_preferences
@@ -28,8 +28,7 @@ from cxmind.review.store.reviews import visible_revision
 from cxmind.worker.status import ModelStatus
 from cxmind_ui.changes import wait
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Call, Caller, Id, Route, reply
-from cxmind_ui.routes.importing import upload_limit
+from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Call, Caller, Id, Route, upload_limit
 from cxmind_ui.views import CaseView, ReviewView, case_view, review_view, status_view
 
 _WATCH_SECONDS = 20  # under the idle time-outs of common proxies
@@ -87,33 +86,31 @@ class News:
 
 
 @router.get("/session")
-def session(call: Call) -> Response:
+def session(call: Call) -> Session:
     workspace, user = call.workspace, call.user
     vocabulary = load_vocabulary(workspace.folder)
     preferences, auth_mode, limit = get_preferences(workspace, user), call.services.auth_mode, upload_limit(call)
     named = [] if is_blinded(workspace, user) else recorded_names(workspace)
     resume, key = resume_case(workspace, user), workspace.keyed_hash("outbox", str(user.id))
-    return reply(
-        Session(
-            user, preferences, vocabulary, (*Reason,), resume, auth_mode, key, min(MAX_FILE_BYTES, limit), limit, named
-        )
+    return Session(
+        user, preferences, vocabulary, (*Reason,), resume, auth_mode, key, min(MAX_FILE_BYTES, limit), limit, named
     )
 
 
 @router.post("/preferences")
-def preferences(call: Call, preferences: Preferences) -> Response:
+def preferences(call: Call, preferences: Preferences) -> Preferences:
     change_preferences(call.workspace, call.user, preferences)
     call.changed()
-    return reply(preferences)
+    return preferences
 
 
 @router.get("/worklist")
-def worklist(call: Call, around: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None) -> Response:
-    return reply(get_worklist(call.workspace, call.user, around))
+def worklist(call: Call, around: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None) -> Worklist:
+    return get_worklist(call.workspace, call.user, around)
 
 
 @router.post("/cases/{case_id}/open", tags=SAVES_NOTHING)
-def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
+def open_case(call: Call, case_id: Id, opening: Opening) -> Opened:
     workspace, user = call.workspace, call.user
     question = opening.question if opening.text is None else parse_question(opening.text, opening.kind)
     review_id = open_review(workspace, user, case_id, question)
@@ -121,29 +118,28 @@ def open_case(call: Call, case_id: Id, opening: Opening) -> Response:
     with workspace.snapshot():
         review = get_review(workspace, user, review_id)
         case = case_view(workspace, user, case_id, review.reading.context)
-        return reply(Opened(case, review_view(workspace, user, review), get_worklist(workspace, user, case_id)))
+        return Opened(case, review_view(workspace, user, review), get_worklist(workspace, user, case_id))
 
 
 @router.post("/reviews/{review_id}/acts")
-def act(call: Call, review_id: Id, act: Act) -> Response:
+def act(call: Call, review_id: Id, act: Act) -> ReviewView:
     perform(call.workspace, call.user, review_id, act)
     if act.action in (Action.SIGN, Action.REOPEN):
         learn(call.workspace)
     call.changed(only_own=True)
-    return reply(_view(call, review_id))
+    return _view(call, review_id)
 
 
 @router.post("/reviews/{review_id}/priors/{image_id}")
-def choose_prior(call: Call, review_id: Id, image_id: Id) -> Response:
+def choose_prior(call: Call, review_id: Id, image_id: Id) -> None:
     hang_prior(call.workspace, call.user, review_id, image_id)
     call.changed(only_own=True)
-    return reply(None)
 
 
 @router.get("/news")
 async def news(
     call: Call, review: Annotated[int, Query(ge=0, le=MAX_ID)] = 0, revision: int = -1, model: str = ""
-) -> Response:
+) -> News:
     """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
     deadline = time.monotonic() + _WATCH_SECONDS
     if call.services.auth_mode is AuthMode.DEMO:  # a restarted worker has to be told of the visitor again
@@ -152,19 +148,18 @@ async def news(
         ticket = call.services.changes.ticket(call.user.id)
         found = await run_in_threadpool(_news, call, review, revision)
         if found.review or found.model_mark != model or time.monotonic() > deadline:
-            return reply(found)
+            return found
         await wait(ticket, _LOOK_SECONDS)
 
 
 @router.post("/model/retry", tags=SAVES_NOTHING)
-def retry_model(call: Call) -> Response:
+def retry_model(call: Call) -> None:
     call.services.model.retry()
-    return reply(None)
 
 
 @router.get("/reviews/{review_id}/history")
-def past_acts(call: Call, review_id: Id) -> Response:
-    return reply(history(call.workspace, get_review(call.workspace, call.user, review_id)))
+def past_acts(call: Call, review_id: Id) -> list[PastAct]:
+    return history(call.workspace, get_review(call.workspace, call.user, review_id))
 
 
 @router.get("/reviews/{review_id}/report.txt")

@@ -67,23 +67,25 @@ export async function request(path, options) {
 }
 
 /**
- * @param {string} path
+ * @template {PathOf<"get">} Path
+ * @param {Path} path
  * @param {AbortSignal} [signal]
- * @returns {Promise<any>}
+ * @returns {Promise<AnswerOf<"get", Path>>}
  */
 export async function get(path, signal) {
   return (await request(path, { signal })).json();
 }
 
 /**
- * @param {string} path
- * @param {unknown} [body]
+ * @template {PathOf<"post">} Path
+ * @param {Path} path
+ * @param {BodyOf<Path>} [body]
  * @param {AbortSignal} [signal]
- * @returns {Promise<any>}
+ * @returns {Promise<AnswerOf<"post", Path>>}
  */
-export async function post(path, body = {}, signal = undefined) {
+export async function post(path, body = undefined, signal = undefined) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body ?? {}), signal })).json();
 }
 
 /**
@@ -97,9 +99,10 @@ export function postLast(path, body) {
 }
 
 /**
- * @param {string} path
+ * @template {PathOf<"post">} Path
+ * @param {Path} path
  * @param {File} file
- * @returns {Promise<any>}
+ * @returns {Promise<AnswerOf<"post", Path>>}
  */
 export async function upload(path, file) {
   return (await request(path, { method: "POST", body: file })).json();
@@ -107,8 +110,10 @@ export async function upload(path, file) {
 
 /**
  * A path with those of the values that are set.
- * @param {string} path
+ * @template {string} Path
+ * @param {Path} path
  * @param {Record<string, unknown>} values
+ * @returns {`${Path}?${string}`}
  */
 export function withQuery(path, values) {
   const set = Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));

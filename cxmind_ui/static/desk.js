@@ -11,7 +11,7 @@ import { closeDialogs, complain, dismissProblems, toast } from "./popups.js";
 import { anticipate } from "./room/anticipate.js";
 import { forgetFilms, prefetch } from "./viewer/film.js";
 
-/** @import { Pending } from "./outbox.js" */
+/** @import { ActsPath, Pending } from "./outbox.js" */
 
 const RECONNECT_MILLISECONDS = 1000;
 const LEARNING_MILLISECONDS = 1000;
@@ -91,7 +91,6 @@ export class Desk extends EventTarget {
       // A signature that is on its way teaches the model that reads this case.
       if (wasSaving && this.model?.is_learning)
         await Promise.race([this.outbox.emptied(), sleep(LEARNING_MILLISECONDS)]);
-      /** @type {Opened} */
       const opened = await post(`cases/${caseId}/open`, opening);
       if (mine !== this.#openings) return;
       this.case = opened.case;
@@ -119,7 +118,7 @@ export class Desk extends EventTarget {
   }
 
   /**
-   * @param {string} path
+   * @param {ActsPath} path
    * @param {NewMark} action
    */
   mark(path, action) {
@@ -145,7 +144,6 @@ export class Desk extends EventTarget {
    */
   async focus(filters) {
     await post("worklist/focus", filters);
-    /** @type {Worklist} */
     const { upcoming, items } = await get("worklist");
     await this.resume(upcoming[0] ?? items[0]?.case_id ?? null);
   }
@@ -169,7 +167,6 @@ export class Desk extends EventTarget {
       this.#watch = new AbortController();
       const { signal } = this.#watch;
       try {
-        /** @type {News} */
         const news = await get(
           `news?review=${this.#review?.id ?? 0}&revision=${this.#review?.revision ?? -1}&model=${mark}`,
           signal,
@@ -245,10 +242,10 @@ export class Desk extends EventTarget {
 
   /**
    * @param {Pending} sending
-   * @param {ReviewView} review
+   * @param {ReviewView | null} review A rating has none.
    */
   #saved(sending, review) {
-    if (!sending.review) return;
+    if (!review) return;
     this.#receive(review);
     if (review.done.length <= 1 || CHANGES_PROGRESS.includes(sending.act.action)) this.#refreshQuietly();
   }

@@ -24,7 +24,6 @@ export function takeToken(kind) {
  * @returns {Promise<void>}
  */
 export async function enter({ token, name } = {}) {
-  /** @type {Entrance} */
   const { auth_mode, has_hub, notice } = await get("entrance");
   const warning = h("p", { class: "caution" }, notice);
   if (auth_mode === "demo") {

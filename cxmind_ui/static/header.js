@@ -4,6 +4,7 @@ import { post, sleep } from "./api.js";
 import { button, check, h, plural, redraw } from "./dom.js";
 import { complain, dialog } from "./popups.js";
 import { showHelp } from "./room/keys.js";
+import { apiLinks, manageTokens } from "./tokens.js";
 
 /** @import { Desk } from "./desk.js" */
 
@@ -129,6 +130,8 @@ export class Header {
       const box = h("input", { checked: this.desk.session.preferences[name], onchange });
       return h("div", { class: "preference" }, check(label, box), h("p", { class: "dim" }, meaning));
     });
-    dialog("Settings", rows);
+    const { session } = this.desk;
+    const tokens = button("API tokens…", () => manageTokens(session.user).catch(complain));
+    dialog("Settings", [rows, h("div", { class: "row" }, session.auth_mode !== "demo" && tokens, apiLinks(session))]);
   }
 }

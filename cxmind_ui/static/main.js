@@ -6,6 +6,7 @@ import { acceptDrops } from "./cases/picking.js";
 import { Desk } from "./desk.js";
 import { fill, h, ignoreSecondClicks } from "./dom.js";
 import { enter, takeToken } from "./entrance.js";
+import { ErrorsPage } from "./errors/page.js";
 import { Header } from "./header.js";
 import { ModelsPage } from "./models/page.js";
 import { PeoplePage } from "./people/page.js";
@@ -32,11 +33,11 @@ export async function start(root) {
   const pages = { Read: new Room(desk), Cases: new CasesPage(desk, () => show("Read")) };
   if (user.role !== "reader") {
     pages.Team = new TeamPage(desk);
+    pages.Errors = new ErrorsPage(desk);
     pages.Studies = new StudiesPage(desk);
     pages.People = new PeoplePage(desk);
   } else if (auth_mode !== "demo") {
     pages.Studies = new RatingPage(desk);
-    /** @type {Invitation[]} */
     const studies = await get("rating").catch(() => []);
     if (studies.some((study) => study.is_open && study.finished < study.items)) current = "Studies";
   }

@@ -10,7 +10,8 @@ import { Sealed } from "./sealed.js";
 const ANSWER_MILLISECONDS = 15_000;
 const RETRY_MILLISECONDS = [250, 500, 1000, 2000];
 
-/** @typedef {{path: string, review: number, act: SentAct}} Pending A rating has no review, and a mark for its act. */
+/** @typedef {`reviews/${number}/acts` | `rating/${number}/items/${number}/marks`} ActsPath */
+/** @typedef {{path: ActsPath, review: number, act: SentAct}} Pending A rating has no review, and a mark for its act. */
 
 export class Outbox {
   /** @type {Pending[]} */
@@ -25,7 +26,7 @@ export class Outbox {
 
   /**
    * @param {Session} session
-   * @param {{saved(sending: Pending, review: ReviewView): void, refused(sending: Pending, why: string): void, changed(): void}} events
+   * @param {{saved(sending: Pending, review: ReviewView | null): void, refused(sending: Pending, why: string): void, changed(): void}} events
    */
   constructor({ user, storage_key }, events) {
     this.#events = events;
@@ -42,7 +43,7 @@ export class Outbox {
   }
 
   /**
-   * @param {string} path
+   * @param {ActsPath} path
    * @param {number} review
    * @param {NewAct | NewMark} action
    */

@@ -67,11 +67,12 @@ export class Declined extends Error {}
 
 /**
  * Posts, and where the server warns of a consequence, asks the user before posting again.
- * @param {string} path
- * @param {unknown} body
+ * @template {PathOf<"post">} Path
+ * @param {Path} path
+ * @param {BodyOf<Path>} body
  */
 export function postAsking(path, body) {
-  return confirmed((isSure) => post(`${path}?confirmed=${isSure}`, body));
+  return confirmed((isSure) => post(/** @type {Path} */ (`${path}?confirmed=${isSure}`), body));
 }
 
 /**

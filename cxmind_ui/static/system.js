@@ -4,6 +4,7 @@ import { get, post } from "./api.js";
 import { chooseFiles } from "./cases/picking.js";
 import { button, field, h, link, plural, redraw, section, table, when } from "./dom.js";
 import { following } from "./following.js";
+import { jobTable } from "./jobs.js";
 import { caseLink } from "./place.js";
 import { complain, dialog, postAsking } from "./popups.js";
 
@@ -15,11 +16,15 @@ export class SystemPage {
   element = h("main", { class: "sheet narrow" });
   #timer = 0;
   refresh = following(async () => {
-    /** @type {System} */
-    const system = await get("system");
-    redraw(this.element, system, () => [this.#health(system), this.#pacs(system), ...this.#switches(system)]);
+    const [system, jobs] = await Promise.all([get("system"), get("jobs?limit=8")]);
+    redraw(this.element, [system, jobs], () => [
+      this.#health(system),
+      this.#pacs(system),
+      ...this.#switches(system),
+      jobs.length > 0 && section("The latest jobs", [], jobTable(jobs, this.refresh)),
+    ]);
     clearTimeout(this.#timer);
-    if (system.is_checking)
+    if (system.is_checking || jobs.some(({ state }) => state === "running"))
       this.#timer = setTimeout(() => this.element.hidden || this.refresh(), CHECKING_MILLISECONDS);
   });
 
@@ -95,7 +100,7 @@ export class SystemPage {
 
   /** @param {System} system */
   #switches({ keeps_links, covers_text }) {
-    /** @type {[string, string, boolean, string][]} */
+    /** @type {[string, "links" | "text", boolean, string][]} */
     const switches = [
       [
         "Link to the sources",

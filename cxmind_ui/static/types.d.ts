@@ -12,7 +12,31 @@ type DrawnBox = {
   name: string;
   dashed: boolean;
   locked: boolean;
+  isDenied?: boolean;
+  isQuiet?: boolean;
+  isHidden?: boolean;
+  sharedWith?: DrawnBox[];
 };
+
+// A request is checked against its route in `Routes`, whose keys are such as "cases/{number}/open".
+type Pattern<Key> = Key extends `${infer Head}{number}${infer Rest}`
+  ? `${Pattern<Head>}${number}${Pattern<Rest>}`
+  : Key extends `${infer Head}{string}${infer Rest}`
+    ? `${Head}${string}${Pattern<Rest>}`
+    : Key & string;
+type Queried<Key> = Pattern<Key> | `${Pattern<Key>}?${string}`;
+type PathOf<Method extends keyof Routes> = Queried<keyof Routes[Method]>;
+type RouteOf<Method extends keyof Routes, Path> = Path extends unknown
+  ? { [Key in keyof Routes[Method]]: Path extends Queried<Key> ? Routes[Method][Key] : never }[keyof Routes[Method]]
+  : never;
+type AnswerOf<Method extends keyof Routes, Path> =
+  RouteOf<Method, Path> extends { answer: infer Answer } ? Answer : never;
+type BodyOf<Path> = RouteOf<"post", Path> extends { body: infer Body } ? Sent<Body> : never;
+type Sent<Value> = Value extends (infer Item)[]
+  ? Sent<Item>[]
+  : Value extends object
+    ? { [Key in keyof Value]?: Sent<Value[Key]> }
+    : Value;
 
 // What the page sends, leaving the rest to the server's defaults. The outbox adds the key.
 type NewEdit = Partial<Edit>;

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from evaluation.estimates import Interval
+
 Array = NDArray[np.float64]
 Rating = float | str
 
@@ -17,12 +19,9 @@ _TOO_WIDE = "There are too few ratings to estimate an interval."
 
 
 @dataclass(frozen=True)
-class Statistic:
-    """With its 95% interval. Where `value` is None, or has no interval, `note` says why."""
+class Statistic(Interval):
+    """A coefficient of agreement. Where `value` is None, or has no interval, `note` says why."""
 
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
     standard_error: float | None = None
     note: str = ""
 

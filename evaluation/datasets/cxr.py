@@ -16,6 +16,7 @@ from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, locating
 
 # The findings on which the five readers are common enough, and agree enough, to score against.
 PANEL_FINDINGS = ("Atelectasis", "Cardiomegaly", "Effusion", "Mass", "Nodule", "Pneumothorax")
+_OPACITY = "Lung Opacity"  # what RSNA's radiologists judged and boxed
 
 
 def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
@@ -32,7 +33,9 @@ def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
         context = on_files([folder / row["image"]], int(row["age"]) if row.get("age") else None, row.get("sex") or None)
         patient, split = f"nih:{row['patient']}", Split(row["split"].lower())
         view, centre = row.get("view", ""), row.get("centre", "")
-        cases[row["image"]] = Sample(row["image"], patient, split, context, Question(), Truth(labels), view, centre)
+        rsna = row.get("rsna_class", "").casefold()
+        truth = Truth(labels, reread=Labels.of({_OPACITY: rsna == _OPACITY.casefold()}) if rsna else None)
+        cases[row["image"]] = Sample(row["image"], patient, split, context, Question(), truth, view, centre)
 
     def box(row: Row) -> None:
         if row["image"] not in cases:
@@ -58,8 +61,12 @@ def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
     for image, sample in cases.items():
         stem, present = Path(image).stem, sample.truth.labels.present if sample.truth.labels else frozenset()
         majority = Labels(panel[stem][0], PANEL_FINDINGS) if stem in panel else None
-        truth = Truth(
-            Labels(present, assessed), boxes=tuple(boxes[image]), panel=majority, readers=tuple(readers[stem])
+        truth = replace(
+            sample.truth,
+            labels=Labels(present, assessed),
+            boxes=tuple(boxes[image]),
+            panel=majority,
+            readers=tuple(readers[stem]),
         )
         whole = replace(sample, truth=truth)
         # RSNA's opacities are boxed without being labelled, so they are no question of their own.

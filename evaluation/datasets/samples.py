@@ -1,11 +1,11 @@
 """One question about one case, with what is known to be true."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from PIL import Image
 
@@ -17,7 +17,7 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.context import Context, Shown
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.vocabulary import LISTS, read_vocabulary
+from cxmind.reasoning.vocabulary import LISTS, Vocabulary, read_vocabulary
 
 T = TypeVar("T")
 
@@ -31,6 +31,10 @@ class Labels:
     present: frozenset[str]
     assessed: tuple[str, ...]
 
+    @classmethod
+    def of(cls, verdicts: Mapping[str, bool]) -> Self:
+        return cls(frozenset(name for name in verdicts if verdicts[name]), tuple(verdicts))
+
     @property
     def shares(self) -> dict[str, float]:
         return {name: float(name in self.present) for name in self.assessed}
@@ -41,7 +45,8 @@ class Truth:
     """Whatever the data set gives. `answer` is a final answer, and a box's label is a finding or a region.
 
     `panel` is the majority of several `readers`. Both are for evaluation only, and training never reads them.
-    Where the panel has been put in the place of `labels`, those are kept as `tabled`.
+    Where the panel has been put in the place of `labels`, those are kept as `tabled`. `reread` has the verdicts
+    of radiologists on wider findings than those of `labels`.
     """
 
     labels: Labels | None = None
@@ -53,6 +58,7 @@ class Truth:
     panel: Labels | None = None
     readers: tuple[frozenset[str], ...] = ()
     tabled: Labels | None = None
+    reread: Labels | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,43 @@ class DataSet:
     name: str
     samples: list[Sample] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
+
+    def under(self, findings: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
+        """With these findings alone. A label or a box of a narrower kind counts under the one that it is a kind of."""
+        wider = {kind: name for name in findings for kind in vocabulary.descendants(name)} | {n: n for n in findings}
+
+        def folded(labels: Labels | None, reread: Labels | None = None) -> Labels | None:
+            if labels is None:
+                return None
+            verdicts = {name: name in one.present for one in (labels, reread) if one for name in one.assessed}
+            return Labels.of(vocabulary.on_terms_of(findings, verdicts))
+
+        def boxes(own: Sequence[Box]) -> Iterator[Box]:
+            names = {box.label for box in own}
+            for box in own:
+                if box.label not in vocabulary.findings or wider.get(box.label) == box.label:
+                    yield box
+                elif box.label in wider and wider[box.label] not in names:
+                    yield replace(box, label=wider[box.label])
+
+        samples = []
+        for one in self.samples:
+            question, truth = one.question, one.truth
+            if question.kind is QuestionKind.LOCATE and question.text in vocabulary.findings:
+                if question.text not in wider:
+                    continue
+                question = replace(question, text=wider[question.text])
+            labels, panel = folded(truth.labels, truth.reread), folded(truth.panel)
+            truth = replace(truth, labels=labels, panel=panel, boxes=tuple(boxes(truth.boxes)))
+            samples.append(replace(one, question=question, truth=truth))
+        return replace(self, samples=samples)
+
+    def for_model(self, calls: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
+        """Where a model `calls` a finding and not its kinds, their labels count under that finding."""
+        own = set(map(vocabulary.canonical, calls))
+        assessed = {name: None for one in self.samples if one.truth.labels for name in one.truth.labels.assessed}
+        names = [next((one for one in (name, *vocabulary.ancestors(name)) if one in own), name) for name in assessed]
+        return self if names == list(assessed) else self.under(list(dict.fromkeys(names)), vocabulary)
 
     def each(self, file: Path, rows: Iterable[tuple[int, T]], read: Callable[[T], object]) -> None:
         """Calls `read` on each numbered row. One that it cannot use is kept with its line and the reason."""

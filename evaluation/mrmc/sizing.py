@@ -9,6 +9,7 @@ from scipy import stats
 
 from cxmind.errors import InvalidInput
 from cxmind.studies.design import Measure
+from evaluation.estimates import Size
 from evaluation.mrmc.orh import Components
 
 MOST_CASES = 20_000
@@ -65,15 +66,6 @@ class Assumptions:
             variance = 0.0099 * math.exp(-a * a / 2) * ((5 * a * a + 8) / diseased + (a * a + 8) / healthy)
         cov1 = self.correlation * variance
         return Components(cases, 0, self.reader_spread**2 / 2 + variance - cov1, variance, cov1, 0, 0)
-
-
-@dataclass(frozen=True)
-class Size:
-    """`cases` is None where no number of them is enough."""
-
-    readers: int
-    cases: int | None
-    power: float
 
 
 def power_of(pilot: Components, effect: float, readers: int, cases: int) -> float:

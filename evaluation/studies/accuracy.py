@@ -11,11 +11,12 @@ from cxmind.studies.design import Design, Measure
 from cxmind.studies.marks import Phase
 from cxmind.studies.records import Observation
 from cxmind.studies.rubrics import Criterion, Kind
+from evaluation.documents import Table, p_value
 from evaluation.mrmc.orh import Fit, Interval, fit
 from evaluation.mrmc.reads import Reads
 from evaluation.studies.contrasts import is_right
 from evaluation.studies.intervals import Read, holm, mean_of
-from evaluation.studies.tables import Table, p_value, share, with_interval
+from evaluation.studies.tables import share, with_interval
 
 _PAIR = (0, 1)
 _TOO_FEW = "No reader has rated two cases with the finding and two without it."

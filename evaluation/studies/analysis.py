@@ -16,10 +16,11 @@ from evaluation.agreement.coefficients import cohen_kappa
 from evaluation.agreement.ratings import Ratings
 from evaluation.agreement.scales import Level, Weights
 from evaluation.agreement.summary import agreement
+from evaluation.documents import Table, p_value
 from evaluation.studies.accuracy import Trial, accuracy_tables, trials_of
 from evaluation.studies.contrasts import Contrast, cells, contrasts, is_right, reads, win_rate
 from evaluation.studies.intervals import holm, mean_of
-from evaluation.studies.tables import Table, p_value, share, with_interval
+from evaluation.studies.tables import share, with_interval
 
 _LATE = "As above, but without the installs whose ratings were merged after the unblinding."
 _DIFFERENCES = {

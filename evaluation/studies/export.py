@@ -1,29 +1,24 @@
 """The one download: a study's data, protocol, figures and report, as a zip."""
 
-import base64
-import io
 import json
-import re
-import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from cxmind.accounts.users import User
 from cxmind.errors import InvalidInput
-from cxmind.review.pages import NOTICE, render_page
 from cxmind.sheets import Cell, Rows, as_csv, as_xlsx
 from cxmind.studies.design import Measure
 from cxmind.studies.exchange import all_observations, departures, late_installs, protocol_of
 from cxmind.studies.marks import Phase
 from cxmind.studies.records import Observation, Study
-from cxmind.studies.rubrics import Criterion, Kind
+from cxmind.studies.rubrics import Criterion, Kind, Rubric
 from cxmind.studies.store import log_of, returns_of
 from cxmind.workspace.workspace import Workspace
+from evaluation.documents import Document, Results, Table, as_word
 from evaluation.mrmc.orh import Components
 from evaluation.studies.analysis import Analysis
 from evaluation.studies.figures import draw, figures_of
 from evaluation.studies.methods import methods
-from evaluation.studies.tables import Table
 
 DICTIONARY = {
     "reader": "The reader's pseudonym. Another install's readers have that install's code before theirs.",
@@ -47,15 +42,6 @@ DICTIONARY = {
     "session": "In a crossover, 1 or 2.",
     "phase_seconds": "In an aided read, the active time in this phase.",
 }
-
-
-@dataclass(frozen=True)
-class Results:
-    """`figures` has each one's name and caption."""
-
-    methods: str
-    tables: list[Table]
-    figures: dict[str, str]
 
 
 def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Analysis]:
@@ -88,37 +74,39 @@ def export(workspace: Workspace, user: User, study_id: int) -> bytes:
     hashes = {study.site[:4]: study.cases_hash} | {r.site[:4]: r.cases_hash for r in returns_of(workspace, study_id)}
     events = [(event.time, event.action) for event in log_of(workspace, study_id)]
     protocol = protocol_of(workspace, user, study_id) | {"cases_hashes": hashes, "log": events}
-    pictures = {found.figures[name]: base64.b64encode(svg).decode() for name, svg in figures.items()}
-    report = render_page(
-        "study.html", design=study.design, results=found, pictures=pictures, hashes=hashes, events=events, notice=NOTICE
+    design, tables = study.design, {table.title: [table.columns, *table.rows] for table in found.tables}
+    record = (
+        ("Design", design.hash),
+        *((f"Cases of install {site}", str(own)) for site, own in hashes.items()),
+        *((f"{time[:16].replace('T', ' ')} UTC", action) for time, action in events),
     )
-    tables = {table.title: [table.columns, *table.rows] for table in found.tables}
+    appendix = (_rubric(design.rubric), Table("Record", ("", ""), record))
     files = {
-        "report.html": report.encode(),
-        "methods.txt": f"{found.methods}\n".encode(),
-        **{
-            f"tables/{number:02}-{_word(title)}.csv": as_csv(_unsigned(rows))
-            for number, (title, rows) in enumerate(tables.items(), 1)
-        },
         "ratings.csv": as_csv(ratings),
         "ratings.xlsx": as_xlsx({"Long format": ratings, "Dictionary": dictionary, **tables}),
         "dictionary.csv": as_csv(dictionary),
         "protocol.json": json.dumps(protocol, indent=2, ensure_ascii=False).encode(),
-        **{f"figures/{name}.svg": svg for name, svg in figures.items()},
     }
     for number, criterion in enumerate(
         study.design.rubric.criteria if study.design.rubric.kind is Kind.AIDED else (), 1
     ):
-        files[f"imrmc/{number}-{_word(criterion.name)}.imrmc"] = "\n".join(_imrmc(analysis, criterion)).encode()
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
+        files[f"imrmc/{number}-{as_word(criterion.name)}.imrmc"] = "\n".join(_imrmc(analysis, criterion)).encode()
+    return Document(design.title, found.methods, found.tables, figures, appendix=appendix).bundle(files)
 
 
-def _unsigned(rows: Sequence[Sequence[str]]) -> Rows:
-    """A spreadsheet takes a leading plus for a formula, so a positive difference goes without its sign."""
-    return [[re.sub(r"^\+(?=\d)", "", cell) for cell in row] for row in rows]
+def _rubric(rubric: Rubric) -> Table:
+    rows = tuple(
+        (
+            one.name,
+            one.question,
+            "\n".join(f"{score}: {words}" for score, words in enumerate(one.anchors, rubric.lowest)),
+        )
+        for one in rubric.criteria
+    )
+    sides = "As readers saw it, with A on the left. In the results, the scores follow the arms."
+    return Table(
+        f"Rubric: {rubric.title}", ("Criterion", "Question", "Anchors"), rows, sides * (rubric.kind is Kind.PREFERENCE)
+    )
 
 
 def _line(one: Observation) -> list[Cell]:
@@ -134,17 +122,13 @@ def _imrmc(analysis: Analysis, criterion: Criterion) -> Iterator[str]:
     analysed = {reader for trial in trials for reader in trial.reads.readers}
     left_out = sorted({one.reader for one in own} - analysed) if analysed else []
     own = [one for one in own if one.reader not in left_out]
-    aids = {arm.name: f"aided{number}_{_word(arm.name)}" for number, arm in enumerate(analysis.design.arms, 1)}
+    aids = {arm.name: f"aided{number}_{as_word(arm.name)}" for number, arm in enumerate(analysis.design.arms, 1)}
     lines = [(one.reader, one.case, aids[one.arm] if one.phase is Phase.AIDED else "unaided", one.score) for one in own]
     truths = {one.case: int(bool(one.truth)) for one in own}
-    yield f"Confidence in {_word(criterion.name)}, unaided and aided"
-    yield from (f"Left out, for too few cases of each kind: {_word(reader)}" for reader in left_out)
+    yield f"Confidence in {as_word(criterion.name)}, unaided and aided"
+    yield from (f"Left out, for too few cases of each kind: {as_word(reader)}" for reader in left_out)
     yield from (f"N{truth}: {sum(value == truth for value in truths.values())}" for truth in (0, 1))
     yield from (f"{name}: {len({line[place] for line in lines})}" for name, place in (("NR", 0), ("NM", 2)))
     yield "BEGIN DATA:"
-    yield from (f"-1,case{_word(case)},truth,{truth}" for case, truth in truths.items())
-    yield from (f"{_word(reader)},case{_word(case)},{aid},{score}" for reader, case, aid, score in lines)
-
-
-def _word(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
+    yield from (f"-1,case{as_word(case)},truth,{truth}" for case, truth in truths.items())
+    yield from (f"{as_word(reader)},case{as_word(case)},{aid},{score}" for reader, case, aid, score in lines)

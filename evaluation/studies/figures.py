@@ -1,15 +1,12 @@
 """A study's figures, as SVG."""
 
-import io
 import math
 import textwrap
 from collections import Counter
 from collections.abc import Callable
-from threading import Lock
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -18,11 +15,9 @@ from cxmind.studies.design import Measure
 from cxmind.studies.records import Status
 from cxmind.studies.rubrics import Kind
 from cxmind.words import plural
+from evaluation.documents import Drawing
+from evaluation.drawing import as_svg, flow, label, plot_intervals, short
 from evaluation.studies.analysis import Analysis
-
-# People's names for things are text, never mathematics. The browser draws the letters, so every script shows.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "cxmind", "font.size": 9}
-_drawing = Lock()  # the style is global
 
 
 def _rating_bars(analysis: Analysis) -> Figure:
@@ -42,7 +37,7 @@ def _rating_bars(analysis: Analysis) -> Figure:
                         left + width / 2, row, f"{width:.0f}" if width >= 4 else "", ha="center", va="center", size=8
                     )
                     left += width
-        _label(axes, criterion.name, list(own))
+        label(axes, criterion.name, list(own))
         axes.set_xlim(0, 100)
     panels[-1].set_xlabel("Percent of ratings")
     anchors = {criterion.anchors for criterion in rubric.criteria}
@@ -51,7 +46,7 @@ def _rating_bars(analysis: Analysis) -> Figure:
         arms = analysis.design.arms
         low, high = (f"{arm.name} better" for arm in arms) if len(arms) == 2 else ("low", "high")
         words = [low, *("tie" if 2 * step == len(scores) - 1 else "" for step in range(1, len(scores) - 1)), high]
-    keys = [Patch(color=c, label=f"{s} {_short(w)}") for c, s, w in zip(colours, scores, words, strict=True)]
+    keys = [Patch(color=c, label=f"{s} {short(w)}") for c, s, w in zip(colours, scores, words, strict=True)]
     figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 6), frameon=False)
     return figure
 
@@ -64,14 +59,9 @@ def _forest(analysis: Analysis) -> Figure:
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     for axes, contrast in zip(panels, analysis.contrasts, strict=False):
         axes.axvline(0, color="0.6", linewidth=0.8)
-        for row, (_, own) in enumerate(groups):
-            effect, is_all = contrast.difference(own), row == len(groups) - 1
-            colour = "black" if is_all else "#0072b2"
-            if effect.low is not None and effect.high is not None:
-                axes.hlines(row, effect.low, effect.high, colour, linewidth=1.2)
-            if effect.value is not None:
-                axes.plot(effect.value, row, "D" if is_all else "s", color=colour, markersize=5)
-        _label(axes, contrast.criterion, [name for name, _ in groups])
+        plot_intervals(
+            axes, contrast.criterion, {name: contrast.difference(own) for name, own in groups}, "All centres"
+        )
         axes.set_xlabel(textwrap.fill(contrast.title, 84 // across))
         axes.locator_params(axis="x", nbins=4)
     for axes in panels[len(analysis.contrasts) :]:
@@ -87,16 +77,16 @@ def _roc(analysis: Analysis) -> Figure:
     figure = Figure((7 if across > 1 else 4.2, down * 3.7), layout="constrained")
     panels = figure.subplots(down, across, squeeze=False).ravel()
     for axes, trial in zip(panels, trials, strict=False):
-        for arm, (name, colour) in enumerate((("Unaided", "#0072b2"), (f"With {_short(trial.aid)}", "#d55e00"))):
+        for arm, (name, colour) in enumerate((("Unaided", "#0072b2"), (f"With {short(trial.aid)}", "#d55e00"))):
             curves = [trial.reads.curve(arm, reader) for reader in range(len(trial.reads.readers))]
             for curve in curves:
                 axes.plot(*curve, color=colour, linewidth=0.5, alpha=0.3)
             mean = np.mean([np.interp(grid, *curve) for curve in curves], axis=0)
-            label = f"{name}: {trial.fits[Measure.AUC].arms[arm].value:.3f}"
-            axes.plot([0, *grid], [0, *mean], color=colour, linewidth=2, linestyle="-" if arm else "--", label=label)
+            key = f"{name}: {trial.fits[Measure.AUC].arms[arm].value:.3f}"
+            axes.plot([0, *grid], [0, *mean], color=colour, linewidth=2, linestyle="-" if arm else "--", label=key)
         axes.plot([0, 1], [0, 1], color="0.8", linewidth=0.8)
         axes.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
-        axes.set_title(_short(trial.criterion.name), loc="left", fontsize=9.5, fontweight="bold")
+        axes.set_title(short(trial.criterion.name), loc="left", fontsize=9.5, fontweight="bold")
         axes.legend(loc="lower right", frameon=False, title="Mean AUC")
     for axes in panels[len(trials) :]:
         axes.set_visible(False)
@@ -132,14 +122,7 @@ def _flow(analysis: Analysis) -> Figure:
             f"{len(rated):,} analysed",
         ),
     )
-    figure = Figure((7, 4.6), layout="constrained")
-    for axes, (top, lost, bottom) in zip(figure.subplots(3), columns, strict=True):
-        frame, arrow = {"boxstyle": "round,pad=0.5", "facecolor": "white"}, {"arrowstyle": "->"}
-        axes.annotate(top, (0.77, 0.8), (0.02, 0.8), va="center", size=12, bbox=frame, arrowprops=arrow)
-        axes.text(0.3, 0.68, lost, va="top", size=11)
-        axes.text(0.79, 0.8, bottom, va="center", size=12, bbox=frame)
-        axes.set_axis_off()
-    return figure
+    return flow(columns)
 
 
 def figures_of(analysis: Analysis) -> dict[str, tuple[str, Callable[[Analysis], Figure]]]:
@@ -154,21 +137,6 @@ def figures_of(analysis: Analysis) -> dict[str, tuple[str, Callable[[Analysis], 
     }
 
 
-def draw(analysis: Analysis, name: str) -> bytes:
-    with _drawing, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figures_of(analysis)[name][1](analysis).savefig(
-            svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator"))
-        )
-    return svg.getvalue()
-
-
-def _label(axes: Axes, title: str, rows: list[str]) -> None:
-    axes.set_title(_short(title), loc="left", fontsize=9.5, fontweight="bold")
-    axes.set_yticks(range(len(rows)), list(map(_short, rows)))
-    axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 40 else f"{text[:39]}…"
+def draw(analysis: Analysis, name: str) -> Drawing:
+    caption, make = figures_of(analysis)[name]
+    return Drawing(caption, as_svg(lambda: make(analysis)))

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from evaluation.estimates import Interval
+
 Range = tuple[float, float]
 
 _ANY = (-np.inf, np.inf)
@@ -28,12 +30,9 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Effect:
-    """With its 95% interval. `p` is two-sided, and `note` says what is missing and why."""
+class Effect(Interval):
+    """A mean or a difference over readers and cases. `p` is two-sided, and `note` says what is missing and why."""
 
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
     p: float | None = None
     reads: int = 0
     readers: int = 0

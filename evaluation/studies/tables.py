@@ -1,17 +1,7 @@
-"""Results as tables of words and figures, which the page, the report and the workbook all show as they are."""
-
-from dataclasses import dataclass
+"""How a study's figures are written in its tables."""
 
 from evaluation.agreement.ratings import Statistic
 from evaluation.studies.intervals import Effect
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    note: str = ""
 
 
 def with_interval(found: Effect | Statistic, *, signed: bool = False) -> str:
@@ -25,10 +15,6 @@ def with_interval(found: Effect | Statistic, *, signed: bool = False) -> str:
         f"{one or 0:{'+' if signed else ''}.2f}".replace("-", "−") for one in (found.value, found.low, found.high)
     )
     return value if found.low is None or found.high is None else f"{value} ({low} to {high})"
-
-
-def p_value(p: float | None) -> str:
-    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def share(count: int, total: int) -> str:

@@ -8,6 +8,8 @@ from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.signatures import Signature
 from evaluation.agreement.coefficients import fleiss_kappa, gwet_ac
 from evaluation.agreement.ratings import Ratings, Statistic
+from evaluation.documents import Table
+from evaluation.studies.tables import with_interval
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,18 @@ def agreement_by_finding(signatures: Sequence[Signature]) -> list[FindingAgreeme
         ratings = Ratings.of(rows, (0.0, 1.0))
         found.append(FindingAgreement(name, len(ratings.codes), count, fleiss_kappa(ratings), gwet_ac(ratings)))
     return found
+
+
+def agreement_table(signatures: Sequence[Signature]) -> Table:
+    rows = tuple(
+        (one.finding, f"{one.named} of {one.cases} cases", with_interval(one.kappa), with_interval(one.ac1))
+        for one in agreement_by_finding(signatures)
+    )
+    note = "On first signatures: whether each reader called the finding present. An unsure reader is left out."
+    columns = ("Finding", "Named in", "Fleiss' kappa", "Gwet's AC1")
+    return Table(
+        "Agreement between readers",
+        columns,
+        rows,
+        note if rows else "No finding was named in a case that had two readers.",
+    )

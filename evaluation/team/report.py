@@ -1,12 +1,10 @@
-"""One dated document on a team's signed reviews."""
+"""The document on a team's signed reviews. For a batch, it also says how the cases were chosen and read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import median
-
-from scipy.stats import binomtest
 
 from cxmind.accounts.store import get_user
 from cxmind.accounts.users import User
@@ -21,43 +19,25 @@ from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Reason
-from cxmind.review.learning import parent_name
-from cxmind.review.pages import NOTICE, as_jpeg, render_page
+from cxmind.review.pages import as_jpeg
 from cxmind.review.signatures import Signature
-from cxmind.review.standard import Basis, Standard, standard_of
+from cxmind.review.standard import Standard, standard_of
 from cxmind.review.store.reviews import rulings
+from cxmind.team.batches import find_batch
 from cxmind.team.selecting import Selection, selected_diagnoses
-from cxmind.words import plural
+from cxmind.words import in_series, plural
 from cxmind.workspace.workspace import Workspace, now
-from evaluation.team.agreement import agreement_by_finding
+from evaluation.documents import Document, Example, Table
+from evaluation.errors.analysis import analyse
+from evaluation.errors.calls import filed_name
+from evaluation.errors.judging import judge_waiting
+from evaluation.errors.reports import STANDARD_METHODS, error_tables, findings_figure, rates_table
+from evaluation.errors.sampling import rates_of_batch
+from evaluation.errors.store import hidden_cases, models_with_calls
+from evaluation.team.agreement import agreement_table
+from evaluation.team.methods import batch_flow, batch_methods
 
 _EXAMPLES, _PICTURE_SIDE, _MOST_ERRORS = 6, 420, 100
-
-
-@dataclass(frozen=True)
-class Proportion:
-    hits: int
-    of: int
-
-    def __str__(self) -> str:
-        """With Wilson's 95% interval.
-
-        >>> str(Proportion(8, 10))
-        '0.80 (0.49 to 0.94); 8 of 10'
-        """
-        if not self.of:
-            return "no cases"
-        low, high = binomtest(self.hits, self.of).proportion_ci(method="wilson")
-        return f"{self.hits / self.of:.2f} ({low:.2f} to {high:.2f}); {self.hits} of {self.of}"
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    finding: str
-    sensitivity: Proportion
-    ppv: Proportion
-    bases: dict[Basis, int]
-    unknown: int
 
 
 @dataclass(frozen=True)
@@ -71,56 +51,71 @@ class Error:
     review_id: int
 
 
-def team_report(workspace: Workspace, user: User, selection: Selection) -> str:
+def team_document(workspace: Workspace, user: User, selection: Selection) -> Document:
     signatures = selected_diagnoses(workspace, user, selection)
-    standing = [one for one in signatures if one.is_standing]
-    if not standing:
+    if not (standing := [one for one in signatures if one.is_standing]):
         raise InvalidInput(f"There is nothing to report: none is found of “{selection}”.")
+    cases = {one.case_id: load_case(workspace, one.case_id) for one in standing}
+    corrections = _errors(standing, cases)
+    errors = _distinct(
+        one for one in corrections if not _is_overruled(workspace, one, standard_of(workspace, one.case))
+    )
+    overruled = len({(one.case.id, one.finding) for one in corrections}) - len(errors)
+    judge_waiting(workspace)
+    versions = Counter(filed_name(one.model) for one in standing)
+    scored = [analyse(workspace, user, name, cases) for name in versions if name in models_with_calls(workspace)]
+    tables = [
+        Table("Cohort", ("", ""), tuple(_cohort(list(cases.values())).items())),
+        _throughput(workspace, standing, len(signatures) - len(standing)),
+        agreement_table(signatures),
+        *(table for own in scored for table in error_tables(own)),
+        _mattered(errors, overruled),
+    ]
+    figures = {f"findings-{number}": findings_figure(own) for number, own in enumerate(scored, 1)}
+    unread = len(cases.keys() - {one.case_id for one in standing if one.model_found is not None})
+    methods = [
+        f"By {now()[:10]}, readers had signed {plural(len(standing), 'review')} of {plural(len(cases), 'case')}.",
+        f"The versions in view were {in_series([f'{name} ({count})' for name, count in versions.items()])}.",
+        f"In {sum(one.is_read_first for one in standing)} of the reviews, the reader first committed their own read.",
+        STANDARD_METHODS,
+        *[f"Left out of the scores: {unread} that were signed before the model had finished reading."] * bool(unread),
+    ]
+    if selection.batch:
+        batch = find_batch(workspace, selection.batch)
+        methods[1:1], figures = (
+            batch_methods(workspace, batch),
+            {"flow": batch_flow(workspace, batch, standing), **figures},
+        )
+        rates = (rates_of_batch(workspace, batch.id, own.model, hidden_cases(workspace, user)) for own in scored)
+        tables += [rates_table([one]) for one in rates if one]
+    return Document(str(selection), " ".join(methods), tables, figures, list(_examples(workspace, errors)))
+
+
+def _throughput(workspace: Workspace, standing: Sequence[Signature], reopened: int) -> Table:
     by_reader: dict[str, list[Signature]] = defaultdict(list)
     for one in standing:
         by_reader[get_user(workspace, one.user_id).name].append(one)
-    cases = {one.case_id: load_case(workspace, one.case_id) for one in standing}
-    standards = {case_id: standard_of(workspace, case) for case_id, case in cases.items()}
-    calls = {one.case_id: one.model_found for one in reversed(standing) if one.model_found is not None}
-    corrections = _errors(standing, cases)
-    errors = _distinct(error for error in corrections if not _is_overruled(workspace, error, standards[error.case.id]))
-    return render_page(
-        "team.html",
-        title=str(selection),
-        made=now()[:10],
-        cohort=_cohort(list(cases.values())),
-        reviews=len(standing),
-        in_view=sum(not one.is_read_first for one in standing),
-        amended=sum(one.is_amended for one in standing),
-        models=Counter(parent_name(one.model) for one in standing),
-        readers=[
-            (name, len(own), len({one.signed_at[:10] for one in own}), median(one.seconds for one in own))
-            for name, own in sorted(by_reader.items())
-        ],
-        agreement=agreement_by_finding(signatures),
-        accuracy=model_accuracy(calls, standards),
-        scored=len(calls),
-        unread=len(cases) - len(calls),
-        reopened=len(signatures) - len(standing),
-        overruled=len({(e.case.id, e.finding) for e in corrections} - {(e.case.id, e.finding) for e in errors}),
-        errors=[error for error in errors if error.matters][:_MOST_ERRORS],
-        mattered=sum(error.matters for error in errors),
-        examples=list(_examples(workspace, errors)),
-        notice=NOTICE,
+
+    def row(name: str, own: Sequence[Signature]) -> tuple[str, ...]:
+        days = len({one.signed_at[:10] for one in own})
+        return name, str(len(own)), str(days), f"{len(own) / days:.1f}", f"{median(one.seconds for one in own):.0f} s"
+
+    return Table(
+        "Throughput",
+        ("Reader", "Reviews", "Days", "Reviews a day", "Median reading time"),
+        tuple(row(*one) for one in sorted(by_reader.items())),
+        "Time runs from opening a case to first signing it, and counts at most three minutes between two acts. "
+        f"{sum(one.is_amended for one in standing)} of the {len(standing)} reviews were amended after signing."
+        + f" Left out: {reopened} that are reopened."
+        * bool(reopened),
     )
 
 
-def model_accuracy(calls: Mapping[int, tuple[str, ...]], standards: Mapping[int, Standard]) -> list[Accuracy]:
-    """What the model called in each case, against the reference standard."""
-    present = {name for case_id in calls for name, known in standards[case_id].items() if known.is_present}
-    found = []
-    for name in sorted({*present, *(name for called in calls.values() for name in called)}):
-        known = {case_id: own for case_id in calls if (own := standards[case_id].get(name))}
-        count = Counter((own.is_present, name in calls[case_id]) for case_id, own in known.items())
-        hits, bases = count[True, True], Counter(own.basis for own in known.values())
-        sensitivity, ppv = Proportion(hits, hits + count[True, False]), Proportion(hits, hits + count[False, True])
-        found.append(Accuracy(name, sensitivity, ppv, dict(bases.most_common()), len(calls) - len(known)))
-    return found
+def _mattered(errors: Sequence[Error], overruled: int) -> Table:
+    rows = [(one.case.number, one.finding, str(one.reason)) for one in errors if one.matters]
+    note = f"Left out: {plural(overruled, 'correction')} that the reference standard goes against." * bool(overruled)
+    columns = ("Case", "Finding", "Reason")
+    return Table(f"Errors that mattered clinically: {len(rows)}", columns, tuple(rows[:_MOST_ERRORS]), note)
 
 
 def _cohort(cases: Sequence[Case]) -> dict[str, str]:
@@ -147,7 +142,7 @@ def _errors(signatures: Sequence[Signature], cases: dict[int, Case]) -> list[Err
         )
         for one in signatures
         for name, vote in one.latest.votes.items()
-        if vote.reason or vote.matters
+        if vote.reason not in (None, Reason.REFINED) or vote.matters
     ]
 
 
@@ -170,7 +165,8 @@ def _distinct(errors: Iterable[Error]) -> list[Error]:
     return list(first.values())
 
 
-def _examples(workspace: Workspace, errors: Sequence[Error]) -> Iterator[tuple[Error, str]]:
+def _examples(workspace: Workspace, errors: Sequence[Error]) -> Iterator[Example]:
     whole = (error for error in errors if not has_damaged_film(workspace, [error.case.images[0].id]))
     for error in islice(whole, _EXAMPLES):
-        yield error, as_jpeg(render(outgoing_film(workspace, error.case.images[0]), overlays=False), _PICTURE_SIDE)
+        jpeg = as_jpeg(render(outgoing_film(workspace, error.case.images[0]), overlays=False), _PICTURE_SIDE)
+        yield Example(f"{error.case.number}: {error.finding}, {error.reason}", jpeg, error.boxes)

@@ -21,7 +21,7 @@ from cxmind.team.selecting import Selection
 from cxmind.team.settling import settle
 from evaluation.datasets.referenced import referenced_cases
 from evaluation.studies.export import export
-from evaluation.team.report import team_report
+from evaluation.team.report import team_document
 from tests.support.films import noise, picture, write
 from tests.support.studies import Trial, design
 
@@ -72,11 +72,11 @@ def test_the_teams_report_follows_rulings_and_says_what_it_left_out(bring, desk,
     desk.open(2, run=False).run(1).do("sign")
     desk.open(1).do("add", finding=Finding("Edema"), matters=True)
     desk.accept_rest().do("sign")
-    assert "mattered clinically: 1" in team_report(workspace, user, Selection())
+    assert "mattered clinically: 1" in team_document(workspace, user, Selection()).html()
     rule(workspace, user, 1, "Edema", Verdict.ABSENT)
-    page = team_report(workspace, user, Selection())
-    assert "mattered clinically: 0" in page and "<img" not in page
-    assert "1 that were signed before the model had finished" in page and "1 imported reference" in page
+    page = team_document(workspace, user, Selection()).html()
+    assert "mattered clinically: 0" in page and "image/jpeg" not in page
+    assert "1 that were signed before the model had finished" in page and "imported reference</td>" in page
 
 
 def test_a_ruling_reaches_a_studys_exported_truth_and_the_readers_who_were_analysed_are_named(desk, workspace, user):

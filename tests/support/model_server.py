@@ -26,7 +26,7 @@ class SlotServer(ThreadingHTTPServer):
         if "Differential" in grammar:
             return " A survey.</think><answer>Differential Diagnoses: [Effusion, Mass, Effusion, Nodule]</answer>"
         verdict = re.search(r'"([^"]+ ✅)"', grammar)
-        box = f" (left lung [{self.box}])" if "box ::=" in grammar else ""
+        box = f" (left lung [{self.box}])" if verdict else ""
         return f" It is plain{box}.</think>" + (f"<answer>{verdict[1]}</answer>" if verdict else "")
 
     def tokens_for(self, request):
@@ -48,6 +48,11 @@ def slot_server(latency=0.0, slots=16):
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def _begun_words(request):
+    last = request["messages"][-1]
+    return last["content"].count(" ") if last["role"] == "assistant" else 0
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -88,7 +93,10 @@ class _Handler(BaseHTTPRequestHandler):
             "logprobs": {"content": [own[0] | {"top_logprobs": own} for own in tops]},
         }
         return self._answer(
-            200, json.dumps({"choices": [choice], "usage": {"prompt_tokens": 8 + len(request["messages"])}})
+            200,
+            json.dumps(
+                {"choices": [choice], "usage": {"prompt_tokens": 8 + len(request["messages"]) + _begun_words(request)}}
+            ),
         )
 
     def _answer(self, status, text, kind="application/json"):

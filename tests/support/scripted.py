@@ -27,6 +27,8 @@ _numbers = itertools.count(1)
 class ScriptedEngine:
     """Proposes `candidates`, and finds those in `present`. Each text is numbered, so a rewritten one can be told."""
 
+    continues = True
+
     def __init__(self, candidates=("Effusion", "Nodule", "Pneumothorax"), present=("Effusion", "A)", "B)")):
         self.candidates, self.present = candidates, present
         self.calls, self.forgotten, self.texts = [], 0, itertools.count(1)

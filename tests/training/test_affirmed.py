@@ -24,7 +24,7 @@ from cxmind.review.signatures import opinion_of
 from cxmind.team.batches import hand_out
 from cxmind.team.settling import disputes, settle
 from tests.support.scripted import Desk, ScriptedEngine, add_case
-from training.data.exports import Format
+from training.data.trainers import Format
 
 LEFT, RIGHT = Box(0.6, 0.6, 0.9, 0.9, "left base"), Box(0.1, 0.6, 0.4, 0.9, "right base")
 NAMES = ("Effusion", "Nodule", "Pneumothorax")

@@ -10,11 +10,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import TrainerCallback
 
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.loading.base import load_base
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import resolve
+from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures, on_files
 from tests.support.data import film, write_cxr
 from tests.support.films import write
@@ -22,12 +24,16 @@ from tests.support.serving import ROOT, free_port, until
 from tests.support.tiny import FAMILIES
 from tests.training.test_rewards import CHOICE, CHOICE_STEPS, SETTINGS, VOCABULARY, rewards, trace
 from training.data.conversations import Conversation, Span
+from training.data.samples import examples_of
+from training.recipes import Method, Recipe, Rollouts, Stage, Use
 from training.rewards.gate import Gate
 from training.runs import checkpointing
 from training.runs import store as run_store
 from training.stages import grpo
 from training.stages.batches import Collator
+from training.stages.packed_grpo import PackedGrpoTrainer, advantages_of
 from training.stages.sft import weighted_losses
+from training.stages.trainable import common_arguments, trainable
 
 SHORT = "[rollouts]\ngroup = 2\nmax_tokens = 6\n"
 
@@ -106,7 +112,11 @@ def test_grpo_continues_from_just_before_a_corrected_step(desk, cxmind, tiny, tm
     assert sum(prompt.endswith("<answer>Effusion ✅</answer>") for prompt in prompts) == 2 and len(prompts) == 4
 
 
-def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, workspace, guesser, questions, tmp_path):
+@pytest.mark.parametrize("packs", ["true", pytest.param("false", marks=pytest.mark.slow)])
+def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(
+    cxmind, workspace, guesser, questions, tmp_path, packs
+):
+    write(workspace.folder / "profiles.toml", f"{BRIEF}\npacks = {packs}")
     recipe = "[rollouts]\ngroup = 8\nmax_tokens = 24\n"
     recipe += stage("closed", method="grpo", data=questions, max_steps=24, learning_rate=1e-3, batch=32, micro_batch=32)
     ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", guesser, "--name", "v1")
@@ -117,6 +127,42 @@ def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(cxmind, work
         for part in (steps[:2], steps[-6:])
     )
     assert first[1] < 0.65 and last[1] > 0.8 and last[0] > first[0] + 0.2, (first, last)
+
+
+@pytest.mark.parametrize("beta", [0, 0.05])
+def test_the_packed_trainer_has_the_loss_and_the_gradient_of_trls(workspace, guesser, questions, tmp_path, beta):
+    own = Stage("rl", Method.GRPO, max_steps=1, batch=8, micro_batch=4)
+    recipe, drawn, gradients = Recipe((own,), rollouts=Rollouts(4, 24, 1.3, beta=beta)), [], []
+    samples = open_data(tmp_path / "q.jsonl", VOCABULARY).samples[:2]
+    examples = [example for one in samples for example in examples_of(one, Use.TRACES, VOCABULARY)]
+
+    class Rewards(grpo.RewardFunction):
+        def reward(self, completion_ids, index, **_):
+            drawn.extend(zip(index, completion_ids, strict=True))
+            return [float(place % 3) for place in range(len(index))]
+
+    with trainable(resolve(str(guesser)), recipe, own, ModelOptions(device="cpu"), workspace.folder, print) as subject:
+        weights = [one for name, one in subject.model.named_parameters() if one.requires_grad]
+        function = Rewards(
+            grpo.Prompts(examples, file_pictures, subject.chat.profile), subject.chat, VOCABULARY, SETTINGS
+        )
+        arguments = common_arguments(recipe, own, subject.placement, tmp_path) | {
+            "max_grad_norm": 0,
+            "learning_rate": 0.0,
+        }
+        theirs, ours = (
+            make(subject, function, recipe.rollouts, arguments) for make in (grpo.grpo_trainer, PackedGrpoTrainer)
+        )
+        callback = TrainerCallback()
+        callback.on_pre_optimizer_step = lambda *_, **__: gradients.extend(one.grad.clone() for one in weights)
+        theirs.add_callback(callback)
+        loss = theirs.train().training_loss
+        subject.model.zero_grad()
+        groups = [[tokens for _, tokens in drawn[start : start + 4]] for start in (0, 4)]
+        advantages = [advantages_of([place % 3 for place in range(start, start + 4)]) for start in (0, 4)]
+        packed = ours.learn(subject.model, [ours.prompt(drawn[start][0]) for start in (0, 4)], groups, advantages)
+    assert float(packed) == pytest.approx(loss, abs=1e-5) and max(one.abs().max() for one in gradients) > 1e-3
+    torch.testing.assert_close([one.grad for one in weights], gradients, atol=1e-5, rtol=1e-3)
 
 
 def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, workspace, tiny, tmp_path, monkeypatch):
@@ -171,9 +217,11 @@ def launch(workspace, recipe, model, name, processes=1):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("packs", ["true", "false"])
 def test_a_killed_run_resumes_with_its_gate_and_ends_where_an_unbroken_one_does(
-    cxmind, workspace, guesser, questions, tmp_path, monkeypatch
+    cxmind, workspace, guesser, questions, tmp_path, monkeypatch, packs
 ):
+    write(workspace.folder / "profiles.toml", f"{BRIEF}\npacks = {packs}")
     recipe = "[rollouts]\ngroup = 4\nmax_tokens = 24\n" + stage("sft", data=questions, max_steps=2)
     recipe = write(tmp_path / "r.toml", recipe + stage("rl", method="grpo", data=questions, max_steps=20))
     gates, batch_totals = [], grpo.batch_totals

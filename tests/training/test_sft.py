@@ -1,5 +1,6 @@
 import pytest
 import torch
+from training.stages.served import group_loss
 
 from cxmind.cases.hanging import pictures_of
 from cxmind.models.engines.engine import Prompt
@@ -13,7 +14,6 @@ from tests.support.films import write
 from tests.support.tiny import FAMILIES
 from training.data.conversations import Conversation, Span
 from training.stages.batches import Collator
-from training.stages.served import group_loss
 from training.stages.sft import weighted_losses
 from training.stages.tower_cache import cached_tower
 

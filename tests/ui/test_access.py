@@ -9,14 +9,14 @@ from cxmind.accounts.store import local_user
 from cxmind.accounts.users import Details, Role
 from cxmind.review.opening import open_review
 from cxmind.workspace.workspace import Workspace
-from cxmind_ui.routes.common import PREFIX
-from cxmind_ui.server import build_page, routes
+from cxmind_ui.routes.common import API, PREFIX
+from cxmind_ui.server import build_page, page_routes, routes
 from tests.support.serving import App
 from tests.support.studies import PASSWORD, Trial
 
 # A new route fails the test until it is listed here.
 OPEN = "health entrance sign-in sign-out link join pass visit hub/sign-in hub/callback"
-OWN = "session preferences worklist news model/retry search imports rating batches worklist/focus"
+OWN = "session preferences worklist news model/retry search imports rating batches worklist/focus tokens"
 # These name something that is another user's, so a reader must be refused. The values are what a POST sends.
 OTHERS = {
     "cases/1": None,
@@ -39,6 +39,8 @@ OTHERS = {
     "imports/1/files": {},
     "imports/1/finish": {},
     "imports/1/names": {"names": []},
+    "tokens/1/revoke": {},
+    "tokens/1/log": None,
     "rating/1/consent": {},
     "rating/1/item": None,
     "rating/1/items/1/marks": {"key": "12345678", "action": "look"},
@@ -52,18 +54,34 @@ COORDINATOR = (
     "studies/1/design/edit studies/1/cases/1/practice team team/agreement team/report handouts/count "
     "batches/1/cases batches/1/rules batches/1/move batches/1/close cases/1/skip cases/1/facts cases/1/settle releases "
     "releases/1 pacs/search pacs/preview imports/1/pacs imports/1/key results/files pacs/reports/files "
-    "boxes/files boxes/preview/files sizes"
+    "boxes/files boxes/preview/files sizes team/bundle errors errors/models errors/comparison errors/gallery "
+    "errors/bundle errors/counts errors/pool/files cases/1/thumbnail jobs jobs/1 jobs/1/cancel scoring"
 )
 ADMINISTRATOR = (
     "models runs runs/1/resume runs/1/cancel runs/1/promote models/rollback  patients/1/erase "
     "patients/1 patients/1/split cases/1/patient models/learning system system/check system/pacs "
-    "system/links system/text vocabulary outputs/files outputs/preview/files outputs/serve outputs/remove"
+    "system/links system/text vocabulary outputs/files outputs/preview/files outputs/serve outputs/remove model-checks"
 )
 LEAST = (
     dict.fromkeys(OPEN.split())
     | dict.fromkeys((*OWN.split(), *OTHERS), Role.READER)
     | dict.fromkeys(COORDINATOR.split(), Role.COORDINATOR)
     | dict.fromkeys(ADMINISTRATOR.split(), Role.ADMINISTRATOR)
+)
+API_LEAST = (
+    dict.fromkeys(("GET docs", "GET openapi.json"))
+    | dict.fromkeys(
+        ("GET me", "POST films", "GET cases", "POST cases/search", "GET batches", "GET batches/1"), Role.READER
+    )
+    | dict.fromkeys(
+        (
+            *("POST imports", "PUT batches/1", "GET releases", "PUT releases/1", "GET releases/1", "GET changes"),
+            *("GET jobs", "GET jobs/1", "POST jobs/1/cancel", "POST scoring"),
+            *("GET errors", "GET errors/models", "GET errors/comparison", "GET errors/counts"),
+        ),
+        Role.COORDINATOR,
+    )
+    | dict.fromkeys(("POST outputs", "POST model-checks", "POST workspace-checks", "POST runs"), Role.ADMINISTRATOR)
 )
 
 
@@ -92,7 +110,7 @@ def served(tmp_path_factory):
 
 def test_every_route_checks_the_role(served):
     _, clients = served
-    found = [(method, path.removeprefix(f"{PREFIX}/")) for method, path in calls(routes())]
+    found = [(method, path.removeprefix(f"{PREFIX}/")) for method, path in calls(page_routes())]
     assert {path for _, path in found} == set(LEAST)
     for method, path in found:
         for role, client in clients.items():
@@ -117,25 +135,44 @@ def test_every_route_checks_the_role(served):
                 )
 
 
+def test_every_route_of_the_api_checks_the_tokens_role_and_takes_no_cookie(served):
+    app, clients = served
+    found = {f"{method} {path.removeprefix(f'{API}/')}" for method, path in calls(routes()) if path.startswith(API)}
+    assert found == set(API_LEAST)
+    administrator = clients[Role.ADMINISTRATOR]
+    tokens = {role: administrator.post("tokens", json={"name": role, "role": role}).json()["token"] for role in Role}
+    for (method, path), least in ((name.split(), least) for name, least in API_LEAST.items()):
+        address = f"{app.url}api/v1/{path}"
+        assert administrator.request(method, address).status_code == (401 if least else 200), path
+        for role, token in tokens.items() if least else ():
+            answer = clients[None].request(method, address, headers={"Authorization": f"Bearer {token}"})
+            assert (answer.status_code == 403) != role.covers(least), (path, role, answer.text)
+            assert answer.status_code != 401 and answer.status_code < 500, (path, role)
+    bearer = {"Authorization": f"Bearer {tokens[Role.ADMINISTRATOR]}"}
+    assert clients[None].post("tokens", json={"name": "another"}, headers=bearer).status_code == 401
+    assert clients[Role.READER].post("tokens", json={"name": "more", "role": "coordinator"}).status_code == 403
+
+
 def test_a_reader_reaches_nothing_that_is_not_theirs(served):
     reader = served[1][Role.READER]
     for path, body in OTHERS.items():
         answer = reader.get(path) if body is None else reader.post(path, json=body, headers={"X-File-Name": "a"})
-        assert answer.status_code == (404 if path.startswith("imports") else 403), path
+        assert answer.status_code == (404 if path.startswith(("imports", "tokens")) else 403), path
     assert reader.get("news", params={"review": 1}).status_code == 403
     assert reader.post("search", json={}).json()["cases"] == [] == reader.get("rating").json()
 
 
-def test_gradio_has_no_handler_and_only_its_pages_files_are_served(served):
+def test_gradio_has_only_the_two_tools_and_serves_nobody_its_cache_or_uploads(served):
     from gradio.routes import App as Gradio
 
     app, clients = served
     page = build_page()
-    assert page.fns == {}
+    assert [one.api_name for one in page.fns.values()] == ["read_film", "continue_reading"]
     served_paths = {
         path
         for method, path in calls(Gradio.create_app(page).routes)
-        if clients[None].request(method, app.url + path[1:]).status_code != 403
+        if not path.startswith("/gradio_api/heartbeat")  # it never ends, and says nothing
+        and clients[None].request(method, app.url + path[1:]).status_code not in (401, 403)
     }
     assert "/" in served_paths
     assert served_paths <= {
@@ -148,6 +185,9 @@ def test_gradio_has_no_handler_and_only_its_pages_files_are_served(served):
         "/svelte/1",
         "/gradio_api/startup-events",
         "/gradio_api/app_id",
+        "/gradio_api/info",
+        "/gradio_api/info/",
+        "/gradio_api/queue/data",
     }
 
 

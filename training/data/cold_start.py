@@ -7,11 +7,11 @@ from dataclasses import replace
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING
+from cxmind.reasoning.placing import nearest
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.regions import HEART, LUNGS, across_lungs, region_of
+from cxmind.reasoning.regions import LUNGS, region_of
 from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
-from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.words import in_series
 from training.data.examples import Detection, Example, Labelled, Target, Weights
 from training.data.prose import load_prose
@@ -27,7 +27,7 @@ Written = dict[Step, Checkpoint]
 class Writer:
     """Writes examples about one film. `film` gives the case that they are about, and its labels.
 
-    The `detections` of a trained tower choose the absent candidates and the hedges, and box what has no box.
+    The `detections` of a tower or a read-out choose the absent candidates and the hedges, and box what has no box.
     """
 
     def __init__(self, film: Example, rng: random.Random, detections: dict[str, Detection] | None = None) -> None:
@@ -39,7 +39,7 @@ class Writer:
 
     def diagnosis(self) -> Example:
         names = self._shuffled([*self.present, *self._distractors(self.rng.choice(_CANDIDATES) - len(self.present))])
-        written = {DIFFERENTIAL: Checkpoint(self.rng.choice(self.prose.survey), write_candidates(names))}
+        written = {DIFFERENTIAL: Checkpoint("", write_candidates(names))}
         written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
         example = self.example(Question(), self.summed(Question(), written))
         return replace(example, absent=tuple(name for name in self.absent if name not in names))
@@ -63,10 +63,11 @@ class Writer:
         """An absent finding is answered with the place that comes closest to it."""
         step = Step(StepKind.FINDING, name)
         if name in LUNGS:
-            checkpoint = _said(self.rng.choice(self.prose.anatomy), step, Verdict.PRESENT, self.boxes_of(name))
+            checkpoint = _said("It lies here", step, Verdict.PRESENT, self.boxes_of(name))
         elif name in self.absent:
-            words = f"{self.stance(name)} {self.rng.choice(self.prose.nearest)}"
-            checkpoint = _said(words, step, Verdict.ABSENT, self._named(name))
+            boxes = self._named(name)[:1]
+            words = " ".join((self.stance(name), *map(nearest, boxes)))
+            checkpoint = Checkpoint(words, step.answer(Verdict.ABSENT), boxes)
         else:
             checkpoint = self.test(step, name)
         return self.example(Question(QuestionKind.LOCATE, name), {step: checkpoint})
@@ -75,25 +76,23 @@ class Writer:
         stances = {name: self.stance(name) for name in self._shuffled(self.present)}
         boxes = [self._named(name)[:1] for name in stances]
         sentences = [
-            f"{self._sentence(name, stance)}{''.join(f' ({box.label})' for box in own)}."
+            f"{ADJECTIVES[stance]}{name.lower()}{''.join(f', in the {box.label}' for box in own)}.".capitalize()
             for (name, stance), own in zip(stances.items(), boxes, strict=True)
         ]
-        shown = tuple(box for own in boxes for box in own) if stances else across_lungs(self.lungs)
-        findings = " ".join(sentences) or self.rng.choice(self.prose.clear_report)
+        shown = tuple(box for own in boxes for box in own)
+        findings = " ".join(sentences) or self.prose.clear_report
         impression = " ".join(f"{ADJECTIVES[stance]}{name.lower()}.".capitalize() for name, stance in stances.items())
         question = Question(QuestionKind.REPORT)
         checkpoints = (
-            Checkpoint(write_flagged(stances), findings.replace(" (", ", in the ").replace(").", "."), shown),
+            Checkpoint(write_flagged(stances), findings, shown),
             Checkpoint(self._summary([name.lower() for name in stances], []), impression or f"{NO_FINDING}."),
         )
         return self.example(question, dict(zip(plan(question, {}), checkpoints, strict=True)))
 
     def test(self, step: Step, name: str) -> Checkpoint:
-        """A present finding has its lesion's box. An absent one has the region that was examined."""
+        """A present finding has its lesion's boxes, and an absent one has none."""
         stance = self.stance(name)
-        is_own = name in self.present or name == HEART  # the lungs' boxes do not say where the heart is
-        boxes = self._named(name) if is_own else across_lungs(self.lungs, load_vocabulary().term(name).zone)
-        return _said(f"{stance} {self._sentence(name, stance)}", step, stance.verdict, boxes)
+        return _said(stance.removesuffix("."), step, stance.verdict, self._named(name) if name in self.present else ())
 
     def stance(self, name: str) -> Stance:
         """Its verdict is the label's. Guided decoding may set any hedge on any film, so some are drawn at random."""
@@ -128,12 +127,8 @@ class Writer:
 
     def _summary(self, found: Sequence[str], unsure: Sequence[str]) -> str:
         parts = ((self.prose.abnormal, found), (self.prose.undecided, unsure))
-        said = (self.rng.choice(variants).replace("{findings}", in_series(names)) for variants, names in parts if names)
-        return " ".join(said) or self.rng.choice(self.prose.normal)
-
-    def _sentence(self, name: str, stance: Stance) -> str:
-        sign = self.rng.choice(load_vocabulary().term(name).signs or (f"a sign of {name.lower()}",))
-        return self.rng.choice(self.prose.frames[stance]).replace("{sign}", sign)
+        said = (words.replace("{findings}", in_series(names)) for words, names in parts if names)
+        return " ".join(said) or self.prose.normal
 
     def _named(self, name: str) -> tuple[Box, ...]:
         return tuple(replace(box, label=region_of(box, self.lungs)) for box in self.boxes_of(name))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from cxmind.imaging.rendering import Picture
 from cxmind.models.engines.engine import Prompt
+from cxmind.models.locating import after_opening
 from cxmind.models.native import is_native
 from cxmind.models.profiles import Grounding, Profile
 from cxmind.models.prompts import direct_question, locating_question, main_prompt
@@ -54,7 +55,7 @@ def conversations(example: Example, pictures: Sequence[Picture], profile: Profil
     if _is_natively_asked(example, profile):
         spans = native_spans(example, profile, frames)
     else:
-        spans = tuple(trace_spans(example.targets, question, frames if is_inline else ()))
+        spans = tuple(trace_spans(example.targets, question, frames if is_inline else (), profile))
     if any(span.weight for span in spans):
         is_whole = example.targets[-1].step == plan(question, {})[-1]
         end = min(example.targets[-1].weights.answer, 1) if is_whole else 0
@@ -64,11 +65,11 @@ def conversations(example: Example, pictures: Sequence[Picture], profile: Profil
         yield from direct(Prompt(shown, direct_question(profile, context, question, step)), yes, weight)
 
     for target in () if is_inline else example.targets:
-        box = next((box for box in target.checkpoint.boxes if box.image == 0), None)
-        if box and target.weights.boxes and target.checkpoint.verdict is not Verdict.ABSENT:
+        boxes = [box for box in target.checkpoint.boxes if box.image == 0]
+        if boxes and target.weights.boxes and target.checkpoint.verdict is not Verdict.ABSENT:
             prompt = Prompt(shown, locating_question(profile, context, question, target.step))
-            numbers = Span(str(list(frames[0].write(box)))[1:], target.weights.boxes)
-            yield Conversation(prompt, (Span(profile.locate_opening, 0), numbers), 0)
+            places = Span(after_opening(profile, boxes, frames[0]), target.weights.boxes)
+            yield Conversation(prompt, (Span(profile.locate_opening, 0), places), 1)
 
 
 def direct(prompt: Prompt, yes: float, weight: float = 1) -> Iterator[Conversation]:
@@ -89,19 +90,23 @@ def _verdicts(example: Example, profile: Profile) -> dict[Step, tuple[float, flo
     weights = dict.fromkeys(example.verdicts.keys() - untested, 1.0)
     weights |= {step: len(untested) / count for step in random.Random(example.source).sample(untested, count)}
     known = {step: verdict for step, verdict in example.verdicts.items() if step in weights}
-    return {step: (support.get(step.subject, float(known[step] is Verdict.PRESENT)), weights[step]) for step in known}
+    shared = {Step(StepKind.FINDING, name): (share, 1.0) for name, share in support.items()}
+    return {step: (float(known[step] is Verdict.PRESENT), weights[step]) for step in known} | shared
 
 
-def trace_spans(targets: Sequence[Target], question: Question, frames: Sequence[Frame]) -> Iterator[Span]:
+def trace_spans(
+    targets: Sequence[Target], question: Question, frames: Sequence[Frame], profile: Profile
+) -> Iterator[Span]:
     """The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out."""
     for index, target in enumerate(targets):
         weights, checkpoint = target.weights, target.checkpoint
-        opening = f"{BETWEEN_CHECKPOINTS if index else ''}<think>{as_text(target.step.lead(question))}"
+        lead = as_text(profile.lead(target.step, question))
+        opening = f"{BETWEEN_CHECKPOINTS if index else ''}<think>{lead}"
         yield Span(opening, min(max(weights.reasoning, weights.answer), 1))
-        for part, text in think_parts(replace(checkpoint, think=f" {checkpoint.think}"), frames):
+        for part, text in think_parts(replace(checkpoint, think=" " * bool(lead) + checkpoint.think), frames):
             if checkpoint.think or part is Part.BOX:
                 yield Span(text, weights.boxes if part is Part.BOX else weights.reasoning)
-        yield Span("</think><answer>", min(weights.reasoning, 1))
+        yield Span(profile.spaced("</think><answer>"), min(weights.reasoning, 1))
         yield Span(as_text(checkpoint.answer), weights.answer)
         yield Span("</answer>", min(weights.answer, 1))
 

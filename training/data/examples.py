@@ -12,6 +12,7 @@ from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.outputs.forms import Form
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.renaming import listed_names, renamed
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, has_lapsed, plan, write_candidates
 from cxmind.reasoning.vocabulary import Vocabulary
 
@@ -77,7 +78,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Detection:
-    """What a trained tower's own heads make of one finding or lung on one film."""
+    """What a tower's or a read-out's heads make of one finding or lung on one film."""
 
     probability: float
     box: Box | None
@@ -115,7 +116,8 @@ class Example:
     prompt: str = ""
     given: int = 0
     labelled: Labelled | None = None
-    support: tuple[tuple[str, float], ...] = ()  # for a finding on which readers differ, the share who call it present
+    # The share of readers who call a finding present, where they differ or have only named a kind of it.
+    support: tuple[tuple[str, float], ...] = ()
     wording: Wording | None = None
 
     @property
@@ -160,6 +162,19 @@ class Example:
             targets = {step: targets[step] for step in plan(self.question, {}) if step in targets}
         return replace(self, targets=made_consistent(self.question, targets, ACCEPTED), wording=None)
 
+    def in_names_of(self, findings: Sequence[str], vocabulary: Vocabulary) -> "Example":
+        """With each finding under the name that a model which was trained on these `findings` knows it by."""
+        names = {listed: own for own, listed in listed_names(findings, vocabulary).items()}
+        steps = (renamed(target.step, target.checkpoint, names) for target in self.targets)
+        return replace(
+            self,
+            targets=tuple(
+                replace(old, step=step, checkpoint=new) for old, (step, new) in zip(self.targets, steps, strict=True)
+            ),
+            absent=tuple(names.get(name, name) for name in self.absent),
+            support=tuple((names.get(name, name), share) for name, share in self.support),
+        )
+
     @property
     def has_readers_own(self) -> bool:
         """Whether a reader wrote any of its words or drew any of its boxes."""
@@ -180,7 +195,7 @@ class Example:
 
 @dataclass(frozen=True)
 class StageData:
-    """All that a stage learns from. `detections` are those of an earlier tower stage.
+    """All that a stage learns from. `detections` are those of an earlier tower or read-out stage.
 
     `steers` says that operating points choose the model's verdicts. `readout` is the file of the one that it has.
     """

@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 
 from cxmind.errors import Damaged, InvalidInput, NotFound
 from cxmind.imaging.covering import outgoing
 from cxmind.imaging.rendering import Picture
+from cxmind.models.listed import in_own_names
 from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
 from cxmind.publishing import publish, staging
@@ -19,21 +19,18 @@ from cxmind.reasoning.boxes import Frame
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.outputs.writing import write_output
 from cxmind.reasoning.shapes import Shape
-from cxmind.serial import to_plain
+from cxmind.reasoning.steps import DIFFERENTIAL
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
+from cxmind.serial import to_json, to_plain
+from evaluation.datasets.samples import size_of
+from training.data import trainers
 from training.data.conversations import Span, native_spans, trace_spans
 from training.data.examples import Example, Target
+from training.data.gold import Gold
 from training.data.pairs import Pair
+from training.data.trainers import Format
 
 _OURS = r"[0-9a-f]{20}(?:-[\w.-]+?)?\.png"
-
-
-class Format(StrEnum):
-    TRACES = "traces"
-    MESSAGES = "messages"
-    SWIFT = "swift"
-    TRL = "trl"
-    EASYR1 = "easyr1"
-    PAIRS = "pairs"
 
 
 @dataclass(frozen=True)
@@ -59,17 +56,20 @@ def export(
     with_notes: bool = False,
     confirmed: bool = False,
     model: str = "",
+    vocabulary: Vocabulary | None = None,
 ) -> Exported:
-    """`out` is the JSONL file or a folder for it; the images go beside it.
+    """`out` is the file or a folder for it. The images and the trainer's configuration go beside it.
 
     A recorded model's rows are in that model's own shape, whatever the `profile`. With `model`, only its are written.
     """
-    file = out if out.suffix in (".jsonl", ".json") else out / f"{kind}.jsonl"
+    suffixes = (".parquet",) if kind is Format.VERL else (".jsonl", ".json")
+    file = out if out.suffix in suffixes else out / f"{kind}{suffixes[0]}"
     if file.is_dir() or file.parent.is_file():
-        raise InvalidInput(f"{out} is in the way. Name a new folder, or a .jsonl file.")
-    count, left_out = 0, Counter[str]()
+        raise InvalidInput(f"{out} is in the way. Name a new folder, or a {suffixes[0]} file.")
+    count, left_out, vocabulary = 0, Counter[str](), vocabulary or load_vocabulary()
     with staging(file.parent) as staged:
         (staged / "images").mkdir()
+        sizes: list[list[tuple[int, int]]] = []
         with (staged / file.name).open("w", encoding="utf-8") as lines:
             for item in items:
                 example = item.before if isinstance(item, Pair) else item
@@ -81,6 +81,8 @@ def export(
                     left_out["no decided final answer"] += 1
                     continue
                 wording = example.wording
+                if not (wording or kind is Format.TRACES):  # which are read back under the list's names
+                    example = example.in_names_of(profile.own_findings, vocabulary)
                 try:
                     shown = pictures(_given(example, profile, kind))
                     resizer = None if wording or kind is Format.TRACES else profile
@@ -92,31 +94,35 @@ def export(
                     (wording.form if wording else profile).frame_of(picture.width, picture.height) for picture in shown
                 ]
                 row = (
-                    _pair_row(replace(item, before=example), profile, frames, images)
+                    _pair_row(replace(item, before=example), profile, frames, images, vocabulary)
                     if isinstance(item, Pair)
-                    else _row(example, profile, frames, images, kind)
+                    else _row(example, profile, frames, images, kind, vocabulary)
                 )
+                sizes.append([size_of(staged / name) for name in images])
                 row |= {"id": shown[0].own_id} if shown and shown[0].own_id else {}
                 lines.write(json.dumps(row, ensure_ascii=False) + "\n")
                 count += 1
+        if kind is Format.VERL:
+            trainers.as_parquet(staged / file.name)
+        for name, text in trainers.configuration(kind, file, profile, sizes).items():
+            (staged / name).write_text(text, encoding="utf-8")
         publish(staged, _pictures_only_of(file), confirmed=confirmed)
     return Exported(file, count, dict(left_out))
 
 
-def _pair_row(pair: Pair, profile: Profile, frames: list[Frame], images: list[str]) -> dict[str, object]:
+def _pair_row(
+    pair: Pair, profile: Profile, frames: list[Frame], images: list[str], vocabulary: Vocabulary
+) -> dict[str, object]:
     example = pair.before
 
     def answer(last: Target) -> list[dict[str, str]]:
-        targets = (*example.targets, last)
-        spans = (
-            _as_recorded(example, targets, frames)
-            if example.wording
-            else trace_spans(targets, example.question, frames)
-        )
+        names = () if example.wording else profile.own_findings
+        (last,) = replace(example, targets=(last,)).in_names_of(names, vocabulary).targets
+        spans = _spans(example, (*example.targets, last), profile, frames)
         return [{"role": "assistant", "content": "".join(span.text for span in spans)}]
 
     return {
-        "prompt": [{"role": "user", "content": _prompt(example, profile)}],
+        "prompt": [*_system(example, profile), {"role": "user", "content": _prompt(example, profile)}],
         "chosen": answer(pair.chosen),
         "rejected": answer(pair.rejected),
         "images": images,
@@ -139,6 +145,24 @@ def _given(example: Example, profile: Profile, kind: Format) -> Context:
 def _prompt(example: Example, profile: Profile) -> str:
     recorded = example.wording and example.wording.form.prompt
     return recorded or main_prompt(profile, example.context, example.question)
+
+
+def _system(example: Example, profile: Profile) -> list[dict[str, str]]:
+    return (
+        [{"role": "system", "content": profile.system_prompt}] if profile.system_prompt and not example.wording else []
+    )
+
+
+def _spans(example: Example, targets: Sequence[Target], profile: Profile, frames: Sequence[Frame]) -> list[Span]:
+    """The steps in the shape of the recorded model that wrote them, or else in the profile's."""
+    if example.wording:
+        return _as_recorded(example, targets, frames)
+    if profile.layout and targets:
+        steps = [(target.step, target.checkpoint) for target in targets if target.step != DIFFERENTIAL]
+        return [Span(write_output(steps, example.question, profile.form, frames[0]), 1)] if steps else []
+    if profile.output is Shape.INTERLEAVED or not targets:
+        return [span for span in trace_spans(targets, example.question, frames, profile) if span.text]
+    return [span for span in native_spans(replace(example, targets=tuple(targets)), profile, frames) if span.text]
 
 
 def _as_recorded(example: Example, targets: Sequence[Target], frames: Sequence[Frame]) -> list[Span]:
@@ -170,19 +194,13 @@ def _save(picture: Picture, profile: Profile | None, folder: Path) -> str:
     return name
 
 
-def _row(example: Example, profile: Profile, frames: list[Frame], images: list[str], kind: Format) -> dict[str, object]:
-    prompt, instruction = _prompt(example, profile), "" if example.wording else profile.system
-
-    def spans_of(targets: tuple[Target, ...]) -> list[Span]:
-        if example.wording:
-            return _as_recorded(example, example.decided, frames)
-        if profile.output is Shape.INTERLEAVED or not targets:
-            return [span for span in trace_spans(targets, example.question, frames) if span.text]
-        return [span for span in native_spans(replace(example, targets=targets), profile, frames) if span.text]
-
-    decided = example.decided
-    system = [{"role": "system", "content": instruction}] if instruction else []
-    trace, asked = "".join(span.text for span in spans_of(decided)), "<image>" * len(images) + prompt
+def _row(
+    example: Example, profile: Profile, frames: list[Frame], images: list[str], kind: Format, vocabulary: Vocabulary
+) -> dict[str, object]:
+    prompt, system, decided = _prompt(example, profile), _system(example, profile), example.decided
+    instruction = "".join(turn["content"] for turn in system)
+    trace = "".join(span.text for span in _spans(example, decided, profile, frames))
+    asked = "<image>" * len(images) + prompt
     row: dict[str, object] = {"source": example.source, "origin": example.origin, "patient": example.patient}
     row |= {"images": images, "model": example.wording.model if example.wording else ""}
     row["authors"] = json.dumps(
@@ -197,11 +215,19 @@ def _row(example: Example, profile: Profile, frames: list[Frame], images: list[s
             "system": instruction,
             "prompt": prompt,
             "trace": trace,
-            "spans": list(map(to_plain, spans_of(example.targets))),
+            "spans": list(
+                map(to_plain, _spans(example, decided if example.wording else example.targets, profile, frames))
+            ),
             "example": to_plain(portable),
         }
-    if kind is Format.EASYR1:
-        return row | {"problem": f"{asked}\n{instruction}".strip(), "answer": trace}  # its rows have no system turn
+    if kind in (Format.EASYR1, Format.VERL):
+        form = example.wording.form if example.wording else profile.form if profile.layout else None
+        own = in_own_names(vocabulary, () if example.wording else profile.own_findings)
+        gold = to_json(Gold.of(replace(example, targets=decided), frames, profile.output, form, own))
+        if kind is Format.EASYR1:  # its rows have no system turn
+            return row | {"problem": f"{asked}\n{instruction}".strip(), "answer": trace, "gold": gold}
+        turns = [*system, {"role": "user", "content": asked}]
+        return row | {"data_source": "cxmind", "prompt": turns, "reward_model": {"style": "rule", "ground_truth": gold}}
     if kind is Format.TRL:
         return row | {
             "prompt": [*system, {"role": "user", "content": prompt}],

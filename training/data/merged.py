@@ -56,7 +56,11 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
         made_consistent(merged.question, targets, OWN),
         absent,
         reviews,
-        support=tuple((name, share) for name, share in merged.support(vocabulary).items() if 0 < share < 1),
+        support=tuple(
+            (name, share)
+            for name, share in merged.support(vocabulary).items()
+            if 0 < share < 1 or (share and Step(StepKind.FINDING, name) not in targets)
+        ),
     )
 
 
@@ -95,7 +99,9 @@ def _target(merged: Merged, step: Step, vocabulary: Vocabulary, disagreement: Di
         return None
     review = next(review for review in merged.reviews if step in review.entries)
     checkpoint = review.entries[step].checkpoint
-    return Target(step, replace(checkpoint, probability=None, boxes=merged.placed(review, checkpoint.boxes)), Weights())
+    return Target(
+        step, replace(checkpoint, probability=None, heat="", boxes=merged.placed(review, checkpoint.boxes)), Weights()
+    )
 
 
 def _implies_final_answer(merged: Merged, targets: dict[Step, Target], absent: tuple[str, ...]) -> bool:
@@ -114,7 +120,7 @@ def _affirmed(merged: Merged, review: Review, entry: Entry, vocabulary: Vocabula
     """A decided entry, with a weight for each part that the decision affirms."""
     decision, step = review.decision_on(entry), entry.step
     assert decision is not None
-    checkpoint = replace(entry.checkpoint, probability=None, boxes=merged.placed(review, entry.standing_boxes))
+    checkpoint = replace(entry.checkpoint, probability=None, heat="", boxes=merged.placed(review, entry.standing_boxes))
     is_doubted = decision.action is Action.UNSURE and not step.has_verdict
     agreed = ACCEPTED_WITH_ALL if decision.action is Action.ACCEPT_ALL else ACCEPTED
     is_correction = entry.model_version is None

@@ -4,24 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 
 from cxmind.assets import ASSETS
-from cxmind.reasoning.stances import Stance
 from cxmind.serial import from_toml
-
-Variants = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Prose:
-    survey: Variants
-    normal: Variants
-    abnormal: Variants
-    undecided: Variants
-    anatomy: Variants
-    nearest: Variants
-    looking: Variants
-    clear_report: Variants
-    frames: dict[Stance, Variants]
-    options: dict[str, Variants]
+    normal: str
+    abnormal: str
+    undecided: str
+    clear_report: str
     changes: dict[str, str]
 
 

@@ -11,13 +11,15 @@ from cxmind.cases.hanging import pictures_of
 from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput, NotFound
 from cxmind.models.profiles import Profile
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_json, to_json
 from cxmind.team.selecting import Selection
 from cxmind.workspace.workspace import Workspace, now
 from training.data import store
 from training.data.examples import Example
-from training.data.exports import Format, export
+from training.data.exports import export
 from training.data.reviews import LeftOut, gather
+from training.data.trainers import Format
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,17 @@ def create_release(workspace: Workspace, user: User, name: str, selection: Selec
         raise InvalidInput(f"There is nothing to release. {found.left_out}")
     _require_new(workspace, name)
     data = store.describe_snapshot(workspace, store.freeze(workspace, found.examples))
-    period = (
-        " to ".join(str(day or "") for day in (selection.since, selection.until))
-        if selection.since or selection.until
-        else ""
-    )
     counts = (data.examples, data.reviews, data.patients, len(found.pairs))
-    manifest = Manifest(name, now(), selection.batch, period, data.hash, *counts, found.left_out)
+    manifest = Manifest(name, now(), selection.batch, period_of(selection), data.hash, *counts, found.left_out)
     with workspace.writing():
         _require_new(workspace, name)
         store.insert_release(workspace, name, data.hash, to_json(manifest), found.pairs)
     return manifest
+
+
+def period_of(selection: Selection) -> str:
+    days = selection.since, selection.until
+    return " to ".join(str(day or "") for day in days) if any(days) else ""
 
 
 def all_releases(workspace: Workspace, user: User) -> list[Manifest]:
@@ -105,6 +107,7 @@ def write_release(
         kind,
         with_notes=with_notes,
         confirmed=confirmed,
+        vocabulary=load_vocabulary(workspace.folder),
     )
     manifest = replace(
         _as_it_is_now(workspace, manifest),

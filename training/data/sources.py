@@ -48,11 +48,11 @@ class Sources:
         examples = []
         for source in stage.data:
             own = self._read(replace(source, limit=None), stage.draws)
-            if stage.method is Method.GRPO and source.path == REVIEWS and not stage.served:
+            if stage.method is Method.GRPO and source.path == REVIEWS:
                 own = [one for example in own for one in (example, *_as_yes_no(example))]
             own = [example for example in own if _suits(example, stage)]
             examples += self._some(own, source.limit)
-        if stage.method is Method.GRPO and not stage.served:
+        if stage.method is Method.GRPO:
             examples += [branch for example in examples for branch in _branches(example)]
         return examples
 
@@ -132,7 +132,7 @@ class Sources:
     def _open_data(self, path: str, images: str | None) -> DataSet:
         data = open_data(Path(path), self._vocabulary, Path(images) if images else None)
         self.problems |= dict.fromkeys(map(str, data.bad_rows))
-        return data
+        return data.under(self._recipe.findings, self._vocabulary) if self._recipe.findings else data
 
     def _exported(self, file: Path) -> list[Example]:
         """The `traces` format of `cxmind export` and `cxmind traces`."""

@@ -15,9 +15,9 @@ from training.data.conversations import Conversation, conversations
 from training.data.examples import Example, StageData
 from training.recipes import Method, Recipe, Stage
 from training.rewards.gate import Gate
+from training.stages import packed_grpo
 from training.stages.grpo import Prompts, RewardFunction, grpo_trainer
 from training.stages.progress import StepRecord
-from training.stages.served import served_trainer
 from training.stages.sft import sft_trainer
 from training.stages.trainable import Trainable, common_arguments
 from training.starter.readout_stage import train_readout
@@ -41,7 +41,8 @@ def run_stage(
     if stage.method is Method.TOWER:
         _run_tower(subject, recipe, stage, stage_data, folder, report)
     elif stage.method is Method.READOUT:
-        train_readout(subject, stage_data, stage, recipe.seed, folder, report)
+        detections = train_readout(subject, stage_data, stage, recipe, folder, report)
+        (folder / DETECTIONS).write_text(to_json(detections), encoding="utf-8")
     else:
         _run_trainer(subject, recipe, stage, stage_data, folder, report)
     if PartialState().is_main_process:
@@ -79,9 +80,8 @@ def _run_trainer(
         Prompts(stage_data.examples, stage_data.pictures, profile), subject.chat, stage_data.vocabulary, recipe.reward
     )
     trainer: Trainer
-    if stage.served:
-        films = [list(conversations(one, stage_data.pictures(one.context), profile)) for one in stage_data.examples]
-        trainer = served_trainer(subject, films, recipe.rollouts, arguments)
+    if stage.method is Method.GRPO and packed_grpo.suits(profile, recipe.rollouts):
+        trainer = packed_grpo.PackedGrpoTrainer(subject, rewards, recipe.rollouts, arguments)
     elif stage.method is Method.GRPO:
         # TRL drops a batch that has too few prompts, so a handful of reviews would give no step at all.
         needed = stage.batch * recipe.rollouts.reuse // recipe.rollouts.group

@@ -22,7 +22,7 @@ from evaluation.datasets.referenced import Referenced, referenced_cases
 from evaluation.judging import Judged
 from evaluation.predicting import Prediction, Predictor
 from evaluation.runs import judge, some_patients
-from evaluation.scoring import compare
+from evaluation.scoring import compare, paired_calls
 from training.recipes import REVIEWS, Promotion
 from training.runs.store import Trial, get_run, is_run, record_trial
 from training.stages.calibration import curves_for, raw_probabilities
@@ -56,8 +56,8 @@ def compare_with_served(
         return [found[one.sample.id] for one in chosen]
 
     independent = len({one.sample.patient for one in chosen if one.basis is not Basis.REVIEWED})
-    comparison = compare(judged(serving(workspace), served), judged(name))
-    trial = Trial(served, Split.VAL, Counter(one.basis for one in chosen), independent, rule, comparison)
+    both, bases = (judged(serving(workspace), served), judged(name)), Counter(one.basis for one in chosen)
+    trial = Trial(served, Split.VAL, bases, independent, rule, compare(*both), paired_calls(*both))
     record_trial(workspace, name, trial)
     return trial
 

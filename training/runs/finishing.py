@@ -7,6 +7,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
+from cxmind.models.listed import in_own_names
 from cxmind.models.versions import ModelVersion, Scope
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import QuestionKind
@@ -39,11 +40,14 @@ def new_version(
     save_file(
         {key: value.half() if run.recipe.lora.half else value for key, value in weights.items()}, folder / _WEIGHTS
     )
+    named = [example.in_names_of(parent.scope.findings, vocabulary) for example in examples]
+    own_list = in_own_names(vocabulary, parent.scope.findings)
+    scope = parent.scope | _scope(named, own_list, only_seen=bool(parent.scope.findings))
     return replace(
         trained,
         name=name,
         adapter=folder,
-        scope=parent.scope | _scope(examples, vocabulary, only_seen=bool(parent.scope.findings)),
+        scope=replace(scope, findings=tuple(sorted(run.recipe.findings)) or scope.findings),
         parent=parent.name,
         recipe=run.recipe_name,
         release=next(

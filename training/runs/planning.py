@@ -5,13 +5,13 @@ import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import psutil
-
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.cases.store.films import has_damaged_film
 from cxmind.errors import Conflict, InvalidInput
+from cxmind.jobs.records import JobKind, JobState
+from cxmind.jobs.running import claim
 from cxmind.models.plugins import find_plugin
 from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import ModelVersion, check_new_name, resolve
@@ -21,7 +21,7 @@ from training.data.examples import Example
 from training.data.sources import Sources
 from training.data.store import describe_snapshot, freeze, remaining_examples
 from training.recipes import REVIEWS, Method, Recipe, Stage
-from training.runs.store import Run, RunState, all_runs, claim, get_run, insert_run, is_run, run_folder, set_data
+from training.runs.store import Run, all_runs, get_run, insert_run, is_run, run_folder, set_data
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def plan_run(
             raise InvalidInput(f"There is already a run “{name}”. Resume it, or choose another name.")
         data = {stage: freeze(workspace, examples) for stage, examples in stages.items() if examples}
         insert_run(workspace, user, name, recipe_name, recipe, version.reference(workspace), data)
-        claim(workspace, name, psutil.Process())
+        claim(workspace, user, JobKind.TRAINING, name)
     skipped = (f"The stage {stage.name} is skipped: no review suits it." for stage in empty)
     return Planned(name, (*sources.problems, *skipped))
 
@@ -84,15 +84,15 @@ def resume_run(workspace: Workspace, user: User, name: str, *, even_if_done: boo
     """Records an unfinished run as this process's. It goes on with the recipe and the data that it began with."""
     require_administrator(user, "train a model")
     with workspace.writing():
-        if get_run(workspace, name).state is RunState.DONE and not even_if_done:
+        if get_run(workspace, name).state is JobState.DONE and not even_if_done:
             raise Conflict(f"The run {name} has finished. Choose another name for a new one.")
         require_idle(workspace)
-        claim(workspace, name, psutil.Process())
+        claim(workspace, user, JobKind.TRAINING, name)
 
 
 def require_idle(workspace: Workspace) -> None:
     for run in all_runs(workspace):
-        if run.state is RunState.RUNNING:
+        if run.state is JobState.RUNNING:
             raise Conflict(f"The run {run.name} is still going. Wait for it, or cancel it.")
 
 

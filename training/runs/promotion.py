@@ -24,6 +24,8 @@ def objections(workspace: Workspace, name: str) -> list[str]:
         found.append(f"The recipe's measure, {rule.measure}, is undefined on these patients.")
     elif change.is_worse:
         found.append(f"It is worse on {rule.measure}: {change.after:.3f} against {change.before:.3f}.")
+    if trial.changes and trial.changes.is_worse:
+        found.append(f"It gets more calls newly wrong than it fixes: {trial.changes}.")
     if trial.independent < rule.patients:
         found.append(
             f"It was tested on {plural(trial.independent, 'patient')} with an independent reference; "

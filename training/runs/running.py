@@ -11,6 +11,10 @@ from transformers import set_seed
 
 from cxmind.accounts.users import User
 from cxmind.errors import CxMindError, Damaged, NotFound
+from cxmind.jobs.records import JobState
+from cxmind.jobs.store import end_job
+from cxmind.jobs.work import Work
+from cxmind.models.listed import in_own_names
 from cxmind.models.loading.base import failure
 from cxmind.models.loading.files import download_progress
 from cxmind.models.loading.hardware import pick_device
@@ -29,7 +33,7 @@ from training.runs.checkpointing import DETECTIONS, run_stage
 from training.runs.comparing import compare_with_served
 from training.runs.finishing import new_version
 from training.runs.planning import has_lost_examples, lineage_examples, plan_again
-from training.runs.store import Run, RunState
+from training.runs.store import Run
 from training.stages.calibration import calibrated
 from training.stages.progress import StepRecord
 from training.stages.trainable import trainable
@@ -43,10 +47,11 @@ def join_processes(device: str | None) -> PartialState:
 def carry_out(workspace: Workspace, user: User, name: str, device: str | None, tell: Callable[[str], None]) -> None:
     """Goes on from wherever the run stopped. The served model is left alone, whatever happens."""
     is_main = join_processes(device).is_main_process
+    work = Work(workspace, user, run_store.get_run(workspace, name).job_id, name)
 
     def say(detail: str) -> None:
         if is_main:
-            run_store.set_detail(workspace, name, detail)
+            work.say(detail)
             tell(detail)
 
     try:
@@ -54,13 +59,13 @@ def carry_out(workspace: Workspace, user: User, name: str, device: str | None, t
             _train_on_what_is_left(workspace, user, name, device, say)
         if is_main:
             shutil.rmtree(run_store.run_folder(workspace, name), ignore_errors=True)
-            _compare(workspace, user, name, device, say)
+            _compare(work, device, say)
     except KeyboardInterrupt:
-        run_store.set_state(workspace, name, RunState.CANCELLED)
+        end_job(workspace, work.id, JobState.CANCELLED)
         raise
     except Exception as error:
         explained = error if isinstance(error, CxMindError) else failure("Training failed", error)
-        run_store.set_state(workspace, name, RunState.FAILED, str(explained))
+        end_job(workspace, work.id, JobState.FAILED, str(explained))
         raise explained from error
 
 
@@ -114,9 +119,9 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
                 bool(parent.calibration and parent.calibration.steers),
                 version.readout_file if version.readout else None,
             )
-            stage_data = StageData(
-                _within_scope(own, parent), partial(pictures, workspace, user), vocabulary, detections, steers, readout
-            )
+            named = _within_scope([one.in_names_of(parent.scope.findings, vocabulary) for one in own], parent)
+            own_list = in_own_names(vocabulary, parent.scope.findings)
+            stage_data = StageData(named, partial(pictures, workspace, user), own_list, detections, steers, readout)
             with trainable(
                 version, recipe, stage, options, workspace.folder, lambda *n: say(download_progress(*n))
             ) as subject:
@@ -128,7 +133,7 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
         if version.readout and not (adapter / READOUT).exists():
             shutil.copy(version.readout_file, adapter)
         version = replace(version, adapter=adapter, weights_of=None, readout=(adapter / READOUT).exists())
-        if stage.method is Method.TOWER:
+        if (folder / stage.name / DETECTIONS).exists():
             detections = from_json(Detections, (folder / stage.name / DETECTIONS).read_bytes())
         name = run.name if stage is stages[-1] else f"{run.name}.{stage.name}"
         is_kept = stage is stages[-1] or (recipe.keep_stages and stage.method is not Method.TOWER)
@@ -148,12 +153,12 @@ def _within_scope(examples: list[Example], parent: ModelVersion) -> list[Example
     return list(narrowed) if parent.scope.findings else examples
 
 
-def _compare(workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]) -> None:
+def _compare(work: Work, device: str | None, say: Callable[[str], None]) -> None:
     """A comparison that fails leaves the new version in place, to be compared later."""
     try:
-        compare_with_served(workspace, user, name, ModelOptions(device=device), say)
+        compare_with_served(work.workspace, work.user, work.subject, ModelOptions(device=device), say)
     except CxMindError as error:
         say(detail := f"It was not compared with the served model. {error}")
-        run_store.set_state(workspace, name, RunState.DONE, detail)
+        end_job(work.workspace, work.id, JobState.DONE, detail)
     else:
-        run_store.set_state(workspace, name, RunState.DONE)
+        end_job(work.workspace, work.id, JobState.DONE)

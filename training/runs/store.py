@@ -1,28 +1,19 @@
 """Training runs and their comparisons, as the workspace records them. Nothing here imports torch."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-
-import psutil
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.errors import NotFound
-from cxmind.processes import alive
+from cxmind.jobs.records import JobKind, JobState
+from cxmind.jobs.store import last_job
 from cxmind.review.standard import Basis
 from cxmind.serial import from_json, to_json
 from cxmind.workspace.workspace import Workspace, now
-from evaluation.estimates import Comparison
+from evaluation.estimates import Comparison, Paired
 from training.recipes import Promotion, Recipe
 from training.stages.progress import StepRecord
-
-
-class RunState(StrEnum):
-    RUNNING = "running"
-    DONE = "done"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True)
@@ -33,17 +24,18 @@ class Run:
     recipe_name: str
     recipe: Recipe
     parent: str
-    state: RunState
+    state: JobState
     detail: str
     created_at: str
     data: dict[str, str]  # each stage's data set
-    process: psutil.Process | None
+    job_id: int
 
 
 @dataclass(frozen=True)
 class Trial:
     """`references` counts the cases by where their reference came from. `independent` counts the patients whose
-    reference is not made of the served model's own accepted words."""
+    reference is not made of the served model's own accepted words. `changes` counts the findings that it fixes, and
+    those that it newly gets wrong."""
 
     served: str
     split: Split
@@ -51,6 +43,7 @@ class Trial:
     independent: int
     rule: Promotion
     comparison: Comparison
+    changes: Paired | None = None
 
 
 def run_folder(workspace: Workspace, name: str) -> Path:
@@ -58,19 +51,18 @@ def run_folder(workspace: Workspace, name: str) -> Path:
 
 
 def get_run(workspace: Workspace, name: str) -> Run:
-    """A run whose process has gone without a word is given as failed."""
+    """Its state is that of its last job."""
     row = workspace.row("SELECT * FROM runs WHERE name = ?", name)
     if row is None:
         raise NotFound(f"There is no training run “{name}”.")
-    state, detail, process = RunState(row["state"]), row["detail"], alive(row["pid"], row["started"])
-    if state is RunState.RUNNING and process is None:
-        state, detail = RunState.FAILED, f"Its process ended unexpectedly, at: {detail}"
+    job = last_job(workspace, JobKind.TRAINING, name)
+    assert job is not None  # a run is recorded together with its first job
     data = {
         one["stage"]: one["data_set"]
         for one in workspace.rows("SELECT * FROM run_data WHERE run = ? ORDER BY id", name)
     }
     recipe = from_json(Recipe, row["recipe"])
-    return Run(name, row["recipe_name"], recipe, row["parent"], state, detail, row["created_at"], data, process)
+    return Run(name, row["recipe_name"], recipe, row["parent"], job.state, job.detail, row["created_at"], data, job.id)
 
 
 def all_runs(workspace: Workspace) -> list[Run]:
@@ -104,23 +96,6 @@ def set_data(workspace: Workspace, name: str, data: dict[str, str]) -> None:
         workspace.execute(f"DELETE FROM {table} WHERE run = ?", name)
     for stage, data_set in data.items():
         workspace.insert("run_data", run=name, stage=stage, data_set=data_set)
-
-
-def set_state(workspace: Workspace, name: str, state: RunState, detail: str = "") -> None:
-    with workspace.writing():
-        workspace.execute("UPDATE runs SET state = ?, detail = ? WHERE name = ?", state, detail, name)
-
-
-def set_detail(workspace: Workspace, name: str, detail: str) -> None:
-    with workspace.writing(durable=False):
-        workspace.execute("UPDATE runs SET detail = ? WHERE name = ? AND state = 'running'", detail, name)
-
-
-def claim(workspace: Workspace, name: str, process: psutil.Process) -> None:
-    """Records the process that carries out the run."""
-    with workspace.writing():
-        sql = "UPDATE runs SET state = 'running', detail = 'Starting', pid = ?, started = ? WHERE name = ?"
-        workspace.execute(sql, process.pid, process.create_time(), name)
 
 
 def record_step(workspace: Workspace, name: str, step: StepRecord) -> None:

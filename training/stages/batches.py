@@ -26,7 +26,7 @@ _KEPT_HEADS = 64
 
 
 @dataclass
-class _Tree:
+class Tree:
     """The tokens after a row's head. A path lists one conversation's places in the row, the head's included."""
 
     head: int
@@ -63,16 +63,16 @@ class Collator:
         rows, trees, targets, weights = [], [], [], []
         for row, members in enumerate(groups.values()):
             head = self._head(conversations[members[0]].prompt.pictures)
-            trees.append(tree := _Tree(head["input_ids"].shape[1]))
+            trees.append(tree := Tree(head["input_ids"].shape[1]))
             for index in members:
                 tokens, learnt = self._weigh(conversations[index])
                 path = tree.add(tokens[: max(learnt, default=0)])
                 targets += [(index, row, path[tree.head + place - 1], tokens[place]) for place in learnt]
                 weights += [weight / len(learnt) for weight in learnt.values()]
-            rows.append(_extended(head, tree.tokens))
+            rows.append(extended(head, tree.tokens))
         batch = self._stacked(rows) | {"targets": torch.tensor(targets), "weights": torch.tensor(weights)}
         batch["is_verdict"] = torch.tensor([conversation.is_verdict for conversation in conversations])
-        return batch | _branching(trees) if len(rows) < len(conversations) else batch
+        return batch | branching(trees) if len(rows) < len(conversations) else batch
 
     def _stacked(self, rows: list[dict[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
         batch = {}
@@ -100,14 +100,14 @@ class Collator:
         return self._chat.head([picture.load() for picture in pictures])
 
 
-def _extended(head: dict[str, torch.Tensor], tokens: list[int]) -> dict[str, torch.Tensor]:
+def extended(head: dict[str, torch.Tensor], tokens: list[int]) -> dict[str, torch.Tensor]:
     row, tails = dict(head), {"input_ids": tokens, "attention_mask": [1] * len(tokens)}
     for name in (name for name in _PER_TOKEN if name in row):
         row[name] = torch.cat([row[name], torch.tensor([tails.get(name, [0] * len(tokens))], dtype=row[name].dtype)], 1)
     return row
 
 
-def _branching(trees: Sequence[_Tree]) -> dict[str, torch.Tensor]:
+def branching(trees: Sequence[Tree]) -> dict[str, torch.Tensor]:
     """Each token's position in its own conversation, and the mask under which it sees that conversation alone."""
     length = max(tree.head + len(tree.tokens) for tree in trees)
     positions = torch.zeros(len(trees), length, dtype=torch.long)

@@ -58,7 +58,7 @@ def calibrated(
 
     is_reviewed, known = rule.path == REVIEWS, list[Sample]()
     for split in (Split.VAL, Split.TRAIN):
-        for sample, own in _labelled(workspace, user, rule.path, vocabulary, split):
+        for sample, own in _labelled(workspace, user, rule.path, version, vocabulary, split):
             shares[sample.id] = own
             known += [sample] if own else []
         unseen = some_patients([sample for sample in known if sample.patient not in seen], rule.limit)
@@ -94,12 +94,12 @@ def curves_for(
 
 
 def _labelled(
-    workspace: Workspace, user: User, path: str, vocabulary: Vocabulary, split: Split
+    workspace: Workspace, user: User, path: str, version: ModelVersion, vocabulary: Vocabulary, split: Split
 ) -> list[tuple[Sample, dict[str, float]]]:
     """Each with its targets. Training teaches the share of readers who call a finding, so that is what is fitted."""
     if path == REVIEWS:
         return [(one.sample, one.shares) for one in referenced_cases(workspace, user, split)]
-    samples = open_data(Path(path), vocabulary).samples
+    samples = open_data(Path(path), vocabulary).for_model(version.scope.findings, vocabulary).samples
     return [(one, one.truth.labels.shares) for one in samples if one.split is split and one.truth.labels]
 
 

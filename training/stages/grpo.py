@@ -26,6 +26,7 @@ from training.rewards.gate import Gate
 from training.rewards.total import batch_totals, rewards_of
 from training.stages.trainable import Trainable
 
+WEIGHT_DECAY = 0.01
 _PER_TOKEN = ("token_type_ids", "mm_token_type_ids")
 
 
@@ -40,22 +41,24 @@ class Prompts:
     def dataset(self) -> Dataset:
         def rows(batch: dict[str, list[int]]) -> dict[str, list[Any]]:
             indices = batch["index"]
-            images = [[self.profile.prepare(picture.load()) for picture in self._shown(index)] for index in indices]
+            images = [[self.profile.prepare(picture.load()) for picture in self.shown(index)] for index in indices]
             return {"index": indices, "prompt": [self._messages(index) for index in indices], "images": images}
 
         set_verbosity_error()  # it warns that the transform cannot be hashed, for a cache that is not used
         return Dataset.from_dict({"index": list(range(len(self.examples)))}).with_transform(rows)
 
     def frames(self, index: int) -> list[Frame]:
-        return [self.profile.frame_of(picture.width, picture.height) for picture in self._shown(index)]
+        return [self.profile.frame_of(picture.width, picture.height) for picture in self.shown(index)]
 
     def begun(self, index: int) -> str:
         """The corrected steps from which the model goes on."""
         example = self.examples[index]
         frames = self.frames(index) if self.profile.boxes is Grounding.INLINE else []
-        return "".join(span.text for span in trace_spans(example.targets[: example.given], example.question, frames))
+        return "".join(
+            span.text for span in trace_spans(example.targets[: example.given], example.question, frames, self.profile)
+        )
 
-    def _shown(self, index: int) -> Sequence[Picture]:
+    def shown(self, index: int) -> Sequence[Picture]:
         example = self.examples[index]
         return self.pictures(self.profile.given(example.context, example.question))
 
@@ -131,7 +134,7 @@ def grpo_trainer(
         generation_kwargs=banned,
         use_vllm=rollouts.vllm,
         lr_scheduler_type="constant",
-        weight_decay=0.01,
+        weight_decay=WEIGHT_DECAY,
         # CX-Mind's objective: a mean over all tokens, a plain k3 estimate of the KL, and EasyR1's three clips.
         loss_type="dapo",
         beta=rollouts.beta,

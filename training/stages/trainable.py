@@ -73,7 +73,7 @@ def trainable(
         )
     for parameter in visual:
         parameter.requires_grad_(stage.vision)
-    with nullcontext() if stage.vision or stage.draws else cached_tower(tower):
+    with nullcontext() if stage.vision or (stage.draws and stage.distort) else cached_tower(tower):
         yield Trainable(model, loaded.chat, loaded.placement)
 
 

@@ -15,21 +15,20 @@ from transformers import get_cosine_schedule_with_warmup
 from cxmind.errors import InvalidInput
 from cxmind.models.loading.hardware import Placement
 from cxmind.models.options import Precision
-from cxmind.models.starter.readout import OPACITIES, Readout, load_readout, save_readout
+from cxmind.models.starter.readout import Readout, load_readout, save_readout
 from cxmind.models.versions import READOUT
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.regions import OTHER_LUNG
+from cxmind.reasoning.regions import LUNGS, OTHER_LUNG
 from cxmind.reasoning.steps import StepKind
-from training.data.examples import OWN, Example, StageData
-from training.recipes import Stage
+from cxmind.reasoning.vocabulary import Vocabulary
+from training.data.examples import OWN, Detection, Detections, Example, StageData
+from training.recipes import Recipe, Stage
 from training.stages.progress import StepRecord
 from training.stages.trainable import Trainable
 from training.starter.distortion import Distortion
 from training.starter.heads import heads_loss
 
-# RSNA's radiologists boxed every opacity that could be infection, without naming it. Those boxes teach each kind.
-_OPACITY = "Lung Opacity"
 _TURNED_FILMS = 80
 _TURNS: tuple[Callable[[Image.Image], Image.Image], ...] = (
     lambda film: film.rotate(180),
@@ -41,13 +40,24 @@ _REPORT_EVERY = 10
 
 
 def train_readout(
-    subject: Trainable, data: StageData, stage: Stage, seed: int, folder: Path, report: Callable[[StepRecord], None]
-) -> None:
-    """Goes on from the parent's read-out, or else begins one. It leaves it beside the unchanged adapter."""
+    subject: Trainable,
+    data: StageData,
+    stage: Stage,
+    recipe: Recipe,
+    folder: Path,
+    report: Callable[[StepRecord], None],
+) -> Detections:
+    """Train the parent's read-out, or else a new one, and return what it makes of each labelled film.
+
+    The read-out is saved beside the unchanged adapter.
+    """
+    seed = recipe.seed
     if subject.model.config.model_type != "perception_lm":
         raise InvalidInput(f"The stage {stage.name} needs a model with a joined tower.")
     films = [data.pictures(example.context)[0].load for example in data.examples]
     readout = load_readout(data.readout) if data.readout else None
+    if readout and recipe.findings:
+        readout = readout.under(_sources(readout, recipe.findings, data.vocabulary))
     mirrors = readout.mirrors if readout else stage.mirror
     patches = cached_patches(subject, films, folder / "views.npy", mirrors=mirrors)
     if readout is None:
@@ -60,6 +70,27 @@ def train_readout(
     fit_heads(readout, patches, data.examples, stage, seed, report)
     subject.model.save_pretrained(str(folder / "saving"))
     save_readout(readout, folder / "saving" / READOUT)
+    labelled = ((one, views) for one, views in zip(data.examples, patches, strict=True) if one.labelled)
+    return {one.source: _detections(readout, views) for one, views in labelled}
+
+
+def _sources(readout: Readout, findings: Sequence[str], vocabulary: Vocabulary) -> dict[str, list[str]]:
+    """For each finding and lung, the heads that it starts from: its own, or else those of its kinds."""
+    known = readout.heads.names
+    sources = {
+        name: [name] if name in known else [kind for kind in vocabulary.descendants(name) if kind in known]
+        for name in sorted({*findings, *(lung for lung in LUNGS if lung in known)})
+    }
+    if missing := [name for name, own in sources.items() if not own]:
+        raise InvalidInput(f"The parent's read-out knows neither {missing[0]} nor any kind of it.")
+    return sources
+
+
+def _detections(readout: Readout, views: torch.Tensor) -> dict[str, Detection]:
+    found = readout.detect(views.float())
+    return {
+        name: Detection(found.probabilities.get(name, 1), next(iter(own), None)) for name, own in found.boxes.items()
+    }
 
 
 def fit_heads(
@@ -116,9 +147,10 @@ def fit_out_of_distribution(readout: Readout, usual: torch.Tensor, turned: Seque
 
 
 @torch.no_grad()
-def patches_of(subject: Trainable, film: Image.Image) -> torch.Tensor:
+def patches_of(subject: Trainable, film: Image.Image, *, mirrored: bool = False) -> torch.Tensor:
     device, dtype = subject.placement.device, subject.placement.dtype
     pixels = subject.chat.head([film])["pixel_values"][0].to(device, dtype)
+    pixels = pixels.flip(-1) if mirrored else pixels
     with torch.autocast(device.type, dtype, enabled=dtype is not torch.float32):
         patches: torch.Tensor = subject.model.get_base_model().model.vision_tower(pixels).last_hidden_state[0]
     return patches.cpu().half()
@@ -134,7 +166,7 @@ def cached_patches(
     for index, load in enumerate(films):
         if not stored[index, -1, -1].any():
             film = load()
-            stored[index] = [patches_of(subject, one).numpy() for one in (film, ImageOps.mirror(film))[: shape[1]]]
+            stored[index] = [patches_of(subject, film, mirrored=bool(view)).numpy() for view in range(shape[1])]
     return torch.from_numpy(stored)
 
 
@@ -148,8 +180,4 @@ def _boxes(example: Example) -> list[Box]:
     if example.labelled is None:
         drawn = (t for t in example.targets if t.weights.boxes == OWN and t.checkpoint.verdict is Verdict.PRESENT)
         return [replace(box, label=t.step.subject) for t in drawn for box in t.checkpoint.boxes if box.image == 0]
-    opacities = [box for box in example.labelled.boxes if box.label == _OPACITY]
-    others = [
-        box for box in example.labelled.boxes if box.label != _OPACITY and not (opacities and box.label in OPACITIES)
-    ]
-    return [*others, *(replace(box, label=name) for name in OPACITIES for box in opacities)]
+    return list(example.labelled.boxes)

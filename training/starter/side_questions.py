@@ -6,7 +6,6 @@ from cxmind.reasoning.boxes import UNNAMED, named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING, Finding
 from cxmind.reasoning.questions import Question, QuestionKind
-from cxmind.reasoning.regions import across_lungs
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, plan
 from training.data.cold_start import Writer, Written
 from training.data.examples import Example, Labelled, Weights
@@ -25,16 +24,14 @@ def about_view(writer: Writer) -> Example | None:
         views = [*_VIEWS, "Lateral"] if pick < 0.3 else _VIEWS
         options = writer.rng.sample(views, len(views))
         return _choice(writer, Question(QuestionKind.SINGLE_CHOICE, text, tuple(options)), view, "")
-    looked = Checkpoint(writer.rng.choice(writer.prose.looking), view, across_lungs(writer.lungs))
-    return _free(writer, text, looked)
+    return _free(writer, text, Checkpoint("", view))
 
 
 def about_finding(writer: Writer) -> Example:
     """The main finding, or the side that it is on."""
     step, text = Step(StepKind.YES_NO), writer.rng.choice(_MAIN_QUESTIONS)
     if not writer.present:
-        clear = Checkpoint(writer.rng.choice(writer.prose.clear_report), NO_FINDING, across_lungs(writer.lungs))
-        return _free(writer, text, clear)
+        return _free(writer, text, Checkpoint(writer.prose.clear_report, NO_FINDING))
     name = writer.rng.choice(writer.present)
     tested = writer.test(step, name)
     side = named_side(" ".join(box.label for box in tested.boxes))
@@ -80,13 +77,12 @@ def _choice(writer: Writer, question: Question, right: str, reason: str) -> Exam
     written: Written = {}
     for letter, option in question.lettered.items():
         step, is_right = Step(StepKind.OPTION, letter), option == right
-        words = (is_right and reason) or writer.rng.choice(writer.prose.options["right" if is_right else "wrong"])
         verdict = Verdict.PRESENT if is_right else Verdict.ABSENT
-        written[step] = Checkpoint(words, step.answer(verdict), across_lungs(writer.lungs))
+        written[step] = Checkpoint(reason if is_right else "", step.answer(verdict))
     return writer.example(question, writer.summed(question, written))
 
 
 def _free(writer: Writer, text: str, observed: Checkpoint) -> Example:
     question = Question(QuestionKind.FREE, text)
-    answered = Checkpoint("That answers the question.", observed.answer)
+    answered = Checkpoint("", observed.answer)
     return writer.example(question, dict(zip(plan(question, {}), (observed, answered), strict=True)))

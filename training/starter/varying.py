@@ -18,7 +18,6 @@ from cxmind.reasoning.steps import Step, StepKind
 from training.data.cold_start import Writer
 from training.data.conversations import Conversation, conversations, direct
 from training.data.examples import Example, StageData, Style, Target, Weights
-from training.data.prose import load_prose
 from training.recipes import Stage
 from training.starter import side_questions
 from training.starter.distortion import Distortion
@@ -30,7 +29,7 @@ class Draws(Sequence[list[Conversation]]):
     """Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would."""
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
-        self._stage_data, self._profile = stage_data, profile
+        self._stage_data, self._profile, self._distorts = stage_data, profile, stage.distort
         self._seed = f"{seed} {stage.name} "
         self._length = math.ceil(len(stage_data.examples) * stage.epochs)
         self._films: dict[str, list[Example]] = defaultdict(list)
@@ -45,10 +44,10 @@ class Draws(Sequence[list[Conversation]]):
             self._stage_data.examples[index % len(self._stage_data.examples)],
             random.Random(f"{self._seed}{index}"),
         )
-        distortion = Distortion.drawn(rng)
+        distortion = self._distortion(rng)
         pictures = [_distorted(picture, distortion) for picture in self._stage_data.pictures(example.context)]
         if example.labelled is None:
-            targets = tuple(_reasoned(target, distortion, rng) for target in example.targets)
+            targets = tuple(_moved(target, distortion) for target in example.targets)
             return list(conversations(replace(example, targets=targets), pictures, self._profile))
 
         labelled = replace(example.labelled, boxes=distortion.move(example.labelled.boxes))
@@ -64,6 +63,9 @@ class Draws(Sequence[list[Conversation]]):
             *self._told(self._about_findings(writer), pictures, asks=False),
             *self._told(_about_view(writer), pictures, asks=True),
         ]
+
+    def _distortion(self, rng: random.Random) -> Distortion:
+        return Distortion.drawn(rng) if self._distorts else Distortion()
 
     def _told(self, examples: Iterator[Example], pictures: list[Picture], *, asks: bool) -> Iterator[Conversation]:
         told = (one for example in examples for one in conversations(example, pictures, self._profile))
@@ -81,9 +83,8 @@ class Draws(Sequence[list[Conversation]]):
         rng, diagnosis = writer.rng, writer.diagnosis()
         findings = list(self._stage_data.vocabulary.findings)
         yield side_questions.corrected(writer, diagnosis, findings) if rng.random() < 0.25 else diagnosis
-        yield from map(writer.locating, _located(writer))
         others = [*writer.closed(), *writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
-        yield rng.choice(others)
+        yield rng.choice([*others, *map(writer.locating, _located(writer))])
 
     def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:
         """Now and then, another film of the patient stands in as the prior. The answer rests on the labels alone."""
@@ -95,7 +96,7 @@ class Draws(Sequence[list[Conversation]]):
             return []
         now = replace(example.context.images[0], caption=writer.rng.choice((writer.labelled.view or "film", "film")))
         then = replace(prior.context.images[0], caption=writer.rng.choice(_PRIORS), prior=True)
-        both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], Distortion.drawn(writer.rng))]
+        both = [pictures[0], _distorted(self._stage_data.pictures(prior.context)[0], self._distortion(writer.rng))]
         example = replace(example, context=replace(example.context, images=(now, then)))
         return list(self._told(iter([example]), both, asks=True))
 
@@ -122,13 +123,14 @@ def _plain(writer: Writer) -> Iterator[Example]:
         yield replace(writer.example(question, {Step(StepKind.ANSWER): answer}), prompt=wording(question))
 
 
-def _reasoned(target: Target, distortion: Distortion, rng: random.Random) -> Target:
-    """A published answer with no reasoning gets a neutral sentence, or the model would say something unrelated."""
+def _moved(target: Target, distortion: Distortion) -> Target:
+    """A published answer that has no reasoning teaches the model to write none, rather than something unrelated."""
     checkpoint = replace(target.checkpoint, boxes=distortion.move(target.checkpoint.boxes))
-    if checkpoint.think or target.weights != Weights(answer=1):
-        return replace(target, checkpoint=checkpoint)
-    return Target(target.step, replace(checkpoint, think=rng.choice(load_prose().looking)), Weights(1, 0, 1))
+    weights = Weights(1, 0, 1) if target.weights == Weights(answer=1) else target.weights
+    return replace(target, checkpoint=checkpoint, weights=weights)
 
 
 def _distorted(picture: Picture, distortion: Distortion) -> Picture:
+    if distortion == Distortion():
+        return picture
     return replace(picture, key=f"{picture.key} {distortion}", load=lambda: distortion.picture(picture.load()))

@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 
 from cxmind.accounts.users import User
@@ -22,6 +22,9 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff]")
 _ORDERS = {
     "number": "found.rowid",
     "newest": "found.rowid DESC",
+    "sex": "(SELECT sex FROM cases WHERE id = found.rowid) NULLS LAST, found.rowid",
+    "highest": "{number} DESC NULLS LAST, found.rowid",
+    "lowest": "{number} NULLS LAST, found.rowid",
     "patient": "(SELECT patient_id FROM cases WHERE id = found.rowid), found.rowid",
     "signed": "(SELECT max(signed_at) FROM signatures WHERE case_id = found.rowid AND is_diagnosis) DESC, found.rowid",
 }
@@ -37,6 +40,31 @@ _ALL_CASES = {
 }
 
 
+# A number of a case, from the name ?8 and the model ?9. A column's cell counts if it is one, with a point or a comma.
+_NUMBERS = {
+    "age": "(SELECT age FROM cases WHERE id = found.rowid)",
+    "column": (
+        "(SELECT CAST(replace(value, ',', '.') AS REAL) FROM cases, json_each(extras) WHERE cases.id = found.rowid "
+        "AND key = ?8 COLLATE NOCASE AND CAST(replace(value, ',', '.') AS NUMERIC) = replace(value, ',', '.'))"
+    ),
+    "score": (
+        "(SELECT iif(?8 = '', calls ->> 'uncertainty', (SELECT value ->> 'probability' FROM json_each(calls, "
+        "'$.findings') WHERE key = ?8)) FROM model_calls WHERE case_id = found.rowid AND model = ?9)"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    """The number by which cases are sorted, and the range in which it must lie."""
+
+    kind: str = "age"
+    name: str = ""
+    model: str = ""
+    least: float | None = None
+    most: float | None = None
+
+
 @dataclass(frozen=True)
 class Query:
     """`terms` is in FTS5's syntax, or empty. One that `is_telling` never finds a case that the user is blind to."""
@@ -46,6 +74,8 @@ class Query:
     is_telling: bool
     after: int = 0
     order: str = "number"
+    sex: str = ""
+    number: Number = Number()
 
 
 def facet(kind: str, *values: object) -> str:
@@ -97,7 +127,8 @@ def reindex(workspace: Workspace, case_id: int) -> None:
 def cases_matching(workspace: Workspace, user: User, query: Query, most: int, skip: int = 0) -> list[int]:
     """Cases that a study masks from the user are left out."""
     source = "case_index found WHERE case_index MATCH ?1" if query.terms else "cases found WHERE ?1 = ''"
-    order = f"ORDER BY {_ORDERS[query.order]}"
+    number = _NUMBERS[query.number.kind]
+    order = f"ORDER BY {_ORDERS[query.order].format(number=number)}"
     if not query.terms and query.order in _ALL_CASES:
         source, order = f"(SELECT id AS rowid FROM ({_ALL_CASES[query.order]} LIMIT -1)) found WHERE ?1 = ''", ""
     # With the +, the index is asked once, and not once for each of `among`.
@@ -105,10 +136,31 @@ def cases_matching(workspace: Workspace, user: User, query: Query, most: int, sk
         f"SELECT found.rowid FROM {source} AND (?2 ISNULL OR +found.rowid IN (SELECT value FROM json_each(?2))) "
         "AND found.rowid > ?3 AND found.rowid NOT IN (SELECT case_id FROM masked_cases WHERE user_id = ?4) "
         "AND NOT (?5 AND EXISTS (SELECT 1 FROM blind_cases WHERE user_id = ?4 AND case_id = found.rowid)) "
+        f"AND (?10 ISNULL OR {number} >= ?10) AND (?11 ISNULL OR {number} <= ?11) "
+        "AND (?12 = '' OR (SELECT sex FROM cases WHERE id = found.rowid) = ?12) "
         f"{order} LIMIT ?6 OFFSET ?7"
     )
     among = None if query.among is None else json.dumps([*query.among])
-    return workspace.column(sql, query.terms, among, query.after, user.id, query.is_telling, most, skip)
+    return workspace.column(
+        sql,
+        query.terms,
+        among,
+        query.after,
+        user.id,
+        query.is_telling,
+        most,
+        skip,
+        *astuple(query.number)[1:],
+        query.sex,
+    )
+
+
+def numbers_of(workspace: Workspace, number: Number, case_ids: Collection[int]) -> dict[int, float]:
+    """For those of the cases that have one."""
+    cases = "(SELECT value AS rowid FROM json_each(?1)) found"
+    sql = f"SELECT found.rowid, {_NUMBERS[number.kind]} FROM {cases} WHERE ?9 NOTNULL"
+    rows = workspace.db.execute(sql, (json.dumps([*case_ids]), *[None] * 6, number.name, number.model))
+    return {case_id: value for case_id, value in rows if value is not None}
 
 
 def signed_facts(workspace: Workspace, case_id: int, kind: str) -> tuple[str, ...]:

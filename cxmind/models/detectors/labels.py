@@ -36,9 +36,9 @@ class Labels:
         labels = sorted(sorted(seen.probabilities.keys() & self._findings.keys()), key=seen.probabilities.__getitem__)
         best = {self._findings[label]: label for label in labels}
         boxes = {name: seen.boxes.get(label, ()) for name, label in best.items()}
-        return replace(
-            seen, probabilities={name: seen.probabilities[label] for name, label in best.items()}, boxes=boxes
-        )
+        heat = {name: seen.heat.get(label, "") for name, label in best.items()}
+        probabilities = {name: seen.probabilities[label] for name, label in best.items()}
+        return replace(seen, probabilities=probabilities, boxes=boxes, heat=heat)
 
     @property
     def _named(self) -> str:

@@ -9,6 +9,7 @@ from PIL import ImageOps
 from PIL.Image import Image
 
 from cxmind.errors import ModelError
+from cxmind.models.detectors.activation import feature_maps, heat_maps
 from cxmind.models.detectors.detector import Detector
 from cxmind.models.loading.base import failure
 from cxmind.models.loading.hardware import pick_device
@@ -32,8 +33,10 @@ class XrvDetector(Detector):
     def predict(self, film: Image) -> Detections:
         """It takes the centre square, from -1024 to 1024."""
         pixels = np.asarray(ImageOps.fit(film.convert("L"), (self._side, self._side)), np.float32)
-        scores = self._network(torch.from_numpy((2 * pixels / 255 - 1) * 1024)[None, None].to(self._device))[0]
-        return Detections({label: float(scores[index]) for index, label in self._labels.items()})
+        with feature_maps(self._network) as maps:
+            scores = self._network(torch.from_numpy((2 * pixels / 255 - 1) * 1024)[None, None].to(self._device))[0]
+        heat = heat_maps(self._network, maps, self._labels, (min(film.size) / film.width, min(film.size) / film.height))
+        return Detections({label: float(scores[index]) for index, label in self._labels.items()}, heat=heat)
 
     def fingerprint(self) -> str:
         weights = (one.cpu().numpy().tobytes() for one in self._network.state_dict().values())

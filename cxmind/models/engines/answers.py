@@ -1,5 +1,6 @@
 """The parts of a chat completion that are read, so that an answer of any other shape is refused in one place."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -25,7 +26,11 @@ class _Logprobs:
 
 @dataclass(frozen=True)
 class _Message:
+    """A server with a reasoning parser puts the text before the first </think> under one of the other two keys."""
+
     content: _Text | None = None
+    reasoning: _Text | None = None
+    reasoning_content: _Text | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,23 @@ class Choice:
     def text(self) -> str:
         return (self.delta or self.message or _Message()).content or ""
 
+    @property
+    def thought(self) -> str:
+        message = self.delta or self.message or _Message()
+        return message.reasoning or message.reasoning_content or ""
+
+
+def as_written(choices: Iterable[Choice], prefix: str) -> Iterator[str]:
+    """The pieces of what the model wrote after `prefix`, with the tags that a reasoning parser has taken out."""
+    is_thinking, has_begun = False, bool(prefix)
+    for choice in choices:
+        if choice.thought:
+            yield choice.thought if has_begun else f"<think>{choice.thought}"
+            is_thinking = has_begun = True
+        if choice.text:
+            yield f"</think>{choice.text}" if is_thinking else choice.text
+            is_thinking, has_begun = False, True
+
 
 @dataclass(frozen=True)
 class _Usage:
@@ -54,7 +76,7 @@ class Answer:
 
     @property
     def text(self) -> str:
-        return self.choices[0].text if self.choices else ""
+        return "".join(as_written(self.choices[:1], "begun"))
 
     @property
     def tokens(self) -> list[Token]:

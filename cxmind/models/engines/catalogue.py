@@ -38,6 +38,11 @@ class _Adapter:
 
 
 @dataclass(frozen=True)
+class _Properties:
+    total_slots: int = 1
+
+
+@dataclass(frozen=True)
 class Catalogue:
     """`models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's, with their ids."""
 
@@ -45,6 +50,7 @@ class Catalogue:
     software: Software | None
     models: dict[str, str | None]
     adapters: dict[str, int]
+    slots: int = 0
 
     @classmethod
     def of(cls, server: Server) -> Self:
@@ -59,7 +65,10 @@ class Catalogue:
                 adapters = {
                     PureWindowsPath(one.path).stem: one.id for one in server.get("/lora-adapters", list[_Adapter])
                 }
-        return cls(server.host, software, {one.id.removesuffix(":latest"): one.parent for one in entries}, adapters)
+        slots = server.get("/props", _Properties).total_slots if adapters and software is Software.LLAMA_CPP else 0
+        return cls(
+            server.host, software, {one.id.removesuffix(":latest"): one.parent for one in entries}, adapters, slots
+        )
 
     def has(self, name: str) -> bool:
         return name in self.models or name in self.adapters

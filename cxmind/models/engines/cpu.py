@@ -31,13 +31,19 @@ def accelerate(module: nn.Module) -> None:
             accelerate(child)
 
 
+def _weight(layer: Any) -> torch.Tensor:
+    """The layer's weight with any LoRA adapter merged in. The layer itself is left as it is."""
+    weight: torch.Tensor = sum((layer.get_delta_weight(name) for name in getattr(layer, "lora_A", ())), layer.weight)
+    return weight
+
+
 class HalfLinear(nn.Module):
     """One or more linear layers that share an input, as one."""
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
         bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-        self.packed = torch.ops.quantized.linear_prepack_fp16(torch.cat([layer.weight for layer in layers]), bias)
+        self.packed = torch.ops.quantized.linear_prepack_fp16(torch.cat(list(map(_weight, layers))), bias)
         self.weight = torch.empty(0)  # some models look up the arithmetic's type here
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

@@ -29,6 +29,10 @@ class Limits:
 
 
 class Engine(Protocol):
+    @property
+    def continues(self) -> bool:
+        """Whether it goes on from a begun answer. If not, that answer is quoted in the prompt."""
+
     def write(self, prompt: Prompt, prefix: str, limits: Limits) -> Generator[str, None, None]:
         """The greedy continuation of an answer that begins with `prefix`, about a token at a time.
 

@@ -26,6 +26,8 @@ _UNFINISHED = "\ufffd"  # what the first bytes of a character decode to
 class LocalEngine:
     """One call at a time: it is not for several threads."""
 
+    continues = True
+
     def __init__(self, model: Any, chat: ChatFormat) -> None:
         self._model, self._chat = model, chat
         self._drafter = Drafter()
@@ -37,6 +39,7 @@ class LocalEngine:
 
         vocabulary: dict[str, int] = chat.tokenizer.get_vocab()
         special = {id for id, token in chat.tokenizer.added_tokens_decoder.items() if token.special}
+        special -= {vocabulary.get(token) for token in chat.profile.tokens}
         self._pieces = sorted(
             (piece, id) for piece, id in vocabulary.items() if id not in special and id < text.vocab_size
         )

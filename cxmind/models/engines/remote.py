@@ -5,6 +5,7 @@ import io
 import json
 import math
 import time
+import zlib
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,7 +16,7 @@ import psutil
 from cxmind.errors import ModelError, Unavailable
 from cxmind.imaging.covering import outgoing
 from cxmind.imaging.rendering import Picture
-from cxmind.models.engines.answers import Answer, Choice, Token
+from cxmind.models.engines.answers import Answer, Choice, Token, as_written
 from cxmind.models.engines.catalogue import Catalogue, Software
 from cxmind.models.engines.engine import Limits, Prompt
 from cxmind.models.engines.films import FilmCache
@@ -26,6 +27,7 @@ from cxmind.models.profiles import Profile
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _LOGPROBS = {"logprobs": True, "top_logprobs": 20}
 _OPTION_TOKENS = 16
+_ONE_WORD = 4  # tokens, with the two that close the think which a thinking model's template has opened
 _GRAMMAR_FIELDS: tuple[Callable[[str], Json], ...] = (
     lambda form: {"grammar": form},  # llama.cpp's
     lambda form: {"structured_outputs": {"grammar": form}},  # vLLM's
@@ -54,16 +56,21 @@ class RemoteEngine:
         hello = [{"role": "user", "content": "Say hello."}]
         greeting = catalogue.selection(name) | {"messages": hello, "max_tokens": 1, "temperature": 0}
         self._continuing = self._probe_continuing(greeting)
+        self._whole = self._probe_keeping(greeting) if self._continuing is not None else None
         self._has_logprobs = bool(self._try(greeting | _LOGPROBS).tokens)
         self._hold = self._probe_grammar(greeting)
         with closing(server.stream(greeting)) as choices:
             streams = next(choices, Choice()).delta is not None
         abilities = {
             _NO_STREAM: streams,
-            _NO_CONTINUING: self._continuing is not None,
+            _NO_CONTINUING: self.continues,
             _NO_LOGPROBS: self._has_logprobs,
         }
         self.losses = tuple(loss for loss, is_able in abilities.items() if not is_able)
+
+    @property
+    def continues(self) -> bool:
+        return self._whole is not None
 
     @property
     def takes_grammar(self) -> bool:
@@ -82,8 +89,8 @@ class RemoteEngine:
         request = self._request(prompt, prefix, limits.tokens)
         request |= self._hold(limits.grammar) if self._hold and limits.grammar else {}
         with closing(self._server.stream(request)) as choices:
-            for choice in choices:
-                held += choice.text
+            for text in as_written(choices, prefix):
+                held += text
                 if echo.startswith(held) and held != echo:
                     continue
                 if piece := held.removeprefix(echo):
@@ -103,6 +110,8 @@ class RemoteEngine:
         if not self._has_logprobs:
             return [None] * len(questions)
         requests = [self._request(Prompt(pictures, question), "", 1) | _LOGPROBS for question in questions]
+        if self._catalogue.software in (Software.VLLM, Software.LLAMA_CPP):  # or a thinking model would open a think
+            requests = [request | {"chat_template_kwargs": {"enable_thinking": False}} for request in requests]
         # Each of llama.cpp's slots has its own cache, so a question that went to another would encode the film again.
         with ThreadPoolExecutor(1 if self._catalogue.software is Software.LLAMA_CPP else _PARALLEL_QUESTIONS) as pool:
             return [_share_of_yes(answer) for answer in pool.map(self._server.complete, requests)]
@@ -168,15 +177,26 @@ class RemoteEngine:
 
     def _request(self, prompt: Prompt, prefix: str, tokens: int) -> Json:
         text, begun = prompt.text, []
-        if prefix and self._continuing is None:
+        if prefix and not self.continues:
             text += f"\n\nYour answer begins as follows. Write only what comes next.\n\n{prefix}"
         elif prefix:
-            begun = [{"role": "assistant", "content": prefix}]
+            begun = [{"role": "assistant", "content": prefix} | (self._whole or {})]
         images = [{"type": "image_url", "image_url": {"url": self.films(picture)}} for picture in prompt.pictures]
-        system = [{"role": "system", "content": self._profile.system}] if self._profile.system else []
+        system = [{"role": "system", "content": text} for text in [self._profile.system_prompt] if text]
         messages = [*system, {"role": "user", "content": [*images, {"type": "text", "text": text}]}, *begun]
         request = self._selection() | {"messages": messages, "max_tokens": tokens, "temperature": 0}
-        return request | ((begun and self._continuing) or {})
+        return request | ((begun and self._continuing) or {}) | self._particular(prompt)
+
+    def _particular(self, prompt: Prompt) -> Json:
+        """The fields that only one kind of server takes."""
+        if self._catalogue.software is Software.VLLM and self._profile.tokens:
+            return {"skip_special_tokens": False}
+        if self._catalogue.adapters and self._catalogue.slots:
+            # When llama.cpp chooses a slot itself, it may fill it from a cache in memory that does not tell adapters
+            # apart. A named slot keeps only its own cache, and drops that when the adapter changes.
+            film = "".join(picture.key for picture in prompt.pictures)
+            return {"id_slot": zlib.crc32(film.encode()) % self._catalogue.slots}
+        return {}
 
     def _encode(self, picture: Picture) -> str:
         """Sized here, so that the server's own resizing cannot move the box frame."""
@@ -187,14 +207,31 @@ class RemoteEngine:
     def _probe_continuing(self, greeting: Json) -> Json | None:
         """The fields that make the server continue an answer; None if it starts a new one whatever it is sent.
 
-        A one-word answer that is continued adds a token or two to the prompt. One that is closed adds a turn's markers.
+        A one-word answer that is continued adds a few tokens to the prompt. One that is closed adds a turn's markers.
         """
         plain = self._server.complete(greeting).prompt_tokens
         begun = greeting | {"messages": [*greeting["messages"], {"role": "assistant", "content": "Hello"}]}
         for fields in (_CONTINUE, {}):
-            if plain and 0 < self._try(begun | fields).prompt_tokens - plain <= 2:
+            if plain and 0 < self._try(begun | fields).prompt_tokens - plain <= _ONE_WORD:
                 return dict(fields)
         return None
+
+    def _probe_keeping(self, greeting: Json) -> Json | None:
+        """The fields of a begun answer that make the chat template keep all of it; None if none do.
+
+        Qwen3.5's templates drop what lies between the first </think> and the last, unless the reasoning is given apart.
+        """
+
+        def tokens(middle: str, fields: Json) -> int:
+            begun = {"role": "assistant", "content": f"<think>a</think>{middle}<think>b</think>Hello"} | fields
+            return self._try(
+                greeting | {"messages": [*greeting["messages"], begun]} | (self._continuing or {})
+            ).prompt_tokens
+
+        ways: tuple[Json, ...] = ({}, {"reasoning_content": "", "reasoning": ""})
+        return next(
+            (fields for fields in ways if tokens("one two three four", fields) > tokens("one", fields) > 0), None
+        )
 
     def _probe_grammar(self, greeting: Json) -> Callable[[str], Json] | None:
         """A server that does not know a field ignores it, so the test is a word that no model would say."""

@@ -95,7 +95,7 @@ class Server:
             left += len(request["messages"][-1]["content"])  # llama.cpp repeats a begun answer
             for choice in (choice for chunk in got for choice in self._read(chunk).choices):
                 is_finished = is_finished or bool(choice.finish_reason)
-                if (left := left - len(choice.text)) < 0:
+                if (left := left - len(choice.text + choice.thought)) < 0:
                     raise ModelError(
                         f"The server at {self.host} wrote far more than it was asked for, and was cut off."
                     )

@@ -48,6 +48,7 @@ def load_base(
         model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
         name = Path(version.base).name if Path(version.base).is_absolute() else version.base
         profile = find_profile(load_profiles(home), options.profile or version.profile, name, model_type)
+        profile = profile.as_trained() if to_train or version.recipe else profile
         if version.tower:
             encoder = find_model(version.tower.encoder).fetch(progress)
             model, processor = join(version.tower, encoder, folder)

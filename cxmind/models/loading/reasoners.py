@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cxmind.models.loading.files import Progress
 from cxmind.models.options import ModelOptions, Precision
-from cxmind.models.profiles import find_profile, load_profiles
+from cxmind.models.profiles import Profile, find_profile, load_profiles
 from cxmind.models.reasoner import Reasoner
-from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, STARTERS, ModelVersion, resolve
+from cxmind.models.versions import LARGE_MODEL, SMALL_MODEL, STARTER_BASE, ModelVersion
 from cxmind.workspace.workspace import Workspace
 
 DEMONSTRATION = (
@@ -29,7 +29,7 @@ def local_reasoner(
         model = with_adapter(model, version, trainable=False)
         # Merging into quantised weights would round most of the adapter away.
         model = model.get_base_model() if placement.is_quantised else model.merge_and_unload()
-    if version.base in (SMALL_MODEL, resolve(STARTERS[0]).base):
+    if version.base in (SMALL_MODEL, STARTER_BASE):
         notes += (DEMONSTRATION,)
     runs_on = str(placement)
     if placement.device.type == "cpu" and placement.precision is Precision.HALF:
@@ -38,7 +38,9 @@ def local_reasoner(
         else:
             runs_on = f"CPU, {Precision.FULL}"
     engine = LocalEngine(model.eval(), loaded.chat)
-    return Reasoner(engine, loaded.chat.profile, version, runs_on, notes, films=engine.films)
+    return Reasoner(
+        engine, loaded.chat.profile, _with_findings(version, loaded.chat.profile), runs_on, notes, films=engine.films
+    )
 
 
 def remote_reasoner(options: ModelOptions, workspace: Workspace | None) -> Reasoner:
@@ -50,14 +52,12 @@ def remote_reasoner(options: ModelOptions, workspace: Workspace | None) -> Reaso
     hosted = find_on(server, options, workspace)
     version, profiles = hosted.version, load_profiles(workspace.folder if workspace else None)
     family = find_profile(profiles, options.profile or version.profile, version.base, None)
-    profile = as_kept_by(hosted.catalogue.software, family)
-    if profile.name == "cx-mind" and not version.adapter:
-        version = replace(version, scope=resolve(LARGE_MODEL).scope)
+    profile = as_kept_by(hosted.catalogue.software, family.as_trained() if version.recipe else family)
     engine = RemoteEngine(server, hosted.catalogue, hosted.name, profile)
     return Reasoner(
         engine,
         profile,
-        version,
+        _with_findings(version, profile),
         server.host,
         (*hosted.notes, *engine.losses, *(() if options.send_notes else (_NO_NOTES,))),
         films=engine.films,
@@ -66,3 +66,8 @@ def remote_reasoner(options: ModelOptions, workspace: Workspace | None) -> Reaso
         is_outdated=engine.has_changed,
         is_given_notes=options.send_notes,
     )
+
+
+def _with_findings(version: ModelVersion, profile: Profile) -> ModelVersion:
+    """A version that declares no findings has its family's."""
+    return replace(version, scope=replace(version.scope, findings=version.scope.findings or profile.own_findings))

@@ -42,7 +42,7 @@ class StarterPair(Paired):
         if step.kind is StepKind.OBSERVATION and worded.asks_for_main_finding(question):
             subject = Subject(worded.ranked(scores)[0])
         if step == DIFFERENTIAL:
-            yield from write(request, step, Guidance(answer=write_candidates(worded.candidates(scores))))
+            yield Checkpoint("", write_candidates(worded.candidates(scores)), authors=BY_RULE)
         elif step == SUMMARY and question.kind is QuestionKind.DIAGNOSIS:
             *_, summary = write(request, step)  # nothing is shown until it has been checked
             held = held_to_verdicts(summary.think, request.written, request.vocabulary)
@@ -81,9 +81,16 @@ class StarterPair(Paired):
         """An absent finding keeps its likeliest place."""
         found, answer, is_present = self.detect(request), step.answer(stance.verdict), stance.verdict is Verdict.PRESENT
         boxes = found.places(finding)[: None if is_present else 1] if found else ()
-        for draft in self._reasoner.write_step(request, step, Guidance(stance, answer, only_prose=bool(boxes))):
+        guidance = Guidance(stance.removesuffix("."), answer, only_prose=bool(boxes))
+        for draft in self._reasoner.write_step(request, step, guidance):
             yield draft
         if found and boxes:
             where = placed(boxes, found.lungs, request.context.images[0].caption) if is_present else nearest(boxes[0])
             authors = Authorship(answer=Author.RULE, by_rule=(str(stance), where))
-            yield Checkpoint(f"{draft.think.removesuffix('.')}. {where}", answer, boxes, authors=authors)
+            yield Checkpoint(
+                f"{draft.think.removesuffix('.')}. {where}",
+                answer,
+                boxes,
+                authors=authors,
+                heat=found.heat.get(finding, ""),
+            )

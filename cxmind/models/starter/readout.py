@@ -5,7 +5,7 @@ The language model sees the film as 64 tokens and writes one box. This sees ever
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -14,18 +14,19 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional
 
+from cxmind.models.calibration import logit
 from cxmind.models.model import Detections
 from cxmind.models.starter.heads import HeadOutputs, Heads
 from cxmind.reasoning.boxes import Box, Frame
+from cxmind.reasoning.heat import pack
 from cxmind.reasoning.regions import HEART, LUNGS, OTHER_LUNG
 
 POSTURES = ("", "is upside down", "lies on its side", "has its grey scale inverted")
 UNUSUAL = "does not look like a frontal chest film"
 _WIDTH = 96
 _MOST_PLACES = 3
-# The least that a further place holds of the plainest one's evidence. Opacities are often in both lungs.
-_ANOTHER_PLACE, _ANOTHER_OPACITY = 0.6, 0.35
-OPACITIES = ("Consolidation", "Edema", "Infiltration", "Pneumonia")
+# A second box needs this fraction of the strongest box's evidence, and this probability from its own patches alone.
+_ANOTHER_SHARE, _ANOTHER_PROBABILITY = 0.5, 0.1
 _SURE_POSTURE = 0.9
 
 
@@ -62,6 +63,16 @@ class Readout(nn.Module):
         seen: HeadOutputs = self.heads(planes.flatten(2).transpose(1, 2).float())
         return seen
 
+    def under(self, kinds: Mapping[str, Sequence[str]]) -> "Readout":
+        """A read-out for these names. Each head is the mean of the heads of the names that it is given."""
+        joined = Readout(self.width, self.grid, list(kinds), mirrors=self.mirrors)
+        rows, weights = [[self.heads.names.index(one) for one in own] for own in kinds.values()], self.state_dict()
+        for key in [key for key in weights if key.startswith(("heads.pooled", "heads.scores", "heads.boxes"))]:
+            by_name = weights[key].unflatten(0, (len(self.heads.names), -1))
+            weights[key] = torch.cat([by_name[own].mean(0) for own in rows])
+        joined.load_state_dict(weights)
+        return joined.eval()
+
     @staticmethod
     def gist(patches: torch.Tensor) -> torch.Tensor:
         """(films, 2 × width): the class token, and how the top half differs from the bottom."""
@@ -83,6 +94,7 @@ class Readout(nn.Module):
             scores, boxes = (scores + other_scores) / 2, (boxes + other_boxes) / 2
         sureness, posture = self.posture(gist)[0].softmax(0).max(0)
         unfamiliar = POSTURES[posture] if sureness > _SURE_POSTURE else ""
+        heat = scores.softmax(0).T.reshape(-1, self.grid, self.grid)
         return Detections(
             {
                 name: probability
@@ -96,6 +108,7 @@ class Readout(nn.Module):
                 for index, name in enumerate(self.heads.names)
             },
             unfamiliar or (UNUSUAL if self.distance(gist) > self.farthest else ""),
+            {name: pack(heat[index]) for index, name in enumerate(self.heads.names) if name not in LUNGS},
         )
 
     def _mirrored_back(self, scores: torch.Tensor, boxes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -118,8 +131,13 @@ class Readout(nn.Module):
             if box and all(box.shared_area(other) < min(box.area, other.area) / 4 for _, other in found):
                 found.append((float(own.sum()), box))
         found.sort(key=lambda pair: -pair[0])
-        least = _ANOTHER_OPACITY if name in OPACITIES else _ANOTHER_PLACE
-        return tuple(box for mass, box in found if mass >= least * found[0][0])
+        odds = float(scores.exp().mean())  # of the finding, to which each place adds its share
+        return tuple(
+            box
+            for index, (share, box) in enumerate(found)
+            if not index
+            or (share >= _ANOTHER_SHARE * found[0][0] and logit(_ANOTHER_PROBABILITY) <= math.log(share * odds))
+        )
 
 
 def save_readout(readout: Readout, file: Path) -> None:

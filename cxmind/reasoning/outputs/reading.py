@@ -7,7 +7,7 @@ from functools import cache
 
 from cxmind.errors import InvalidInput
 from cxmind.reasoning import cues
-from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.checkpoints import MARKS, Author, Authorship, Checkpoint, Flaw, Verdict, verdict_of
 from cxmind.reasoning.findings import MAX_NAME, clean_name, means_normal
 from cxmind.reasoning.mentions import Mention, affirmed, observing, stated
@@ -54,8 +54,13 @@ class Parsed:
         return self.steps[-1][1]
 
 
-def read_output(text: str, question: Question, vocabulary: Vocabulary, size: tuple[int, int], form: Form) -> Parsed:
-    """`size` is the film's. `form` has the prompt, and the boxes' frame if the user has named one."""
+def read_output(
+    text: str, question: Question, vocabulary: Vocabulary, film: tuple[int, int] | Frame, form: Form
+) -> Parsed:
+    """`film` is the film's size, or its place in the model's coordinates where that is known.
+
+    `form` has the prompt, and the boxes' frame if the user has named one.
+    """
     if not 0 < len(reply := without_echo(text, form.prompt)) <= MAX_OUTPUT:
         raise InvalidInput(f"The output is empty, or has more than the limit of {MAX_OUTPUT:,} characters.")
     reply, written = lift_boxes(reply)
@@ -68,7 +73,8 @@ def read_output(text: str, question: Question, vocabulary: Vocabulary, size: tup
                 f"frames. Name one: {choices}."
             )
     layout, think, answer = parts_of(reply)
-    boxes = [form.frame_of(*size).read(one.corners, one.label) for one in written]
+    frame = film if isinstance(film, Frame) else form.frame_of(*film)
+    boxes = [frame.read(one.corners, one.label) for one in written]
     steps = _Steps(question, vocabulary, boxes, answers.options_in(form.prompt, question))
     if layout is Layout.INTERLEAVED:
         steps.read_pairs(reply)
@@ -141,7 +147,7 @@ class _Steps:
                 names = (
                     self.vocabulary.canonical(one[:MAX_NAME])
                     for one in read_candidates(pair.answer)
-                    if re.search(r"\w", one)
+                    if re.search(r"\w", one) and not means_normal(one)
                 )
                 self.written[DIFFERENTIAL] = replace(checkpoint, answer=write_candidates(names))
             elif pair.verdict and name in self.question.lettered:
@@ -151,6 +157,7 @@ class _Steps:
                 and name not in self.options
                 and pair.answer.endswith(tuple(MARKS.values()))
                 and 0 < len(name) <= MAX_NAME
+                and not means_normal(name)
                 and self._is_new(own := self.vocabulary.canonical(name))
             ):
                 self.written[Step(StepKind.FINDING, own)] = replace(

@@ -57,3 +57,13 @@ def _answer(steps: Sequence[tuple[Step, Checkpoint]], question: Question, form: 
         letter for letter, option in options.items() if letter in held or option.casefold() == final.answer.casefold()
     ]
     return ", ".join(letter[0] if form.letters else f"{letter} {options[letter]}" for letter in letters) or final.answer
+
+
+def begin_output(steps: Sequence[Checkpoint], form: Form) -> str:
+    """The start of an output that has these steps' words, for the model to go on from.
+
+    >>> begin_output([Checkpoint("The angle is lost.", "")], Form(Layout.SINGLE))
+    '<think>The angle is lost.\\n\\n'
+    """
+    said = "".join(f"{words}\n\n" for words in dict.fromkeys(as_text(one.think) for one in steps) if words)
+    return _TEMPLATES.get(form.layout, "").partition("{think}")[0] + said

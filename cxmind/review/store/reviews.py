@@ -42,6 +42,7 @@ def load_review(workspace: Workspace, review_id: int) -> Review:
             history=tuple(RecordedAct(from_json(Act, act["act"]), act["created_at"]) for act in acts),
             opened_at=row["opened_at"],
             model=row["model"],
+            vocabulary=load_vocabulary(workspace.folder),
         )
 
 

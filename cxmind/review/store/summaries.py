@@ -98,6 +98,8 @@ def count_tied(workspace: Workspace) -> int:
 
 
 def mark_all_stale(workspace: Workspace) -> None:
+    workspace.execute("INSERT OR IGNORE INTO unjudged_cases SELECT case_id FROM model_calls")
+    workspace.execute("INSERT INTO feed (kind, case_id) SELECT DISTINCT 'amendment', case_id FROM signatures")
     workspace.execute(
         "INSERT OR IGNORE INTO stale_cases SELECT id FROM cases "
         "WHERE reference ->> 'findings' NOTNULL OR id IN (SELECT case_id FROM reviews)"

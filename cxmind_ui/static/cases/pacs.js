@@ -69,7 +69,6 @@ export function searchPacs(desk) {
       patient: patient.value,
       accession: accession.value,
     };
-    /** @type {PacsStudy[]} */
     const found = await post("pacs/search", wanted);
     const more = `Over ${MOST_STUDIES} studies match, and the first are shown. Narrow the search for the rest.`;
     status.textContent =

@@ -1,6 +1,6 @@
 /** The Cases page: search, filters, and a grid of cases by readers. A case's own address shows its reads. */
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { button, day, field, fill, h, link, plural, redraw, select } from "../dom.js";
 import { following } from "../following.js";
 import { caseLink, linkedFilters, recall, remember } from "../place.js";
@@ -24,6 +24,9 @@ const ORDERS = [
   ["newest", "Newest first"],
   ["signed", "Last signed"],
   ["patient", "Patient"],
+  ["sex", "Sex"],
+  ["highest", "Highest number"],
+  ["lowest", "Lowest number"],
 ];
 
 export class CasesPage {
@@ -59,7 +62,14 @@ export class CasesPage {
     this.centre = any("centre", []);
     this.reader = any("reader", []);
     this.batch = any("batch", []);
+    this.number = select([["", "Age"]], "", {
+      name: "number",
+      title: "What From, To and the order by number are about",
+    });
+    this.numberName = field("Its column or finding", text("name", "", "findings"));
+    this.numberName.hidden = true;
     const oninput = () => {
+      this.numberName.hidden = !this.number.value;
       clearTimeout(this.#timer);
       this.#pages = 1;
       this.#timer = setTimeout(this.refresh, TYPING_MILLISECONDS);
@@ -91,6 +101,11 @@ export class CasesPage {
       field("Tag", text("tag")),
       field("Corrected", text("corrected", "Any", "findings")),
       field("Column", text("column", "scanner=A")),
+      field("Sex", any("sex", ["F", "M", "O"])),
+      field("Number", this.number),
+      this.numberName,
+      field("From", h("input", { name: "least", type: "number", step: "any", placeholder: "Any" })),
+      field("To", h("input", { name: "most", type: "number", step: "any", placeholder: "Any" })),
       isCoordinator &&
         field(
           "Also",
@@ -110,7 +125,7 @@ export class CasesPage {
         button("Read these", () => this.#readThese().catch(complain), {
           title: "Make the cases that match your worklist",
         }),
-        this.#mayAssign &&
+        isCoordinator &&
           button("Assign", () => assignCases(this.#ticked, this.#wanted).catch(complain), {
             title: "To readers: the ticked cases, or else all that match",
           }),
@@ -134,6 +149,7 @@ export class CasesPage {
   enter() {
     const [isOne, linked] = [Boolean(recall().numbers[0]), linkedFilters()];
     [this.#list.hidden, this.#reads.element.hidden] = [isOne, !isOne];
+    if (!isOne && this.#desk.session.user.role !== "reader") this.#offerNumbers().catch(complain);
     if (!linked.size) return;
     for (const control of this.filters.querySelectorAll("input, select")) {
       if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement)) continue;
@@ -149,9 +165,18 @@ export class CasesPage {
     return this.#desk.session.auth_mode === "accounts" && this.#desk.session.user.role !== "reader";
   }
 
+  /** @returns {Partial<Filters>} */
   get #wanted() {
-    const { also, ...set } = Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
-    return also ? { ...set, [String(also)]: true } : set;
+    const { also, number, ...set } = Object.fromEntries([...new FormData(this.filters)].filter(([, value]) => value));
+    const [by, ...model] = String(number ?? "").split(" ");
+    const isWhole = by === "score" || (by === "column" && set.name);
+    return { ...set, ...(also && { [String(also)]: true }), ...(isWhole && { by, model: model.join(" ") }) };
+  }
+
+  /** Without a finding, a model's score is its uncertainty. */
+  async #offerNumbers() {
+    const scores = (await get("errors/models")).judged.map((model) => [`score ${model}`, `Score of ${model}`]);
+    offer(this.number, [["column", "A kept column"], ...scores], "Age");
   }
 
   get #ticked() {
@@ -166,7 +191,6 @@ export class CasesPage {
   /** Lists as many pages as have been asked for, and keeps the ticks. */
   async #search() {
     const filters = this.#wanted;
-    /** @type {Found} */
     let found = await post("search", filters);
     const lines = [...found.cases];
     for (let page = 1; page < this.#pages && found.has_more; page++) {
@@ -262,7 +286,11 @@ export class CasesPage {
         ),
         ...line.tags.map((tag) => h("span", { class: "tag own" }, tag)),
       ],
-      [`P${line.patient}`, h("span", { class: "dim" }, ` ${patient}`)],
+      [
+        `P${line.patient}`,
+        h("span", { class: "dim" }, ` ${patient}`),
+        line.value !== null && h("span", { class: "tag" }, Number(line.value.toPrecision(3))),
+      ],
       line.views,
       line.centre,
       line.split,
@@ -296,10 +324,11 @@ export class CasesPage {
 /**
  * @param {HTMLSelectElement} list
  * @param {string[][]} choices Values, each with its label.
+ * @param {string} [none] The label of no value.
  */
-function offer(list, choices) {
+function offer(list, choices, none = "Any") {
   const chosen = list.value;
   redraw(list, [choices, list.length > choices.length + 1], () =>
-    [["", "Any"], ...choices].map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+    [["", none], ...choices].map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
 }

@@ -7,7 +7,6 @@ import { forgetFilms } from "../viewer/film.js";
 
 /** @param {CaseLine} line */
 export async function correctPatient(line) {
-  /** @type {Patient} */
   const patient = await get(`patients/${line.patient}`);
   const own = `P${patient.id}`;
   const oninput = () => (split.disabled = owner.value.trim().toUpperCase() !== own);

@@ -19,7 +19,6 @@ const TREATMENTS = [
  * @param {CaseView} open
  */
 export async function reviewText(desk, open) {
-  /** @type {FoundText[]} */
   const found = await get(`cases/${open.id}/text`);
   if (!found.length) return toast(`No text was found in case ${open.number}, beyond side markers and view labels.`);
   const images = open.images.filter(({ id }) => found.some(({ image_id }) => image_id === id));
@@ -42,7 +41,8 @@ export async function reviewText(desk, open) {
       is_cleared ? "clear" : "cover",
     );
   });
-  const treatments = () => Object.fromEntries(found.map(({ id }, index) => [id, choices[index].value]));
+  const treatments = () =>
+    Object.fromEntries(found.map(({ id }, index) => [id, /** @type {Treatment} */ (choices[index].value)]));
   const submit = () => confirmed((isSure) => post(`cases/${open.id}/text?confirmed=${isSure}`, treatments()));
   const note = "The search can miss faint, slanted or handwritten text. Black out removes any other region.";
   const side = h(

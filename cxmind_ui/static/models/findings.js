@@ -8,7 +8,6 @@ import { dialog } from "../popups.js";
 const TITLES = { default: "The default list", nih: "NIH ChestX-ray14", chexpert: "CheXpert", vindr: "VinDr-CXR" };
 
 export async function editFindings() {
-  /** @type {FindingLists} */
   const { text: seen, shipped } = await get("vocabulary");
   const text = h("textarea", { class: "code", rows: 20, spellcheck: "false" }, seen);
   const lists = Object.keys(shipped).map((name) => /** @type {[string, string]} */ ([name, TITLES[name] ?? name]));

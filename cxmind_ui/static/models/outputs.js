@@ -2,6 +2,7 @@
 
 import { upload, withQuery } from "../api.js";
 import { button, check, download, field, h, pickFile, plural, select, table } from "../dom.js";
+import { finished } from "../jobs.js";
 import { complain, dialog, toast } from "../popups.js";
 
 const FILES = ".json,.jsonl,.log,.txt,.csv,.tsv,.xlsx";
@@ -25,7 +26,7 @@ export function acceptOutputs(page, done) {
 
 /**
  * @param {Models} models
- * @param {(path: string, model: string) => unknown} act
+ * @param {(path: "outputs/serve" | "outputs/remove", model: string) => unknown} act
  * @param {() => unknown} done
  */
 export function recordedPart({ recorded, serving }, act, done) {
@@ -85,15 +86,15 @@ function importOutputs(file, done) {
       by_order: byOrder.checked,
       inputs_bytes: given.size,
     };
-    const send = (/** @type {string} */ path) => upload(withQuery(path, settings), new File([given, file], "outputs"));
-    /** @type {OutputsPreview} */
-    const preview = await send("outputs/preview/files");
+    const both = new File([given, file], "outputs");
+    const preview = await upload(withQuery("outputs/preview/files", settings), both);
     if (frameField.hidden)
       frame.append(...Object.entries(preview.frames).map(([value, text]) => h("option", { value }, text)));
     frameField.hidden = false;
     if (preview.question) throw new Error(`${preview.question} Choose the frame, and check it in the preview.`);
     const store = async () => {
-      toast(await send("outputs/files"));
+      const stored = await finished(await upload(withQuery("outputs/files", settings), both));
+      toast(/** @type {{summary: string}} */ (stored).summary);
       form.close();
       await done();
     };

@@ -4,6 +4,7 @@ import { get, post } from "../api.js";
 import { button, check, field, h, link, plural, redraw, select } from "../dom.js";
 import { following } from "../following.js";
 import { complain, dialog, toast } from "../popups.js";
+import { checkModel } from "./checking.js";
 import { stageCurve } from "./curves.js";
 import { editFindings } from "./findings.js";
 import { acceptOutputs, recordedPart } from "./outputs.js";
@@ -70,7 +71,6 @@ export class ModelsPage {
 
   async #refresh() {
     clearTimeout(this.#timer);
-    /** @type {Models} */
     const models = await get("models");
     const isBusy = models.runs.some((run) => run.state === "running");
     this.#models = models;
@@ -98,13 +98,14 @@ export class ModelsPage {
   }
 
   /**
-   * @param {string} path
-   * @param {unknown} [body]
+   * @template {PathOf<"post">} Path
+   * @param {Path} path
+   * @param {BodyOf<Path>} [body]
    */
   async #do(path, body) {
     const answer = await post(path, body).catch(complain);
-    if (answer?.remarks?.length) toast(answer.remarks.slice(0, 3).join(" "));
     this.refresh();
+    return answer;
   }
 
   /** @param {Models} models */
@@ -127,6 +128,7 @@ export class ModelsPage {
       ...(this.#desk.model?.notes ?? []).map((note) => h("p", { class: "dim" }, note)),
       this.#desk.model?.is_remote &&
         h("p", { class: "dim" }, `Readings come from ${this.#desk.model.name}, on ${this.#desk.model.runs_on}.`),
+      button("Check a model…", () => checkModel().catch(complain)),
       previous && button(`Roll back to ${shortName(previous)}`, rollBack),
     ];
   }
@@ -143,12 +145,16 @@ export class ModelsPage {
     const recipe = select(Object.keys(recipes), this.#recipe, { onchange });
     const release = select([["", "All signed reviews"], ...releases], "");
     const description = h("p", { class: "dim" }, recipes[recipe.value]);
+    const start = async () => {
+      const planned = await this.#do("runs", { recipe: recipe.value, release: release.value });
+      if (planned?.remarks.length) toast(planned.remarks.slice(0, 3).join(" "));
+    };
     return [
       h("h2", {}, "Train a new version"),
       field("Recipe", recipe),
       description,
       releases.length > 0 && field("On", release),
-      button("Start training", () => this.#do("runs", { recipe: recipe.value, release: release.value }), {
+      button("Start training", start, {
         class: "primary",
         disabled: isBusy,
       }),
@@ -169,11 +175,7 @@ export class ModelsPage {
     };
     this.#cards.set(run.name, parts);
     redraw(parts.card, run.name, () => [parts.head, parts.body]);
-    const [isServed, isRunning, path] = [
-      run.name === serving.split("+signed-")[0],
-      run.state === "running",
-      `runs/${run.name}`,
-    ];
+    const [isServed, isRunning] = [run.name === serving.split("+signed-")[0], run.state === "running"];
     const status = isServed ? "served" : run.state === "done" ? "candidate" : run.state;
     redraw(parts.head, [status, run.is_trained, run.objections, isBusy], () => [
       h("h2", {}, run.name),
@@ -182,10 +184,12 @@ export class ModelsPage {
       button("Recipe", () => dialog(run.recipe_name, [h("pre", {}, JSON.stringify(run.recipe, null, 2))]), {
         class: "quiet",
       }),
-      isRunning && button("Cancel", () => this.#do(`${path}/cancel`)),
+      isRunning && button("Cancel", () => this.#do(`runs/${run.name}/cancel`)),
       !isRunning &&
         !isServed &&
-        button(run.is_trained ? "Compare again" : "Resume", () => this.#do(`${path}/resume`), { disabled: isBusy }),
+        button(run.is_trained ? "Compare again" : "Resume", () => this.#do(`runs/${run.name}/resume`), {
+          disabled: isBusy,
+        }),
       !isRunning &&
         !isServed &&
         run.is_trained &&
@@ -211,7 +215,7 @@ export class ModelsPage {
 
   /** @param {RunView} run */
   #promote(run) {
-    const path = `runs/${run.name}/promote`;
+    const path = /** @type {const} */ (`runs/${run.name}/promote`);
     if (!run.objections.length) return this.#do(path);
     const body = [
       h(

@@ -11,7 +11,7 @@ export function shortName(reference) {
 }
 
 /** @param {Trial} trial */
-export function trialTables({ served, split, references, rule, comparison }) {
+export function trialTables({ served, split, references, rule, comparison, changes }) {
   const used = Object.entries(references).map(([basis, count]) => plural(count, basis));
   const overall = Object.entries(comparison.overall).map(([name, change]) =>
     row(change.title, change, name === rule.measure),
@@ -38,6 +38,12 @@ export function trialTables({ served, split, references, rule, comparison }) {
         "An ordinary review is partly the served model's own accepted words, and flatters it.",
       ),
     h("table", {}, head("Measure"), overall, worse.length > 0 && head("Findings that got worse"), worse),
+    changes &&
+      h(
+        "p",
+        {},
+        `Of the calls on findings, ${changes.fixed} are fixed, ${changes.still_wrong} still wrong and ${changes.newly_wrong} newly wrong.`,
+      ),
     !worse.length && h("p", { class: "good" }, "No finding got worse."),
   );
 }

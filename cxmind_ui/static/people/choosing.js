@@ -6,7 +6,6 @@ import { dialog, toast } from "../popups.js";
 
 /** @returns {Promise<Person[]>} */
 export async function activeReaders() {
-  /** @type {People} */
   const { people } = await get("people");
   return people.filter(isUsable);
 }
@@ -40,7 +39,7 @@ export function readerList(readers, ticked) {
   };
 }
 
-/** @param {string} path */
+/** @param {`cases/${number}/flag` | `rating/${number}/items/${number}/flag`} path */
 export function flagUrgent(path) {
   const note = h("input", { required: true, maxlength: 4000, autofocus: true });
   const submit = async () => {

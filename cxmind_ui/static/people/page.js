@@ -96,6 +96,7 @@ export class PeoplePage {
 
   /** @param {Person | null} person */
   #edit(person) {
+    /** @type {Role[]} */
     const roles =
       this.#desk.session.user.role === "administrator" ? ["reader", "coordinator", "administrator"] : ["reader"];
     const name = h("input", { value: person?.name, required: true, maxlength: 80, autofocus: true });
@@ -105,8 +106,8 @@ export class PeoplePage {
     const submit = async () => {
       const experience = years.value === "" ? null : Number(years.value);
       const details = { name: name.value, role: role.value, centre: centre.value, experience };
-      const token = await this.#send(person ? `people/${person.id}` : "people", details);
-      if (!person) showLink(name.value, token);
+      if (person) await this.#send(`people/${person.id}`, details);
+      else showLink(name.value, await this.#send("people", details));
     };
     const fields = [
       field("Name", name),
@@ -121,8 +122,9 @@ export class PeoplePage {
   }
 
   /**
-   * @param {string} path
-   * @param {unknown} [body]
+   * @template {PathOf<"post">} Path
+   * @param {Path} path
+   * @param {BodyOf<Path>} [body]
    */
   async #send(path, body) {
     const answer = await post(path, body);

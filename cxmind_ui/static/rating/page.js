@@ -17,7 +17,6 @@ export class RatingPage {
   #room = null;
   refresh = following(async () => {
     if (this.#room) return;
-    /** @type {Invitation[]} */
     const studies = await get("rating");
     this.#show(studies);
     const [id, position] = recall().numbers;

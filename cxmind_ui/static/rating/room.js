@@ -1,6 +1,6 @@
 /** The rating room: one item at a time, with the reading room's viewer. In a preview, nothing is saved. */
 
-import { get, RequestError } from "../api.js";
+import { get, RequestError, withQuery } from "../api.js";
 import { button, h, redraw } from "../dom.js";
 import { flagUrgent } from "../people/choosing.js";
 import { recall, remember } from "../place.js";
@@ -216,7 +216,7 @@ export class RatingRoom {
    */
   #fetch(position, isRevealed) {
     if (this.isPreview) return get(`studies/${this.study}/preview?position=${position ?? 1}&revealed=${isRevealed}`);
-    return get(`rating/${this.study}/item${position ? `?position=${position}` : ""}`);
+    return get(withQuery(`rating/${this.study}/item`, { position }));
   }
 
   async #prefetch() {
@@ -235,7 +235,7 @@ export class RatingRoom {
 
   /** @param {ShownItem} item */
   #pathOf(item) {
-    return `rating/${this.study}/items/${item.position}/marks`;
+    return /** @type {const} */ (`rating/${this.study}/items/${item.position}/marks`);
   }
 
   #saveComment() {

@@ -93,10 +93,19 @@ export function verdictWord(card, verdict) {
 function decided(card, act) {
   const { action, edit = {} } = act;
   if (action === "explain") return { ...card, reason: act.reason ?? null, matters: act.matters ?? null };
-  if (action.startsWith("accept")) return card.by_reader && card.decision ? card : { ...card, decision: action };
+  if (action.startsWith("accept"))
+    return card.by_reader && card.decision ? card : { ...card, decision: action, is_possible: false };
   if (action === "unsure" && !card.has_verdict) return { ...card, decision: action };
 
-  const own = { ...card, id: act.key, decision: action, by_reader: true, probability: null, disagrees: false };
+  const own = {
+    ...card,
+    id: act.key,
+    decision: action,
+    by_reader: true,
+    probability: null,
+    disagrees: false,
+    is_possible: false,
+  };
   if (action === "reject" && !card.has_verdict) return { ...own, struck: !card.struck };
   /** @type {Record<string, Verdict | null | undefined>} */
   const verdicts = {

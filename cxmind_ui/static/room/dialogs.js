@@ -147,7 +147,6 @@ export function confirmSigning(open, cautions, sign, acceptAll) {
 
 /** @param {ReviewView} review */
 export async function showHistory(review) {
-  /** @type {PastAct[]} */
   const events = await get(`reviews/${review.id}/history`);
   const rows = events.map(({ time, action, details }) => {
     const cells = [new Date(time).toLocaleString(), action.replace("_", " "), details.map((text) => h("p", {}, text))];

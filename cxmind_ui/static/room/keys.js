@@ -22,9 +22,9 @@ export const FILM_KEYS = [
 /** @type {Record<string, [string, string, (room: Room) => unknown][]>} */
 const KEYS = {
   Checkpoints: [
-    ["Enter", "Accept", (room) => room.decide("accept")],
+    ["Enter", "Accept the step as it stands", (room) => room.decide("accept")],
     ["C", "Correct", (room) => room.correct()],
-    ["X", "Reject: flip the verdict, or strike the text", (room) => room.decide("reject")],
+    ["X", "Flip the verdict, or strike the text", (room) => room.decide("reject")],
     ["U", "Unsure", (room) => room.decide("unsure")],
     ["Y", "Keep the box or the lesion that the model offers", (room) => room.decideOffer(true)],
     ["Shift+Y", "Drop it", (room) => room.decideOffer(false)],
@@ -33,12 +33,17 @@ const KEYS = {
     ["↑", "Previous checkpoint", (room) => room.move(-1)],
     ["↓", "Next checkpoint", (room) => room.move(1)],
     ["Ctrl+Z", "Undo", (room) => room.undo()],
+    ["G", "Show the detector's heat map for the finding", (room) => room.toggleHeat()],
     ["D", "Show the model's first reading", (room) => room.toggleFirst()],
   ],
   Case: [
     ["N", "Sign and next", (room) => room.signing.sign(true)],
     ["Shift+N", "Sign and stay", (room) => room.signing.sign(false)],
-    ["O", "Affirm that there is nothing else", (room) => room.signing.toggleNothingElse()],
+    [
+      "O",
+      "Nothing else: accept the absent steps, and deny all other findings",
+      (room) => room.signing.toggleNothingElse(),
+    ],
     ["K", "Skip, with a reason", (room) => room.signing.skip()],
     ["S", "Stop or resume the model", (room) => room.toggleStream()],
     ["Q", "Ask a question", (room) => room.asking.input.focus()],

@@ -6,6 +6,7 @@ import { NEW } from "./editor.js";
 
 /** Before a card's key, it owns the model's boxes that the reader's have replaced. */
 export const MODELS = "model's ";
+const SAME_PLACE = 0.4; // the overlap from which two steps' boxes are drawn as one
 
 /**
  * @param {Room} room
@@ -29,6 +30,7 @@ export function marksOf({ editor, firstRead }, review) {
         name,
         boxes: isEdited ? editor.boxes : isOffered ? (card.offer?.boxes ?? []) : card.boxes,
         dashed: card.verdict === "absent" || isOffered,
+        isDenied: isDenied && !isEdited,
         locked,
       };
     }),
@@ -70,6 +72,47 @@ export function marksOf({ editor, firstRead }, review) {
     box,
   }));
   return [...replaced, ...own, ...waiting];
+}
+
+/**
+ * The boxes of the selected step, and of the step under the mouse, are drawn in full, and the others quietly. Where an
+ * absent finding was looked for shows only with its step. Boxes of several steps in one place are drawn as one.
+ * @param {DrawnBox[]} marks
+ * @param {string | null} selected
+ * @param {string | null} lit
+ * @returns {DrawnBox[]}
+ */
+export function quietened(marks, selected, lit) {
+  const rank = (/** @type {DrawnBox} */ { owner }) => [lit, selected].lastIndexOf(owner.replace(MODELS, ""));
+  const hasFocus = marks.some((mark) => mark.owner === selected && !mark.isDenied);
+  const all = marks.map((mark) => ({
+    ...mark,
+    isQuiet: hasFocus && rank(mark) < 0,
+    isHidden: Boolean(mark.isDenied) && rank(mark) < 0,
+    sharedWith: /** @type {DrawnBox[]} */ ([]),
+  }));
+  /** @type {typeof all} */
+  const drawn = [];
+  for (const mark of all.filter(({ dashed }) => !dashed).sort((a, b) => rank(b) - rank(a))) {
+    const first = drawn.find(({ owner, box }) => owner !== mark.owner && overlap(box, mark.box) >= SAME_PLACE);
+    if (first && mark.owner !== lit) {
+      first.sharedWith.push(mark);
+      mark.isHidden = true;
+    } else drawn.push(mark);
+  }
+  return all;
+}
+
+/**
+ * The intersection over the union.
+ * @param {Box} a
+ * @param {Box} b
+ */
+function overlap(a, b) {
+  const area = (/** @type {Rect} */ { x1, y1, x2, y2 }) => Math.max(x2 - x1, 0) * Math.max(y2 - y1, 0);
+  const [x1, y1, x2, y2] = [Math.max(a.x1, b.x1), Math.max(a.y1, b.y1), Math.min(a.x2, b.x2), Math.min(a.y2, b.y2)];
+  const shared = a.image === b.image ? area({ x1, y1, x2, y2 }) : 0;
+  return shared / (area(a) + area(b) - shared);
 }
 
 /** @param {string} name */

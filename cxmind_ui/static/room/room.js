@@ -8,8 +8,9 @@ import { QuestionBar } from "./asking.js";
 import { askLabel, confirmBlackOut } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { FirstRead } from "./first-read.js";
+import { Hint } from "./hint.js";
 import { handleKey } from "./keys.js";
-import { afterMove, MODELS, marksOf } from "./marks.js";
+import { afterMove, MODELS, marksOf, quietened } from "./marks.js";
 import { SigningBar } from "./signing.js";
 import { TracePanel } from "./trace.js";
 import { WorklistPanel } from "./worklist.js";
@@ -38,6 +39,7 @@ export class Room {
   firstRead = null;
   showsFirst = false;
   showsAuthors = false;
+  showsHeat = false;
   /** @type {number | undefined} */
   #reviewId;
   /** @type {string | null} The card last decided. If it is still selected when more are planned, the selection moves on. */
@@ -65,6 +67,7 @@ export class Room {
     this.worklist = new WorklistPanel(this);
     this.asking = new QuestionBar(this);
     this.trace = new TracePanel(this);
+    this.hint = new Hint(this);
     this.signing = new SigningBar(this);
     this.empty = h(
       "div",
@@ -91,6 +94,7 @@ export class Room {
       { class: "reading", "aria-label": "Reading" },
       this.asking.element,
       this.trace.element,
+      this.hint.element,
       this.signing.element,
     );
     this.element = h("main", { class: "room" }, this.worklist.element, this.viewer.element, panel, lists);
@@ -117,10 +121,13 @@ export class Room {
     this.empty.hidden = Boolean(review) || !worklist;
     this.viewer.hang(this.desk.case?.images ?? []);
     this.viewer.measurements = review?.measurements ?? [];
-    this.viewer.mark(marksOf(this, review), this.editor?.owner ?? this.selected, this.lit);
+    const owner = this.editor?.owner ?? this.selected;
+    this.viewer.heat = (this.showsHeat && review?.cards.find(({ key }) => key === owner)?.heat) || "";
+    this.viewer.mark(quietened(marksOf(this, review), owner, this.lit), owner, this.lit);
     this.worklist.draw();
     this.asking.draw(review);
     this.trace.draw(review);
+    this.hint.draw(review);
     this.signing.draw(review);
     const added = review?.cards.find((card) => card.id === this.#added);
     if (added) {
@@ -193,6 +200,14 @@ export class Room {
     this.draw();
   }
 
+  toggleHeat() {
+    const card = this.desk.review?.cards.find(({ key }) => key === this.selected);
+    if (!this.showsHeat && !card?.heat)
+      return toast("This step has no heat map. A detector gives one for each finding.");
+    this.showsHeat = !this.showsHeat;
+    this.draw();
+  }
+
   toggleFirst() {
     this.showsFirst = !this.showsFirst;
     this.draw();
@@ -217,6 +232,25 @@ export class Room {
     const id = (card ?? above.findLast(({ offer }) => offer) ?? cards.find(({ offer }) => offer))?.id;
     if (id && this.#isWritable() && this.mayLeave())
       this.desk.act({ action: "correct", checkpoints: [id], edit: { keeps_offer: keeps } });
+  }
+
+  /**
+   * @param {Card} card
+   * @param {NewEdit} edit
+   */
+  change(card, edit) {
+    if (!card.id || !this.mayLeave()) return;
+    this.desk.act({ action: "correct", checkpoints: [card.id], edit });
+    this.#passOn(card);
+  }
+
+  /** Accepts the absent findings. If that leaves no finding undecided, the differential and the final answer go too. */
+  acceptNegatives() {
+    const open = this.desk.review?.cards.filter((card) => !card.decision) ?? [];
+    const findings = open.filter((card) => card.kind === "finding");
+    const absent = findings.filter((card) => card.id && card.verdict === "absent");
+    const lists = open.filter((card) => ["differential", "summary"].includes(card.kind));
+    this.acceptAll(absent.length === findings.length ? [...absent, ...lists] : absent);
   }
 
   /** @param {Card[]} [cards] Those that were on screen. */
@@ -291,6 +325,7 @@ export class Room {
   #begin(review) {
     this.#reviewId = review?.id;
     this.selected = this.lit = this.editor = this.firstRead = this.#passed = null;
+    this.showsHeat = false;
     this.signing.nothingElse.checked = Boolean(review?.nothing_else);
     this.trace.clear();
     this.asking.clear();

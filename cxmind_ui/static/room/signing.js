@@ -18,6 +18,7 @@ export class SigningBar {
   constructor(room) {
     this.#room = room;
     for (const box of [this.nothingElse, this.#withNotes]) box.addEventListener("click", () => box.blur());
+    this.nothingElse.addEventListener("change", () => this.nothingElse.checked && room.acceptNegatives());
   }
 
   /** @param {ReviewView | null} review */
@@ -66,6 +67,7 @@ export class SigningBar {
       );
     const finish = () => {
       room.desk.act({ action: "sign", nothing_else: this.nothingElse.checked });
+      room.hint.dismiss();
       if (movesOn) room.next();
     };
     const open = review.cards.filter((card) => !card.decision);
@@ -92,7 +94,11 @@ export class SigningBar {
     const room = this.#room;
     const isRunning = ["active", "paused"].includes(review.activity);
     const nothingElse = check("Nothing else", this.nothingElse);
-    nothingElse.title = "Affirm that every finding not mentioned is absent (O)";
+    nothingElse.append(
+      h("kbd", { "aria-hidden": "true" }, "O"),
+      h("small", { class: "dim" }, "Accepts the absent steps, and records unlisted findings as absent."),
+    );
+    nothingElse.classList.add("nothing-else");
     return [
       row(
         button("+ Missed finding", () => room.add(), { key: "A" }),
@@ -104,8 +110,8 @@ export class SigningBar {
             })
           : button(isRunning ? "Stop" : "Resume", () => room.toggleStream(), { key: "S" }),
       ),
+      review.asked.question.kind === "diagnosis" && nothingElse,
       row(
-        review.asked.question.kind === "diagnosis" && nothingElse,
         h("span", { class: "spacer" }),
         button("Skip", () => this.skip(), { title: "Skip, with a reason (K)" }),
         button("Sign", () => this.sign(false), { title: "Sign and stay on this case (Shift+N)" }),

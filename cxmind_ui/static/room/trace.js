@@ -90,7 +90,7 @@ export class TracePanel {
     element.classList.toggle("selected", state.isSelected);
     element.classList.toggle("lit", card.key === room.lit);
     element.style.setProperty("--own", colourOf(number));
-    redraw(element, [card, state, failure, room.showsAuthors], () => [
+    redraw(element, [card, state, failure, room.showsAuthors, state.isSelected && room.showsHeat], () => [
       ...cardContent(room, card, state),
       failure && h("p", { class: "problem", role: "alert" }, failure),
       failure &&

@@ -82,7 +82,6 @@ export class WorklistPanel {
 
   async #choose() {
     const { desk } = this.#room;
-    /** @type {[Batch[], Session]} */
     const [batches, { recorded_models, preferences }] = await Promise.all([get("batches"), get("session")]);
     const onchange = () => this.#room.mayLeave() && desk.chooseModel(model.value).then(() => element.close(), complain);
     const model = select([["", "The batch's model, or else the served one"], ...recorded_models], preferences.model, {
@@ -118,7 +117,7 @@ export class WorklistPanel {
             : "same day";
       const hang = () =>
         this.#room.mayLeave() &&
-        post(`reviews/${desk.review?.id}/priors/${image_id}`).then(() => desk.reload(), complain);
+        post(`reviews/${desk.review?.id ?? 0}/priors/${image_id}`).then(() => desk.reload(), complain);
       return button(`${caption}, ${interval}`, hang, {
         class: "quiet",
         "aria-pressed": String(images.find(({ prior }) => prior)?.id === image_id),

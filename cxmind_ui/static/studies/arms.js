@@ -21,7 +21,8 @@ const SOURCES = {
  * @param {EditDesign} edit
  */
 export function armsOf(page, view, edit) {
-  const { design, is_joined, job } = view.study;
+  const { design, is_joined } = view.study;
+  const isGenerating = view.job?.state === "running";
   const count = (/** @type {Arm} */ arm) => view.outputs[arm.key] ?? 0;
   const rows = design.arms.map((arm) => {
     const remove = () => edit(({ arms }) => ({ arms: arms.filter(({ key }) => key !== arm.key) })).catch(complain);
@@ -38,16 +39,16 @@ export function armsOf(page, view, edit) {
   });
   const lacksSome = design.arms.some((arm) => arm.model && count(arm) < view.cases.length);
   const generate = button(
-    view.is_generating ? "Generating…" : "Generate outputs",
+    isGenerating ? "Generating…" : "Generate outputs",
     () => page.take("generate").catch(complain),
     {
       class: "primary",
-      disabled: view.is_generating,
+      disabled: isGenerating,
     },
   );
   return [
     heading("Arms", [
-      view.is_generating && button("Cancel", () => page.take("cancel").catch(complain)),
+      isGenerating && button("Cancel", () => page.take("cancel").catch(complain)),
       lacksSome && generate,
       !is_joined && button("+ Add arm", () => editArm(page, null, edit)),
     ]),
@@ -55,9 +56,9 @@ export function armsOf(page, view, edit) {
       ? table(["Name", "Source", "Outputs", ""], rows)
       : h("p", { class: "dim" }, "An arm is one source of outputs. Readers never see its name."),
     lacksSome &&
-      !view.is_generating &&
-      job.problem &&
-      h("p", { class: "problem" }, `Generating stopped. ${job.problem}`),
+      !isGenerating &&
+      view.job?.detail &&
+      h("p", { class: "problem" }, `Generating stopped. ${view.job.detail}`),
     design.arms.some((arm) => arm.source === "imported") &&
       h(
         "p",
@@ -114,7 +115,7 @@ function editArm(page, arm, edit) {
  */
 function importTable(page, arm) {
   const send = async (/** @type {File} */ file) => {
-    const [stored, skipped] = await page.change((path) =>
+    const { stored, skipped } = await page.change((path) =>
       upload(`${path}/outputs/files?arm=${encodeURIComponent(arm.key)}`, file),
     );
     const left = ` Left out ${plural(skipped.length, "row")} whose case is not in the study, the first being row ${skipped[0]}.`;

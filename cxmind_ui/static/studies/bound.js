@@ -25,7 +25,7 @@ export class Bound {
     this.page = page;
     this.name = name;
     this.control = control;
-    this.path = `studies/${study.id}/design/edit`;
+    this.path = /** @type {const} */ (`studies/${study.id}/design/edit`);
     this.read = convert.read ?? ((text) => /** @type {Design[Name]} */ (text));
     this.write = convert.write ?? ((value) => String(value ?? ""));
     /** @type {Design[Name]} As the server had it when the control last agreed with it. */

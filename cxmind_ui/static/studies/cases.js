@@ -52,13 +52,11 @@ function describe({ cases, has_more }) {
 
 /** @param {StudiesPage} page */
 async function addCases(page) {
-  /** @type {Found} */
   const all = await post("search");
   const matches = h("p", { class: "dim", role: "status" }, describe(all));
   const wanted = () => ({ text: text.value, finding: finding.value, centre: centre.value, hidden_references: true });
   const oninput = async () => {
     const asked = wanted();
-    /** @type {Found | undefined} */
     const found = await post("search", asked).catch(complain);
     if (found && JSON.stringify(asked) === JSON.stringify(wanted())) matches.textContent = describe(found);
   };

@@ -50,9 +50,9 @@ export class DraftPanel {
 
   /** @param {StudyView} view */
   draw(view) {
-    const { design, job } = view.study;
+    const { design } = view.study;
     redraw(this.#cases, view.cases, () => casesOf(this.#page, view));
-    const outputs = [design.arms, view.outputs, view.cases.length, view.is_generating, job];
+    const outputs = [design.arms, view.outputs, view.cases.length, view.job];
     redraw(this.#arms, outputs, () =>
       armsOf(this.#page, view, (change) => this.#edit({ arms: design.arms }, change(design))),
     );
@@ -93,7 +93,8 @@ export class DraftPanel {
     const offered = this.#page.people.filter((person) => isUsable(person) || ticked.includes(person.id));
     const include = (/** @type {Event} */ event) => {
       const { checked, value } = /** @type {HTMLInputElement} */ (event.target);
-      const [step, body] = [checked ? "add" : "withdraw", { user: Number(value), keep_ratings: true }];
+      const step = checked ? "add" : "withdraw";
+      const body = { user: Number(value), keep_ratings: true };
       this.#page.change((path) => post(`${path}/readers/${step}`, body)).catch(complain);
     };
     redraw(this.#people, [offered, ticked], () => h("div", { onchange: include }, readerList(offered, ticked).element));

@@ -63,7 +63,7 @@ export class StudiesPage {
   /**
    * Runs a change to the open study, and shows the study as it then is.
    * @template Result
-   * @param {(path: string) => Promise<Result>} work
+   * @param {(path: `studies/${number}`) => Promise<Result>} work
    */
   change(work) {
     const id = this.#id;
@@ -108,9 +108,10 @@ export class StudiesPage {
     [this.all, this.people, this.view, this.#id] = [all, people, view, shown];
     if (!this.element.hidden) remember("Studies", shown);
     this.#show();
-    const delay = view?.is_generating
-      ? GENERATING_MILLISECONDS
-      : view?.study.state === "running" && RUNNING_MILLISECONDS;
+    const delay =
+      view?.job?.state === "running"
+        ? GENERATING_MILLISECONDS
+        : view?.study.state === "running" && RUNNING_MILLISECONDS;
     clearTimeout(this.#timer);
     if (delay) this.#timer = setTimeout(() => this.element.hidden || this.refresh(), delay);
   }

@@ -39,7 +39,6 @@ export function askSize(studies) {
     assumed.hidden = Boolean(pilot.value);
     const figures = Object.fromEntries(inputs.map(({ name, value }) => [name, Number(value)]));
     try {
-      /** @type {Size[]} */
       const sizes = await post("sizes", { figures, measure: measure.value, pilot: Number(pilot.value) || null });
       fill(
         answer,

@@ -4,25 +4,26 @@ import { get, post } from "../api.js";
 import { check, field, h, plural, select } from "../dom.js";
 import { readerList } from "../people/choosing.js";
 import { dialog, toast } from "../popups.js";
+import { choiceForm } from "./choosing.js";
 
 /** Coordinators may read too. */
 export async function activePeople() {
-  /** @type {People} */
   const { people } = await get("people");
   return people.filter((person) => person.is_active);
 }
 
 /**
  * @param {number[]} cases Those that are ticked.
- * @param {Record<string, unknown>} filters What is assigned if none is.
+ * @param {Partial<Filters>} filters What is assigned if none is.
+ * @param {{name?: string, model?: string}} [suggested]
  */
-export async function assignCases(cases, filters) {
-  /** @type {[number, Person[], Batch[], Session]} */
-  const [count, people, batches, { recorded_models }] = await Promise.all([
+export async function assignCases(cases, filters, suggested = {}) {
+  const [count, people, batches, { recorded_models, auth_mode }, { judged }] = await Promise.all([
     post("handouts/count", { cases, filters }),
     activePeople(),
     get("batches"),
     get("session"),
+    get("errors/models"),
   ]);
   if (!count) return toast("No case matches, so there is nothing to assign.");
   const open = batches
@@ -31,17 +32,24 @@ export async function assignCases(cases, filters) {
   const target = select([["", "A new batch"], ...open], "", { onchange: () => (fresh.hidden = Boolean(target.value)) });
   const [list, name, rules] = [
     readerList(people, []),
-    h("input", { maxlength: 80, autofocus: true }),
-    rulesForm(null, recorded_models),
+    h("input", { maxlength: 80, autofocus: true, value: suggested.name }),
+    rulesForm(null, recorded_models, suggested.model),
   ];
-  const fresh = h("div", { class: "stack" }, field("Name", name), ...rules.fields);
+  const relabel = (/** @type {number} */ taken) =>
+    form.querySelector("footer .primary")?.replaceChildren(`Assign ${plural(taken, "case")}`);
+  const choice = choiceForm(count, judged, relabel);
+  const fresh = h("div", { class: "stack" }, field("Name", name), choice.fields, ...rules.fields);
   const submit = async () => {
     if (!(target.value || name.value.trim())) throw new Error("Give the batch a name.");
     const body = { readers: list.chosen(), cases, filters, name: name.value, rules: rules.value() };
-    toast(`Assigned ${plural(await post(target.value ? `batches/${target.value}/cases` : "handouts", body), "case")}.`);
+    const taken = target.value
+      ? await post(`batches/${Number(target.value)}/cases`, body)
+      : await post("handouts", { ...body, choice: choice.value() });
+    toast(`Assigned ${plural(taken, "case")}.`);
   };
+  const readers = auth_mode === "accounts" && [h("b", {}, "Readers"), list.element];
   const title = `Assign ${plural(count, "case")}`;
-  dialog(title, [open.length > 0 && field("To", target), fresh, h("b", {}, "Readers"), list.element], {
+  const form = dialog(title, [open.length > 0 && field("To", target), fresh, readers], {
     label: title,
     submit,
     wide: true,
@@ -75,9 +83,10 @@ export async function askWhereTo(title, reader, move) {
 /**
  * @param {Rules | null} old Of a batch that exists, whose blinding, model and reads per case are fixed.
  * @param {string[]} recorded
+ * @param {string} [suggested]
  */
-function rulesForm(old, recorded) {
-  const model = select([["", "The served model"], ...recorded], old?.model ?? "", { disabled: old !== null });
+function rulesForm(old, recorded, suggested = "") {
+  const model = select([["", "The served model"], ...recorded], old?.model ?? suggested, { disabled: old !== null });
   const reads = h("input", {
     type: "number",
     min: 1,

@@ -59,12 +59,10 @@ export function importBoxes(target = {}, done = () => {}) {
   const title = target.arm ? "Boxes as this arm's outputs" : "Boxes as the reference";
   const submit = async () => {
     const parts = [key.files?.[0] ?? new Blob(), file.files?.[0] ?? new Blob()];
-    const send = (/** @type {string} */ path, confirmed = false) =>
-      upload(withQuery(path, { ...target, key_bytes: parts[0].size, confirmed }), new File(parts, "boxes"));
-    /** @type {BoxPreview} */
-    const { summary, remarks, consequences, picture } = await send("boxes/preview/files");
+    const [both, query] = [new File(parts, "boxes"), { ...target, key_bytes: parts[0].size }];
+    const { summary, remarks, consequences, picture } = await upload(withQuery("boxes/preview/files", query), both);
     const store = async () => {
-      toast(await send("boxes/files", Boolean(consequences)));
+      toast(await upload(withQuery("boxes/files", { ...query, confirmed: Boolean(consequences) }), both));
       await done();
     };
     const shown = [

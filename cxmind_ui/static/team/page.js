@@ -1,6 +1,6 @@
 /** The Team page: what waits for a coordinator, the batches, and what goes out. */
 
-import { get, post } from "../api.js";
+import { get, post, withQuery } from "../api.js";
 import { reviewText } from "../cases/text.js";
 import { button, caseNumber, day, h, link, plural, redraw, section, table, when } from "../dom.js";
 import { following } from "../following.js";
@@ -9,7 +9,7 @@ import { complain, dialog, toast } from "../popups.js";
 import { askWhereTo, editRules } from "./assigning.js";
 import { commentLink } from "./comments.js";
 import { exportResults, importBoxes } from "./exchange.js";
-import { askForReport, downloadRelease, newRelease, saveReport, showAgreement } from "./results.js";
+import { askForReport, downloadRelease, newRelease, save, saveReport, showAgreement } from "./results.js";
 
 /** @import { Desk } from "../desk.js" */
 
@@ -25,7 +25,6 @@ const act = (label, action, kind) => button(label, () => Promise.resolve(action(
 export class TeamPage {
   element = h("main", { class: "sheet team" });
   refresh = following(async () => {
-    /** @type {Team} */
     const team = await get("team");
     const parts = [
       urgent,
@@ -168,6 +167,7 @@ function batchCard(batch) {
       h("span", { class: "spacer" }),
       act("Agreement", () => showAgreement(batch)),
       act("Report", () => saveReport({ batch: name })),
+      act("Bundle", () => save(withQuery("team/bundle", { batch: name }), `batch-${id}.zip`)),
       !closed_at && act("Rules", () => editRules(batch)),
       !closed_at && act("Close", close),
     ),

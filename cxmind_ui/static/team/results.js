@@ -14,20 +14,8 @@ export async function save(path, name) {
 
 /** @param {Batch} batch */
 export async function showAgreement(batch) {
-  /** @type {FindingAgreement[]} */
-  const found = await get(withQuery("team/agreement", { batch: batch.name }));
-  const figure = (/** @type {Statistic} */ { value, low, high }) =>
-    value === null
-      ? "undefined"
-      : `${value.toFixed(2)}${low === null ? "" : ` (${low.toFixed(2)} to ${high?.toFixed(2)})`}`;
-  const rows = found.map((one) => [one.finding, `${one.named} of ${one.cases}`, figure(one.kappa), figure(one.ac1)]);
-  const note = rows.length
-    ? "On first signatures, with 95% intervals."
-    : "No finding has been named in a case that two readers signed.";
-  const body = [
-    rows.length > 0 && table(["Finding", "Cases in which it is named", "Fleiss' kappa", "Gwet's AC1"], rows),
-    h("p", { class: "dim" }, note),
-  ];
+  const { columns, rows, note } = await get(withQuery("team/agreement", { batch: batch.name }));
+  const body = [rows.length > 0 && table(columns, rows), h("p", { class: "dim" }, note)];
   dialog(`Agreement in ${batch.name}`, body, { wide: true });
 }
 
@@ -37,7 +25,6 @@ export async function showAgreement(batch) {
  */
 export async function selectionForm(batches) {
   const batch = select([["", "Any"], ...batches.map(({ name }) => name)], "");
-  /** @type {People} */
   const { people } = await get("people");
   const reader = select([["", "Any"], ...people.map(({ name }) => name)], "");
   const [since, until] = [h("input", { type: "date" }), h("input", { type: "date" })];
@@ -79,7 +66,7 @@ export async function newRelease(batches) {
  */
 export function downloadRelease({ name, created_at }, profiles) {
   const [format, profile] = [
-    select(["traces", "pairs", "messages", "swift", "trl", "easyr1"], "traces"),
+    select(["traces", "pairs", "messages", "swift", "trl", "easyr1", "verl"], "traces"),
     select(profiles, "smolvlm"),
   ];
   const notes = h("input");

@@ -37,7 +37,7 @@ export function settle(caseId, title, step, reads, { question, ruled }) {
     post(`cases/${caseId}/settle`, {
       step,
       question,
-      verdict: verdict.value,
+      verdict: verdict.value || undefined,
       review: (verdict.value === "present" && Number(whose.value)) || null,
     });
   const body = [

@@ -25,42 +25,73 @@ export function colourOf(number) {
 export function drawMarks(marks, placement, { owner, lit, picked }) {
   /** @type {Rect[]} */
   const tags = [];
-  const groups = marks.map((mark) => {
-    const { x, y } = toScreen(placement, { x: mark.box.x1, y: mark.box.y1 });
-    const [width, height] = [
-      (mark.box.x2 - mark.box.x1) * placement.width,
-      (mark.box.y2 - mark.box.y1) * placement.height,
-    ];
-    const isOwn = mark.owner === owner;
-    const isPicked = picked?.owner === mark.owner && picked.index === mark.index;
-    const flags = { own: isOwn, lit: mark.owner === lit, picked: isPicked, dashed: mark.dashed, locked: mark.locked };
-    const classes = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? [name] : []));
-    const text = `${mark.number} ${mark.name}${isPicked ? ` · ${mark.box.label}` : ""}`;
-    const group = svg(
-      "g",
-      {
-        class: `mark ${classes.join(" ")}`,
-        color: colourOf(mark.number),
-        "data-owner": mark.owner,
-        "data-index": mark.index,
-      },
-      svg("rect", { class: "grip", x, y, width, height }),
-      svg("rect", { class: "outline", x, y, width, height }),
-      drawTag(
-        text,
-        freeSpot(
-          tags,
-          x,
-          y - TAG_HEIGHT > placement.top ? y - TAG_HEIGHT - 1 : y + Math.min(height + 3, 40),
-          ruler.measureText(text).width + 10,
-          placement,
+  const shown = marks.filter(({ isHidden }) => !isHidden);
+  // The selected step's labels get the first choice of places, and its boxes are drawn last, on top.
+  const groups = shown
+    .sort((a, b) => Number(b.owner === owner) - Number(a.owner === owner))
+    .map((mark) => {
+      const { x, y } = toScreen(placement, { x: mark.box.x1, y: mark.box.y1 });
+      const [width, height] = [
+        (mark.box.x2 - mark.box.x1) * placement.width,
+        (mark.box.y2 - mark.box.y1) * placement.height,
+      ];
+      const isOwn = mark.owner === owner;
+      const isPicked = picked?.owner === mark.owner && picked.index === mark.index;
+      const flags = {
+        own: isOwn,
+        lit: mark.owner === lit,
+        picked: isPicked,
+        dashed: mark.dashed,
+        locked: mark.locked,
+        quiet: mark.isQuiet,
+      };
+      const classes = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? [name] : []));
+      const names = [mark, ...(mark.sharedWith ?? [])].map(({ number, name }, index) =>
+        mark.isQuiet || (index && isOwn) ? number : `${number} ${name}`,
+      );
+      const text = [...new Set(names)].join(" + ") + (isPicked ? ` · ${mark.box.label}` : "");
+      const group = svg(
+        "g",
+        {
+          class: `mark ${classes.join(" ")}`,
+          color: colourOf(mark.number),
+          "data-owner": mark.owner,
+          "data-index": mark.index,
+        },
+        svg("rect", { class: "grip", x, y, width, height }),
+        svg("rect", { class: "outline", x, y, width, height }),
+        drawTag(
+          text,
+          freeSpot(
+            tags,
+            x,
+            y - TAG_HEIGHT > placement.top ? y - TAG_HEIGHT - 1 : y + Math.min(height + 3, 40),
+            ruler.measureText(text).width + 10,
+            placement,
+          ),
         ),
-      ),
-      isOwn && !mark.locked && HANDLES.map((handle) => drawHandle(handle, x, y, width, height)),
-    );
-    return { group, isOwn };
-  });
+        isOwn && !mark.locked && HANDLES.map((handle) => drawHandle(handle, x, y, width, height)),
+      );
+      return { group, isOwn };
+    });
   return groups.sort((a, b) => Number(a.isOwn) - Number(b.isOwn)).map(({ group }) => group);
+}
+
+/**
+ * A detector's evidence, as a warm glow whose strength is the picture's brightness.
+ * @param {string} png In Base64.
+ * @param {Placement} placement
+ */
+export function drawHeat(png, placement) {
+  const { x, y } = toScreen(placement, { x: 0, y: 0 });
+  const area = { x, y, width: placement.width, height: placement.height };
+  const glow = svg("feColorMatrix", { values: "0 0 0 0 1  0.75 0 0 0 0.15  0 0 0 0 0  0.75 0 0 0 0" });
+  return svg(
+    "g",
+    { class: "heat" },
+    svg("filter", { id: "glow", "color-interpolation-filters": "sRGB" }, glow),
+    svg("image", { ...area, href: `data:image/png;base64,${png}`, preserveAspectRatio: "none", filter: "url(#glow)" }),
+  );
 }
 
 /**

@@ -38,7 +38,6 @@ export function forgetFilms() {
  * @param {number} caseId
  */
 export async function prefetch(caseId) {
-  /** @type {CaseView | null} */
   const next = await get(`cases/${caseId}`).catch(() => null);
   await Promise.allSettled((next?.images ?? []).slice(0, 3).map((image) => loadFilm(image)));
 }

@@ -2,7 +2,7 @@
 
 import { button, fill, h, redraw, svg } from "../dom.js";
 import { messageOf } from "../popups.js";
-import { drawLine, drawMarks, drawSketch } from "./drawing.js";
+import { drawHeat, drawLine, drawMarks, drawSketch } from "./drawing.js";
 import { loadFilm } from "./film.js";
 import { FITTED, place } from "./geometry.js";
 import { greyLevels, WHITE } from "./greyscale.js";
@@ -109,7 +109,9 @@ export class Pane {
       .filter((mark) => mark.box.image === this.index)
       .map((mark) => (moving?.owner === mark.owner && moving.index === mark.index ? moving : mark));
     const { facts } = this.image;
-    redraw(this.#shapes, [marks, placement, viewer.focus, viewer.overlays, sketch, lines], () => [
+    const heat = viewer.overlays && this.index === 0 && viewer.heat;
+    redraw(this.#shapes, [marks, placement, viewer.focus, viewer.overlays, sketch, lines, heat], () => [
+      heat && drawHeat(heat, placement),
       viewer.overlays && drawMarks(marks, placement, viewer.focus),
       viewer.overlays &&
         lines.map((line) => drawLine(line, lengthLabel(line, film[0], facts.spacing), placement, isLower(line, ratio))),

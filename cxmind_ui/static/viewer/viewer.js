@@ -29,6 +29,8 @@ const TOOLS = [
 export class Viewer {
   tool = "window";
   overlays = true;
+  /** A heat map over the first image, as a PNG in Base64. */
+  heat = "";
   /** @type {DrawnBox[]} */
   marks = [];
   /** @type {Measurement[]} */

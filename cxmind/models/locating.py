@@ -1,0 +1,49 @@
+"""The follow-up question that gives a step its boxes, and the answer that training teaches for it."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from cxmind.models.engines.engine import Engine, Limits, Prompt
+from cxmind.models.model import Request
+from cxmind.models.profiles import Grounding, Profile
+from cxmind.models.prompts import locating_question
+from cxmind.reasoning.boxes import Box, Coordinates, Frame
+from cxmind.reasoning.outputs.markup import lift_boxes, write_box
+from cxmind.reasoning.steps import Step, StepKind
+
+MAX_BOXES = 4
+_TOKENS = 48 * MAX_BOXES
+
+
+def written_places(engine: Engine, prompt: Prompt, opening: str) -> list[Coordinates]:
+    """The distinct boxes of an answer that begins with `opening`, in the model's own numbers."""
+    text = opening
+    with closing(engine.write(prompt, opening, Limits(_TOKENS))) as pieces:
+        for piece in pieces:
+            text += piece
+            if "</think>" in text[len(opening) :] or ("]" in piece and len(lift_boxes(text)[1]) > MAX_BOXES):
+                break
+    return list(dict.fromkeys(box.corners for box in lift_boxes(text)[1]))[:MAX_BOXES]
+
+
+def locate(
+    engine: Engine, profile: Profile, request: Request, shown: Prompt, step: Step, frame: Frame
+) -> tuple[Box, ...]:
+    """Every place that the model gives. A model that knows only anatomy is asked only for a region."""
+    label = step.subject.lower() if step.kind is StepKind.FINDING else ""
+    if profile.boxes is Grounding.ANATOMY:
+        label = label if label in request.vocabulary.regions else request.vocabulary.term(step.subject).region
+        step = Step(StepKind.FINDING, label)
+    if profile.boxes is Grounding.NONE or (profile.boxes is Grounding.ANATOMY and not label):
+        return ()
+    prompt = replace(shown, text=locating_question(profile, request.context, request.question, step))
+    places = written_places(engine, prompt, profile.locate_opening)
+    return tuple(filter(None, (frame.read(corners, label) for corners in places)))
+
+
+def after_opening(profile: Profile, boxes: Sequence[Box], frame: Frame) -> str:
+    """What a model that gave these boxes would write after the profile's `locate_opening`."""
+    text = ", ".join(write_box(box, replace(profile.form, markup=profile.markup), frame) for box in boxes)
+    shared = next(size for size in range(len(text), -1, -1) if profile.locate_opening.endswith(text[:size]))
+    return text[shared:] + profile.locate_closing
