@@ -17,6 +17,7 @@ import gradio as gr
 from cxmind.cases.importing import Import, Result
 from cxmind.cases.sources import Source
 from cxmind.errors import CxMindError, InvalidInput, ModelError
+from cxmind.models.serving import served_name
 from cxmind.models.store.recordings import recorded_name
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
@@ -92,10 +93,13 @@ def _reading(request: gr.Request, film: str, question: str, given: list[dict[str
         with services.visitors.passing() as visit:
             if (services.workspace.folder / FILE).exists():
                 shutil.copy(services.workspace.folder / FILE, visit.workspace.folder)
+            waiting = _while_the_model_works(services, visit)
+            while not served_name(visit.workspace):  # or the reading would be begun again once the model is known
+                next(waiting)
             review_id = _begin(visit, film, from_plain(str, question), from_plain(list[ToolCheckpoint], given))
             if token := request.headers.get(QUOTA_HEADER):
                 services.model.charge_to(visit.workspace, visit.user, token)
-            yield from _follow(services, visit, review_id)
+            yield from _follow(visit, review_id, waiting)
     except CxMindError as error:
         raise gr.Error(str(error), print_exception=False) from None
 
@@ -133,20 +137,30 @@ def _entry(given: ToolCheckpoint, vocabulary: Vocabulary) -> Entry:
     return as_readers(corrected(entry if given.answer else blank(step), edit, vocabulary), entry.id)
 
 
-def _follow(services: Services, visit: Visit, review_id: int) -> Iterator[dict[str, Any]]:
-    deadline, sent = time.monotonic() + _LONGEST_SECONDS, 0
+def _while_the_model_works(services: Services, visit: Visit) -> Iterator[None]:
+    """Each step is a short wait. It fails when the model does, or takes too long."""
+    deadline = time.monotonic() + _LONGEST_SECONDS
     while time.monotonic() < deadline:
+        if services.model.status.state is ModelState.FAILED:
+            raise ModelError("The model is not running. The server's page says why.")
         services.model.wake(visit.workspace)
-        reading, status = load_review(visit.workspace, review_id).reading, services.model.status
-        if reading.status is ReadingStatus.FAILED or status.state is ModelState.FAILED:
-            raise ModelError(reading.error or "The model is not running.")
+        time.sleep(_LOOK_SECONDS)
+        yield
+    raise ModelError(f"The model did not finish within {_LONGEST_SECONDS // 60} minutes.")
+
+
+def _follow(visit: Visit, review_id: int, waiting: Iterator[None]) -> Iterator[dict[str, Any]]:
+    sent = 0
+    for _ in waiting:
+        reading = load_review(visit.workspace, review_id).reading
+        if reading.status is ReadingStatus.FAILED:
+            raise ModelError(reading.error or "The model could not go on.")
         steps, is_done = list(map(_shown, reading.trace.entries.values())), reading.status is ReadingStatus.DONE
-        for sent in range(min(sent + 1, len(steps)) if is_done else sent + 1, len(steps) + 1):  # noqa: B020
-            yield {"checkpoints": steps[:sent], "is_done": is_done and sent == len(steps), "notice": NOTICE}
+        for count in range(min(sent + 1, len(steps)) if is_done else sent + 1, len(steps) + 1):
+            yield {"checkpoints": steps[:count], "is_done": is_done and count == len(steps), "notice": NOTICE}
         if is_done:
             return
-        time.sleep(_LOOK_SECONDS)
-    raise ModelError(f"The model did not finish within {_LONGEST_SECONDS // 60} minutes.")
+        sent = len(steps)
 
 
 def _shown(entry: Entry) -> dict[str, Any]:

@@ -149,9 +149,10 @@ def _launch(workspace: Workspace, job: Job, environment: Environment) -> None:
 
 
 def _main(folder: str, job_id: str) -> None:
-    lower_priority()
     workspace = Workspace(Path(folder), create=False)
     job, owner = store.get_job(workspace, int(job_id)), local_user(workspace)
+    if job.kind not in (*_IMPORTS, JobKind.JUDGING):  # these hold the write lock, so to slow them would slow every save
+        lower_priority()
     work = Work(workspace, owner if job.user_id == owner.id else get_user(workspace, job.user_id), job.id, job.subject)
     try:
         with suppress(CxMindError), work.recorded():

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from cxmind.models.model import Request, Scores, Wrapper
+from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.renaming import listed_names, renamed_step, renamed_steps
-from cxmind.reasoning.steps import Written
+from cxmind.reasoning.steps import Step, Written
 from cxmind.reasoning.vocabulary import Term, Vocabulary
 
 
@@ -29,12 +30,17 @@ class Listed(Wrapper):
         own, question = {theirs: name for name, theirs in self._names(request).items()}, request.question
         if question.kind in (QuestionKind.LOCATE, QuestionKind.COMPARE):
             question = replace(question, text=own.get(question.text, question.text))
+
+        def relead(step: Step, checkpoint: Checkpoint) -> Checkpoint:
+            old, new = (one.lead(request.question) for one in (step, renamed_step(step, own)))
+            return replace(checkpoint, think=checkpoint.think.replace(old, new, 1))
+
         return replace(
             request,
             vocabulary=in_own_names(request.vocabulary, self.about.version.scope.findings),
             question=question,
             written=renamed_steps(request.written, own),
-            spoken=renamed_steps(request.spoken, own),
+            spoken=renamed_steps({step: relead(step, one) for step, one in request.spoken.items()}, own),
             step=request.step and renamed_step(request.step, own),
         )
 

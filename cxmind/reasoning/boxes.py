@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from cxmind.errors import InvalidInput
@@ -79,6 +79,9 @@ def named_side(text: str) -> str | None:
     return sides.pop() if len(sides) == 1 else None
 
 
+_LENGTHS = ("width", "height", "left", "top")
+
+
 @dataclass(frozen=True)
 class Frame:
     """Where one image lies in a model's own coordinates: its size there, and the padding before it."""
@@ -105,12 +108,15 @@ class Frame:
         y = range(round(self.top), round(self.top + self.height) + 1)
         return (y, x) if self.y_first else (x, y)
 
-    def write(self, box: Box) -> tuple[int, int, int, int]:
-        """The nearest whole coordinates that still enclose an area.
+    def write(self, box: Box) -> tuple[float, float, float, float]:
+        """The nearest whole coordinates that still enclose an area. A frame from 0 to 1 has three decimals.
 
         >>> PERCENT.write(Box(0.521, 0.55, 0.88, 0.551))
         (52, 55, 88, 56)
         """
+        if max(self.width, self.height) <= 1:
+            a, b, c, d = replace(self, **{part: 1000 * getattr(self, part) for part in _LENGTHS}).write(box)
+            return a / 1000, b / 1000, c / 1000, d / 1000
         x1, x2 = _interval(box.x1, box.x2, self.left, self.width)
         y1, y2 = _interval(box.y1, box.y2, self.top, self.height)
         return (y1, x1, y2, x2) if self.y_first else (x1, y1, x2, y2)

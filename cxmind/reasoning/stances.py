@@ -13,11 +13,13 @@ from cxmind.words import in_series
 
 
 class Stance(StrEnum):
+    """Each opens with its verdict. If the hedge came first, greedy decoding would split a verdict's probability."""
+
     CERTAIN = "Present."
-    PROBABLE = "Probably present."
-    POSSIBLE = "Possibly present."
-    PROBABLY_ABSENT = "Probably absent."
-    NOT_SEEN = "Not seen."
+    PROBABLE = "Present, probably."
+    POSSIBLE = "Present, possibly."
+    PROBABLY_ABSENT = "Absent, probably."
+    NOT_SEEN = "Absent."
 
     @property
     def verdict(self) -> Verdict:
@@ -34,7 +36,7 @@ _OPENINGS = {Verdict.PRESENT: "The checks leave", Verdict.UNSURE: "Still open:"}
 def stance_for(probability: float, *, is_present: bool) -> Stance:
     """
     >>> stance_for(0.3, is_present=True).value, stance_for(0.3, is_present=False).value
-    ('Possibly present.', 'Probably absent.')
+    ('Present, possibly.', 'Absent, probably.')
     """
     return next(stance for stance, least in (_PRESENT if is_present else _ABSENT).items() if probability >= least)
 
@@ -42,8 +44,8 @@ def stance_for(probability: float, *, is_present: bool) -> Stance:
 def opening_stance(think: str) -> str:
     """The stance with which the reasoning opens, as it is written there.
 
-    >>> opening_stance("Not seen. Its closest match is here."), opening_stance("Present in part.")
-    ('Not seen.', '')
+    >>> opening_stance("Absent. Its closest match is here."), opening_stance("Present in part.")
+    ('Absent.', '')
     """
     words = "|".join(stance.removesuffix(".") for stance in Stance)
     found = re.match(rf"(?:{words})(?:\.|$|(?= \())", think)

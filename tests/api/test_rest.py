@@ -150,7 +150,9 @@ def test_a_token_is_hashed_logged_and_ends_with_its_revocation_its_expiry_or_its
 
 def test_the_command_makes_and_revokes_tokens(cxmind, workspace):
     token = cxmind("token", "create", "nightly").out.strip()
-    assert tokens.bearer_of(workspace, token, "GET /").name == "local" and token not in cxmind("token", "list").out
+    assert (
+        tokens.bearer_of(workspace, token, "GET /").name == "Local reader" and token not in cxmind("token", "list").out
+    )
     assert "already" in cxmind("token", "create", "Nightly").err and not cxmind("token", "revoke", "nightly").failed
     assert tokens.bearer_of(workspace, token, "GET /") is None
 

@@ -46,7 +46,7 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
         finding.and_(page.locator(".whole")).wait_for()
         page.keyboard.press("Enter")
         page.keyboard.press("x")
-        expect(finding).to_contain_text("Rejected")
+        expect(finding).to_contain_text("Changed")
         assert page.locator(".card:not(.whole)").count() > 0, "the stream is still running"
         page.keyboard.press("ArrowUp")
         x, y = centre(page.locator(".mark.own .name"))

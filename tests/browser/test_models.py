@@ -107,7 +107,7 @@ def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, s
             expect(page.locator(".card.whole").last).to_contain_text("Final answer", timeout=120_000)
             for key in ("Enter", "x"):
                 page.keyboard.press(key)
-            expect(page.locator(".card").nth(1)).to_contain_text("Rejected")
+            expect(page.locator(".card").nth(1)).to_contain_text("Changed")
             expect(page.locator(".card:not(.whole)")).to_have_count(0, timeout=120_000)
             shoot(page, f"real-{number}")
             accept_all_and_sign(page)

@@ -29,7 +29,7 @@ def test_two_models_real_outputs_are_imported_corrected_signed_and_exported(page
         count = cards.count()
         cards.last.click()
         page.keyboard.press("x")
-        expect(cards.last).to_contain_text("Rejected")
+        expect(cards.last).to_contain_text("Changed")
         expect(cards).to_have_count(count)
         shoot(page, f"own-{name}-{place}")
         accept_all_and_sign(page)

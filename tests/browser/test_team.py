@@ -104,7 +104,7 @@ def test_a_batch_is_made_from_a_filter_and_results_leave(lead):
     shoot(lead, "grid")
     click(lead, "Team")
     expect(lead.get_by_role("article").filter(has_text="June")).to_contain_text("0 of 1 signed")
-    assert b"with the model in view" in downloaded(lead, "Report")
+    assert b"with a model in view" in downloaded(lead, "Report")
     click(lead, "Export…")
     lead.get_by_role("dialog").get_by_label("As").first.select_option("pdf")
     shoot(lead, "export")

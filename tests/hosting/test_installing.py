@@ -27,8 +27,8 @@ def test_it_works_outside_the_checkout_and_offline(starter, tmp_path, source):
         [command, "read", SAMPLE, "--json"], cwd=tmp_path / "work", env=environment, capture_output=True, check=True
     )
     (trace,) = json.loads(read.stdout)
-    assert trace["model"] == "starter-3" and trace["checkpoints"][1]["boxes"]
+    assert trace["model"] == "starter-4" and trace["checkpoints"][1]["boxes"]
     with App(tmp_path / "work/workspace", environment=environment, start=[command, "serve"]) as app:
         assert (
-            app.ready().model()["name"] == "starter-3" and "class Viewer" in app.api.get("static/viewer/viewer.js").text
+            app.ready().model()["name"] == "starter-4" and "class Viewer" in app.api.get("static/viewer/viewer.js").text
         )

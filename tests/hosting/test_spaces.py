@@ -194,4 +194,4 @@ def test_the_requirements_install_alone_beside_a_spaces_own(tmp_path):
     ) as app:
         app.api.post("visit")
         review = app.ready().api.post("cases/1/open", json={}).json()["review"]["id"]
-        assert until(lambda: view(app, review)["activity"] == "done") and view(app, review)["model"] == "starter-3"
+        assert until(lambda: view(app, review)["activity"] == "done") and view(app, review)["model"] == "starter-4"

@@ -88,7 +88,6 @@ def test_a_probability_is_asked_of_the_images_alone_and_once_for_all_candidates(
     [
         ("cx-mind", "252.0, 126.0, 504.0, 378.0]", (0.25, 0.25, 0.5, 0.75)),
         ("qwen3-vl", '250, 250, 500, 750], "label": "x"}', (0.25, 0.25, 0.5, 0.75)),
-        ("medgemma", "375, 250, 625, 500]", (0.25, 0.25, 0.5, 0.75)),
     ],
 )
 def test_a_model_that_reasons_without_boxes_is_asked_to_locate_in_its_own_frame(profile, located, corners):

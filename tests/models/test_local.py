@@ -52,7 +52,9 @@ def opened(folder, **options):
 def from_scratch(base, images, text, answer):
     """The logits that the stock model gives for the whole conversation, through its stock processor."""
     content = [*[{"type": "image"}] * len(images), {"type": "text", "text": text}]
+    system = base.chat.profile.system_prompt
     messages = [
+        *[{"role": "system", "content": [{"type": "text", "text": system}]}] * bool(system),
         {"role": "user", "content": content},
         {"role": "assistant", "content": [{"type": "text", "text": answer}]},
     ]

@@ -82,7 +82,7 @@ def test_an_exported_adapter_moves_llama_cpps_answer_as_it_moves_ours(
         ours, exported = (one(torch.tensor([tokens])).logits[0, -1].log_softmax(0) for one in (adapted, merged))
         with adapted.disable_adapter():
             plain = adapted(torch.tensor([tokens])).logits[0, -1].log_softmax(0)
-    with llama_cpp(files, "--lora", tmp_path / "out/v1.gguf", "--cache-ram", 0) as url:
+    with llama_cpp(files, "--lora", tmp_path / "out/v1.gguf") as url:
         before = beliefs(server=url)
         choose(workspace, user, "v1")
         assert np.abs(beliefs(server=url) - before).max() > 0.5

@@ -26,7 +26,7 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.faults, self.says = [], [], {}
         self.continues = self.has_logprobs = self.streams = True
-        self.echoes, self.content = False, ""
+        self.echoes, self.content, self.drops_middle = False, "", False
         self.models = [{"id": "Qwen/Qwen2.5-VL-7B"}]
         self.hung_up, self.released = threading.Event(), threading.Event()
 
@@ -63,6 +63,7 @@ class Handler(BaseHTTPRequestHandler):
             ]
             choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top} for top in tops]}
         added = bool(begun) * (1 if mock.continues and request.get("continue_final_message") else 6)
+        added += 0 if mock.drops_middle and "reasoning_content" not in last else begun.count(" ")
         return self.answer(200, {"choices": [choice], "usage": {"prompt_tokens": 9 + added}})
 
     def answer(self, status, value):
@@ -75,7 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        events = [json.dumps({"choices": [{"delta": {"content": token}}]}) for token in tokens]
+        deltas = (token if isinstance(token, dict) else {"content": token} for token in tokens)
+        events = [json.dumps({"choices": [{"delta": delta}]}) for delta in deltas]
         stop = json.dumps({"choices": [{"delta": {}, "finish_reason": "stop"}]})
         endings = {None: [stop, "[DONE]"], "cut": [], "junk": ["<html>"], "error": ['{"error": "out of memory"}']}
         endings["misshapen"] = ['{"choices": [{"delta": {"content": 7}}]}']
@@ -108,6 +110,18 @@ def test_a_corrected_prefix_is_continued_and_streamed(mock, echoes):
     request = mock.requests[-1]
     assert request["messages"][-1] == {"role": "assistant", "content": "<think>"} and request["key"] == "Bearer secret"
     assert (request["continue_final_message"], request["add_generation_prompt"]) == (True, False)
+
+
+def test_a_template_that_drops_the_middle_of_a_trace_is_made_to_keep_it(mock):
+    mock.drops_middle = True
+    model = mock.open(send_notes=True)
+    assert written(model.engine) and model.notes == () and mock.requests[-1]["messages"][-1]["reasoning_content"] == ""
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_reasoning_that_the_server_moves_to_another_field_is_put_back(mock, field):
+    mock.says = {"<think>": [[{field: "Fluid."}], ["<answer>Yes"]]}
+    assert "".join(written(mock.open().engine)) == "Fluid.</think><answer>Yes"
 
 
 def test_a_choice_follows_the_likeliest_tokens_that_stay_on_an_option(mock):

@@ -43,8 +43,8 @@ def test_operating_points_choose_the_candidates_the_hedges_and_the_verdicts():
     trace = steered("")
     assert trace.checkpoints[0].answer.endswith("[Mass, Effusion, Edema]") and trace.final == "Mass"
     mass, effusion = trace.checkpoints[1:3]
-    assert mass.think.startswith("Mass: Cannot be excluded.") and mass.probability == pytest.approx(0.332, abs=1e-3)
-    assert effusion.think.startswith("Effusion: Probably absent.") and mass.is_calibrated
+    assert mass.think.startswith("Mass: Present, possibly") and mass.probability == pytest.approx(0.332, abs=1e-3)
+    assert effusion.think.startswith("Effusion: Absent, probably") and mass.is_calibrated
     assert not (mass.disagrees_with_probability or effusion.disagrees_with_probability)
     assert not steered("", patients=0).checkpoints[1].is_calibrated
 
@@ -53,7 +53,7 @@ def test_other_questions_about_a_finding_agree_with_the_diagnosis():
     assert [steered(f"Is there a {name}?").final for name in ("lung mass", "pleural effusion")] == ["Yes", "No"]
     assert steered("Which? A) Edema B) Effusion").final == "B) ✅"
     assert steered("Select all. A) Edema B) Effusion").final == "None of the options"
-    assert "Flagged: questionable mass." in steered("Report").text
+    assert "Flagged: possible mass." in steered("Report").text
 
 
 def test_fitting_undoes_overconfidence():
@@ -76,8 +76,8 @@ def model(starter):
 
 
 def test_the_starter_is_the_default_is_small_and_says_what_it_is(model):
-    assert model.about.version.name == "starter-3" and "well below a radiologist" in model.about.notes[0]
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*") if path.is_file()) < 45 * 10**6
+    assert model.about.version.name == "starter-4" and "well below a radiologist" in model.about.notes[0]
+    assert sum(path.stat().st_size for path in (ASSETS / "starter-4").iterdir()) < 30 * 10**6
 
 
 def test_it_outlines_each_lung_on_its_own_side_and_writes_the_format_unaided(model):
@@ -90,7 +90,11 @@ def test_it_outlines_each_lung_on_its_own_side_and_writes_the_format_unaided(mod
         )
         assert named_side(box.label) == side and (box.x1 + box.x2 > 1) == (side == "left") and box.y2 - box.y1 > 0.3
     trace = model.read_freely(request_for(VOCABULARY, film, parse_question(""))).checkpoints
-    assert len(trace) >= 4 and not any(one.flaw for one in trace) and all(one.boxes for one in trace[1:-1])
+    assert (
+        len(trace) >= 4
+        and not any(one.flaw for one in trace)
+        and all(bool(one.boxes) == (one.verdict is Verdict.PRESENT) for one in trace[1:-1])
+    )
 
 
 def test_its_summary_follows_a_readers_corrections(model, workspace, user):
@@ -144,7 +148,7 @@ def test_a_film_that_it_does_not_know_is_not_diagnosed(model, change, said):
     assert said in trace.checkpoints[0].think and "No Finding" not in trace.final and "✅" not in trace.text
 
 
-@pytest.mark.parametrize("name", ["starter", "starter-2"])
+@pytest.mark.parametrize("name", ["starter", "starter-2", "starter-3"])
 def test_an_earlier_starter_still_reads(starter, name):
     first = open_model(ModelOptions(name, device="cpu"), None, print)
     (step,) = read_whole(

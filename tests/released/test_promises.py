@@ -27,6 +27,7 @@ from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting.hub import Hub
 from tests.support.serving import App
 from tests.support.studies import PASSWORD
+from training.runs.store import get_run
 
 DERIVED = ("case_index", "signed_facts", "sqlite_", "_sqlite_", "stale_cases", "signatures", "tallies")
 MOVED = ("reference_boxes", "settings")
@@ -83,7 +84,12 @@ def test_what_it_stored_opens_whole(release, said, run, source):
     workspace = Workspace(home)
 
     for row in before["runs"]:
-        del row["started"]  # a backup disowns the processes
+        assert get_run(workspace, row["name"]).state == row["state"]
+        for name in ("state", "detail", "pid", "started"):  # its job has these now
+            del row[name]
+        assert (
+            json.loads(row.pop("recipe"))["stages"][0]["name"] == get_run(workspace, row["name"]).recipe.stages[0].name
+        )
     for row in before["studies"]:
         del row["job"]
     for row in before["study_log"]:

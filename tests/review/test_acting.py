@@ -109,7 +109,7 @@ def test_the_page_report_has_the_film_and_keeps_a_readers_words_as_text(desk, wo
     desk.accept_rest().do("sign", nothing_else=True)
     page = report_html(workspace, user, desk.review)
     assert "<script>" not in page and "&lt;script&gt;" in page and "not listed above" in page
-    assert page.count("data:image/jpeg") == 1 and page.count('class="box') == 3
+    assert page.count("data:image/jpeg") == 1 and page.count('class="box') == 1
 
 
 def test_a_first_reads_findings_reach_the_report_with_their_sides(desk, workspace, user):

@@ -13,6 +13,7 @@ from cxmind.accounts import people
 from cxmind.accounts.users import Details, Role
 from cxmind.cases.store.cases import get_case
 from cxmind.errors import Conflict, Forbidden
+from cxmind.models.options import ModelOptions
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
@@ -20,14 +21,12 @@ from cxmind.studies import drafting, generating, rating, running, washout
 from cxmind.studies.assignment import items_for
 from cxmind.studies.design import Arm, ArmSource, Hypothesis, Measure
 from cxmind.studies.marks import MarkAction
-from cxmind.studies.store import get_study
 from cxmind.studies.truth import truth_of
 from cxmind.team.batches import hand_out
 from cxmind.team.settling import settle
 from evaluation.agreement.ratings import Statistic
 from evaluation.studies.export import analyse, export
 from tests.support.scripted import Desk, add_case
-from tests.support.serving import until
 from tests.support.studies import Trial, add_reader, design
 
 
@@ -145,10 +144,9 @@ def test_a_coordinator_who_rates_learns_nothing_until_they_have_finished(workspa
 def test_generating_can_be_cancelled(workspace, user, tiny):
     trial = Trial(workspace, user)
     trial.do(drafting.set_design, design(arms=(Arm("Bilby", ArmSource.MODEL, str(tiny())),)))
-    trial.do(generating.start_generating)
-    job = trial.do(get_study).job
+    job = trial.do(generating.start_generating, ModelOptions())
     trial.do(generating.cancel_generating)
-    assert until(lambda: not job.is_running) and trial.do(get_study).job.problem == "It was cancelled."
+    assert job.is_running and generating.generating_job(workspace, int(job.subject)).state == "cancelled"
 
 
 def test_an_interval_that_cannot_be_estimated_says_so():

@@ -37,6 +37,8 @@ def taught(cxmind, tmp_path):
     def export(kind):
         if cxmind("export", tmp_path / kind, "--format", kind, "--yes").failed:
             return []
+        if kind == Format.VERL:  # it has a prompt and a reward, and no text to learn
+            return []
         rows = map(json.loads, (tmp_path / kind / f"{kind}.jsonl").read_text().splitlines())
         turns = ("messages", "completion", "chosen")
         return [
@@ -59,6 +61,9 @@ def team(workspace, user, count, cases):
 
 
 def test_an_offered_box_is_the_models_until_it_is_kept(desk, workspace, user, taught):
+    desk.engine.write = lambda _, prefix, __: (
+        one for one in ["</" if "])" in prefix[-9:] else " Nearest is (left lung [", "think>"]
+    )
     offered = desk.open().entry("Nodule").checkpoint.boxes
     desk.do("reject", "Nodule")
     desk.accept_rest().do("sign")

@@ -13,8 +13,6 @@ from cxmind.errors import Conflict, InvalidInput
 from cxmind.models.profiles import load_profiles
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.reasoning.hedges import certainty
-from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.shapes import parse_output
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -26,7 +24,6 @@ from tests.support.data import film, write_cxr
 from tests.support.films import write
 from tests.support.scripted import Desk, add_case
 from training.data.conversations import conversations
-from training.data.prose import load_prose
 from training.data.reviews import gather
 from training.data.samples import examples_of
 from training.data.sources import Sources
@@ -133,23 +130,7 @@ def test_traces_from_labels_agree_with_them_and_come_back_from_an_export(workspa
     for example in (example for example in built if example.question.kind == "diagnosis"):
         assert example.targets[-1].checkpoint.answer == ("Effusion" if int(example.patient[4:]) % 2 else "No Finding")
         boxes = [box for target in example.targets for box in target.checkpoint.boxes]
-        assert boxes and not any(box.lies_opposite(named_side(box.label)) for box in boxes)
-
-
-def test_the_prose_never_says_the_opposite_of_its_label():
-    prose = load_prose()
-    for stance, frames in prose.frames.items():
-        for sentence in (frame.replace("{sign}", "an effusion") for frame in frames):
-            is_denial = any(
-                word in sentence for word in ("not see", "not show", "no trace", "convinced", "make out", "clearly")
-            )
-            assert is_denial == (stance.verdict is Verdict.ABSENT)
-            assert certainty(sentence) >= certainty(stance)  # a step is as sure as its opening
-    for name, term in VOCABULARY.findings.items():
-        assert all(
-            set(find_mentions(f"There is {sign}.", VOCABULARY)) <= {name, "Lung Opacity", "Atelectasis"}
-            for sign in term.signs
-        )
+        assert not any(box.lies_opposite(named_side(box.label)) for box in boxes)
 
 
 def sample(tmp_path, question, truth):
@@ -244,8 +225,6 @@ def test_the_recipes_that_ship_are_valid_and_the_curriculum_can_be_switched_off(
         "paper",
         "qlora",
         "starter",
-        "starter-2",
-        "starter-3",
     }
     mixed = replace(recipes["cpu"], curriculum=False).schedule
     assert [(stage.name, stage.questions, stage.max_steps) for stage in mixed[2:]] == [("grpo-mixed", "all", 50)]

@@ -1,10 +1,12 @@
 import json
 import os
+import runpy
 import site
 import subprocess
 import sys
 
 import pytest
+from pyarrow import parquet
 
 from cxmind.models.profiles import load_profiles
 from cxmind.reasoning.shapes import parse_output
@@ -25,34 +27,56 @@ def test_an_export_has_its_familys_system_prompt_and_answer_shape(desk, cxmind, 
     assert not any(checkpoint.flaw for checkpoint in parsed)
 
 
-@pytest.mark.slow
-def test_ms_swift_loads_each_familys_export(desk, cxmind, tmp_path):
-    """It pins older libraries than ours, so it gets an environment of its own, on top of this one."""
-    desk.open().accept_rest().do("sign")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
-    write(next((tmp_path / "venv/lib").glob("*/site-packages")) / "ours.pth", site.getsitepackages()[0])
-    python = tmp_path / "venv/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", "ms-swift"], check=True)
-    files = [tmp_path / "out" / f"{family}.jsonl" for family in ("cx-mind", "curv", "thinkvg", "qwen3-vl")]
-    for file in files:
-        assert not cxmind("export", file, "--format", "swift", "--profile", file.stem).failed
-    load = (
-        "import sys; from swift.dataset import load_dataset; from swift.template.vision_utils import load_image\n"
-        "for file in sys.argv[1:]:\n"
-        "    (row,) = load_dataset([file], strict=True)[0]\n"
-        "    print('loaded', row['messages'][0]['role'], load_image(row['images'][0]['path']).mode)"
-    )
-    settings = {
-        "ROOT_IMAGE_DIR": str(tmp_path / "out"),
-        "MODELSCOPE_CACHE": str(tmp_path / "cache"),
+def test_the_outside_trainers_rewards_pay_for_the_readers_answer(desk, cxmind, tmp_path):
+    desk.open().do("reject", "Nodule")
+    desk.accept_rest().do("sign", nothing_else=True)
+    for kind in ("messages", "easyr1", "verl"):
+        assert not cxmind("export", tmp_path / kind, "--format", kind, "--profile", "qwen2_5-vl").failed
+    right = json.loads((tmp_path / "messages/messages.jsonl").read_text().splitlines()[0])["messages"][-1]["content"]
+    (row,) = parquet.read_table(next((tmp_path / "verl").glob("*.parquet"))).to_pylist()
+    reward = runpy.run_path(str(tmp_path / "verl/reward.py"))
+    texts = (right, "<think>Clear.</think><answer>No Finding</answer>", "")
+    scores = [reward["verl"]("cxmind", text, row["reward_model"]["ground_truth"]) for text in texts]
+    assert [one["accuracy"] for one in scores] == [1, 0, 0] and scores[0]["score"] > scores[1]["score"] > 0
+    gold = json.loads((tmp_path / "easyr1/easyr1.jsonl").read_text())["gold"]
+    assert reward["easyr1"]([{"response": right, "ground_truth": gold}])[0]["overall"] == scores[0]["score"]
+    assert row["images"][0]["bytes"].startswith(b"\x89PNG")
+
+
+def environment_with(package, folder):
+    """A trainer pins other libraries than ours, so it gets an environment of its own, on top of this one."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    write(next((folder / "lib").glob("*/site-packages")) / "ours.pth", site.getsitepackages()[0])
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile", package], check=True)
+    return os.environ | {
+        "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
         "HF_HUB_OFFLINE": "1",
+        "MODELSCOPE_CACHE": str(folder),
     }
-    ran = subprocess.run(
-        [python, "-c", load, *files], env=os.environ | settings, capture_output=True, text=True, check=False
-    )
-    assert [line.split()[1] for line in ran.stdout.splitlines() if line.startswith("loaded")] == [
-        "user",
-        "system",
-        "user",
-        "user",
-    ], ran.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("package", "kind", "command"),
+    [
+        (
+            "llamafactory",
+            "messages",
+            "llamafactory-cli train messages.llamafactory.yaml model_name_or_path={} max_steps=2 use_cpu=true",
+        ),
+        (
+            "ms-swift",
+            "swift",
+            "sh swift.swift.sh {} --model_type qwen2_5_vl --template qwen2_5_vl --max_steps 2 --use_cpu true",
+        ),
+    ],
+    ids=["LLaMA-Factory", "ms-swift"],
+)
+def test_a_real_trainer_takes_two_steps_on_an_export_as_it_is(desk, cxmind, tiny, tmp_path, package, kind, command):
+    for _ in range(2):
+        desk.open().accept_rest().do("sign")
+    assert not cxmind("export", tmp_path / "out", "--format", kind, "--profile", "qwen2_5-vl").failed
+    environment, words = environment_with(package, tmp_path / "venv"), command.format(tiny("qwen2_5-vl")).split()
+    ran = subprocess.run(words, cwd=tmp_path / "out", env=environment, capture_output=True, text=True, check=False)
+    assert ran.returncode == 0, (ran.stdout + ran.stderr)[-4000:]
+    assert json.loads(next(tmp_path.glob("out/trained/**/trainer_state.json")).read_text())["global_step"] == 2

@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.loading.base import load_base
-from cxmind.models.options import ModelOptions
+from cxmind.models.options import ModelOptions, Precision
 from cxmind.models.versions import resolve
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import file_pictures, on_files
@@ -141,7 +141,14 @@ def test_the_packed_trainer_has_the_loss_and_the_gradient_of_trls(workspace, gue
             drawn.extend(zip(index, completion_ids, strict=True))
             return [float(place % 3) for place in range(len(index))]
 
-    with trainable(resolve(str(guesser)), recipe, own, ModelOptions(device="cpu"), workspace.folder, print) as subject:
+    with trainable(
+        resolve(str(guesser)),
+        recipe,
+        own,
+        ModelOptions(device="cpu", precision=Precision.FULL),
+        workspace.folder,
+        print,
+    ) as subject:
         weights = [one for name, one in subject.model.named_parameters() if one.requires_grad]
         function = Rewards(
             grpo.Prompts(examples, file_pictures, subject.chat.profile), subject.chat, VOCABULARY, SETTINGS

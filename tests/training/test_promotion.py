@@ -39,7 +39,7 @@ def test_rolling_back_again_goes_further_back_and_not_to_the_rejected_version(tr
     train(3)
     cxmind("model", "use", "v1", "--override")
     cxmind("model", "rollback")
-    assert not cxmind("model", "rollback").failed and chosen(workspace) == "starter-3"
+    assert not cxmind("model", "rollback").failed and chosen(workspace) == "starter-4"
     assert "nothing to roll back to" in cxmind("model", "rollback").err
 
 
@@ -93,9 +93,9 @@ def test_a_version_is_judged_under_curves_that_were_fitted_on_other_patients(
 @pytest.mark.slow
 def test_a_version_that_saw_an_erased_patient_is_rolled_back_to_only_with_an_override(train, cxmind, workspace):
     train(2)
-    for command in (("model", "use", "v1"), ("model", "use", "starter-3"), ("erase", "P1", "--yes")):
+    for command in (("model", "use", "v1"), ("model", "use", "starter-4"), ("erase", "P1", "--yes")):
         assert not cxmind(*command).failed
-    assert "since been erased" in cxmind("model", "rollback").err and chosen(workspace) == "starter-3"
+    assert "since been erased" in cxmind("model", "rollback").err and chosen(workspace) == "starter-4"
     assert not cxmind("model", "rollback", "--override").failed and chosen(workspace) == "v1"
 
 

@@ -37,7 +37,7 @@ def test_corrections_outweigh_acceptances_and_undecided_steps_are_never_targets(
     assert weights(workspace, user) == {
         "differential": Weights(ACCEPTED, 0, ACCEPTED),
         "Effusion": Weights(ACCEPTED, OWN, OWN),
-        "Nodule": Weights(*[ACCEPTED_WITH_ALL] * 3),
+        "Nodule": Weights(ACCEPTED_WITH_ALL, 0, ACCEPTED_WITH_ALL),
         "Pneumothorax": Weights(),
         "summary": Weights(),
     }
@@ -76,7 +76,7 @@ def test_a_model_without_inline_boxes_learns_them_from_follow_ups(desk, workspac
     desk.open().do("correct", "Effusion", boxes=(Box(0.5, 0.25, 0.9, 0.75),))
     desk.do("sign")
     trace, _, located = talk(workspace, user, "qwen3-vl")
-    assert "500" not in trace.answer and located.answer.endswith('"bbox_2d": [500, 250, 900, 750]')
+    assert "500" not in trace.answer and json.loads(located.answer.strip("`json"))[0]["bbox_2d"] == [500, 250, 900, 750]
 
 
 def test_only_signed_reviews_of_training_patients_count(desk, workspace, user):

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from training.stages.served import group_loss
 
 from cxmind.cases.hanging import pictures_of
 from cxmind.models.engines.engine import Prompt
@@ -76,11 +75,3 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
     assert max(before[0], 0.7) < nodule and effusion < min(before[1], 0.3) and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json
     assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")
-
-
-def test_a_served_verdicts_reward_pushes_each_logit_towards_the_readers():
-    torch.manual_seed(0)
-    logits = torch.zeros(3, requires_grad=True)
-    loss, reward = group_loss(logits, torch.tensor([1.0, 0, 0]), 512)
-    loss.backward()
-    assert logits.grad.sign().tolist() == [-1, 1, 1] and -0.3 < reward < 1

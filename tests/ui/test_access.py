@@ -146,7 +146,7 @@ def test_every_route_of_the_api_checks_the_tokens_role_and_takes_no_cookie(serve
         assert administrator.request(method, address).status_code == (401 if least else 200), path
         for role, token in tokens.items() if least else ():
             answer = clients[None].request(method, address, headers={"Authorization": f"Bearer {token}"})
-            assert (answer.status_code == 403) != role.covers(least), (path, role, answer.text)
+            assert ("This is for" in answer.text) != role.covers(least), (path, role, answer.text)
             assert answer.status_code != 401 and answer.status_code < 500, (path, role)
     bearer = {"Authorization": f"Bearer {tokens[Role.ADMINISTRATOR]}"}
     assert clients[None].post("tokens", json={"name": "another"}, headers=bearer).status_code == 401

@@ -117,8 +117,9 @@ def test_the_app_changes_over_to_a_newly_chosen_model(app, tiny, cxmind, tmp_pat
     "headers", [{"Sec-Fetch-Site": "cross-site"}, {"Host": "rebound.example"}, {"X-Forwarded-For": "10.0.0.1"}]
 )
 def test_every_route_refuses_other_sites(app, headers):
-    for route in (route for route in routes() if hasattr(route, "methods") and "/hub/" not in route.path):
-        url = app.url + re.sub(r"{\w+}", "1", route.path[1:])
+    linked = re.compile("/hub/|/docs$|/openapi.json$")
+    for route in (route for route in routes() if hasattr(route, "methods") and not linked.search(route.path)):
+        url = app.url + re.sub(r"{[\w:]+}", "1", route.path[1:])
         assert app.api.request(next(iter(route.methods)), url, headers=headers).status_code == 403
 
 

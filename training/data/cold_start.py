@@ -19,7 +19,7 @@ from training.data.prose import load_prose
 _CANDIDATES = (3, 3, 4)
 _OPTIONS = 4
 # Most of a trace is boilerplate, so what depends on the film weighs more.
-_WEIGHTS = Weights(reasoning=1, boxes=3, answer=2)
+_WEIGHTS = Weights(reasoning=3, boxes=2, answer=2)
 
 Written = dict[Step, Checkpoint]
 

@@ -126,7 +126,7 @@ class PackedGrpoTrainer(Trainer):
         prompts, chat = self._rewards.prompts, self._subject.chat
         example, head = prompts.examples[row], chat.head([picture.load() for picture in prompts.shown(row)])
         text = chat.tail(main_prompt(chat.profile, example.context, example.question), prompts.begun(row))
-        return extended(head, chat.encode(text))
+        return extended(head, chat.encode(text.rstrip(" ")))  # a space before the answer is the model's to write
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         super().log(logs | self._figures, start_time)

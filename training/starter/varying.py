@@ -18,7 +18,7 @@ from cxmind.reasoning.steps import Step, StepKind
 from training.data.cold_start import Writer
 from training.data.conversations import Conversation, conversations, direct
 from training.data.examples import Example, StageData, Style, Target, Weights
-from training.recipes import Stage
+from training.recipes import Questions, Stage
 from training.starter import side_questions
 from training.starter.distortion import Distortion
 
@@ -30,7 +30,7 @@ class Draws(Sequence[list[Conversation]]):
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
         self._stage_data, self._profile, self._distorts = stage_data, profile, stage.distort
-        self._seed = f"{seed} {stage.name} "
+        self._seed, self._only_diagnoses = f"{seed} {stage.name} ", stage.questions is Questions.OPEN
         self._length = math.ceil(len(stage_data.examples) * stage.epochs)
         self._films: dict[str, list[Example]] = defaultdict(list)
         for example in (example for example in stage_data.examples if example.labelled):
@@ -58,6 +58,8 @@ class Draws(Sequence[list[Conversation]]):
         writer = Writer(replace(example, labelled=labelled), rng, detections)
         if example.style is Style.PLAIN:
             return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, asks=False)]
+        if self._only_diagnoses:
+            return [*self._direct(writer, pictures), *self._told(iter([writer.diagnosis()]), pictures, asks=False)]
         return self._compared(writer, pictures) or [
             *self._direct(writer, pictures),
             *self._told(self._about_findings(writer), pictures, asks=False),

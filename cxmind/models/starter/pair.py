@@ -81,7 +81,8 @@ class StarterPair(Paired):
         """An absent finding keeps its likeliest place."""
         found, answer, is_present = self.detect(request), step.answer(stance.verdict), stance.verdict is Verdict.PRESENT
         boxes = found.places(finding)[: None if is_present else 1] if found else ()
-        guidance = Guidance(stance.removesuffix("."), answer, only_prose=bool(boxes))
+        # Left open, the sentence would be finished with a place of the model's own, which the boxes may contradict.
+        guidance = Guidance(stance if boxes else stance.removesuffix("."), answer, only_prose=bool(boxes))
         for draft in self._reasoner.write_step(request, step, guidance):
             yield draft
         if found and boxes:

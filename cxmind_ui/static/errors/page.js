@@ -20,7 +20,7 @@ export class ErrorsPage {
   #desk;
   #choice = h("div", { class: "row" });
   #jobs = h("div");
-  #body = h("div", { class: "stack" });
+  #body = h("div");
   #model = "";
   #against = "";
   #timer = 0;
