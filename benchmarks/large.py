@@ -12,12 +12,14 @@ from cxmind.imaging.radiograph import Display, Radiograph, full_range
 from cxmind.team.batches import hand_out
 from cxmind.workspace.films import content_hash, pack
 from cxmind.workspace.workspace import Workspace
+from evaluation.errors.judging import judge_waiting
 from tests.support.scripted import Desk, add_case
 
 BLOCK = 100
 _TABLES = (
     *("patients", "cases", "images", "worklist", "batch_reads", "reviews", "readings", "checkpoints"),
     *("reading_checkpoints", "acts", "decisions", "signed_facts", "signatures", "tied_cases", "lessons"),
+    *("model_calls", "feed"),
 )
 _OWNERS = {
     "patient_id": "patients",
@@ -43,11 +45,12 @@ def large_workspace(folder: Path, cases: int) -> Workspace:
             readers = desks if number % 10 == 0 else [] if number % 10 == 1 else desks[:1]
             for place, desk in enumerate(readers):
                 hand_out(workspace, owner, [case], [desk.user.id])
-                desk.open(case, run=False).run(2).do("reject" if place else "accept", "Effusion")
+                desk.open(case, run=False).run().do("reject" if place else "accept", "Effusion")
                 desk.do("sign")
+        judge_waiting(workspace)
         last = {
             table: workspace.value(f"SELECT max(id) FROM {table}")
-            for table in (*_OWNERS.values(), "images", "acts", "decisions", "reading_checkpoints")
+            for table in (*_OWNERS.values(), "images", "acts", "decisions", "reading_checkpoints", "feed")
         }
         workspace.execute(
             "CREATE TEMP TABLE copies AS WITH RECURSIVE c(k) AS (VALUES (1) UNION ALL SELECT k + 1 "
@@ -65,6 +68,7 @@ def large_workspace(folder: Path, cases: int) -> Workspace:
             f"INSERT INTO case_index (rowid, words, facets) SELECT id + k * {BLOCK}, words, facets "
             "FROM copies CROSS JOIN (SELECT rowid AS id, * FROM case_index LIMIT -1)"
         )
+        workspace.execute("DELETE FROM unjudged_cases")  # their marks were copied too
         for image in range(BLOCK + 1, cases + 1):
             film = Radiograph(
                 np.full((48, 40), image % 65536, np.uint16), np.zeros((48, 40), np.uint8), Display((full_range(0, 1),))

@@ -24,6 +24,7 @@ from cxmind.models.starter.assembling import assembled
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.acting import perform
 from cxmind.review.acts import Act, Action, Edit
 from cxmind.review.opening import get_review, open_review
@@ -69,14 +70,15 @@ class Remembering:
 
 class Replay:
     def __init__(self, workspace: Workspace, model: Reasoner) -> None:
-        self._workspace = workspace
+        self._workspace, self._findings = workspace, model.version.scope.findings
         self._worker = Worker(
             workspace, served(assembled(replace(model, engine=Remembering(model.engine)))), Event(), lambda _: None
         )
         mark_served(workspace, model.version, model.version.reference(workspace))
 
-    def review(self, case_id: int, reader: str, present: frozenset[str] | None) -> None:
-        """Without `present`, the reader is careless and accepts everything."""
+    def review(self, case_id: int, reader: str, present: frozenset[str]) -> None:
+        """A finding that the model calls by its parent counts for that parent."""
+        present |= {wider for name in present for wider in load_vocabulary().ancestors(name) if wider in self._findings}
         user = ensure_user(self._workspace, f"Replayed reader {reader}", Role.READER)
         with self._workspace.writing():
             assign(self._workspace, user, case_id)
@@ -87,9 +89,6 @@ class Replay:
             perform(self._workspace, user, review_id, act)
 
         entries = self._finished(user, review_id).entries
-        if present is None:
-            do(Action.ACCEPT_ALL, *(entry.id for entry in entries.values()))
-            return do(Action.SIGN)
         tests = [entry for step, entry in entries.items() if step.kind is StepKind.FINDING]
         wrong = [e for e in tests if (e.checkpoint.verdict is Verdict.PRESENT) != (e.step.subject in present)]
         for entry in (entries[DIFFERENTIAL], *(entry for entry in tests if entry not in wrong)):
@@ -101,7 +100,7 @@ class Replay:
         while lifted := [e for e in self._finished(user, review_id).undecided if e.step.kind is StepKind.FINDING]:
             do(Action.REJECT, lifted[0].id)  # a correction has brought it in, and the reader did not see it
         do(Action.ACCEPT, self._finished(user, review_id).entries[SUMMARY].id)
-        return do(Action.SIGN)
+        do(Action.SIGN)
 
     def _finished(self, user: User, review_id: int) -> Review:
         while any(awaited_jobs(self._workspace, {})):

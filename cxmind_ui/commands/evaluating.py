@@ -36,6 +36,7 @@ def evaluate(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
+    from cxmind.models.model import Model as AnyModel
     from evaluation import runs, scoring
     from evaluation.datasets.opening import open_data
     from evaluation.datasets.samples import file_pictures
@@ -54,27 +55,29 @@ def evaluate(
     )
     vocabulary = load_vocabulary(home.expanduser())
     opened = open_data(data, vocabulary, images)
-    samples, reference = runs.select(opened, split, limit)
-    if shuffle:
-        samples, reference = runs.shuffled(samples), f"{reference}, with the films shuffled"
+    runs.select(opened, split, limit)  # so that an empty split is refused before a model is loaded
     common.report_problems(opened.bad_rows)
     if out:
         out.mkdir(parents=True, exist_ok=True)
+    ready = open_model(options, common.existing(home), common.download_reporter())
+    opened = opened.for_model(ready.about.version.scope.findings, vocabulary)
+    samples, reference = runs.select(opened, split, limit)
+    if shuffle:
+        samples, reference = runs.shuffled(samples), f"{reference}, with the films shuffled"
 
-    def judged(chosen: ModelOptions) -> tuple[str, list[Judged]]:
-        ready = open_model(chosen, common.existing(home), common.download_reporter())
-        predictor = Predictor(ready, vocabulary, file_pictures, not guided_only)
-        journal = out / "predictions.jsonl" if out else None
-        name = ready.about.version.name
-        return name, runs.judge(predictor, samples, journal, common.tracker(name))
+    def judged(own: AnyModel) -> tuple[str, list[Judged]]:
+        predictor, name = Predictor(own, vocabulary, file_pictures, not guided_only), own.about.version.name
+        return name, runs.judge(predictor, samples, out / "predictions.jsonl" if out else None, common.tracker(name))
 
-    name, everything = judged(options)
+    name, everything = judged(ready)
     cases, unread = runs.usable(everything), [case.prediction.error for case in everything if case.prediction.error]
     common.report_problems(unread)
     scores = scoring.score(cases, [sample for sample in opened.samples if sample.split is Split.TRAIN])
     result = runs.Result(name, opened.name, split, reference, scores, (*map(str, opened.bad_rows), *unread))
     if against:
-        other, earlier = judged(replace(options, model=against, profile=None, detector=None))
+        del ready  # so that the two are never in memory together
+        second = replace(options, model=against, profile=None, detector=None)
+        other, earlier = judged(open_model(second, common.existing(home), common.download_reporter()))
         result = replace(result, against=other, comparison=scoring.compare(earlier, everything))
     if out:
         (out / "scores.json").write_text(json.dumps(result.as_plain(), indent=2), encoding="utf-8")

@@ -45,7 +45,8 @@ def deploy(tmp_path, *flags):
 
 def test_deploying_sends_the_app_and_nothing_else(cxmind, tmp_path):
     listed = cxmind("deploy", "owner/name", "--dry-run", "--json").json["files"]
-    assert {"app.py", "assets/starter/adapter_model.safetensors", "assets/templates/report.typ"} <= set(listed)
+    weights = {str(path.relative_to(ROOT)) for path in ROOT.glob("assets/**/*.safetensors")}
+    assert {"app.py", "assets/templates/report.typ", *weights} <= set(listed)
     assert not any(name.startswith(("tests", ".")) for name in listed) and cxmind("deploy", "name").failed
     sent = deploy(tmp_path, "--demo", "--protected")
     assert json.loads(sent["/api/repos/create"])["sdk"] == "gradio" and b"protected" in sent["/api/repos/create"]

@@ -38,7 +38,13 @@ class Writer:
         self.lungs = {name: boxes[0] for name in LUNGS if (boxes := self.boxes_of(name))}
 
     def diagnosis(self) -> Example:
-        names = self._shuffled([*self.present, *self._distractors(self.rng.choice(_CANDIDATES) - len(self.present))])
+        """With detections, the candidates are ranked as they are when served, so the list depends on the film."""
+        count = max(self.rng.choice(_CANDIDATES) - len(self.present), 1)
+        if ranked := [name for name in self._by_probability() if name in (*self.present, *self.absent)]:
+            absent = [name for name in ranked if name in self.absent][:count]
+            names = list(dict.fromkeys([*(name for name in ranked if name in (*self.present, *absent)), *self.present]))
+        else:
+            names = self._shuffled([*self.present, *self._distractors(count)])
         written = {DIFFERENTIAL: Checkpoint("", write_candidates(names))}
         written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
         example = self.example(Question(), self.summed(Question(), written))
@@ -139,6 +145,9 @@ class Writer:
             name: self.detections[name].probability + 0.02 if name in self.detections else 1 for name in self.absent
         }
         return sorted(self.absent, key=lambda name: self.rng.expovariate(odds[name]))[: max(count, 1)]
+
+    def _by_probability(self) -> list[str]:
+        return sorted(self.detections, key=lambda name: -self.detections[name].probability)
 
     def _shuffled(self, names: Sequence[str]) -> list[str]:
         return self.rng.sample(names, len(names))

@@ -288,7 +288,7 @@ export class CasesPage {
       ],
       [
         `P${line.patient}`,
-        h("span", { class: "dim" }, ` ${patient}`),
+        h("span", { class: "dim" }, ` ${patient} `),
         line.value !== null && h("span", { class: "tag" }, Number(line.value.toPrecision(3))),
       ],
       line.views,

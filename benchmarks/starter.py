@@ -1,0 +1,103 @@
+"""A starter on the test patients: python -m benchmarks.starter CXR OUT [MODEL]
+
+OUT keeps its probabilities and its free-running traces, so that a run which is stopped goes on.
+"""
+
+import csv
+import sys
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.panel import VOCABULARY, Raw, guided, kept_probabilities, panel_films, request_of
+from cxmind.models.calibration import Calibration
+from cxmind.models.model import Model
+from cxmind.models.opening import open_model
+from cxmind.models.options import ModelOptions
+from cxmind.models.versions import STARTER
+from cxmind.reasoning.boxes import Box
+from cxmind.reasoning.checkpoints import FIRM_FROM, Checkpoint
+from cxmind.reasoning.questions import Question
+from cxmind.serial import from_json, to_json
+from cxmind_ui.commands.common import with_interval
+from evaluation.bootstrap import estimate
+from evaluation.datasets.cxr import PANEL_FINDINGS
+from evaluation.datasets.opening import open_data
+from evaluation.datasets.samples import Sample
+from evaluation.estimates import rate
+from evaluation.judging import Judged
+from evaluation.measures import measures
+
+MEASURES = measures(PANEL_FINDINGS)
+_SAME_PLACE = 0.4  # the IoU from which the viewer draws two steps' boxes as one
+
+
+def show_measures(judged: list[Judged], *names: str) -> None:
+    for name in names:
+        print(f"{MEASURES[name].title}: {with_interval(estimate(MEASURES[name], judged))}", flush=True)
+
+
+def calls(judged: list[Judged], normal: set[str]) -> None:
+    show_measures(judged, "macro_auroc", "micro_f1")
+    made = [(one.prediction.probabilities[name], name in one.expected) for one in judged for name in one.answered]
+    for title, is_firm in (("present", True), ("possible", False)):
+        own = [agrees for probability, agrees in made if (probability >= FIRM_FROM) == is_firm]
+        print(f"The panel agrees with a call shown as {title}: {rate(sum(own), len(own))}")
+    clear = [bool(one.prediction.guided[0].answer) for one in judged if one.sample.id in normal]
+    print(f"A normal film gets any call: {rate(sum(clear), len(clear))}")
+
+
+def boxes(model: Model, abnormal: list[Sample], boxed: list[Sample], raw: Raw, calibration: Calibration) -> None:
+    def called(film: Sample) -> dict[str, tuple[Box, ...]]:
+        found = model.detect(request_of(film))
+        return {name: found.places(name) for name in calibration.flagged(raw[film.id])} if found else {}
+
+    def drawn(film: Sample) -> int:
+        own = [box for places in called(film).values() for box in places]
+        return sum(all(box.overlap(other) < _SAME_PLACE for other in own[:place]) for place, box in enumerate(own))
+
+    print(f"Boxes on an abnormal film: {fmean(map(drawn, abnormal)):.2f}, over {len(abnormal)} films")
+    hits = []
+    for film, own in zip(boxed, map(called, boxed), strict=True):
+        for name in {box.label for box in film.truth.boxes} & set(_named_lesions(film)):
+            ours = next((own[one] for one in (name, *VOCABULARY.ancestors(name)) if one in own), ())
+            hits.append(
+                any(box.overlap(true) >= 0.25 for true in film.truth.boxes if true.label == name for box in ours)
+            )
+    print(f"A radiologist's lesion is named, and boxed at an IoU of 0.25: {rate(sum(hits), len(hits))}", flush=True)
+
+
+def _named_lesions(film: Sample) -> frozenset[str]:
+    return film.truth.labels.present if film.truth.labels else frozenset()
+
+
+def free_running(model: Model, judged: list[Judged], out: Path) -> None:
+    """No rule and no read-out has a part in it."""
+    file = out / f"{model.about.version.name}.free.json"
+    traces = from_json(dict[str, tuple[Checkpoint, ...]], file.read_bytes()) if file.exists() else {}
+    for film in (one.sample for one in judged if one.sample.id not in traces):
+        traces[film.id] = output.checkpoints if (output := model.read_freely(request_of(film))) else ()
+        file.write_text(to_json(traces))
+    free = [replace(one, prediction=replace(one.prediction, free=traces[one.sample.id])) for one in judged]
+    show_measures(free, "free_running_f1", "format_valid", "right_on_wrong_step")
+
+
+def main(cxr: Path, out: Path, name: str = STARTER) -> None:
+    model, films = open_model(ModelOptions(name), None, print), panel_films(cxr, "test")
+    calibration = model.about.version.calibration
+    assert calibration is not None
+    tests = (one for one in open_data(cxr, VOCABULARY).samples if one.split == "test" and one.question == Question())
+    boxed = [one for one in tests if {box.label for box in one.truth.boxes} & _named_lesions(one)]
+    with (cxr / "five_readers_reference.csv").open(encoding="utf-8") as table:
+        clear = {Path(row["Image ID"]).stem for row in csv.DictReader(table) if row["Abnormal"] == "NO"}
+    normal, raw = (
+        {one.id for one in films if Path(one.id).stem in clear},
+        kept_probabilities(model, [*films, *boxed], out),
+    )
+    calls(judged := guided(films, raw, calibration), normal)
+    boxes(model, [one for one in films if one.id not in normal], boxed, raw, calibration)
+    free_running(model, judged, out)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
