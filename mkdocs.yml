@@ -17,8 +17,10 @@ nav:
       - For a radiologist: reading.md
       - For a team lead: team.md
       - For a model builder: own-model.md
+      - errors.md
       - For a study coordinator: studies.md
       - For an administrator: hosting.md
+      - api.md
   - Reference:
       - glossary.md
       - cases.md

@@ -6,7 +6,7 @@ It is set against the plainest grammar for the same tags, which has no bound eit
 import xgrammar
 from transformers import AutoTokenizer
 
-from benchmarks.common import seconds, show
+from benchmarks.common import seconds
 from cxmind.models import grammar
 from cxmind.models.loading.files import find_model
 from cxmind.models.versions import SMALL_MODEL
@@ -36,7 +36,7 @@ def main() -> None:
     info, tokens = xgrammar.TokenizerInfo.from_huggingface(tokenizer), tokenizer(TEXT)["input_ids"][:-1]
     ours, plain = (cost(form, info, tokens) for form in (OURS, PLAIN))
     for place, (what, unit) in enumerate((("compiling", "s"), ("a token", "ms"))):
-        show(what, f"{ours[place] / plain[place]:.2f}× ({ours[place]:.3f} {unit}, {plain[place]:.3f} {unit})", "1.5×")
+        print(f"{what}: {ours[place] / plain[place]:.2f}× ({ours[place]:.3f} {unit}, {plain[place]:.3f} {unit})")
 
 
 if __name__ == "__main__":

@@ -75,9 +75,7 @@ class Selection:
             print(f"  learning from it changes F1 by {fmean(map(self.f1_after, chosen)) - start:+.3f}")
         at_random = [random.Random(seed).sample(range(len(self.films)), count) for seed in _SEEDS]
         print(f"learning from a random quarter changes F1 by {fmean(map(self.f1_after, at_random)) - start:+.3f}")
-        print(
-            f"from all {len(self.films)}, by {self.f1_after(self.patients) - start:+.3f}, from {start:.3f}"
-        )
+        print(f"from all {len(self.films)}, by {self.f1_after(self.patients) - start:+.3f}, from {start:.3f}")
         truth, covered = fmean(map(bool, self.errors)), 0
         for weights, _ in (self.quarter(seed, 0.2) for seed in range(_SIMULATIONS)):
             cases = [(weight, int(self.errors[place] > 0), 1) for place, weight in weights.items()]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from cxmind.models.adapting import fit_carries
+from cxmind.models.adapting import fit_related_weights
 from cxmind.models.calibration import Curve, logit
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -48,14 +48,14 @@ def fit_curves(
     slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
     logits = np.array([[slope * logit(one.get(n, 0.5)) + shared + own[i] for i, n in enumerate(names)] for one in raw])
     known = np.array([[one.get(name, np.nan) for name in names] for one in targets])
-    carries = fit_carries(names, logits, known, load_vocabulary())
+    related = fit_related_weights(names, logits, known, load_vocabulary())
     return {
         name: Curve(
             slope,
             shared + bias,
             operating_point(expit(slope * scores[which == index] + shared + bias)),
             {},
-            carries[name],
+            related[name],
         )
         for index, (name, bias) in enumerate(zip(names, own, strict=True))
     }

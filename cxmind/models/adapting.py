@@ -86,13 +86,13 @@ def adapt(
     weights, bias = _fit(logits, support)
     whole = np.eye(len(names)) + weights
     slopes, biases = whole @ start, whole @ [curve.bias for curve in curves] + bias
-    carries = fit_carries(names, _moved(logits, weights, bias), support, vocabulary)
+    related = fit_related_weights(names, _moved(logits, weights, bias), support, vocabulary)
     fitted = {}
     for row, (name, curve) in enumerate(zip(names, curves, strict=True)):
         others = dict(zip(names, slopes[row].round(5).tolist(), strict=True))
         is_taught = not np.isnan(support[:, row]).all()
         fitted[name] = (
-            Curve(others.pop(name), round(biases[row], 5), READERS_POINT, others, carries[name]) if is_taught else curve
+            Curve(others.pop(name), round(biases[row], 5), READERS_POINT, others, related[name]) if is_taught else curve
         )
     calibration = replace(parent, curves=parent.curves | fitted, patients=0, steers=True)
     return Adaptation(
@@ -100,7 +100,7 @@ def adapt(
     )
 
 
-def fit_carries(
+def fit_related_weights(
     names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
 ) -> dict[str, dict[str, float]]:
     """How each finding's logit follows the model's errors on related ones. Both arrays are (cases, findings)."""

@@ -43,7 +43,7 @@ class Calibrated(Wrapper):
         def calibrated(name: str, curve: Curve) -> Score:
             before, after = plain[name], curve.carried(plain[name], surprises)
             causes = [
-                f"{one.lower()} {'present' if told[one] else 'absent'}" for one in surprises if one in curve.carries
+                f"{one.lower()} {'present' if told[one] else 'absent'}" for one in surprises if one in curve.related
             ]
             moved = (
                 f"{'Up' if after > before else 'Down'} from {before:.2f}, since you called {in_series(causes)}"

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, with_config
 
 _EDGE = 1e-6
 
@@ -25,11 +28,12 @@ def nearness(probability: float, operating_point: float) -> float:
     return math.exp(-abs(logit(probability) - logit(operating_point)))
 
 
+@with_config(ConfigDict(serialize_by_alias=True))  # the key that versions' cards have
 @dataclass(frozen=True)
 class Curve:
     """Platt's scaling for one finding. At or above `operating_point`, on the calibrated scale, it is present.
 
-    `others` weighs other findings' raw logits. `carries` weighs how far a reader's verdict on a related finding is
+    `others` weighs other findings' raw logits. `related` weighs how far a reader's verdict on a related finding is
     from the model's probability of it.
 
     >>> round(Curve(slope=0.5).apply(0.9), 2)
@@ -40,14 +44,14 @@ class Curve:
     bias: float = 0
     operating_point: float = 0.5
     others: dict[str, float] = field(default_factory=dict)
-    carries: dict[str, float] = field(default_factory=dict)
+    related: Annotated[dict[str, float], Field(alias="carries")] = field(default_factory=dict)
 
     def apply(self, probability: float, raw: Mapping[str, float] | None = None) -> float:
         mixed = sum(weight * logit(raw[name]) for name, weight in self.others.items() if name in raw) if raw else 0
         return sigmoid(self.slope * logit(probability) + self.bias + mixed)
 
     def carried(self, probability: float, surprises: Mapping[str, float]) -> float:
-        shift = sum(weight * surprises.get(name, 0) for name, weight in self.carries.items())
+        shift = sum(weight * surprises.get(name, 0) for name, weight in self.related.items())
         return sigmoid(logit(probability) + shift) if shift else probability
 
 

@@ -28,7 +28,7 @@ MARK = "+signed-"  # between the parent's name and the adaptation's own
 class Learning:
     """`name` is the newest version that was learnt, whether or not it has earned its place.
 
-    `unheeded` names the readers that it does not learn from, since they accept what their colleagues correct.
+    `excluded_readers` names the readers that it does not learn from, since they accept what their colleagues correct.
     `cases_to_go` is how many more training cases must be signed before a version can serve.
     """
 
@@ -39,7 +39,7 @@ class Learning:
     score: float = 0
     parents_score: float = 0
     is_serving: bool = False
-    unheeded: tuple[str, ...] = ()
+    excluded_readers: tuple[str, ...] = ()
     cases_to_go: int = cases_to_go(0)
 
 
@@ -66,9 +66,9 @@ def learn(workspace: Workspace) -> bool:
     catch_up(workspace)
     if _state(workspace) == workspace.setting("learnt_state"):
         return False
-    if (readers := always_accepting_readers(workspace)) != store.unheeded(workspace):
+    if (readers := always_accepting_readers(workspace)) != store.excluded_readers(workspace):
         with workspace.writing(durable=False):
-            store.set_unheeded(workspace, readers)
+            store.set_excluded_readers(workspace, readers)
         catch_up(workspace)
     with workspace.snapshot():
         state, parent, start = _state(workspace), served_name(workspace), served_calibration(workspace)
@@ -90,7 +90,7 @@ def learning_status(workspace: Workspace) -> Learning:
     one = store.get_adaptation(workspace, name) if is_on and parent_name(name) == served_name(workspace) else None
     if not one:
         return Learning(is_on)
-    unheeded = tuple(sorted(get_user(workspace, reader).name for reader in store.unheeded(workspace)))
+    excluded_readers = tuple(sorted(get_user(workspace, reader).name for reader in store.excluded_readers(workspace)))
     return Learning(
         is_on,
         name,
@@ -99,7 +99,7 @@ def learning_status(workspace: Workspace) -> Learning:
         one.score,
         one.parents_score,
         one.may_serve,
-        unheeded,
+        excluded_readers,
         cases_to_go(one.cases),
     )
 

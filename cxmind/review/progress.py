@@ -25,7 +25,7 @@ from cxmind.review.signatures import Signature, signature_of
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import summaries
 from cxmind.review.store.reviews import as_signed, batch_models, cases_reviewed_by, reviews_of_case, set_batch_status
-from cxmind.review.store.scored_cases import set_soft_labels, unheeded
+from cxmind.review.store.scored_cases import excluded_readers, set_soft_labels
 from cxmind.workspace.workspace import Workspace
 
 
@@ -86,7 +86,9 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
     merged = merged_by_question(workspace, case.patient_id, reviews)
     summaries.set_tied(workspace, case_id, is_tied=any(one.unsettled for one in merged))
     diagnosis = next((one for one in merged if one.question == Question() and case.split is Split.TRAIN), None)
-    support = diagnosis.without(unheeded(workspace)).support(load_vocabulary(workspace.folder)) if diagnosis else {}
+    support = (
+        diagnosis.without(excluded_readers(workspace)).support(load_vocabulary(workspace.folder)) if diagnosis else {}
+    )
     set_soft_labels(workspace, case_id, min((signature.signed_at for signature, _ in signed), default=""), support)
 
     signers = {review.user_id for signature, review in signed if signature.is_standing}

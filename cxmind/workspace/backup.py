@@ -57,10 +57,7 @@ def back_up(home: Path, out: Path, track: Track, *, with_private: bool = False) 
             note_private(Workspace(home, create=False))
     with whole_copy(home) as (database, damaged), becoming(home, out) as partial:
         with closing(sqlite3.connect(database)) as copy:
-            # A restored workspace must not take this one's processes for its own, and cancel them.
-            copy.executescript(
-                "UPDATE runs SET started = 0; UPDATE studies SET job = json_replace(job, '$.started', 0)"
-            )
+            _disown_processes(copy)
             names = [DATABASE, *map(film_file, contents_in(copy)), *own_files(home)]
         names += private_files(home) if with_private else ()
         if damaged:  # a film whose row is lost may still be whole
@@ -98,6 +95,14 @@ def whole_copy(home: Path) -> Iterator[tuple[Path, list[Damage]]]:
             with closing(sqlite3.connect(home / DATABASE)) as live, closing(sqlite3.connect(folder / DATABASE)) as copy:
                 live.backup(copy)
         yield folder / DATABASE, damaged
+
+
+def _disown_processes(copy: sqlite3.Connection) -> None:
+    """A restored workspace must not take this one's jobs for its own, and cancel them or start them again."""
+    if copy.execute("SELECT 1 FROM sqlite_schema WHERE name = 'jobs'").fetchone():
+        copy.executescript("UPDATE jobs SET started = 0, arguments = NULL")
+    else:  # no command has upgraded the workspace yet
+        copy.executescript("UPDATE runs SET started = 0")
 
 
 def restore(backup: Path, folder: Path, track: Track) -> Manifest:

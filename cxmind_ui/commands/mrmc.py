@@ -16,7 +16,6 @@ from evaluation.estimates import Size
 
 if TYPE_CHECKING:
     from evaluation.mrmc.orh import Interval
-    from evaluation.mrmc.sizing import Size
 
 
 _REVERSED = 0.4

@@ -120,7 +120,7 @@ def learning(
         say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")
     if status.is_on and status.cases_to_go:
         say(f"A version can serve once {plural(status.cases_to_go, 'more training case')} have been signed.")
-    for reader in status.unheeded:
+    for reader in status.excluded_readers:
         say(f"Nothing is learnt from {reader}, who accepts the cases that colleagues correct.")
     return None
 

@@ -16,7 +16,12 @@ _FILES = ("README.md", "LICENSE", "app.py", "requirements.txt")
 _FOLDERS = ("assets", "cxmind", "cxmind_ui", "docs", "evaluation", "training")
 # By suffix, so that a film, a database or a secret that lies among the sources is never sent.
 _SUFFIXES = (".css", ".html", ".jinja", ".js", ".json", ".md", ".py", ".sql", ".svg", ".toml", ".typ", ".yaml")
-_BINARIES = ("assets/starter*/*.safetensors", "assets/parents/*/*.safetensors", "docs/pictures/*.png", "docs/pictures/*.gif")
+_BINARIES = (
+    "assets/starter*/*.safetensors",
+    "assets/parents/*/*.safetensors",
+    "docs/pictures/*.png",
+    "docs/pictures/*.gif",
+)
 
 
 Visibility = Literal["private", "protected", "public"]

@@ -31,7 +31,7 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
     vocabulary, found = load_vocabulary(workspace.folder), []
     catch_up(workspace)
     with workspace.snapshot():
-        unheeded = always_accepting_readers(workspace)
+        excluded_readers = always_accepting_readers(workspace)
         diagnoses = {m.reviews[0].case_id: m for m in merged_reviews(workspace, split) if m.question == Question()}
         for case in cases_in_split(workspace, split):
             if not (standard := standard_of(workspace, case)):
@@ -42,7 +42,9 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
             sample = Sample(case.number, f"P{case.patient_id}", split, context, Question(), truth, view, case.centre)
             merged = diagnoses.get(case.id) if basis in (Basis.RULED, Basis.REVIEWED) else None
             found.append(
-                Referenced(sample, basis, merged.without(unheeded).support(vocabulary) if merged else labels.shares)
+                Referenced(
+                    sample, basis, merged.without(excluded_readers).support(vocabulary) if merged else labels.shares
+                )
             )
     return found
 

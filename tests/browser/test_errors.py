@@ -91,5 +91,5 @@ def test_a_lead_sees_the_errors_compares_versions_chooses_a_batch_and_makes_a_to
     page.goto(f"{app.url}api/v1/docs")
     shoot(page, "api-docs")
     page.goto(f"{app.url}?view=api")
-    expect(page.get_by_text("/continue_reading").first).to_be_visible()
+    expect(page.get_by_text("continue_reading").locator("visible=true").first).to_be_visible()
     shoot(page, "api-gradio")

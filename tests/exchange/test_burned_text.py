@@ -59,7 +59,7 @@ def shows(image, box):
 
 
 def embedded(text):
-    return [Image.open(io.BytesIO(base64.b64decode(one))) for one in re.findall(r"base64,([\w+/=]+)", text)]
+    return [Image.open(io.BytesIO(base64.b64decode(one))) for one in re.findall(r"(?<!xml;)base64,([\w+/=]+)", text)]
 
 
 def in_pdf(data):

@@ -90,6 +90,8 @@ def test_what_it_stored_opens_whole(release, said, run, source):
         assert (
             json.loads(row.pop("recipe"))["stages"][0]["name"] == get_run(workspace, row["name"]).recipe.stages[0].name
         )
+    for row in before.get("releases", ()):
+        row["manifest"] = row["manifest"].replace('"heedless":', '"always_accepted":')
     for row in before["studies"]:
         del row["job"]
     for row in before["study_log"]:
@@ -109,6 +111,8 @@ def test_what_it_stored_opens_whole(release, said, run, source):
         listed, then = run(home, *command.split(), "--json").json, said[command]
         if command == "model list":
             then[0]["adapter"] = str(home / "adapters/v1")
+        for release in then if command == "release list" else ():
+            release["left_out"]["always_accepted"] = release["left_out"].pop("heedless")
         assert known_to(then, listed) == then
     assert logins.sign_in(workspace, "Ada", PASSWORD, "")
 

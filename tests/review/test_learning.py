@@ -80,8 +80,8 @@ def test_a_reader_who_accepts_what_a_colleague_corrects_teaches_nothing_until_th
         first = latest_scored_cases(workspace, "scripted", 99)[1]
         return (
             first.support.get("Effusion"),
-            learning_status(workspace).unheeded,
-            gather(workspace, user).left_out.heedless,
+            learning_status(workspace).excluded_readers,
+            gather(workspace, user).left_out.always_accepted,
         )
 
     assert both_read(19) == (None, (), 0), "a tie, which waits for a ruling"
@@ -102,7 +102,7 @@ def test_an_adaptation_is_reproducible_and_finds_a_bias_that_its_parent_has():
 
 
 def test_a_correction_carries_to_a_related_finding_and_leaves_the_others_as_they_were(workspace, user):
-    curves = {"Effusion": Curve(), "Atelectasis": Curve(bias=2.5, carries={"Effusion": 2}), "Mass": Curve()}
+    curves = {"Effusion": Curve(), "Atelectasis": Curve(bias=2.5, related={"Effusion": 2}), "Mass": Curve()}
     desk = steered_desk(workspace, user, curves).open()
     mass = desk.entry("Mass")
     assert "Atelectasis ✅" in desk.answers

@@ -225,6 +225,7 @@ def test_the_recipes_that_ship_are_valid_and_the_curriculum_can_be_switched_off(
         "paper",
         "qlora",
         "starter",
+        "starter-4",
     }
     mixed = replace(recipes["cpu"], curriculum=False).schedule
     assert [(stage.name, stage.questions, stage.max_steps) for stage in mixed[2:]] == [("grpo-mixed", "all", 50)]

@@ -4,7 +4,7 @@ from cxmind.models.options import ModelOptions
 from cxmind.processes import start_python
 from cxmind.serial import to_json
 
-ARGUMENTS = {"cxmind.worker.process": [], "cxmind.studies.generating": [1, 1], "training.runs.jobs": [1, "run", ""]}
+ARGUMENTS = {"cxmind.worker.process": [], "cxmind.jobs.running": [1]}
 
 
 @pytest.mark.parametrize("module", ARGUMENTS)

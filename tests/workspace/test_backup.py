@@ -50,7 +50,7 @@ def test_a_restored_workspace_does_not_take_the_originals_training_for_its_own(d
     plan_run(workspace, user, *find_recipe("cold-start", None), "starter", "v1")
     cxmind("backup", tmp_path / "b.zip")
     cxmind("restore", tmp_path / "b.zip", "--workspace", tmp_path / "new")
-    assert get_run(workspace, "v1").process and get_run(Workspace(tmp_path / "new"), "v1").process is None
+    assert [get_run(one, "v1").state for one in (workspace, Workspace(tmp_path / "new"))] == ["running", "failed"]
 
 
 @pytest.mark.parametrize("damage", ["cut", "changed", "missing", "outside", "newer"])

@@ -26,7 +26,7 @@ from training.recipes import Disagreement
 @dataclass(frozen=True)
 class LeftOut:
     """`held_out` counts reviews of patients in another split or a study, `unselected` those outside a selection, and
-    `heedless` those whose reader accepts everything.
+    `always_accepted` those whose reader accepts everything.
 
     `undecided` and `held_back` count questions, and `tied_steps` the steps of the others that wait for a ruling.
     """
@@ -36,14 +36,14 @@ class LeftOut:
     undecided: int = 0
     held_back: int = 0
     tied_steps: int = 0
-    heedless: int = 0
+    always_accepted: int = 0
 
     def __str__(self) -> str:
         counts = {
             "of held-out patients": self.held_out,
             "with nothing decided": self.undecided,
             "outside the selection": self.unselected or None,
-            "by a reader who accepts what colleagues correct": self.heedless or None,
+            "by a reader who accepts what colleagues correct": self.always_accepted or None,
             "with a damaged film": self.held_back or None,
             "single steps on which readers are not agreed": self.tied_steps or None,
         }
@@ -70,7 +70,7 @@ def gather(
     catch_up(workspace)
 
     def selected() -> Iterator[Merged]:
-        unheeded = always_accepting_readers(workspace)
+        excluded_readers = always_accepting_readers(workspace)
         studied, matches = studied_patients(workspace), matcher(workspace, selection)
         count["held_out"] = sum(matches(*one) for one in held_out_signatures(workspace))
         for whole in merged_reviews(workspace, Split.TRAIN):
@@ -79,8 +79,8 @@ def gather(
                 continue
             reviews = tuple(r for r in whole.reviews if is_selected(r.case_id, r.user_id, r.first_signed))
             count["unselected"] += len(whole.reviews) - len(reviews)
-            merged = replace(whole, reviews=reviews).without(unheeded)
-            count["heedless"] += len(reviews) - len(merged.reviews)
+            merged = replace(whole, reviews=reviews).without(excluded_readers)
+            count["always_accepted"] += len(reviews) - len(merged.reviews)
             yield from merged.by_model()
 
     with workspace.snapshot():

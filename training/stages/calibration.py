@@ -73,7 +73,7 @@ def calibrated(
     say(f"Bringing {version.name} to its readers' scale")
     scaled = fitted(some_patients([sample for sample in known if sample.patient in seen], rule.limit))
     plain = Curve(operating_point=READERS_POINT)
-    curves = {name: replace(scaled.get(name, plain), carries=curve.carries) for name, curve in inherited.curves.items()}
+    curves = {name: replace(scaled.get(name, plain), related=curve.related) for name, curve in inherited.curves.items()}
     return replace(version, calibration=replace(inherited, curves=scaled | curves, patients=0))
 
 

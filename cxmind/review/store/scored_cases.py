@@ -25,19 +25,19 @@ def set_soft_labels(workspace: Workspace, case_id: int, signed_at: str, support:
     )
 
 
-def unheeded(workspace: Workspace) -> set[int]:
+def excluded_readers(workspace: Workspace) -> set[int]:
     """The readers whose verdicts learning at signing leaves out."""
-    return set(json.loads(workspace.setting("unheeded") or "[]"))
+    return set(json.loads(workspace.setting("excluded_readers") or "[]"))
 
 
-def set_unheeded(workspace: Workspace, readers: set[int]) -> None:
+def set_excluded_readers(workspace: Workspace, readers: set[int]) -> None:
     """The cases of each reader who enters or leaves go stale."""
     workspace.execute(
         "INSERT OR IGNORE INTO stale_cases SELECT case_id FROM reviews "
         "WHERE user_id IN (SELECT value FROM json_each(?))",
-        json.dumps(list(readers ^ unheeded(workspace))),
+        json.dumps(list(readers ^ excluded_readers(workspace))),
     )
-    workspace.store_setting("unheeded", json.dumps(sorted(readers)))
+    workspace.store_setting("excluded_readers", json.dumps(sorted(readers)))
 
 
 def latest_scored_cases(workspace: Workspace, model: str, most: int) -> dict[int, ScoredCase | None]:

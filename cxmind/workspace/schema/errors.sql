@@ -63,3 +63,6 @@ CREATE INDEX random_shares_case ON random_shares (case_id);
 -- A signature now records the verdicts that its findings imply of their parents and their kinds.
 INSERT OR IGNORE INTO stale_cases SELECT case_id FROM signatures;
 UPDATE worklist SET certainty = 2;
+
+UPDATE settings SET name = 'excluded_readers' WHERE name = 'unheeded';
+UPDATE releases SET manifest = replace(manifest, '"heedless":', '"always_accepted":');

@@ -72,7 +72,7 @@ export function payoffPart({ trend, corrected }) {
  * @param {(isOn: boolean) => unknown} turn
  */
 export function learningPart(
-  { is_on, name, cases, scored, score, parents_score, is_serving, unheeded, cases_to_go },
+  { is_on, name, cases, scored, score, parents_score, is_serving, excluded_readers, cases_to_go },
   turn,
 ) {
   const scores = `F1 ${score.toFixed(2)} against its parent's ${parents_score.toFixed(2)}, on ${plural(scored, "case")} that it had not seen.`;
@@ -88,7 +88,7 @@ export function learningPart(
       { class: is_serving ? "good" : "dim" },
       is_on ? state : "When it is on, each signature adjusts the verdicts on the next case.",
     ),
-    ...unheeded.map((reader) =>
+    ...excluded_readers.map((reader) =>
       h("p", { class: "dim" }, `Nothing is learnt from ${reader}, who accepts the cases that colleagues correct.`),
     ),
     button(is_on ? "Turn off and roll back" : "Turn on", () => turn(!is_on)),
