@@ -124,7 +124,8 @@ class Stage:
     """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
 
     The direct questions, which give the probabilities, are one loss and the traces another. `direct` is the first's
-    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent.
+    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent,
+    and `normal` of the diagnoses that find nothing. It sets how readily GRPO teaches a model to call a finding.
     """
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -136,6 +137,7 @@ class Stage:
     distort: bool = True
     direct: _Weight = 1
     accepted: _Share = 1
+    normal: _Share = 1
     mirror: bool = False
     epochs: _Positive = 1
     max_steps: _Count | None = None

@@ -114,7 +114,9 @@ def test_a_tuned_resnet_18_calls_what_it_was_taught(shared, tmp_path):
     network.config.id2label = {0: "Pleural_Effusion", 1: "Unicorn"}
     processor = AutoImageProcessor.from_pretrained(RESNET)
     batch = {**processor(films, return_tensors="pt"), "labels": torch.tensor([[1.0, 0]] * 8 + [[0, 0]] * 8)}
-    tuned(network, batch, 25, 5e-4).save_pretrained(tmp_path)
+    tuned(network, batch, 15, 5e-4)
+    torch.optim.swa_utils.update_bn([batch["pixel_values"]], network)  # the running statistics lag so few steps
+    network.save_pretrained(tmp_path)
     processor.save_pretrained(tmp_path)
     model = open_model(ModelOptions(str(tmp_path)), None, print)
     assert [read(model, film=film)[-1].answer for film in films] == ["Effusion"] * 8 + ["No Finding"] * 8

@@ -85,6 +85,19 @@ def test_each_correction_is_also_a_prompt_that_starts_just_before_it(desk, works
     assert len(examples(workspace, user, Stage("a", Method.GRPO, batch=10, questions=Questions.CLOSED))) == 3
 
 
+def test_a_stage_can_leave_out_the_diagnoses_that_find_nothing(desk, workspace, user):
+    desk.open().accept_rest().do("sign")
+    (abnormal,) = examples(workspace, user)
+    read_by(
+        workspace,
+        add_case(workspace, user),
+        "Ada",
+        *(s.subject for s, v in abnormal.verdicts.items() if v == "present"),
+    )
+    assert sorted(example.is_normal for example in examples(workspace, user)) == [False, True]
+    assert examples(workspace, user, Stage("a", normal=0)) == [abnormal]
+
+
 def test_new_corrections_come_with_a_replay_of_earlier_data(desk, workspace, user, tmp_path):
     for _ in range(3):
         desk.open().accept_rest().do("sign")

@@ -121,6 +121,11 @@ class Example:
     wording: Wording | None = None
 
     @property
+    def is_normal(self) -> bool:
+        """Whether it is a diagnosis that finds nothing."""
+        return self.question.kind is QuestionKind.DIAGNOSIS and Verdict.PRESENT not in self.verdicts.values()
+
+    @property
     def verdicts(self) -> dict[Step, Verdict]:
         """Those that are known for sure."""
         known = {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.absent}

@@ -158,6 +158,8 @@ def _is_export(path: str) -> bool:
 def _suits(example: Example, stage: Stage) -> bool:
     if stage.method is Method.GRPO and not example.can_be_rewarded:
         return False
+    if example.is_normal and random.Random(f"normal {example.source}").random() >= stage.normal:
+        return False
     if stage.method is Method.TOWER:
         return example.labelled is not None
     if stage.method is Method.READOUT:
