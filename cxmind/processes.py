@@ -52,7 +52,10 @@ def lower_thread_priority() -> None:
 
 
 def alive(pid: int, started: float) -> psutil.Process | None:
-    """Its start time tells a process from a later one with the same id."""
+    """Return the process with this id if it is still running, or else None.
+
+    Its start time tells it from a later process with the same id.
+    """
     try:
         process = psutil.Process(pid)
         is_same = abs(process.create_time() - started) < 2  # the system's clock may have been nudged since

@@ -14,7 +14,7 @@ _STAGING = ".cxmind-partial-"
 
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
-    """A hidden folder in `out`, in which the export is made. One that a killed export has left is removed."""
+    """Yield a temporary hidden folder in `out` to build an export in, removing any that a killed one left."""
     if out.is_file():
         raise InvalidInput(f"{out} is a file. Name a folder.")
     out.mkdir(parents=True, exist_ok=True)

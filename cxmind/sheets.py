@@ -18,7 +18,9 @@ _UNSTORABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def as_csv(rows: Rows) -> bytes:
-    """With a byte-order mark, by which Excel knows UTF-8. Text that could start a formula gets an apostrophe.
+    """Return the rows as a CSV file, with an apostrophe before any text that could start a formula.
+
+    It has a byte-order mark, by which Excel knows UTF-8.
 
     >>> as_csv([["=1+1", -2, None]])[3:]
     b'"\\'=1+1",-2,""\\r\\n'
@@ -30,7 +32,7 @@ def as_csv(rows: Rows) -> bytes:
 
 
 def as_xlsx(sheets: Mapping[str, Rows]) -> bytes:
-    """Each sheet's first row is its header."""
+    """Return an Excel workbook with a sheet for each title. Each sheet's first row is its header."""
     book = openpyxl.Workbook(write_only=True)
     for title, rows in sheets.items():
         sheet = book.create_sheet(title[:31])

@@ -40,7 +40,10 @@ class MissingColumn(InvalidInput):
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` has the place of each wanted column that is there. Each row has its number, and a cell per heading."""
+    """A table as read from a file: its headings, and the rows below them.
+
+    `columns` has the place of each wanted column that is there. Each row has its number, and a cell per heading.
+    """
 
     headings: list[str]
     columns: dict[str, int]
@@ -97,9 +100,10 @@ def list_in(cell: str) -> list[str]:
 
 
 def _possible_headers(data: bytes) -> Iterator[tuple[int, list[str], _Grid]]:
-    """The top rows of each sheet, or of the text under each delimiter, with their numbers and their whole grid.
+    """Yield each row that could be the header, with its number and its whole grid.
 
-    Finding the header is surer than guessing the delimiter.
+    They are the top rows of each sheet, or of the text under each delimiter. Finding the header is surer than guessing
+    the delimiter.
     """
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInput("This is an old or password-protected Excel file. Save it as .xlsx or CSV.")

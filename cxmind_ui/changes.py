@@ -5,7 +5,10 @@ from contextlib import suppress
 
 
 class Changes:
-    """`announce` may be called from any thread. Take a `ticket` before looking, so that no change is missed."""
+    """Wakes a user's long-polling requests when something changes.
+
+    `announce` may be called from any thread. Take a `ticket` before looking, so that no change is missed.
+    """
 
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -16,7 +19,10 @@ class Changes:
         return self._tickets.setdefault(user_id, asyncio.Event())
 
     def announce(self, user_id: int | None = None) -> None:
-        """To one user, or to all. Were each word of a draft announced to all, their looking would delay the saves."""
+        """Wake one user's waiting requests or, without a user, everybody's.
+
+        Were each word of a draft announced to all, their looking would delay the saves.
+        """
         if self._loop:
             with suppress(RuntimeError):  # the server has stopped
                 self._loop.call_soon_threadsafe(self._release, user_id)

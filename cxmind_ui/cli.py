@@ -68,7 +68,7 @@ def load_command(name: str) -> Any:
 
 
 class _LazyGroup(TyperGroup):
-    """It lists every command by its help alone, and loads the one that is run."""
+    """A command group that lists every command by its help alone, and imports only the one that is run."""
 
     def __init__(self, **settings: Any) -> None:
         listed = {name: TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()}

@@ -41,7 +41,10 @@ _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-ac
 
 
 class Guard:
-    """Puts the request's user, if any, and their workspace on its state. Each route asks for the role it needs."""
+    """Middleware that screens each request, and puts its user, if any, and their workspace on its state.
+
+    Each route asks for the role it needs.
+    """
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services, self._peers = app, services, Peers()
@@ -106,7 +109,10 @@ class Guard:
         return None if path in api_docs.PATHS else self._by_token(request, path)
 
     def _for_tools(self, request: HTTPConnection, path: str) -> Response | None:
-        """A demo's tools are for anybody, and the owner of a server without accounts needs no token."""
+        """Authenticate a call to Gradio's API or the MCP tools. Return a refusal, or None to let it through.
+
+        A demo's tools are for anybody, and the owner of a server without accounts needs no token.
+        """
         services = self._services
         # A Space's own proxy adds the last address. Any before it are the caller's to invent.
         relayed = request.headers.get("x-forwarded-for", "").rpartition(",")[2] if services.hosting.is_space else ""
@@ -118,7 +124,10 @@ class Guard:
         return self._by_token(request, path)
 
     def _by_token(self, request: HTTPConnection, path: str) -> Response | None:
-        """A cookie is never enough, so no page can use the API in its visitor's name."""
+        """Identify the request's user by its API token. Return a refusal, or None to let it through.
+
+        A cookie is never enough, so no page can use the API in its visitor's name.
+        """
         if self._services.auth_mode is AuthMode.DEMO:
             return refusal(403, "A public demo has no REST API. Use its Gradio API, or install the app.")
         try:
@@ -145,6 +154,9 @@ class Guard:
 
 
 def _token_in(request: HTTPConnection) -> str:
-    """A private Space takes the Authorization header for the hub's own token, so there is a second header."""
+    """Return the API token in the request's X-CXMind-Token or Authorization header, or an empty string.
+
+    There is a second header because a private Space takes Authorization for the hub's own token.
+    """
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return request.headers.get("x-cxmind-token") or (token.strip() if scheme.lower() == "bearer" else "")

@@ -28,7 +28,10 @@ def _pattern(path: str, operation: dict[str, Any]) -> str:
 
 
 def _as_sent(schema: Any, *, are_names: bool = False) -> Any:
-    """The server writes every field, and a title or a default beside a reference would become a type of its own."""
+    """Return a JSON Schema with every property required, and without titles or defaults.
+
+    The server writes every field, and a title or a default beside a reference would become a type of its own.
+    """
     if isinstance(schema, list):
         return list(map(_as_sent, schema))
     if not isinstance(schema, dict):

@@ -75,7 +75,10 @@ def routes() -> list[BaseRoute]:
 
 
 def build_page() -> gr.Blocks:
-    """One component with a constant template, since Gradio patches away what a script adds to a changing one."""
+    """Build the Gradio app: one HTML component that boots the page, and the tools' endpoints.
+
+    The component's template is constant, since Gradio patches away what a script adds to a changing one.
+    """
     with gr.Blocks(title="CX-Mind Review", analytics_enabled=False, fill_width=True) as page:
         boot = (STATIC / "boot.js").read_text(encoding="utf-8")
         gr.HTML(html_template='<div id="cx"></div>', js_on_load=boot, apply_default_css=False)
@@ -86,7 +89,7 @@ def build_page() -> gr.Blocks:
 
 
 def serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
-    """Runs until it is interrupted. Without a port, it takes the first free one from 7860."""
+    """Serve the app on a workspace until interrupted. Without a port, take the first free one from 7860."""
     home.expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with FileLock(home.expanduser() / LOCK, timeout=_LOCK_SECONDS):
@@ -124,7 +127,10 @@ def _serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
 
 
 def _mirror(home: Path, hosting: Hosting) -> Mirror | None:
-    """A workspace that has a durable copy keeps it up, and waits a while for a folder that is mounted late."""
+    """Return the mirror for the durable copy that is asked for or that the workspace already has, or None.
+
+    It waits a while for a folder that is mounted late.
+    """
     if hosting.demo or not (folder := hosting.durable or durable_folder_of(home)):
         return None
     waited = 0

@@ -20,7 +20,7 @@ _EPHEMERAL = "This server has no durable storage: everything is lost when it res
 
 
 class ModelHost(Protocol):
-    """A worker process, or ZeroGPU."""
+    """The interface of whatever runs the model for the app: a worker process, or ZeroGPU."""
 
     options: ModelOptions
     status: ModelStatus

@@ -125,7 +125,11 @@ def _begin(visit: Visit, film: str, text: str, given: list[ToolCheckpoint]) -> i
 
 
 def _entry(given: ToolCheckpoint, vocabulary: Vocabulary) -> Entry:
-    """A verdict that differs from the checkpoint's answer is the caller's, as is a finding that has no answer."""
+    """Return a checkpoint that a tool's caller has sent back as an entry of the reading.
+
+    It counts as the caller's correction if its verdict differs from its answer, or if it is a finding that has no
+    answer.
+    """
     if any(box.image for box in given.boxes):
         raise InvalidInput("There is one film, so every box's image must be 0.")
     step = Step(given.kind, vocabulary.canonical(given.subject) if given.kind is StepKind.FINDING else given.subject)
@@ -138,7 +142,7 @@ def _entry(given: ToolCheckpoint, vocabulary: Vocabulary) -> Entry:
 
 
 def _while_the_model_works(services: Services, visit: Visit) -> Iterator[None]:
-    """Each step is a short wait. It fails when the model does, or takes too long."""
+    """Wake the model and yield after a short wait, again and again. Raise if it fails or takes too long."""
     deadline = time.monotonic() + _LONGEST_SECONDS
     while time.monotonic() < deadline:
         if services.model.status.state is ModelState.FAILED:

@@ -17,7 +17,10 @@ _IDLE_SECONDS = 3600
 
 
 class Uploads:
-    """An import holds its case table and its key table, which name people, so each is dropped once it lies idle."""
+    """The imports that browsers have begun, each under its token.
+
+    An import holds its case table and its key table, which name people, so each is dropped once it lies idle.
+    """
 
     def __init__(self) -> None:
         self._imports: dict[str, tuple[Import, float]] = {}

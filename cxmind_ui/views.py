@@ -88,11 +88,12 @@ class Offer:
 
 @dataclass(frozen=True)
 class Card:
-    """One step. `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole.
+    """One step of a reading, as the page shows it.
 
-    `models_boxes` are those that the boxes of the reader's first read have replaced, where the two differ.
-    `conflict` names the findings on which the model's words go against the reader's. `stance` is the hedge that
-    opens the reasoning, where the verdict and the probability already show it.
+    `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole. `models_boxes` are those
+    that the boxes of the reader's first read have replaced, where the two differ. `conflict` names the findings on
+    which the model's words go against the reader's. `stance` is the hedge that opens the reasoning, where the verdict
+    and the probability already show it.
     """
 
     key: str
@@ -146,7 +147,10 @@ class Asked:
 
 @dataclass(frozen=True)
 class Undoable:
-    """A decision that stands. `cards` are keys, and `checkpoint` is the id that the first of them had before it."""
+    """An act that the reader can still undo: a decision that stands, or a measurement.
+
+    `cards` are the keys of the cards that it decided, and `checkpoint` is the id that the first of them had before it.
+    """
 
     key: str
     action: Action
@@ -157,7 +161,10 @@ class Undoable:
 
 @dataclass(frozen=True)
 class ReviewView:
-    """`activity` is the reading's status, or "paused", or "hidden" until a read-first reader has committed."""
+    """A review as its reader sees it in the reading room.
+
+    `activity` is the reading's status, or "paused", or "hidden" until a read-first reader has committed.
+    """
 
     id: int
     revision: int
@@ -181,7 +188,10 @@ class ReviewView:
 
 
 def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
-    """The images of an `earlier` context come first and in its order, since boxes name them by index."""
+    """Return a case as the reading room shows it to the user.
+
+    The images of an `earlier` context come first and in its order, since boxes name them by index.
+    """
     case = get_case(workspace, user, case_id)
     images = image_views(workspace, case_context(workspace, case, earlier))
     priors = tuple(
@@ -196,7 +206,7 @@ def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context |
 
 
 def image_views(workspace: Workspace, context: Context) -> tuple[ImageView, ...]:
-    """For callers that have already checked access."""
+    """Return a context's images as the viewer needs them. The caller must have checked access."""
     images = ((shown, load_image(workspace, shown.image_id)) for shown in context.images)
     return tuple(
         ImageView(image.id, image.content, shown.caption, shown.prior, image.facts, load_display(workspace, image))
@@ -205,7 +215,10 @@ def image_views(workspace: Workspace, context: Context) -> tuple[ImageView, ...]
 
 
 def status_view(workspace: Workspace, user: User, status: ModelStatus) -> ModelStatus:
-    """Whatever could name the model is kept from a reader in a blinded study, since it may be one of the arms."""
+    """Return the model's status as the user may see it.
+
+    Whatever could name the model is kept from a reader in a blinded study, since it may be one of the arms.
+    """
     if not is_blinded(workspace, user):
         return status
     notes = ("The model is not named while you rate in a blinded study. Treat it as well below a radiologist.",)
@@ -276,13 +289,13 @@ def review_view(workspace: Workspace, user: User, review: Review) -> ReviewView:
 
 
 def decided_cards(workspace: Workspace, review: Review) -> tuple[Card, ...]:
-    """For somebody else to look at. For callers that have already checked access."""
+    """Return a card for each checkpoint of a review, to show to others. The caller must have checked access."""
     facts = [load_image(workspace, shown.image_id).facts for shown in review.reading.context.images]
     return tuple(_card(review, step, facts) for step in review.entries)
 
 
 def _undoable(workspace: Workspace, review: Review) -> tuple[Undoable, ...]:
-    """The next to be undone comes last."""
+    """Return the review's acts that can be undone, with the next to be undone last."""
     entries, found = every_entry(workspace, review) if review.standing else {}, {}
     for act in review.measuring:
         found[act.key] = Undoable(act.key, act.action, "", (), None)

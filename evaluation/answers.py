@@ -42,7 +42,7 @@ def read_findings(answer: str, vocabulary: Vocabulary) -> frozenset[str]:
 
 
 def read_final(answer: str, question: Question, vocabulary: Vocabulary) -> frozenset[str]:
-    """A final answer as a set: of letters, of findings, or of the one word Yes or No; else of its words."""
+    """Parse a final answer into a set: of option letters, of findings, of Yes or No, or else of its words."""
     if question.options:
         return read_letters(answer)
     if question.kind is QuestionKind.YES_NO:
@@ -65,9 +65,10 @@ def step_of(checkpoint: Checkpoint, question: Question, vocabulary: Vocabulary) 
 
 
 def align(trace: Sequence[Checkpoint], question: Question, vocabulary: Vocabulary) -> dict[Step, Checkpoint] | None:
-    """The trace by step, without the steps' leads; None unless it takes every step of its plan exactly once.
+    """Match each checkpoint of a trace to its planned step, or return None unless each step is taken once.
 
-    Options and findings are matched by name, so their order does not matter.
+    Options and findings are matched by name, so their order does not matter. Each step's lead is removed from its
+    reasoning.
     """
     if not trace:
         return None

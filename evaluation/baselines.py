@@ -24,7 +24,7 @@ _FITTED_ON = 300
 
 
 def trivial(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> list[Judged]:
-    """The same cases, with one constant answer for each kind of question and one fixed box for each name."""
+    """Return the cases with baseline predictions: one answer per kind of question, one fixed box per name."""
     groups: dict[tuple[QuestionKind, str], list[Judged]] = defaultdict(list)
     for case in cases:
         groups[_group(case.sample)].append(case)
@@ -36,7 +36,10 @@ def trivial(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> list[Judge
 
 
 def readers(cases: Sequence[Judged]) -> Iterator[list[Judged]]:
-    """For each place on the panel, that reader's findings against the majority of the others. A tie is left out."""
+    """Yield, for each panel reader, the cases with their findings judged against the others' majority.
+
+    A finding on which the others tie is left out.
+    """
     read = [case for case in cases if case.labels and len(case.sample.truth.readers) > 2]
     for place in range(min((len(case.sample.truth.readers) for case in read), default=0)):
         yield [_against_the_others(case, place) for case in read]
@@ -69,7 +72,10 @@ def _constant(kind: QuestionKind, group: Sequence[Judged], boxes: Sequence[tuple
 
 
 def _constant_diagnosis(group: Sequence[Judged]) -> Prediction:
-    """The commonest findings, as many as give the best F1. Each finding's probability is its prevalence."""
+    """Return the best constant diagnosis: the commonest findings, as many as give the best F1.
+
+    Each finding's probability is its prevalence.
+    """
     counts = Counter(name for case in group for name in case.expected)
     ranked = [name for name, _ in counts.most_common()]
     best = max(
@@ -83,7 +89,7 @@ def _constant_diagnosis(group: Sequence[Judged]) -> Prediction:
 
 
 def _fixed_box(references: Sequence[tuple[Box, ...]]) -> tuple[Box, ...]:
-    """The box with the best mean IoU, climbed to from the best of the first few real ones."""
+    """Return the one box with the best mean IoU, optimised from the best of the first few reference boxes."""
 
     def overlap(corners: Sequence[float]) -> float:
         box = Frame(1, 1).read((corners[0], corners[1], corners[2], corners[3]))

@@ -21,7 +21,7 @@ def estimate(measure: Measure, cases: Sequence[Judged], resamples: int = RESAMPL
 
 
 def difference(measure: Measure, first: Sequence[Judged], second: Sequence[Judged]) -> Estimate:
-    """The second less the first, on the same cases and the same resamples."""
+    """Estimate a measure on `second` less that on `first`, with an interval from a paired bootstrap."""
     pairs = ((a.sample.patient, measure.take(a), measure.take(b)) for a, b in zip(first, second, strict=True))
     taken = [(patient, a, b) for patient, a, b in pairs if a is not None and b is not None]
     before, after = (np.array([row[side] for row in taken], float) for side in (1, 2))

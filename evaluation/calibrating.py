@@ -24,7 +24,7 @@ _L2_A_CASE = 0.05  # half of p(1 - p) at a usual prevalence, which is what one c
 def fit_curves(
     raw: Sequence[Mapping[str, float]], targets: Sequence[Mapping[str, float]], trained_on: int = 0
 ) -> dict[str, Curve]:
-    """Platt's scaling, with one slope for all findings and a bias for each.
+    """Fit each finding's calibration curve by Platt's scaling, with one shared slope and a bias for each.
 
     For each case, `raw` has the probabilities, and `targets` the share of its readers who call each finding present.
     `trained_on` counts such cases in the model's training. They set the biases too, so a few others move them less.
@@ -69,9 +69,10 @@ def steered(raw: Mapping[str, float], curves: Mapping[str, Curve]) -> Prediction
 
 
 def operating_point(probabilities: Vector) -> float:
-    """Half the best F1 that calibrated probabilities lead one to expect, which is where that F1 is reached.
+    """Return the threshold with the best expected F1 on calibrated probabilities, which is half that F1.
 
-    See Lipton et al., ECML 2014. It needs no labels, so a small validation set does not make it jump about.
+    See Lipton et al., ECML 2014. It needs no labels, so a small validation set does not make it jump about. It is never
+    below LEAST_OPERATING_POINT.
 
     >>> round(operating_point(np.array([0.9, 0.8, 0.2, 0.1])), 3)
     0.425

@@ -14,7 +14,7 @@ from cxmind.sheets import as_csv
 
 @dataclass(frozen=True)
 class Table:
-    """Words and figures, which the page, the report and the workbook all show as they are."""
+    """A titled table of formatted text, which the page, the report and the workbook all show as it is."""
 
     title: str
     columns: tuple[str, ...]
@@ -30,7 +30,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Results:
-    """A document as a page shows it. `figures` has each one's name and caption."""
+    """The methods, tables and figures of a report, as the web page gets them. `figures` maps names to captions."""
 
     methods: str
     tables: list[Table]
@@ -45,7 +45,7 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Example:
-    """`jpeg` is a film in base 64."""
+    """A captioned film with its boxes, shown in a report. `jpeg` is in base 64."""
 
     caption: str
     jpeg: str
@@ -54,7 +54,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Document:
-    """`figures` are by the names of their files."""
+    """A report that can be written as HTML or as a zip. `figures` are keyed by the names of their files."""
 
     title: str
     methods: str

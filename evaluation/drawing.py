@@ -22,7 +22,7 @@ def as_svg(make: Callable[[], Figure]) -> bytes:
 
 
 def flow(stages: Sequence[tuple[str, str, str]]) -> Figure:
-    """Each stage is what went in, what was lost, and what came out."""
+    """Draw a flow diagram, with a row for each stage: what went in, what was lost, and what came out."""
     figure = Figure((7, 1.53 * len(stages)), layout="constrained")
     for axes, (top, lost, bottom) in zip(figure.subplots(len(stages), squeeze=False)[:, 0], stages, strict=True):
         frame, arrow = {"boxstyle": "round,pad=0.5", "facecolor": "white"}, {"arrowstyle": "->"}
@@ -34,7 +34,10 @@ def flow(stages: Sequence[tuple[str, str, str]]) -> Figure:
 
 
 def shares(panels: Mapping[str, Mapping[str, Interval]], total: str = "") -> Figure:
-    """A panel of proportions with their intervals for each title, two across. The row named `total` stands out."""
+    """Draw proportions with their intervals, in a panel for each title, two across.
+
+    The row named `total` stands out.
+    """
     across, most = min(len(panels), 2), max(map(len, panels.values()))
     down = -(-len(panels) // across)
     figure = Figure((7, down * (0.7 + 0.26 * most)), layout="constrained")

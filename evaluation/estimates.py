@@ -29,7 +29,7 @@ class Estimate(Interval):
 
 @dataclass(frozen=True)
 class Rate(Interval):
-    """`count` out of `of`."""
+    """A proportion, `count` out of `of`, with its 95% interval."""
 
     count: int = 0
     of: int = 0
@@ -56,7 +56,7 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Change:
-    """`difference` is after less before."""
+    """One score before and after a change of model. `difference` is after less before."""
 
     title: str
     before: float
@@ -82,7 +82,10 @@ def transition_of(was_right: bool, is_right: bool) -> Transition | None:
 
 @dataclass(frozen=True)
 class Paired:
-    """The calls with each outcome. `p` is from McNemar's exact test of the fixed against the newly wrong."""
+    """The numbers of calls fixed, still wrong, newly wrong and not judged, from one model to another.
+
+    `p` is from McNemar's exact test of the fixed against the newly wrong.
+    """
 
     fixed: int = 0
     still_wrong: int = 0

@@ -46,7 +46,7 @@ class Judged:
 
     @cached_property
     def reports(self) -> tuple[str, str]:
-        """The model's findings and impression, and the reference's."""
+        """The text of the model's report and of the reference report: the findings and impression of each."""
         written = " ".join(checkpoint.answer for checkpoint in self.prediction.guided)
         return written, " ".join(report_sections(self.sample.truth.report)).strip() or self.sample.truth.answer
 
@@ -55,7 +55,10 @@ class Judged:
         return [find_mentions(text, self.vocabulary) for text in self.reports]
 
     def final_of(self, trace: Sequence[Checkpoint]) -> frozenset[str]:
-        """A finding that the reference says nothing of is neither right nor wrong, so it is left out."""
+        """Return a trace's final answer as a set, without the findings that the reference did not assess.
+
+        Those are neither right nor wrong.
+        """
         final = read_final(trace[-1].answer if trace else "", self.sample.question, self.vocabulary)
         return final & set(self.labels.assessed) if self.labels else final
 

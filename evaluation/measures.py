@@ -35,7 +35,10 @@ def _ratio(rows: Matrix) -> float:
 
 @dataclass(frozen=True)
 class Measure:
-    """`take` gives None for a case that the measure is not about; `reduce` gives NaN where it is undefined."""
+    """A metric in two parts: `take` gets numbers from one case, and `reduce` turns many cases' into a score.
+
+    `take` gives None for a case that the measure is not about; `reduce` gives NaN where it is undefined.
+    """
 
     title: str
     take: Callable[[Judged], Numbers]
@@ -47,7 +50,7 @@ def measures(findings: Sequence[str]) -> dict[str, Measure]:
     odds = partial(truths_and_probabilities, findings)
 
     def own_odds(case: Judged) -> Numbers:
-        """Against the data set's own labels, since a panel's are never calibrated on."""
+        """Return truths and probabilities by the data set's own labels, as a panel's are never calibrated on."""
         truth = replace(case.sample.truth, labels=case.sample.truth.tabled or case.sample.truth.labels)
         return odds(replace(case, sample=replace(case.sample, truth=truth)))
 
@@ -104,7 +107,9 @@ def truths_and_probabilities(findings: Sequence[str], case: Judged) -> Numbers:
 
 
 def macro_auroc(rows: Matrix) -> float:
-    """Over the findings that are both present and absent somewhere. It is scikit-learn's, at a cost fit to resample.
+    """Return the mean AUROC over the findings that are present in some cases and absent in others.
+
+    It equals scikit-learn's, and is fast enough to resample.
 
     >>> macro_auroc(np.array([[0, 0.1], [0, 0.4], [1, 0.35], [1, 0.8]]))
     0.75
@@ -118,7 +123,10 @@ def macro_auroc(rows: Matrix) -> float:
 
 
 def reliability(rows: Matrix) -> list[tuple[float, float, int]]:
-    """For each tenth of the probability scale that is used: the mean probability, the share present, and the count."""
+    """Return a reliability diagram's points: each bin's mean probability, share present and count.
+
+    The bins are tenths of the probability scale, and empty ones are left out.
+    """
     truths, scores = (half.ravel() for half in np.split(rows, 2, axis=1))
     bins = np.minimum(np.floor(scores * BINS), BINS - 1)
     chosen = (bins == index for index in range(BINS))
@@ -143,7 +151,7 @@ def _on_report(numbers: Callable[[Judged], Numbers]) -> Callable[[Judged], Numbe
 
 
 def _recall_at_1(case: Judged) -> Numbers:
-    """On films with a finding: whether the most probable finding is among them."""
+    """Return whether the model's most probable finding is truly present, for a film that has any finding."""
     known = case.prediction.probabilities
     return (
         [max(known, key=lambda name: known[name]) in case.expected] if case.labels and case.expected and known else None
@@ -151,7 +159,10 @@ def _recall_at_1(case: Judged) -> Numbers:
 
 
 def _hedge_agreement(case: Judged) -> Numbers:
-    """1 less the gap between how sure a step's words are and the probability of its own verdict."""
+    """Return the sum and count of the steps' agreement between hedging words and probability.
+
+    A step's agreement is 1 less the gap between how sure its words are and the probability of its own verdict.
+    """
     gaps = [
         abs(certainty(c.think) - (c.probability if c.verdict is Verdict.PRESENT else 1 - c.probability))
         for c in case.prediction.guided
@@ -183,7 +194,10 @@ def _report_counts(case: Judged) -> Numbers:
 
 
 def _box_iou(case: Judged, *, of_anatomy: bool) -> Numbers:
-    """A box is of a finding only where the question is to locate one. GEMeX's boxes all mark anatomy."""
+    """Return the matched IoU of a case's boxes, if they are of the kind asked for: anatomy or findings.
+
+    A box is of a finding only where the question is to locate one. GEMeX's boxes all mark anatomy.
+    """
     truth, question = case.sample.truth, case.sample.question
     is_finding = case.kind is QuestionKind.LOCATE and question.text not in case.vocabulary.regions
     if not truth.boxes or case.kind is QuestionKind.DIAGNOSIS or is_finding == of_anatomy:
@@ -208,7 +222,10 @@ def _format_valid(case: Judged) -> Numbers:
 
 
 def _lucky(case: Judged) -> Numbers:
-    """Under guided decoding the final answer follows the steps, so this can only be seen when the model runs free."""
+    """Return whether a right free-running answer rests on a wrong step.
+
+    Under guided decoding the final answer follows the steps, so this can only be seen when the model runs free.
+    """
     free = case.prediction.free or ()
     steps = case.steps_of(free)
     return [not all(steps)] if steps and case.final_of(free) == case.expected else None

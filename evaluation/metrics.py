@@ -55,7 +55,7 @@ def words(text: str) -> list[str]:
 
 
 def bleu_1(predicted: str, reference: str) -> float:
-    """CX-Mind's: clipped unigram precision times the brevity penalty, with full stops as words.
+    """Return CX-Mind's BLEU-1: clipped unigram precision times the brevity penalty, with full stops as words.
 
     >>> bleu_1("The  heart\\nis large.", "the heart is large .")
     1.0
@@ -67,7 +67,7 @@ def bleu_1(predicted: str, reference: str) -> float:
 
 
 def rouge_l(predicted: str, reference: str) -> float:
-    """The F-measure, with Porter stemming.
+    """Return the ROUGE-L F-measure of two texts, with Porter stemming.
 
     >>> rouge_l("small effusions", "Small effusion.")
     1.0
@@ -76,7 +76,9 @@ def rouge_l(predicted: str, reference: str) -> float:
 
 
 def hedge_alignment(predicted: Mapping[str, Mention], reference: Mapping[str, Mention]) -> float:
-    """CURV's M, over the hedged findings: 0.7 × (0.4 × term similarity + 0.6 × score agreement) + 0.3 × coverage.
+    """Score from 0 to 1 how closely a report's hedging of its findings matches the reference's.
+
+    This is CURV's M, over the hedged findings: 0.7 × (0.4 × term similarity + 0.6 × score agreement) + 0.3 × coverage.
 
     >>> likely, possible = {"Edema": Mention(True, "likely")}, {"Edema": Mention(True, "possible")}
     >>> hedge_alignment(likely, likely), round(hedge_alignment(likely, possible), 3), hedge_alignment(likely, {})

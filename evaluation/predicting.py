@@ -22,7 +22,10 @@ Pictures = Callable[[Context], Sequence[Picture]]
 
 @dataclass(frozen=True)
 class Prediction:
-    """`free` is the free-running trace, where one was asked for. `error` says why a film could not be read."""
+    """A model's output for one sample: its trace under guided decoding, and its findings' probabilities.
+
+    `free` is the free-running trace, where one was asked for. `error` says why a film could not be read.
+    """
 
     key: str
     guided: tuple[Checkpoint, ...] = ()
@@ -39,7 +42,7 @@ class Predictor:
     free_running: bool = True
 
     def run(self, samples: Sequence[Sample], journal: Path | None) -> Iterator[Prediction]:
-        """A prediction per sample. One that the journal has, by this model on this very question, is not made again."""
+        """Yield a prediction for each sample, reusing any that the journal has from this model on this question."""
         done = _read_journal(journal) if journal else {}
         for sample in samples:
             key = self._key(sample)

@@ -21,7 +21,10 @@ Track = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 
 @dataclass(frozen=True)
 class Result:
-    """`problems` are the rows and films that could not be used. `comparison` is from `against` to `model`."""
+    """The scores of one model on one split of a data set, with any comparison with another model.
+
+    `problems` are the rows and films that could not be used. `comparison` is from `against` to `model`.
+    """
 
     model: str
     data: str
@@ -64,7 +67,10 @@ def some_patients(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
 
 
 def shuffled(samples: Sequence[Sample]) -> list[Sample]:
-    """Each question with another patient's films. A model that still scores well is not looking at them."""
+    """Return the samples with each patient's films swapped for another's, as a control.
+
+    A model that still scores well is not looking at them.
+    """
     patients = sorted({sample.patient for sample in samples})
     if len(patients) < 2:
         raise InvalidInput("Shuffling the films needs at least two patients.")

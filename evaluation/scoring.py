@@ -22,7 +22,10 @@ _BY_GROUP = ("macro_auroc", "micro_f1", "closed_accuracy", "open_f1", "rouge_l",
 
 @dataclass(frozen=True)
 class Score(Estimate):
-    """`human` is the mean, the least and the most that one reader scores against the majority of the others."""
+    """A model's overall score on one measure, beside a trivial baseline's and the human readers'.
+
+    `human` is the mean, the least and the most that one reader scores against the majority of the others.
+    """
 
     title: str = ""
     higher_is_better: bool = True
@@ -47,7 +50,7 @@ _GROUPINGS: dict[str, Callable[[Sample], str]] = {
 
 
 def score(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> Scores:
-    """`train` is only for fitting the baselines."""
+    """Score a run on every measure: overall, by finding and by group. `train` is only for the baselines."""
     findings = _findings(cases)
     table, trivial, readers = measures(findings), baselines.trivial(cases, train), list(baselines.readers(cases))
     overall = {
@@ -90,7 +93,7 @@ def compare(before: Sequence[Judged], after: Sequence[Judged]) -> Comparison:
 
 
 def paired_calls(before: Sequence[Judged], after: Sequence[Judged]) -> Paired:
-    """What became of each call that a diagnosis's labels can judge."""
+    """Count the calls on labelled findings that were fixed, still wrong or newly wrong between two runs."""
     return Paired.of(
         transition_of(
             (name in old.answered) == (name in old.expected), (name in new.answered) == (name in new.expected)

@@ -1,1 +1,1 @@
-"""Reviews to data sets, and data sets to adapters."""
+"""Training: turning signed reviews into data sets, and data sets into adapters."""

@@ -53,7 +53,10 @@ class Disagreement(StrEnum):
 @_strict
 @dataclass(frozen=True)
 class Source:
-    """`path` is "reviews", or a data set. `limit` is a seeded choice of that many examples."""
+    """Where a stage gets its examples.
+
+    `path` is "reviews", a release, or a data set. `limit` is a seeded choice of that many examples.
+    """
 
     path: str = REVIEWS
     use: Use = Use.TRACES
@@ -68,7 +71,10 @@ class Source:
 @_strict
 @dataclass(frozen=True)
 class Lora:
-    """With `half`, the finished adapter is stored in 16 bits, which would round away a tiny learning rate's work."""
+    """The settings of the LoRA adapter.
+
+    With `half`, the finished adapter is stored in 16 bits, which would round away a tiny learning rate's work.
+    """
 
     rank: _Count = 16
     alpha: _Count = 32
@@ -96,7 +102,10 @@ class RewardSettings:
 @_strict
 @dataclass(frozen=True)
 class Calibrating:
-    """`path` is "reviews", or a data set; between `patients` and `limit` of its patients are used, never test ones."""
+    """The settings for calibrating a new version.
+
+    `path` is "reviews", or a data set; between `patients` and `limit` of its patients are used, never test ones.
+    """
 
     path: str = REVIEWS
     patients: _Count = 20
@@ -107,7 +116,7 @@ class Calibrating:
 @_strict
 @dataclass(frozen=True)
 class Rollouts:
-    """`reuse` is the number of updates that one round of rollouts is split into."""
+    """The settings for GRPO's rollouts. `reuse` is the number of updates that one round of them is split into."""
 
     group: Annotated[int, Field(ge=2)] = 10
     max_tokens: _Count = 512
@@ -121,11 +130,13 @@ class Rollouts:
 @_strict
 @dataclass(frozen=True)
 class Stage:
-    """`batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
+    """One stage of a recipe: its method, its data and its hyperparameters.
+
+    `batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
 
     The direct questions, which give the probabilities, are one loss and the traces another. `direct` is the first's
-    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent,
-    and `normal` of the diagnoses that find nothing. It sets how readily GRPO teaches a model to call a finding.
+    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent, and
+    `normal` of the diagnoses that find nothing. `normal` sets how readily GRPO teaches a model to call a finding.
     """
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -163,7 +174,10 @@ class Stage:
 @_strict
 @dataclass(frozen=True)
 class Promotion:
-    """`patients` is the least number with an independent reference; `limit` the most that are compared on."""
+    """The rule by which a new version is compared with the served model before it is promoted.
+
+    `patients` is the least number with an independent reference; `limit` the most that are compared on.
+    """
 
     measure: str = "micro_f1"
     patients: _Count = 20
@@ -179,9 +193,10 @@ class Promotion:
 @_strict
 @dataclass(frozen=True)
 class Recipe:
-    """Without a `base`, training goes on from the model that the workspace serves.
+    """The stages of a training run, and the settings that they share.
 
-    With `findings`, the version calls those alone, and a data set's narrower labels count under them.
+    Without a `base`, training goes on from the model that the workspace serves. With `findings`, the version calls
+    those alone, and a data set's narrower labels count under them.
     """
 
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
@@ -244,7 +259,7 @@ class Recipe:
 
 
 def known_recipes(home: Path | None) -> dict[str, Path]:
-    """Those that ship, and those in the workspace's recipes folder."""
+    """Return the recipe files by name: those that ship, and those in the workspace's recipes folder."""
     folders = [ASSETS, *([home] if home else [])]
     return {path.stem: path for folder in folders for path in sorted(folder.glob("recipes/*.toml"))}
 

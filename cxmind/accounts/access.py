@@ -31,7 +31,7 @@ def require_case(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def require_films(workspace: Workspace, user: User, case_id: int) -> None:
-    """Those of a case that the user may open, or of one that hangs as its prior."""
+    """Refuse a case's films unless the user may open that case, or a later one that has it as a prior."""
     if user.role is Role.READER and not any(
         _may_open(workspace, user, one) for one in store.later_cases(workspace, case_id)
     ):
@@ -47,7 +47,10 @@ def require_pixels(workspace: Workspace, user: User, content: str) -> None:
 
 
 def require_patient(workspace: Workspace, user: User, case_id: int) -> None:
-    """To import into this case, since the patient's other films may then hang with it."""
+    """Refuse a reader's import into the case unless they may open every case of its patient.
+
+    The patient's other films may then hang with it.
+    """
     others = store.cases_of_same_patient(workspace, case_id) if user.role is Role.READER else []
     if not all(_may_open(workspace, user, other) for other in others):
         raise Forbidden("This patient has a case that you cannot open. Ask a coordinator to import the film.")

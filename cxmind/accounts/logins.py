@@ -31,7 +31,7 @@ _hashing = Semaphore(2)  # each hash takes 64 MB
 
 
 def new_link(workspace: Workspace, user_id: int) -> str:
-    """It takes the place of any earlier one."""
+    """Return the token of a new link for setting the user's password, which replaces any earlier link."""
     token = secrets.token_urlsafe(24)
     with workspace.writing():
         store.put_link(workspace, user_id, digest_of(token), time.time() + LINK_SECONDS)
@@ -39,7 +39,10 @@ def new_link(workspace: Workspace, user_id: int) -> str:
 
 
 def first_link(workspace: Workspace) -> str | None:
-    """For the first administrator, who takes over the local user's work; None once one can sign in."""
+    """Return the token of a link that sets up the first administrator, or None once one can sign in.
+
+    That administrator takes over the local user's work.
+    """
     return None if store.administrators(workspace) else new_link(workspace, local_user(workspace).id)
 
 
@@ -51,7 +54,7 @@ def link_holder(workspace: Workspace, token: str) -> User:
 
 
 def join(workspace: Workspace, token: str, password: str, name: str | None = None) -> str:
-    """Sets the password, ends the account's other logins, and gives a new login's token.
+    """Set a password through a one-time link, end the account's other logins, and return a new login's token.
 
     `name` is for the first administrator, whose account has none of their own yet.
     """
@@ -74,7 +77,10 @@ def join(workspace: Workspace, token: str, password: str, name: str | None = Non
 
 
 def sign_in(workspace: Workspace, name: str, password: str, address: str) -> str:
-    """A login's token. A wrong name and a wrong password take as long, and are told alike."""
+    """Check a name and password, and return a new login's token.
+
+    A wrong name and a wrong password take equally long, and give the same error.
+    """
     keys = _name_key(workspace, name), workspace.keyed_hash("address", address)
     _count_try(workspace, *keys)
     user_id = store.id_named(workspace, name)
@@ -92,7 +98,11 @@ def sign_in(workspace: Workspace, name: str, password: str, address: str) -> str
 
 
 def sign_in_from_hub(workspace: Workspace, hub_id: str, name: str, role: Role) -> str:
-    """The account follows the hub's id, never its name, and takes the role that the settings now give it."""
+    """Return a new login's token for a Hugging Face user, creating their account if need be.
+
+    The account is matched by the hub's id, never by name. It takes the role that the settings now give it, unless the
+    user rates in a blinded study.
+    """
     with workspace.writing():
         known = store.id_on_hub(workspace, hub_id)
         if known and not store.is_active(workspace, known):
@@ -123,7 +133,10 @@ def sign_out(workspace: Workspace, token: str) -> None:
 
 
 def _count_try(workspace: Workspace, name: str, address: str) -> None:
-    """Counted before the password is checked, so that tries made at once cannot outrun the limit."""
+    """Record a sign-in attempt, or raise `TooManyTries` if the name or the address has reached its limit.
+
+    It is counted before the password is checked, so that simultaneous tries cannot outrun the limit.
+    """
     with workspace.writing(durable=False):
         since = time.time() - _WINDOW_SECONDS
         for times, most in (
@@ -137,7 +150,7 @@ def _count_try(workspace: Workspace, name: str, address: str) -> None:
 
 
 def _name_key(workspace: Workspace, name: str) -> str:
-    """Hashed, since people type their password into the wrong field."""
+    """Return the key for counting a name's sign-in tries: a hash, since people type passwords there too."""
     return workspace.keyed_hash("name", name.casefold())
 
 

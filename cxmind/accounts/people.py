@@ -24,7 +24,7 @@ def named(workspace: Workspace, name: str) -> User:
 
 
 def invite(workspace: Workspace, user: User, details: Details) -> str:
-    """The token of a link with which the person chooses a password."""
+    """Create an account, and return the token of the link with which its owner chooses a password."""
     _require_over(user, details.role)
     with workspace.writing():
         _check_free(workspace, details.name, None)
@@ -32,7 +32,7 @@ def invite(workspace: Workspace, user: User, details: Details) -> str:
 
 
 def reset(workspace: Workspace, user: User, person_id: int) -> str:
-    """The token of a link for a new password. The old password and the account's logins end at once."""
+    """End a person's password, logins and API tokens at once, and return the token of a reset link."""
     with workspace.writing():
         _require_over(user, get_user(workspace, person_id).role)
         if not store.is_active(workspace, person_id):
@@ -56,7 +56,10 @@ def change(workspace: Workspace, user: User, person_id: int, details: Details) -
 
 
 def set_active(workspace: Workspace, user: User, person_id: int, *, is_active: bool) -> None:
-    """Deactivating ends the person's logins and links at once. Their reviews and ratings stay."""
+    """Activate or deactivate an account.
+
+    Deactivating ends the person's logins, links and API tokens at once. Their reviews and ratings stay.
+    """
     with workspace.writing():
         person = get_user(workspace, person_id)
         _require_over(user, person.role)
@@ -80,7 +83,7 @@ def _check_free(workspace: Workspace, name: str, own_id: int | None) -> None:
 
 
 def _spelt_alike(workspace: Workspace, details: Details) -> Details:
-    """A centre that differs from a known one only in its capitals is that one, or its results would be split."""
+    """Return the details with the centre's capitals matched to a known centre's, so its results are not split."""
     others = (one for one in store.all_people(workspace) if one.name != details.name)
     known = {one.centre.casefold(): one.centre for one in others}
     return replace(details, centre=known.get(details.centre.casefold(), details.centre))

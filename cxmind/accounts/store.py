@@ -34,7 +34,7 @@ def is_blinded(workspace: Workspace, user: User) -> bool:
 
 
 def id_named(workspace: Workspace, name: str) -> int | None:
-    """In any capitals. SQLite knows those of ASCII alone."""
+    """Return the id of the user with this name, ignoring case, which SQLite alone does only for ASCII."""
     user_id: int | None = workspace.value("SELECT id FROM users WHERE name = ?", name)
     return user_id or next((one.id for one in all_users(workspace) if one.name.casefold() == name.casefold()), None)
 
@@ -75,7 +75,7 @@ def has_accounts(workspace: Workspace) -> bool:
 
 
 def administrators(workspace: Workspace) -> list[int]:
-    """Those who can sign in."""
+    """Return the ids of the administrators who can sign in."""
     return workspace.column(f"SELECT id FROM users WHERE role = ? AND is_active AND {_HAS_JOINED}", Role.ADMINISTRATOR)
 
 
@@ -85,7 +85,10 @@ def password_hash(workspace: Workspace, user_id: int) -> str | None:
 
 
 def void_password(workspace: Workspace, user_id: int) -> None:
-    """Empty, not NULL: the person has joined, and the workspace must go on asking everybody to sign in."""
+    """Make the user's password unusable.
+
+    It becomes empty, not NULL: the person has joined, and the workspace must go on asking everybody to sign in.
+    """
     workspace.execute("UPDATE users SET password = '' WHERE id = ? AND password NOTNULL", user_id)
 
 
@@ -127,7 +130,7 @@ def insert_token(workspace: Workspace, user: User, name: str, digest: str, role:
 
 
 def tokens_of(workspace: Workspace, user_id: int | None) -> list[Token]:
-    """One user's, or everybody's. Newest first."""
+    """Return one user's API tokens, or with None everybody's, newest first."""
     rows = workspace.rows(
         "SELECT tokens.id, tokens.name, user_id, users.name AS owner, tokens.role, created_at, expires_at, revoked_at, "
         "(SELECT time FROM token_uses WHERE token_id = tokens.id ORDER BY id DESC LIMIT 1) AS last_used_at "
@@ -138,7 +141,7 @@ def tokens_of(workspace: Workspace, user_id: int | None) -> list[Token]:
 
 
 def valid_token(workspace: Workspace, digest: str) -> tuple[int, int, Role] | None:
-    """The token's id, its owner's and its role, unless it has lapsed or its owner is deactivated."""
+    """Return an API token's id, owner's id and role, or None if it has lapsed or its owner is deactivated."""
     row = workspace.row(
         "SELECT tokens.id, user_id, tokens.role FROM tokens JOIN users ON users.id = user_id "
         "WHERE digest = ? AND expires_at > ? AND revoked_at ISNULL AND is_active",
@@ -152,7 +155,7 @@ def mark_revoked(workspace: Workspace, token_id: int) -> None:
 
 
 def log_use(workspace: Workspace, token_id: int, request: str, kept: int) -> None:
-    """Beyond the last `kept` uses of all tokens, only each token's latest stays."""
+    """Log one use of an API token. Beyond the last `kept` uses of all tokens, only each token's latest stays."""
     newest = workspace.insert("token_uses", token_id=token_id, request=request, time=now())
     workspace.execute(
         "DELETE FROM token_uses WHERE id = ?1 AND EXISTS (SELECT 1 FROM token_uses later "
@@ -167,7 +170,7 @@ def uses_of(workspace: Workspace, token_id: int, most: int) -> list[TokenUse]:
 
 
 def times_tried(workspace: Workspace, by: Literal["name", "address"], key: str, since: float) -> list[float]:
-    """Oldest first. Tries from before `since` are forgotten."""
+    """Return the times of a name's or an address's sign-in tries, oldest first, deleting any before `since`."""
     workspace.execute("DELETE FROM sign_in_tries WHERE at < ?", since)
     return workspace.column(f"SELECT at FROM sign_in_tries WHERE {by} = ? ORDER BY at", key)
 
@@ -216,7 +219,7 @@ def cases_of_same_patient(workspace: Workspace, case_id: int) -> list[int]:
 
 
 def later_cases(workspace: Workspace, case_id: int) -> list[int]:
-    """Those with which this one hangs as a prior."""
+    """Return the ids of the patient's later cases, for which this case is a prior."""
     is_later = "coalesce(this.seconds < other.seconds, this.sequence < other.sequence)"
     return workspace.column(f"SELECT other.id FROM {_SAME_PATIENT} WHERE this.id = ? AND {is_later}", case_id)
 

@@ -18,7 +18,7 @@ _LOGGED, _SHOWN = 100_000, 200
 
 @dataclass(frozen=True)
 class NewToken:
-    """Without a `role`, it has its owner's."""
+    """A request for an API token. Without a `role`, the token has its owner's."""
 
     name: str
     days: int = 90
@@ -27,7 +27,7 @@ class NewToken:
 
 @dataclass(frozen=True)
 class MadeToken:
-    """`token` is the secret, which is never shown again."""
+    """A newly created API token. `token` is the secret, which is never shown again."""
 
     token: str
     id: int
@@ -61,7 +61,7 @@ def is_valid(token: Token) -> bool:
 
 
 def tokens_for(workspace: Workspace, user: User) -> list[Token]:
-    """The user's own. An administrator gets everybody's."""
+    """Return the user's own API tokens, or everybody's for an administrator."""
     return store.tokens_of(workspace, None if user.role is Role.ADMINISTRATOR else user.id)
 
 
@@ -71,7 +71,7 @@ def revoke_token(workspace: Workspace, user: User, token_id: int) -> None:
 
 
 def token_log(workspace: Workspace, user: User, token_id: int) -> list[TokenUse]:
-    """Its latest uses, newest first."""
+    """Return an API token's latest uses, newest first."""
     return store.uses_of(workspace, _visible(workspace, user, token_id), _SHOWN)
 
 

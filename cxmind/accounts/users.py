@@ -12,7 +12,7 @@ MAX_YEARS = 70
 
 
 class Role(StrEnum):
-    """Each may do all that those below it may."""
+    """A user's level of access. Each role may do all that those below it may."""
 
     ADMINISTRATOR = "administrator"
     COORDINATOR = "coordinator"
@@ -31,7 +31,10 @@ class User:
 
 @dataclass(frozen=True)
 class Preferences:
-    """`model` names the recorded model whose outputs the worklist shows, in place of the served model's."""
+    """A user's own settings for reading and for their worklist.
+
+    `model` names the recorded model whose outputs the worklist shows, in place of the served model's.
+    """
 
     shows_hint: bool = True
     pause_at_each: bool = False
@@ -41,13 +44,16 @@ class Preferences:
 
     @property
     def orders_by_model(self) -> bool:
-        """The model's uncertainty is part of its output, so it never orders a read-first worklist."""
+        """Whether the worklist puts the model's least certain cases first.
+
+        The model's uncertainty is part of its output, so it never orders a read-first worklist.
+        """
         return self.uncertain_first and not self.read_first
 
 
 @dataclass(frozen=True)
 class Details:
-    """`name` is also what the person signs in with. `experience` is in years."""
+    """An account's editable details. `name` is also what the person signs in with. `experience` is in years."""
 
     name: str
     role: Role = Role.READER

@@ -33,7 +33,7 @@ def text_of_case(workspace: Workspace, user: User, case_id: int) -> list[FoundTe
 
 
 def search_every_film(workspace: Workspace, user: User, track: Callable[[list[int], int], Iterable[int]]) -> None:
-    """Search the films that have not been searched yet. A damaged one is marked, and passed over."""
+    """Search each film for burned-in text, unless that has been done. A damaged film is marked and skipped."""
     require_coordinator(user, "search every film for text")
     for image_id in track(images := films.unsearched_images(workspace), len(images)):
         with suppress(Damaged, NotFound):
@@ -46,7 +46,7 @@ def cases_with_covered_text(workspace: Workspace, user: User, most: int = -1) ->
 
 
 def treat(workspace: Workspace, user: User, case_id: int, treatments: Mapping[int, Treatment]) -> None:
-    """Apply each treatment to the line of text that has its id."""
+    """Cover, clear or black out lines of a case's burned-in text, as `treatments` says for each line's id."""
     found = {one.id: one for one in text_of_case(workspace, user, case_id)}
     if not treatments.keys() <= found.keys():
         raise Conflict(f"Somebody has blacked out that text in case {case_number(case_id)}. Look at it again.")

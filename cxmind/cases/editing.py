@@ -41,7 +41,10 @@ class Erased:
 
 
 def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> None:
-    """While anybody reads the case in a blind batch, a reader's notes are their own, and reach no other reader."""
+    """Save a case's clinical notes.
+
+    While anybody reads the case in a blind batch, a reader's notes are their own, and reach no other reader.
+    """
     with workspace.writing():
         require_case(workspace, user, case_id)
         blind = blind_readers(workspace, case_id)
@@ -56,7 +59,7 @@ def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> N
 
 @dataclass(frozen=True)
 class CaseFacts:
-    """`views` has one for each of the case's own images."""
+    """The facts of a case that a coordinator may edit. `views` has one for each of the case's own images."""
 
     label: str
     centre: str
@@ -88,7 +91,7 @@ def edit_facts(workspace: Workspace, user: User, case_id: int, facts: CaseFacts)
 
 
 def set_tag(workspace: Workspace, user: User, case_id: int, tag: str, *, is_on: bool) -> None:
-    """A coordinator may take off anybody's tag."""
+    """Put a tag on a case, or take it off. A reader takes off only their own, and a coordinator anybody's."""
     if not 0 < len(tag := tidy(tag)) <= MAX_LABEL:
         raise InvalidInput(f"A tag has 1 to {MAX_LABEL} characters.")
     with workspace.writing():

@@ -38,7 +38,11 @@ _CORRECTING = "An administrator can correct that on the Cases page."
 
 @dataclass(frozen=True)
 class Stored:
-    """Of a case that was already there, `updated` names what the row changed, and `kept` what it was not let to."""
+    """The result of filing one image.
+
+    For a case that was already there, `updated` names the columns that the table row changed, and `kept` those that it
+    was not allowed to.
+    """
 
     case_id: int
     patient_id: int
@@ -132,7 +136,7 @@ def _fingerprint(workspace: Workspace, content: str, film: Radiograph, identity:
 
 
 def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:
-    """A launched study's films stay as they were rated."""
+    """Return whether the user may replace the case's misread films. A launched study's stay as they were rated."""
     is_frozen = any(studies_showing(workspace, image.content) for image in load_case(workspace, case_id).images)
     return may_describe(workspace, user, case_id) and not is_frozen
 
@@ -140,7 +144,10 @@ def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:
 def _describe(
     workspace: Workspace, user: User, case: Case, row: CaseRow, overwrite: bool
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Applies the row, and names what it changed and what was kept. An empty cell changes nothing."""
+    """Apply a table row to the case, and return the names of the columns updated and of those kept unchanged.
+
+    An empty cell changes nothing.
+    """
     old, new = _facts(case), _facts(replace(row, centre=case.centre or _spelling(workspace, row)))
     differing = [name for name, value in new.items() if value not in (None, "", old[name])]
     differing = [name for name in differing if name != "uncertain" or row.reference.findings is not None]
@@ -166,11 +173,11 @@ def _describe(
 
 
 def _facts(one: Case | CaseRow) -> dict[str, Any]:
-    """By their columns in a case table."""
+    """Return the facts of a case or a table row, keyed by their columns in a case table."""
     own = {"centre": one.centre, "label": one.label, "age": one.age, "sex": one.sex}
     return own | vars(one.notes) | {name: getattr(one.reference, name) for name in _REFERENCE}
 
 
 def _spelling(workspace: Workspace, row: CaseRow) -> str:
-    """A centre that differs from a known one only in its capitals is that one."""
+    """Return the row's centre, spelt as a known centre if the two differ only in their capitals."""
     return next((name for name in centres(workspace) if name.casefold() == row.centre.casefold()), row.centre)

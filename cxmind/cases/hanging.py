@@ -17,9 +17,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def case_context(workspace: Workspace, case: Case, earlier: Context | None = None) -> Context:
-    """The case's frontal and lateral, its latest prior, then any further images.
+    """Return what a model is given of a case: its images in order, and the age, sex and notes.
 
-    Boxes name their image by its index, so the images of an `earlier` context keep their places.
+    The order is the frontal, the lateral, the latest prior, then any further images. Boxes name their image by its
+    index, so the images of an `earlier` context keep their places.
     """
     frontal = case.images[0]
     lateral = [image for image in case.images[1:] if image.facts.view is View.LATERAL][:1]

@@ -66,7 +66,9 @@ class Outcome:
 
 
 class Import:
-    """Files may be added in several calls; a case table applies to the files that come after it.
+    """One import of files, folders, zips and case tables, which gives an outcome for each file.
+
+    Files may be added in several calls; a case table applies to the files that come after it.
 
     With `overwrite`, a table also replaces references, and notes that people have edited. With `keeps_columns`, its
     other columns are stored too. With `only_keys`, nothing is stored: each film is only matched with its case.
@@ -103,7 +105,10 @@ class Import:
         self._chosen_folders.update(path.parent for path in paths if _is_called_cases(path))
 
     def add_paths(self, paths: Sequence[Path]) -> Iterator[Outcome]:
-        """Files, folders and zips on this machine. Case tables alone bring the images that they name."""
+        """Import files, folders and zips from this machine, and finish the import.
+
+        If only case tables are given, the images that they name are imported too.
+        """
         sources = [source for path in paths for source in find_files(path)]
         yield from self.add(sources)
         for path in paths:
@@ -130,7 +135,11 @@ class Import:
                 )
 
     def finish(self) -> Iterator[Outcome]:
-        """A refusal for each table row that no file matched. A table that came with a public set may list all of it."""
+        """End the import, and yield a refusal for each table row that no file matched.
+
+        A table that was merely found, and is not called “cases”, gets one note instead, since it may list the whole of
+        a public set.
+        """
         self.is_finished = True
         for table in self._matcher.tables:
             unused = [row for row in table.rows if row.number not in table.used]
@@ -187,7 +196,7 @@ class Import:
         return Outcome(source.name, Result.TABLE, reason, warnings=(_TABLE_WARNING, *table.remarks))
 
     def _case_columns(self, source: Source) -> tables.Table | None:
-        """None for one of the other tables that folders hold."""
+        """Read the file as a case table, or return None if it is some other table found in a folder or a zip."""
         data = source.read(MAX_TABLE_BYTES + 1)
         if not source.inside or _is_called_cases(source.path):
             return read_case_columns(data)
@@ -246,13 +255,19 @@ def _is_called_cases(path: PurePosixPath) -> bool:
 
 
 def _may_be_film(path: PurePosixPath) -> bool:
-    """DICOM files often have no extension, or end in a part of their UID."""
+    """Return whether a file's name could be a film's.
+
+    DICOM files often have no extension, or end in a part of their UID.
+    """
     suffix = path.suffix.lower()
     return suffix in _IMAGE_SUFFIXES or not suffix[1:].isalpha()
 
 
 def _files_named_by(table: PlacedTable) -> Iterator[Path]:
-    """Their paths start from the table's folder or, as CheXpert's do, with that folder's own name."""
+    """Return the existing files that a table's rows name.
+
+    Their paths start from the table's folder or, as CheXpert's do, with that folder's own name.
+    """
     folder = Path(table.name).parent
     own_name = f"{folder.resolve().name}/"
     files = (

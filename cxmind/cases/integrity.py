@@ -25,7 +25,10 @@ def check(home: Path, track: Track = untracked) -> list[Damage]:
 
 
 def note_damage(home: Path, damaged: Sequence[Damage]) -> list[Damage]:
-    """Records it, if the database allows. A film that was erased or blacked out during the check is no damage."""
+    """Record a check's damage if the database allows, and return it. If there is none, delete stray film files.
+
+    A film that was erased or blacked out during the check does not count as damage.
+    """
     with suppress(Damaged, sqlite3.DatabaseError):
         workspace = Workspace(home, create=False)
         damaged = [one for one in damaged if one.image is None or workspace.films.is_used(Path(one.file).name[:64])]

@@ -1,4 +1,4 @@
-"""Case tables in the layouts that public sets have, brought to the plain one."""
+"""Converting case tables from the layouts of public data sets to the app's plain layout."""
 
 import re
 from dataclasses import replace
@@ -18,7 +18,7 @@ _CHEXPERT_PATH = re.compile(r"(?:\b(train|valid|val|test)[/\\])?(patient\d+)[/\\
 
 
 def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]]:
-    """The table with the columns that its layout implies, and what was done, in words."""
+    """Return the table with the columns that its layout implies, and notes for the user on what was done."""
     notes: list[str] = []
     for step in (_label_as_findings, _column_per_finding, _chexpert, _study_dates):
         if table.rows and (done := step(table, vocabulary)):
@@ -28,14 +28,17 @@ def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]
 
 
 def finding_columns(table: Table, vocabulary: Vocabulary) -> dict[int, str]:
-    """The places of the columns that are headed by a finding, or by “No Finding”."""
+    """Return the finding of each unused column that is headed by one or by “No Finding”, keyed by column index."""
     headed = ((place, heading.replace("_", " ")) for place, heading in enumerate(table.headings))
     named = {place: vocabulary.listed(text) or ("No Finding" if means_normal(text) else "") for place, text in headed}
     return {place: name for place, name in named.items() if name and place not in table.columns.values()}
 
 
 def _label_as_findings(table: Table, vocabulary: Vocabulary) -> tuple[Table, str] | None:
-    """A label is shown to readers, so one that holds the answer must not stay a label."""
+    """Stop a label column that holds the answer from being shown to readers, and return the table with a note.
+
+    A column of findings becomes the reference, unless there already is one. A column of 0 and 1 is dropped.
+    """
     if (place := table.columns.get("label")) is None:
         return None
     cells = [cells[place] for _, cells in table.rows if cells[place].lower() not in BLANKS]
@@ -78,7 +81,10 @@ def _column_per_finding(table: Table, vocabulary: Vocabulary) -> tuple[Table, st
 
 
 def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
-    """Its paths name the patient and the study. A lateral has nothing under AP/PA."""
+    """Add the patient, study, order and split from CheXpert's paths, and return the table with a note.
+
+    A lateral has nothing under AP/PA, so its view comes from Frontal/Lateral.
+    """
     paths = [_CHEXPERT_PATH.search(cells[table.columns["image"]]) for _, cells in table.rows]
     if "patient" in table.columns or not all(paths):
         return None
@@ -103,7 +109,7 @@ def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
 
 
 def _study_dates(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
-    """A table such as MIMIC-CXR's orders its studies by DICOM's StudyDate and StudyTime."""
+    """Add a column that orders studies by DICOM's StudyDate and StudyTime, as MIMIC-CXR's table gives them."""
     places = {re.sub(r"[\W_]", "", heading.casefold()): place for place, heading in enumerate(table.headings)}
     used = {name: places[name] for name in ("studydate", "studytime") if name in places}
     if "studydate" not in used:
@@ -117,7 +123,7 @@ def _study_dates(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
 
 
 def _seconds(day: str, time: str = "") -> str:
-    """Since 1970. A spreadsheet drops a time's leading zero.
+    """Return a date and time as seconds since 1970, restoring any leading zero that a spreadsheet dropped.
 
     >>> _seconds("19700102", "10000.5"), _seconds("1970-01-02"), _seconds("")
     ('90000', '86400', '')

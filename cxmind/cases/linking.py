@@ -65,7 +65,7 @@ def is_linked(workspace: Workspace, patient_id: int, identity: Identity, row: Ca
 
 
 def _identified(identity: Identity, row: CaseRow) -> tuple[Identity, tuple[str, str, str]]:
-    """The identity, in which the row's patient ID comes before the file's, and that ID with who issued it."""
+    """Return the identity with the row's patient ID in place of the file's, and its (centre, issuer, ID)."""
     if row.patient:
         identity = replace(identity, institution="", issuer="", patient_id=row.patient, birth_date="")
     return identity, (row.centre.casefold() or identity.institution, identity.issuer, identity.patient_id)

@@ -1,4 +1,4 @@
-"""Which stored film a row of somebody else's file is about."""
+"""Finding the stored film that a row of an external file, such as a table of boxes, refers to."""
 
 import re
 from collections import defaultdict
@@ -20,8 +20,10 @@ _LABEL_STUDIO = re.compile(r"^.*[/\\=][0-9a-f]{8}-(?![0-9a-f]{4}-)|^[0-9a-f]{8}-
 
 
 class FilmLookup:
-    """A film is known by the importer's own ID, its source's file name, its DICOM UID or accession number, or its
-    case's label or number.
+    """A finder of stored films by the names that external files give them.
+
+    A film is known by the importer's own ID, its source's file name, its DICOM UID or accession number, or its case's
+    label or number.
 
     `key` is the key table or the list of an import, for films whose names the workspace has not hashed. A file that did
     not come from this app is not matched `by_number`, since its own numbers may be those of other cases.
@@ -38,7 +40,10 @@ class FilmLookup:
                 self._listed[spelling].update(one for one in own if fingerprint_of(workspace, one))
 
     def _find(self, name: str, is_case: bool = False) -> StoredImage | None:
-        """With `is_case`, the name is given as a case's, so its label or number comes before any file's name."""
+        """Return the image that the name refers to, or None. A name that fits several cases is refused.
+
+        With `is_case`, the name is given as a case's, so its label or number comes before any file's name.
+        """
         by_case, by_file = self._by_case(name), self._by_file(name)
         ids = next(
             filter(None, (one for way in ((by_case, by_file) if is_case else (by_file, by_case)) for one in way)), ()

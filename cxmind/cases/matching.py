@@ -1,4 +1,4 @@
-"""Which row of which case table describes a file. Where that is in doubt, the file waits."""
+"""Matching each imported file with its row in a case table. A file whose row is in doubt is refused."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,10 @@ Parts = tuple[str, ...]
 
 
 class PlacedTable:
-    """A case table where it lies. `is_named` if the user named it, and it was not just found in a folder or a zip."""
+    """A case table with its location, against which the paths in its rows are resolved.
+
+    `is_named` if the user named it, and it was not just found in a folder or a zip.
+    """
 
     def __init__(self, name: str, rows: Sequence[CaseRow], *, is_named: bool, is_broken: bool = False) -> None:
         self.name, self.rows, self.is_named, self.is_broken = name, rows, is_named, is_broken
@@ -58,7 +61,10 @@ class _Claim:
 
 
 class Matcher:
-    """Tell it of the files as early as possible, so that the first of two with one name does not just take the row."""
+    """The matcher of an import's files with the rows of its case tables.
+
+    Tell it of the files as early as possible, so that the first of two with one name does not just take the row.
+    """
 
     def __init__(self) -> None:
         self.tables: list[PlacedTable] = []
@@ -125,7 +131,11 @@ class Matcher:
                     claim.folders.add(file[:-1])
 
     def _fits(self, file: Parts) -> Iterator[tuple[PlacedTable, CaseRow, float]]:
-        """From the tables that fit best, and of those, the nearest above the file. Two rows are enough for a doubt."""
+        """Return the rows that may describe the file, each with its table and the closeness of the match.
+
+        They come from the tables that fit best, and of those, the nearest above the file. Two rows of a table are
+        enough to show a doubt.
+        """
         found = []
         for table in self.tables:
             rows, closeness = table.rows_for(file, only_exact=not self._reaches(table, file))
@@ -135,5 +145,5 @@ class Matcher:
         return ((table, row, closeness) for rank, table, row, closeness in found if rank == best)
 
     def _reaches(self, table: PlacedTable, file: Parts) -> bool:
-        """A table that was found among films speaks only for those."""
+        """Return whether the table applies to the file. One found among films applies only within its folder."""
         return table.is_named or table.holds(file) or table.folder not in self._folders

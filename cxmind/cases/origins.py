@@ -30,7 +30,10 @@ class Key:
 
 
 def key_table(workspace: Workspace, user: User, keys: Iterable[Key]) -> bytes:
-    """As CSV. `seal` ties a row to its image, so that no edit can send a report to another patient."""
+    """Return the CSV table that maps each imported file to its case, patient, image and DICOM identifiers.
+
+    `seal` ties a row to its image, so that no edit can send a report to another patient.
+    """
     require_coordinator(user, "download a key table")
     rows: list[list[Cell]] = [["file", "case", "patient", "image", *_ORIGIN, "seal"]]
     for key in keys:
@@ -41,7 +44,10 @@ def key_table(workspace: Workspace, user: User, keys: Iterable[Key]) -> bytes:
 
 
 def origins_in(workspace: Workspace, table: bytes) -> dict[int, Origin]:
-    """By image. Those that have been erased since, and those that were not DICOM, are left out."""
+    """Return the DICOM origins in a key table by image id, refusing a row that does not match its seal.
+
+    Images that have been erased since, and those that were not DICOM, are left out.
+    """
     found, columns = {}, ("image", "seal", *_ORIGIN)
     for number, (image, seal, *cells) in read_table(table, columns).cells(*columns):
         origin = Origin(*(cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell for cell in cells))
@@ -62,7 +68,7 @@ def keeps_links(workspace: Workspace) -> bool:
 
 
 def set_linking(workspace: Workspace, user: User, *, is_on: bool) -> None:
-    """Turning it off deletes every link."""
+    """Turn on or off the keeping of links from images to their DICOM sources. Off deletes every link."""
     require_administrator(user, "turn the link to the sources on or off")
     if is_on:
         workspace.private.mkdir(mode=0o700, exist_ok=True)
@@ -73,7 +79,10 @@ def set_linking(workspace: Workspace, user: User, *, is_on: bool) -> None:
 
 
 def keep_link(workspace: Workspace, image_id: int, origin: Origin | None) -> None:
-    """Under the write lock, so that an erasure cannot come between. The first source of an image stands."""
+    """Store an image's link to its DICOM source, if links are on and it has none yet.
+
+    Call it under the write lock, so that an erasure cannot come between.
+    """
     if (
         origin
         and keeps_links(workspace)

@@ -16,14 +16,14 @@ def covers_text(workspace: Workspace) -> bool:
 
 
 def outgoing_film(workspace: Workspace, image: StoredImage) -> Radiograph:
-    """The film with its text covered. The caller has checked access."""
+    """Return the film as it may leave, with its burned-in text covered. The caller has checked access."""
     film = load_radiograph(workspace, image)
     found = found_text(workspace, image, film) if covers_text(workspace) else []
     return cover(film, (one.text for one in found if not one.is_cleared))
 
 
 def found_text(workspace: Workspace, image: StoredImage, film: Radiograph | None = None) -> list[FoundText]:
-    """The image's text, for which it is searched now unless that has been done."""
+    """Return the lines of text burned into the image, searching it first unless that has been done."""
     if not films.is_searched(workspace, image.id):
         texts = search_film(film or load_radiograph(workspace, image))  # slow, and so done before the lock is taken
         with workspace.writing(durable=False):

@@ -41,7 +41,7 @@ def set_split(workspace: Workspace, user: User, patient_id: int, split: Split, *
 
 
 def move_case(workspace: Workspace, user: User, case_id: int, to: int | None, *, confirmed: bool = False) -> int:
-    """Gives the case to another patient, whose split it takes, or without `to` to a new one. It returns that one."""
+    """Move a case to the patient `to`, whose split it takes, or to a new one, and return that patient's id."""
     with workspace.writing():
         case = get_case(workspace, user, case_id)
         old = get_patient(workspace, user, case.patient_id)
@@ -64,7 +64,10 @@ def move_case(workspace: Workspace, user: User, case_id: int, to: int | None, *,
 
 
 def _record(workspace: Workspace, user: User, patients: list[Patient], description: str, confirmed: bool) -> None:
-    """With the patients, and in the log of each study that has them."""
+    """Log a correction with each patient, and in each study that has one of their cases.
+
+    It must be `confirmed` if a model was trained on them or a study has them.
+    """
     uses = [
         *(f"The model version {name} was trained on P{one.id}." for one in patients for name in one.models),
         *(f"The study “{title}” has a case of P{one.id}." for one in patients for title in one.studies),
@@ -78,7 +81,7 @@ def _record(workspace: Workspace, user: User, patients: list[Patient], descripti
 
 
 def _take_down_strangers(workspace: Workspace, case_id: int) -> None:
-    """A film that now belongs to somebody else no longer hangs as a prior."""
+    """Remove from the case's readings and studies any prior that now belongs to another patient."""
     case = load_case(workspace, case_id)
     own = {image.image_id for image in case_context(workspace, case).images}
     for context in store.hangings(workspace, case_id):

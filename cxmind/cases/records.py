@@ -30,7 +30,7 @@ class Reference:
     assessed: tuple[str, ...] = ()
 
     def listed(self, vocabulary: Vocabulary) -> "Reference":
-        """Under the names of today's list."""
+        """Return the reference with its findings under the names that the vocabulary now gives them."""
 
         def named(names: Sequence[str]) -> tuple[str, ...]:
             return tuple(dict.fromkeys(vocabulary.listed(name) or name for name in names))
@@ -41,7 +41,7 @@ class Reference:
 
     @property
     def verdicts(self) -> dict[str, bool]:
-        """Whether each finding that it is sure of is present."""
+        """Whether each finding is present, for those that the reference is sure of."""
         if self.findings is None:
             return {}
         absent = {name: False for name in self.assessed if name not in self.uncertain}
@@ -50,7 +50,10 @@ class Reference:
 
 @dataclass(frozen=True)
 class StoredImage:
-    """`own_id` is the importer's own ID for it, if they asked for that to be kept."""
+    """The record of an imported image, whose pixels are stored under the hash `content`.
+
+    `own_id` is the importer's own ID for it, if they asked for that to be kept.
+    """
 
     id: int
     case_id: int
@@ -63,7 +66,7 @@ class StoredImage:
 
 @dataclass(frozen=True)
 class Case:
-    """`images` has the frontal views first."""
+    """One exam of one patient, with its images, of which the frontal views come first."""
 
     id: int
     patient_id: int
@@ -99,7 +102,10 @@ class PatientCorrection:
 
 @dataclass(frozen=True)
 class Patient:
-    """`models` were trained on them, and `studies` were launched with one of their cases."""
+    """A patient's record: their split, their cases, and the corrections made to either.
+
+    `models` were trained on them, and `studies` were launched with one of their cases.
+    """
 
     id: int
     split: Split
@@ -153,7 +159,10 @@ class Holder:
 
 
 def team_status(holders: Sequence[Holder]) -> CaseStatus:
-    """A skip is not done: the case stays skipped until that read is moved or taken back."""
+    """Return a case's overall status from those of its readers.
+
+    A skip does not count as done: the case stays skipped until that read is moved or taken back.
+    """
     statuses = {holder.status for holder in holders} or {CaseStatus.UNREAD}
     if CaseStatus.SKIPPED in statuses:
         return CaseStatus.SKIPPED

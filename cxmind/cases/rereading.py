@@ -16,7 +16,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def repair(workspace: Workspace, image: StoredImage, film: Radiograph, *, overwrite: bool) -> str:
-    """Stores the original again with its black-outs, and says what the importer should know."""
+    """Restore a damaged film from its original, with its black-outs, and return a warning for the importer."""
     for region in black_outs_of(workspace, image.id):
         film = film.blacked_out(region)
     content = content_hash(film)
@@ -34,7 +34,10 @@ def repair(workspace: Workspace, image: StoredImage, film: Radiograph, *, overwr
 
 
 def replace_misread(workspace: Workspace, case_id: int, fingerprint: str, film: Radiograph) -> bool:
-    """Whether the case held this exposure, with another default window or without its high bits. Black-outs stay."""
+    """Replace the case's misread copy of this film, and return whether there was one. Black-outs stay.
+
+    A misread copy is the same exposure with another default window, or without its high bits.
+    """
     for image in load_case(workspace, case_id).images:
         if (image.height, image.width) != film.pixels.shape or workspace.films.fault(image.content):
             continue
@@ -54,5 +57,5 @@ def replace_misread(workspace: Workspace, case_id: int, fingerprint: str, film: 
 
 
 def _other_windows(display: Display) -> tuple[bool, set[VoiWindow]]:
-    """What the file itself says of its display."""
+    """Return the inversion and the windows that the file itself states, without the full-range window."""
     return display.inverted, {window for window in display.windows if window.name != full_range(0, 1).name}

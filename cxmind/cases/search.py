@@ -39,7 +39,9 @@ class Disagreement(StrEnum):
 
 @dataclass(frozen=True)
 class Filters:
-    """`after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value".
+    """The words, filters, order and page of a search for cases.
+
+    `after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value".
 
     A reference is matched only where it is shown. With `hidden_references`, a coordinator matches the others too.
 
@@ -73,7 +75,11 @@ class Filters:
 
 @dataclass(frozen=True)
 class Match:
-    """A coordinator gets the team's status, and a reader their own. Unless it `is_open`, it says nothing of others."""
+    """A case that a search found, as far as the user may see it.
+
+    A coordinator gets the team's status, and a reader their own. Unless it `is_open`, it says nothing of what others
+    made of the case.
+    """
 
     case: Case
     status: CaseStatus
@@ -105,7 +111,10 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
 
 
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
-    """What a filter finds gives as much away as what a row shows, so those on findings pass over blind cases."""
+    """Return the ids of the cases that fit the filters, among those that the user may see.
+
+    What a filter finds gives as much away as what a row shows, so those on findings pass over blind cases.
+    """
     among, is_reader = _named_cases(workspace, user, filters.text.strip()), user.role is Role.READER
     words = re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS] if among is None else []
     vocabulary, whose = load_vocabulary(workspace.folder), user.id if is_reader else TEAM
@@ -156,7 +165,10 @@ def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1)
 
 
 def number_of(workspace: Workspace, user: User, filters: Filters) -> Number:
-    """A model's scores and a table's columns could sway a reader, so only coordinators sort or filter by them."""
+    """Return which number the search sorts and filters by (age, a column or a score), with its range.
+
+    A model's scores and a table's columns could sway a reader, so only coordinators sort or filter by them.
+    """
     name = filters.name.strip()
     if filters.by != "age":
         require_coordinator(user, f"sort or filter by a {filters.by}")
@@ -168,7 +180,7 @@ def number_of(workspace: Workspace, user: User, filters: Filters) -> Number:
 
 
 def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
-    """Those of the cases that the user may see, each in one spelling."""
+    """Return the centres of the cases that the user may see, each in one spelling."""
     names = centres(workspace)
     if user.role is Role.READER:
         names = [name for name in names if matching(workspace, user, Filters(centre=name), 1)]
@@ -176,7 +188,7 @@ def centres_to_offer(workspace: Workspace, user: User) -> list[str]:
 
 
 def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
-    """A reader is not told who else has an account."""
+    """Return the names for the reader filter. A reader gets only their own, so as not to learn of others."""
     return [user.name] if user.role is Role.READER else [one.name for one in all_users(workspace)]
 
 

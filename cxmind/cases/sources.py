@@ -25,7 +25,7 @@ _DAMAGED = "The zip is damaged or incomplete. Copy or pack it again."
 
 @dataclass(frozen=True)
 class Source:
-    """`inside` is true for a file that was found in a folder or a zip, rather than named by the user."""
+    """A file to import. `inside` is true if it was found in a folder or a zip, rather than named by the user."""
 
     name: str
     size: int
@@ -119,7 +119,10 @@ def _too_many_entries() -> RefusedFile:
 
 
 class _BoundedDirectory:
-    """A zip's bytes. zipfile reads the whole directory in one call, before its entries can be counted."""
+    """A wrapper of a zip's stream that refuses to read an oversized central directory.
+
+    zipfile reads the whole directory in one call, before its entries can be counted.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream

@@ -76,7 +76,7 @@ def read_case_columns(data: bytes, *, is_limited: bool = True) -> Table:
 
 
 class CaseTable:
-    """A table with any bad row is refused whole."""
+    """A case table's checked rows, with remarks for the importer. A table with any bad row is refused whole."""
 
     def __init__(
         self, table: Table, vocabulary: Vocabulary, *, keeps_columns: bool = False, keeps_id: bool = False
@@ -121,7 +121,10 @@ class CaseTable:
 
 
 def with_assessed(rows: Sequence[CaseRow]) -> list[CaseRow]:
-    """A row that does not say what was looked for has looked for every finding that its table names."""
+    """Return the rows with the findings that were looked for filled in, where a reference does not say.
+
+    Such a row is taken to have looked for every finding that its table names.
+    """
     named = tuple(
         sorted({name for row in rows for name in (*(row.reference.findings or ()), *row.reference.uncertain)})
     )

@@ -16,7 +16,7 @@ def flag_case(workspace: Workspace, user: User, case_id: int, note: str) -> None
 
 
 def record_flag(workspace: Workspace, user: User, case_id: int, note: str) -> None:
-    """For callers that have already checked access."""
+    """Flag a case as urgent without checking access, which the caller has already done."""
     if not 0 < len(note.strip()) <= MAX_NOTE:
         raise InvalidInput(f"Say what is urgent, in at most {MAX_NOTE} characters.")
     with workspace.writing():

@@ -16,7 +16,7 @@ _MOST_REASONS = 20
 
 @dataclass(frozen=True)
 class Importing:
-    """With `only_keys`, nothing is stored, and the films are only looked up."""
+    """The options of an import. With `only_keys`, nothing is stored, and the films are only looked up."""
 
     centre: str = ""
     overwrite: bool = False

@@ -33,7 +33,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Worklist:
-    """The part of the list around one case. `upcoming` are the unfinished cases that come after it.
+    """The part of a reader's worklist around one case. `upcoming` are the unfinished cases that come after it.
 
     `focus` names the batch or the filter to which the reader has narrowed it.
     """

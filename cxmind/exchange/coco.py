@@ -14,13 +14,13 @@ def picture_name(image: StoredImage) -> str:
 
 
 def shown_images(reviews: Sequence[Signed]) -> list[StoredImage]:
-    """Each case's first, and any other that has a box."""
+    """Return the images that a COCO export includes: each case's first, and any other that has a box."""
     places = ((one, {0, *(box.image for judged in one.judgements for box in judged.boxes)}) for one in reviews)
     return list({one.images[place].id: one.images[place] for one, own in places for place in sorted(own)}.values())
 
 
 def as_coco(reviews: Sequence[Signed]) -> dict[str, Any]:
-    """Those of findings that a reader signed as present, in the pixels of the pictures that go with it."""
+    """Return COCO JSON with the boxes of findings signed as present, in the pixels of the exported pictures."""
     present = [(one, judged) for one in reviews for judged in one.judgements if judged.verdict is Verdict.PRESENT]
     categories = {name: number for number, name in enumerate(sorted({j.finding.name for _, j in present}), 1)}
     annotations: list[dict[str, Any]] = []

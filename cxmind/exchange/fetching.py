@@ -28,7 +28,7 @@ _FIELDS = ("StudyDescription", "IssuerOfPatientID", "ModalitiesInStudy", "Patien
 
 @dataclass(frozen=True)
 class Wanted:
-    """Each filter that is set must hold. `*` and `?` are wildcards, as in any PACS."""
+    """A search for studies in a PACS. Each filter that is set must hold, and `*` and `?` are wildcards."""
 
     since: date | None = None
     until: date | None = None
@@ -62,7 +62,7 @@ class PacsStudy:
 
 
 def find_studies(pacs: Pacs, wanted: Wanted, most: int | None = None) -> list[PacsStudy]:
-    """The first so many that the server gives, with the latest first."""
+    """Return the first `most` matching studies that the PACS gives, sorted with the latest first."""
     found = [_summary(one) for one in islice(_studies(pacs, wanted), most)]
     return sorted(found, key=lambda one: (one.date, one.accession), reverse=True)
 
@@ -74,9 +74,9 @@ def first_film(pacs: Pacs, wanted: Wanted) -> bytes:
 
 
 def fetch(workspace: Workspace, run: Import, pacs: Pacs, wanted: Wanted, priors: int) -> Iterator[Outcome]:
-    """Each study, after up to so many of its patient's latest earlier chest studies.
+    """Import each matching study from the PACS, then up to `priors` of its patient's earlier chest studies.
 
-    What is here is not fetched again.
+    The latest priors are taken. A film that is already in the workspace is not fetched again.
     """
     for study in list(_studies(pacs, wanted)):
         if not (own := list(_films(pacs, study.StudyInstanceUID, wanted.modalities))):
@@ -128,7 +128,7 @@ def _import(
 
 
 def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
-    """Not every server takes a list of modalities, so each is asked for by itself."""
+    """Yield each matching study once, with a search for each modality, since not every server takes a list."""
     days = "-".join(f"{day:%Y%m%d}" if day else "" for day in (wanted.since, wanted.until))
     filters = {
         "StudyDate": "" if days == "-" else days,
@@ -145,7 +145,10 @@ def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
 
 
 def _earlier(pacs: Pacs, study: Dataset) -> Iterator[Dataset]:
-    """The latest first. An ID may hold a wildcard, or be many people's, so the rest of who it is has to match too."""
+    """Yield the earlier studies of this study's patient, latest first.
+
+    An ID may hold a wildcard, or be many people's, so its issuer and the birth date have to match too.
+    """
 
     def who(one: Dataset) -> list[str]:
         return [str(one.get(name) or "") for name in ("PatientID", "IssuerOfPatientID", "PatientBirthDate")]

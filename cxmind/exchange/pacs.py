@@ -38,14 +38,14 @@ class PacsError(CxMindError):
 
 @dataclass(frozen=True)
 class Access:
-    """With a `user`, the `secret` is their password. Without, it is a bearer token."""
+    """A PACS's address and credentials. `secret` is the password of `user`, or without one a bearer token."""
 
     url: str
     user: str = field(default="", repr=False)
     secret: str = field(default="", repr=False)
 
     def checked(self) -> "Access":
-        """Credentials that are written in the address are taken out of it."""
+        """Return a validated copy, with any credentials in the address moved to `user` and `secret`."""
         try:
             parts = urlsplit(self.url.strip())
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
@@ -60,7 +60,10 @@ class Access:
 
 
 def set_access(workspace: Workspace, user: User, access: Access | None) -> None:
-    """Tries the PACS, and then replaces all that was set, so that old credentials never go to a new address."""
+    """Store the PACS's address and credentials after testing them, or with None remove them.
+
+    All that was set is replaced, so that old credentials never go to a new address.
+    """
     require_administrator(user, "set the PACS")
     if access:
         Pacs(access := access.checked()).check()
@@ -79,7 +82,10 @@ def stored_access(workspace: Workspace) -> Access | None:
 
 
 def connect(workspace: Workspace, user: User, url: str | None = None) -> "Pacs":
-    """The workspace's PACS, or for an administrator any other, with CXMIND_PACS_USER and CXMIND_PACS_SECRET."""
+    """Return a client for the workspace's PACS, or for the one at `url`.
+
+    Only an administrator may give a `url`. Its credentials come from CXMIND_PACS_USER and CXMIND_PACS_SECRET.
+    """
     require_coordinator(user, "use the PACS")
     access = stored_access(workspace)
     if url:
@@ -132,7 +138,7 @@ class Pacs:
         self.has_study(generate_uid())
 
     def store(self, datasets: Sequence[Dataset]) -> str:
-        """Returns "" if the server now has them all, and otherwise what it said in refusing."""
+        """Send DICOM objects to the PACS, and return its reason for refusing, or "" if it now has them all."""
         with self._failures():
             try:
                 answer = self._client.store_instances(datasets)
@@ -147,7 +153,7 @@ class Pacs:
         return next((f"reason {reason}" for reason in reasons if reason not in _ALREADY_STORED), "")
 
     def _paged(self, search: Callable[..., list[Any]], key: str, **arguments: object) -> Iterator[Dataset]:
-        """Pages by offset, since servers cap the limit: Azure's at 200.
+        """Yield every result of a search once, paging by offset, since servers cap the limit: Azure's at 200.
 
         A server that cannot page, such as Orthanc 1.10 under a filter, is asked again with a higher limit.
         """
@@ -198,7 +204,10 @@ class Pacs:
 
 
 def _drop_charset(response: requests.Response, **_: object) -> None:
-    """The client compares the whole content type, and would take an answer with a charset for an empty one."""
+    """Strip the charset from a JSON or XML response's Content-Type.
+
+    The client compares the whole content type, and would take an answer with a charset for an empty one.
+    """
     kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if kind.endswith(("json", "xml")):
         response.headers["Content-Type"] = kind

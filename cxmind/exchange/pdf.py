@@ -36,5 +36,5 @@ def report_pdf(workspace: Workspace, user: User, review: Review, *, with_notes: 
 
 @cache
 def _fonts() -> typst.Fonts:
-    """The machine's own fonts serve for any other script."""
+    """Return the report's fonts, from installed packages. The machine's own serve for any other script."""
     return typst.Fonts(font_paths=[str(distribution(name).locate_file(path)) for name, path in _FONT_FOLDERS.items()])

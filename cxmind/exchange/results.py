@@ -47,7 +47,10 @@ _OURS = {
 
 
 class Results:
-    """`key` is an import's key table, which stands in for the workspace's own links."""
+    """An export of the selected signed diagnoses, to be written to a folder or sent to a PACS.
+
+    `key` is an import's key table, which stands in for the workspace's own links.
+    """
 
     def __init__(
         self,
@@ -177,9 +180,9 @@ class Results:
         return {"report": structured_report(out), **states}
 
     def _sources(self, one: Signed) -> dict[int, Origin]:
-        """The known origins of the images in the first image's study.
+        """Return the known DICOM origins of the review's images by index, within the first image's study.
 
-        A presentation state cannot reach into another.
+        A presentation state cannot refer to an image of another study.
         """
         origins = [self._origins.get(image.id) or linked_origin(self._workspace, image.id) for image in one.images]
         study = origins[0].StudyInstanceUID if origins[0] else None

@@ -28,7 +28,10 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Judgement:
-    """The model's verdict is from its own reading, before any correction. An undecided finding has no `verdict`."""
+    """One finding of a signed review, with the model's verdict and the reader's.
+
+    The model's verdict is from its own reading, before any correction. An undecided finding has no `verdict`.
+    """
 
     finding: Finding
     model_verdict: Verdict | None
@@ -43,7 +46,10 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Signed:
-    """`images` are those of its reading, which boxes and measurements name by their place."""
+    """A signed review, with what an export needs of it.
+
+    `images` are those of its reading, which boxes and measurements name by their place.
+    """
 
     case: Case
     reader: str
@@ -91,12 +97,12 @@ class Signed:
 
     @property
     def marked_places(self) -> list[int]:
-        """The place of the image of each box and measurement."""
+        """The index in `images` of the image that each box and measurement lies on."""
         return [*(box.image for one in self.judgements for box in one.boxes), *(one.image for one in self.measured)]
 
 
 def signed_diagnoses(workspace: Workspace, user: User, selection: Selection, tally: Tally) -> Iterator[Signed]:
-    """The selected diagnoses and recorded readings that stand. The others are counted in the tally."""
+    """Yield the selected diagnoses and recorded readings that can be exported, and tally those left out."""
     vocabulary = load_vocabulary(workspace.folder)
     for signature in selected_diagnoses(workspace, user, selection, with_recorded=True):
         review = load_review(workspace, signature.review_id)

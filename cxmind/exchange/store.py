@@ -6,7 +6,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def fetched_image(workspace: Workspace, instance: str) -> StoredImage | None:
-    """Unless it is marked as damaged."""
+    """Return the image already fetched for this DICOM instance, unless it is marked as damaged."""
     sql = "SELECT image_id FROM fetched WHERE instance = ? AND image_id NOT IN (SELECT image_id FROM damaged_images)"
     return load_image(workspace, image_id) if (image_id := workspace.value(sql, instance)) else None
 

@@ -10,9 +10,10 @@ _MOST_NAMED = 10
 
 @dataclass
 class Tally:
-    """`cases` has the case of each review that was left out, by the cause.
+    """A count of the reviews that an export holds, and of what it left out.
 
-    `marks` counts the boxes and rulers that were.
+    `cases` has the case of each review that was left out, by the cause. `marks` counts the boxes and rulers that were
+    left out.
     """
 
     reviews: int = 0

@@ -1,1 +1,1 @@
-"""A file becomes a radiograph, without the names and IDs in its header."""
+"""Reading image files into radiographs, without the names and IDs in their headers, and rendering them."""

@@ -21,7 +21,10 @@ class Text:
 
 
 def search_film(film: Radiograph) -> list[Text]:
-    """The overlay is searched by itself, white on black, so that a light film behind it hides nothing."""
+    """Return the lines of possibly identifying text in a film's pixels and in its overlay.
+
+    The overlay is searched by itself, white on black, so that a light film behind it hides nothing.
+    """
     found = [Text(region) for region in find_text(np.asarray(render(film, overlays=False)))]
     if (overlay := film.mask == Mask.OVERLAY).any():
         found += [Text(region, in_overlay=True) for region in find_text(overlay.astype(np.uint8) * 255)]
@@ -41,7 +44,10 @@ def cover(film: Radiograph, texts: Iterable[Text]) -> Radiograph:
 
 
 def outgoing(picture: Picture) -> Image:
-    """The picture as it may leave the app. One that belongs to no workspace is searched here, each time."""
+    """Return the picture with its burned-in text covered, so that it may leave the app.
+
+    A picture that belongs to no workspace is searched for text here, each time.
+    """
     if picture.load_covered:
         return picture.load_covered()
     image = picture.load().copy()

@@ -39,7 +39,7 @@ _ONLY_LABELS = re.compile(f"(?:{'|'.join(_LABELS)})+")
 
 
 def find_text(grey: Grey) -> list[Box]:
-    """Each line of text in an 8-bit picture that is more than a side marker or a view's label."""
+    """Return a box for each line of text in an 8-bit picture, apart from side markers and view labels."""
     (height, width), found = grey.shape, list[Box]()
     step = -(-max(height, width) // _SIDE)
     small = (
@@ -111,7 +111,10 @@ def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
 
 
 def _whole_line(band: Grey, start: int, end: int) -> tuple[int, int]:
-    """Follows faint strokes from both ends, for up to a few letters, since another window would show them."""
+    """Return the start and end of a line of text, extended by up to a few faint letters at each end.
+
+    Another display window would show those letters.
+    """
     band, size = np.ascontiguousarray(band), len(band)
     around = np.ones((1, size // 4 | 3), np.uint8)
     faint = np.maximum(*(cv2.morphologyEx(band, one, around) for one in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)))

@@ -1,4 +1,4 @@
-"""PNG, JPEG and TIFF. Only the pixels are kept."""
+"""Reading PNG, JPEG and TIFF files as radiographs. Only the pixels are kept."""
 
 import io
 from typing import Any
@@ -58,7 +58,10 @@ def read_picture(data: bytes) -> Radiograph:
 
 
 def as_uint16(values: NDArray[Any]) -> tuple[NDArray[np.uint16], float, float]:
-    """Pixels, slope and intercept that give `values` back: exactly, if they are integers within a 16-bit range."""
+    """Return `values` as 16-bit pixels, with the slope and the intercept that restore them.
+
+    They are restored exactly if they are integers within a 16-bit range.
+    """
     low, high = float(values.min()), float(values.max())
     if not np.isfinite(high - low):
         raise RefusedFile("The image has pixels that are not numbers. Export it with 8- or 16-bit pixels.")

@@ -42,7 +42,10 @@ class VoiWindow:
 
 @dataclass(frozen=True)
 class Display:
-    """A pixel's value is `slope × pixel + intercept`. The first window is the default; inversion comes last."""
+    """How a film's pixels are shown: the rescale, the windows and the polarity.
+
+    A pixel's value is `slope × pixel + intercept`. The first window is the default; inversion comes last.
+    """
 
     windows: tuple[VoiWindow, ...]
     slope: float = 1
@@ -70,7 +73,10 @@ class View(StrEnum):
 
 @dataclass(frozen=True)
 class Facts:
-    """The allow-list: nothing else from a header is stored. `left_edge` is the patient's side at the image's left."""
+    """The allow-listed facts from a film's header. Nothing else from a header is stored.
+
+    `left_edge` is the patient's side at the image's left.
+    """
 
     view: View = View.UNKNOWN
     age: int | None = None
@@ -81,7 +87,7 @@ class Facts:
 
     @property
     def caption(self) -> str:
-        """What a model is told that the image is."""
+        """The image's name in a model's prompt: its view, or "film" if the view is unknown."""
         return {View.LATERAL: "lateral", View.UNKNOWN: "film"}.get(self.view, self.view.value)
 
 
@@ -124,9 +130,10 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Radiograph:
-    """Upright, with square pixels. `pixels` and `mask` are (height, width).
+    """A decoded film, upright and with square pixels, with its display settings and header facts.
 
-    `source_display` is what the source's header did to these pixels, as `dicom.source_display` gives it.
+    `pixels` and `mask` are (height, width). `source_display` is what the source's header did to these pixels, as
+    `dicom.source_display` gives it.
     """
 
     pixels: NDArray[np.uint16]

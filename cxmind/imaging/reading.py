@@ -1,4 +1,4 @@
-"""The one way in: a file's bytes become a radiograph or a refusal."""
+"""The single entry point for image files, which turns their bytes into a radiograph or refuses them."""
 
 import logging
 import warnings

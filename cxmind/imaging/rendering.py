@@ -56,7 +56,7 @@ def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:
 
 
 def equalised(film: Radiograph) -> Radiograph:
-    """The default rendering after CLAHE, for display only."""
+    """Return the film as first shown, with its local contrast equalised by CLAHE. It is for display only."""
     # At 8 bits: the clip limit is per histogram bin, so a film's sparse 16-bit values would hardly be changed.
     grey = cv2.createCLAHE(clipLimit=2.5, tileGridSize=(8, 8)).apply(np.asarray(render(film, overlays=False)))
     return replace(film, pixels=grey.astype(np.uint16) * (WHITE // 255), display=Display((full_range(0, WHITE),)))

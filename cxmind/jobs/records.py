@@ -26,7 +26,10 @@ class JobState(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
-    """`subject` names its run, its study or its model. `detail` is what it is doing, or why it failed."""
+    """The record of a piece of long work, with its state, progress and result.
+
+    `subject` names its training run, its study or its model. `detail` is what it is doing, or why it failed.
+    """
 
     id: int
     kind: JobKind

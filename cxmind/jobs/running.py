@@ -42,7 +42,7 @@ Environment = Mapping[str, str]
 
 
 def claim(workspace: Workspace, user: User, kind: JobKind, subject: str = "") -> Work:
-    """Record a job as this process's. The caller has checked that the user may do its work."""
+    """Record a new job as running in this process. The caller has checked that the user may do its work."""
     with workspace.writing():
         others = [job for job in store.unended_jobs(workspace) if job.is_running]
         if kind not in _IMPORTS and any((job.kind, job.subject) == (kind, subject) for job in others):
@@ -56,7 +56,7 @@ def claim(workspace: Workspace, user: User, kind: JobKind, subject: str = "") ->
 
 
 def here(workspace: Workspace, user: User, kind: JobKind, subject: str = "") -> AbstractContextManager[Work]:
-    """A job that a command does in its own process."""
+    """Return a context manager that records its block as a job, for a command that does the work itself."""
     return claim(workspace, user, kind, subject).recorded()
 
 
@@ -76,7 +76,10 @@ def start(
     arguments: object = None,
     environment: Environment | None = None,
 ) -> Job:
-    """If the same work is under way, that job is returned, so a request can be repeated."""
+    """Start a job in a process of its own, and return it.
+
+    If the same work is under way, that job is returned, so a request can be repeated.
+    """
     with workspace.writing():
         last = store.last_job(workspace, kind, subject)
         if last and last.is_running and store.arguments_of(workspace, last.id) in (None, to_json(arguments)):
@@ -93,14 +96,14 @@ def job_for(workspace: Workspace, user: User, job_id: int) -> Job:
 
 
 def jobs_for(workspace: Workspace, user: User, most: int, before: int | None = None) -> list[Job]:
-    """Newest first."""
+    """Return a page of the jobs that the user may follow, newest first."""
     require_coordinator(user, "follow a job")
     kinds = tuple(JobKind) if user.role is Role.ADMINISTRATOR else _FOR_COORDINATORS
     return store.newest_jobs(workspace, kinds, most, before)
 
 
 def cancel(workspace: Workspace, user: User, job_id: int) -> Job:
-    """What it has done so far is kept."""
+    """Cancel a running job and kill its processes. The work that it has done so far is kept."""
     job, process = job_for(workspace, user, job_id), store.process_of(workspace, job_id)
     if job.state is JobState.CANCELLED:
         return job

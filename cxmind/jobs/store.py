@@ -13,7 +13,10 @@ _KEPT = 200  # of the jobs that have ended, apart from training runs
 
 
 def insert_job(workspace: Workspace, kind: JobKind, subject: str, user_id: int, arguments: str | None) -> int:
-    """A job without `arguments` is carried out by a command, and cannot be started again without that command."""
+    """Add a running job and return its id. Old jobs that have ended, apart from training runs, are deleted.
+
+    A job without `arguments` is carried out by a command, and cannot be started again without that command.
+    """
     workspace.execute(
         "DELETE FROM jobs WHERE kind != 'training' AND state != 'running' AND id < (SELECT max(id) FROM jobs) - ?",
         _KEPT,
@@ -41,7 +44,7 @@ def newest_jobs(workspace: Workspace, kinds: tuple[JobKind, ...], most: int, bef
 
 
 def unended_jobs(workspace: Workspace) -> list[Job]:
-    """Those that are running, and those whose process has gone without a word."""
+    """Return the jobs with no recorded end: those that are running, and those whose process has died."""
     return list(map(_job, workspace.rows("SELECT * FROM jobs WHERE state = 'running'")))
 
 
@@ -75,7 +78,7 @@ def set_progress(workspace: Workspace, job_id: int, detail: str, done: int = 0, 
 
 
 def end_job(workspace: Workspace, job_id: int, state: JobState, detail: str = "", result: str = "null") -> None:
-    """A job ends once."""
+    """Record a job's final state and result, unless it has already ended."""
     with workspace.writing():
         sql = "UPDATE jobs SET state = ?, detail = ?, result = ? WHERE id = ? AND state = 'running'"
         workspace.execute(sql, state, detail, result, job_id)

@@ -21,7 +21,10 @@ _REPORT_SECONDS = 0.5
 
 @dataclass
 class Work:
-    """Each kind's work can be done again without harm, which is how a job recovers. `result` is kept when it ends."""
+    """The handle through which a job's code gets its arguments and reports its progress.
+
+    Each kind's work can be done again without harm, which is how a job recovers. `result` is stored when the job ends.
+    """
 
     workspace: Workspace
     user: User
@@ -31,7 +34,7 @@ class Work:
 
     @property
     def folder(self) -> Path:
-        """Where its uploaded files wait. It is deleted when the job ends."""
+        """The folder that holds the job's uploaded files, which is deleted when the job ends."""
         return files_folder(self.workspace, self.id)
 
     def arguments(self, kind: type[T]) -> T:
@@ -50,7 +53,7 @@ class Work:
 
     @contextmanager
     def recorded(self) -> Iterator["Work"]:
-        """Records how the block ends."""
+        """Record the job as done, failed or cancelled, according to how the `with` block ends."""
         try:
             yield self
         except KeyboardInterrupt:
@@ -70,7 +73,7 @@ def files_folder(workspace: Workspace, job_id: int) -> Path:
 
 
 def without_names(message: str) -> str:
-    """A message that is stored must not quote a file's name, which may be a patient's.
+    """Return a message with its quoted file names blanked, for storing: a file's name may be a patient's.
 
     >>> without_names("No film is called “Doe_John.dcm”, and “v1.2” is taken.")
     'No film is called “…”, and “v1.2” is taken.'

@@ -34,7 +34,10 @@ class ScoredCase:
 
 @dataclass(frozen=True)
 class Adaptation:
-    """`score` and `parents_score` are micro F1 on `scored` cases, each judged by what was learnt before it."""
+    """A calibration learnt from signed cases, with its score against the one that it started from.
+
+    `score` and `parents_score` are micro F1 on `scored` cases, each judged by what was learnt before it.
+    """
 
     calibration: Calibration
     cases: int
@@ -48,7 +51,7 @@ class Adaptation:
 
 
 def cases_to_go(cases: int) -> int:
-    """How many more signed cases it takes until a version has been tried on enough of them.
+    """Return how many more signed cases are needed before an adaptation is scored on enough of them to serve.
 
     >>> cases_to_go(12), cases_to_go(14)
     (2, 0)
@@ -57,14 +60,17 @@ def cases_to_go(cases: int) -> int:
 
 
 def _first_tried(cases: int) -> int:
-    """The earliest cases only teach."""
+    """Return the index of the first case that an adaptation is scored on. Earlier cases only train it."""
     return cases // 4 + 1
 
 
 def adapt(
     parent: Calibration | None, scored_cases: Sequence[ScoredCase], vocabulary: Vocabulary | None = None
 ) -> Adaptation:
-    """`scored_cases` are in the order of signing. The same cases always give the same result."""
+    """Fit a calibration to the readers' verdicts, starting from `parent`, and score it against `parent`.
+
+    `scored_cases` are in the order of signing. The same cases always give the same result.
+    """
     parent = parent or Calibration({}, 0, steers=False)
     names = sorted(scored_cases[0].raw)
     vocabulary = vocabulary or load_vocabulary()
@@ -103,7 +109,10 @@ def adapt(
 def fit_related_weights(
     names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
 ) -> dict[str, dict[str, float]]:
-    """How each finding's logit follows the model's errors on related ones. Both arrays are (cases, findings)."""
+    """Fit the weights by which each finding's logit follows the model's errors on related findings.
+
+    Both arrays are (cases, findings).
+    """
     surprises = np.nan_to_num(truths - _sigmoid(logits))
     is_related = np.array([[vocabulary.listed(other) in vocabulary.related(name) for other in names] for name in names])
     weights = _ridge(logits, surprises, truths, np.where(is_related, _L2_ON_CARRIES, 1e9))
@@ -118,7 +127,7 @@ def fit_related_weights(
 
 
 def _fit(logits: Array, support: Array) -> tuple[Array, Array]:
-    """The weights and the bias of what is added to the logits."""
+    """Fit a linear correction that is added to the logits, and return its weights and its bias."""
     size, mean = logits.shape[1], logits.mean(0)
     penalties = np.c_[np.full(size, _L2_ON_BIAS), np.where(np.eye(size), _L2_ON_OWN, _L2_ON_OTHERS)]
     found = _ridge(logits, np.c_[np.ones(len(logits)), logits - mean], support, penalties)
@@ -126,9 +135,10 @@ def _fit(logits: Array, support: Array) -> tuple[Array, Array]:
 
 
 def _ridge(offsets: Array, features: Array, targets: Array, penalties: Array) -> Array:
-    """(findings, features): one logistic regression for each finding, by Newton's method. A NaN target is unknown.
+    """Fit a ridge logistic regression for each finding by Newton's method, and return the weights.
 
-    scikit-learn's takes neither an offset nor a penalty for each feature.
+    They are (findings, features). A NaN target is unknown. scikit-learn's regression takes neither an offset nor a
+    penalty for each feature.
     """
     weights, is_known = np.zeros(penalties.shape), ~np.isnan(targets)
     for _ in range(_NEWTON_STEPS):

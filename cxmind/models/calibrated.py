@@ -1,4 +1,4 @@
-"""Calibration around any model. It moves probabilities and verdicts, and no other words."""
+"""A wrapper that calibrates any model. It changes probabilities and verdicts, and no other words."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class Calibrated(Wrapper):
         yield {step: self._adjusted(request, step, checkpoint) for step, checkpoint in steps.items()}
 
     def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
-        """Given the reader's own verdicts among the request's steps."""
+        """Return the calibrated scores, shifted by the reader's verdicts on related findings in the request."""
         own, curves = self.findings(request), self._calibration.curves
         names = own if names is None else names
         told = {
@@ -60,9 +60,10 @@ class Calibrated(Wrapper):
         return hashlib.sha256(f"{self.inner.fingerprint()} {to_json(self._calibration)}".encode()).hexdigest()
 
     def _lifted(self, request: Request) -> Step | None:
-        """Before the summary comes any finding that has reached its operating point and has not been tested.
+        """Return a step, to come before the summary, for an untested finding that has reached its operating point.
 
-        One that the reader has struck from the differential stays out, unless their other verdicts have lifted it.
+        A finding that the reader has struck from the differential stays out, unless their other verdicts have lifted
+        it.
         """
         listed = request.written.get(DIFFERENTIAL)
         if not (request.follows_scores and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
@@ -80,7 +81,10 @@ class Calibrated(Wrapper):
         return None
 
     def _adjusted(self, request: Request, step: Step, checkpoint: Checkpoint) -> Checkpoint:
-        """A verdict that goes against the model's own keeps its reasoning, which then counts as contradicted."""
+        """Return the checkpoint with its calibrated probability and, if scores steer, the verdict that follows.
+
+        Where that verdict goes against the model's own, the reasoning is kept, and then counts as contradicted.
+        """
         subject = subject_of(request.question, step, request.vocabulary) if step.has_verdict else None
         if subject is None or checkpoint.flaw is Flaw.DECLINED or subject.finding not in self._calibration.curves:
             return checkpoint

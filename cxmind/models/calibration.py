@@ -57,7 +57,9 @@ class Curve:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`patients` is the number of validation patients behind it; 0 if it is inherited, or fitted on training ones.
+    """A model version's calibration: a curve and an operating point for each finding.
+
+    `patients` is the number of validation patients behind it; 0 if it is inherited, or fitted on training ones.
 
     With `steers`, guided decoding follows the operating points. Without, the model writes its own verdicts.
     """

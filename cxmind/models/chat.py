@@ -40,7 +40,11 @@ class ChatFormat:
         return dict(inputs)
 
     def tail(self, text: str, answer: str) -> str:
-        """A thinking model's template opens an answer with an empty think, which gives way to the answer's own."""
+        """Return the chat text that follows the images: the prompt, the turn's markers and the answer so far.
+
+        A thinking model's template opens an answer with an empty think block, which is dropped if the answer opens its
+        own.
+        """
         opening = _EMPTY_THINK.sub("", self._before_answer) if answer.startswith("<think>") else self._before_answer
         return f"{text}{opening}{answer}"
 

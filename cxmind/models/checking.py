@@ -31,7 +31,10 @@ _TIMED_TOKENS = 32
 
 @dataclass(frozen=True)
 class CheckLine:
-    """`works` is None for a measurement, and for what the model does not claim to do."""
+    """One line of a model check's report: the part that was tried, and how it went.
+
+    `works` is None for a measurement, and for what the model does not claim to do.
+    """
 
     part: str
     works: bool | None

@@ -27,7 +27,10 @@ _ARCHITECTURES = {
 
 
 def export_version(version: ModelVersion, out: Path, software: Software, home: Path, progress: Progress) -> None:
-    """vLLM and llama.cpp take the adapter. Ollama takes none for most vision models, so it gets the merged model."""
+    """Write a trained version into the folder `out`, in the form that the server software loads.
+
+    vLLM and llama.cpp take the adapter. Ollama takes none for most vision models, so it gets the merged model.
+    """
     if version.tower or not version.adapter:
         why = "has a joined tower, which no server loads" if version.tower else "has no adapter to export"
         raise InvalidInput(f"{version.name} {why}. Train a version of a model that the server runs.")

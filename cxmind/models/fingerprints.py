@@ -11,7 +11,10 @@ from cxmind.workspace.contents import file_hash
 
 
 def weights_hash(version: ModelVersion) -> str:
-    """Empty if none of its weights is on this machine, as when only a server has them."""
+    """Return a SHA-256 over a version's weight files.
+
+    It is empty if none of them is on this machine, as when only a server has them.
+    """
     folders = [version.weights, version.adapter] if version.adapter else []
     for base in filter(None, (version.base, version.tower.encoder if version.tower else "")):
         try:
@@ -23,6 +26,6 @@ def weights_hash(version: ModelVersion) -> str:
 
 
 def _hash_of(file: Path) -> str:
-    """The hub's cache links each file of weights to one that is named by its SHA-256."""
+    """Return a file's SHA-256, without reading the file if the hub's cache links it to one named by that hash."""
     name = file.resolve().name
     return name if re.fullmatch(r"[0-9a-f]{64}", name) else file_hash(file)

@@ -38,7 +38,10 @@ _MARGIN = 0.05  # by which another frame must fit better before the profile's ow
 
 @dataclass(frozen=True)
 class FrameCheck:
-    """`overlap` is the mean IoU in the profile's frame. `fitting` has the settings of the best frame, if any fits."""
+    """The result of checking that a model's boxes are in the coordinate frame that its profile gives.
+
+    `overlap` is the mean IoU in the profile's frame. `fitting` has the settings of the best frame, if any fits.
+    """
 
     passes: bool
     overlap: float

@@ -20,12 +20,18 @@ def one_of(options: Iterable[str]) -> str:
 
 
 def list_after(opening: str) -> str:
-    """Any names, since a list of the allowed ones would force the model into another where it means a synonym."""
+    """Return the GBNF for a bracketed list of any names, which begins with `opening`.
+
+    Allowing only listed names would force the model into another finding where it means a synonym.
+    """
     return f'{one_of([opening])} [^<\\]\\n]* "]"'
 
 
 def checkpoint(answer: str | None) -> str:
-    """Reasoning, and then the `answer` if it is asked for. In prose, "<" may be a sign, but may not open a tag."""
+    """Return the GBNF grammar of a checkpoint: reasoning, and then the `answer` if one is asked for.
+
+    In prose, "<" may be a sign, but may not open a tag.
+    """
     ending = f'"</think>" space "<answer>" space {answer} space "{END}"' if answer else '"</think>"'
     rules = {"root": f"{PROSE} {ending}", PROSE: '([^<] | "<" [0-9 =.])*', "space": "[ \\n]?"}
     return "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())

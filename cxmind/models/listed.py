@@ -1,4 +1,4 @@
-"""A model that keeps its own names for its findings, under a list that has other names for them."""
+"""A wrapper that translates between a model's own names for findings and those in the list of findings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -47,7 +47,7 @@ class Listed(Wrapper):
 
 @lru_cache(8)
 def in_own_names(vocabulary: Vocabulary, findings: tuple[str, ...]) -> Vocabulary:
-    """The list with the model's names in place of its own, and with those of the model's findings that it lacks."""
+    """Return the list of findings under the model's own names, with any of the model's findings that it lacks."""
     if set(findings) <= vocabulary.findings.keys():
         return vocabulary
     own = {theirs: name for name, theirs in listed_names(findings, vocabulary).items()}

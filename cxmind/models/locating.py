@@ -17,7 +17,7 @@ _TOKENS = 48 * MAX_BOXES
 
 
 def written_places(engine: Engine, prompt: Prompt, opening: str) -> list[Coordinates]:
-    """The distinct boxes of an answer that begins with `opening`, in the model's own numbers."""
+    """Have the model continue `opening`, and return the distinct boxes that it writes, in its own coordinates."""
     text = opening
     with closing(engine.write(prompt, opening, Limits(_TOKENS))) as pieces:
         for piece in pieces:
@@ -30,7 +30,10 @@ def written_places(engine: Engine, prompt: Prompt, opening: str) -> list[Coordin
 def locate(
     engine: Engine, profile: Profile, request: Request, shown: Prompt, step: Step, frame: Frame
 ) -> tuple[Box, ...]:
-    """Every place that the model gives. A model that knows only anatomy is asked only for a region."""
+    """Ask the model where a step's subject is, and return the boxes that it gives.
+
+    A model that knows only anatomy is asked only for a region.
+    """
     label = step.subject.lower() if step.kind is StepKind.FINDING else ""
     if profile.boxes is Grounding.ANATOMY:
         label = label if label in request.vocabulary.regions else request.vocabulary.term(step.subject).region

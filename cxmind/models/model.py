@@ -51,7 +51,7 @@ class Score:
 
     @property
     def margin(self) -> float:
-        """The probability over the operating point, so 1 or more for a finding that is present."""
+        """The ratio of the probability to the operating point, so 1 or more for a finding that is present."""
         return self.probability / self.operating_point
 
     def on(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -120,7 +120,10 @@ class Output:
 
 
 class Model(ABC):
-    """A subclass sets `about` and writes `write`. Every other method has a default that does nothing."""
+    """The base class of every kind of model that reads a case.
+
+    A subclass sets `about` and implements `write`. Every other method has a default.
+    """
 
     about: About
 
@@ -139,7 +142,10 @@ class Model(ABC):
         return None
 
     def read_freely(self, request: Request) -> Output | None:
-        """What it writes with no guidance, if that is something else. It may be malformed."""
+        """Return the trace that the model writes with no guidance, which may be malformed.
+
+        It is None for a model whose unguided trace is no different from what `write` gives.
+        """
         return None
 
     def frames(self, request: Request) -> Sequence[Frame]:
@@ -165,7 +171,7 @@ class Model(ABC):
         return list(self.about.version.scope.findings or request.vocabulary.findings)
 
     def served_scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
-        """Its scores, after any calibration that is wrapped around it."""
+        """Return the model's scores after any calibration that is wrapped around it."""
         return request.scorer(names) if request.scorer else self.scores(request, names)
 
 

@@ -27,7 +27,10 @@ def is_native(profile: Profile, step: Step) -> bool:
 def write_native(
     engine: Engine, profile: Profile, prompt: Prompt, frames: Sequence[Frame], step: Step, findings: str
 ) -> Iterator[Checkpoint]:
-    """The checkpoint as it grows. `findings` is the report's first section, as the reader has left it."""
+    """Yield a step's checkpoint as it grows, written in the output format that the model was trained on.
+
+    `findings` is the report's first section, as the reader has left it.
+    """
     opening, end = _SCAFFOLDS[profile.output, step.kind]
     index = int(step.kind is StepKind.IMPRESSION)
     text = opening.replace("{findings}", findings)

@@ -24,7 +24,10 @@ LOADING = {
 
 @dataclass(frozen=True)
 class Hosted:
-    """`name` is the server's own for the version. `notes` say why it is not the chosen one, if it is not."""
+    """A model version as a server offers it, under the server's own `name` for it.
+
+    `notes` say why it is not the chosen version, if it is not.
+    """
 
     catalogue: Catalogue
     name: str
@@ -64,7 +67,10 @@ def how_to_load(name: str, software: Software | None) -> str:
 
 
 def as_kept_by(software: Software | None, profile: Profile) -> Profile:
-    """A server that resized the picture would move the frame of its boxes."""
+    """Return the profile with limits on picture size within which this server does not resize a picture.
+
+    A server that resized the picture would move the frame of its boxes.
+    """
     if software is None or software not in _KEPT_TOKENS or profile.frame:
         return profile
     least, most = (tokens * profile.patch**2 for tokens in _KEPT_TOKENS[software])

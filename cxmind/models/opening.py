@@ -35,10 +35,10 @@ _LARGEST_DETECTOR = 3 * 10**9  # bytes; a larger model is not downloaded just to
 def open_model(
     options: ModelOptions, workspace: Workspace | None, progress: Progress, *, for_readers: bool = False
 ) -> Model:
-    """The model that the options name; else the one that the workspace has chosen; else the machine's default.
+    """Open the model that the options name, else the workspace's chosen one, else the machine's default.
 
-    `for_readers`, a reasoner that cannot box findings is given the starter's boxes. A score or a study never credits
-    it with those.
+    With `for_readers`, a reasoner that cannot box findings is given the starter's boxes. A score or a study never
+    credits it with those.
     """
     model = open_unchecked(options, workspace, progress)
     if reasoner := unverified(model, workspace):
@@ -82,7 +82,7 @@ def with_calibration(model: Model, calibration: Calibration | None) -> Model:
 
 
 def open_version(version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress) -> Model:
-    """A version on this machine, without its calibration."""
+    """Open a version on this machine, as a plug-in, a detector or a reasoner, without its calibration."""
     if plugin := find_plugin(version.base):
         model: Model = plugin.load()(version.base.partition(":")[2], options, load_vocabulary(home))
         return model
@@ -114,12 +114,15 @@ def remember_frame(workspace: Workspace | None, reasoner: Reasoner, found: Frame
 
 
 def _frame_key(reasoner: Reasoner) -> str:
-    """A check holds for these weights under this profile."""
+    """Return the key of the setting that stores a frame check, which holds for these weights and this profile."""
     return f"frame_check {hashlib.sha256(f'{reasoner.fingerprint()} {to_json(reasoner.profile)}'.encode()).hexdigest()}"
 
 
 def unverified(model: Model, workspace: Workspace | None) -> Reasoner | None:
-    """The model, if its boxes are still to be checked. A fine-tune may not share its base's frame."""
+    """Return the model if it is a reasoner whose box frame is still to be checked, or else None.
+
+    A fine-tune may not share its base's frame.
+    """
     is_trusted = not isinstance(model, Reasoner) or model.profile.has_run or model.profile.boxes is Grounding.NONE
     return model if isinstance(model, Reasoner) and not (is_trusted or _stored_check(model, workspace)) else None
 
@@ -133,7 +136,10 @@ def under_check(reasoner: Reasoner, found: FrameCheck) -> Reasoner:
 
 
 def options_for(reference: str, options: ModelOptions, workspace: Workspace) -> ModelOptions:
-    """How to run one named model. No server can hold the starter, a plug-in or recorded outputs."""
+    """Return the options for running one named model, with no detector.
+
+    The starter, a plug-in and recorded outputs run locally, since no server can hold them.
+    """
     is_local = bool(recorded_name(workspace, reference) or find_plugin(reference))
     with suppress(NotFound):  # a name that only the server has
         is_local = is_local or resolve(reference, workspace).tower is not None

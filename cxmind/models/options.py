@@ -21,10 +21,12 @@ class Precision(StrEnum):
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """With a `server`, `model` is the name under which that server offers the model or the adapter.
+    """The user's settings for which model to run, and where and how to run it.
 
-    `server_base` stands in where the server lacks the workspace's chosen model. `concurrency` is the most readings
-    that the server is asked to write at once. It is sent a case's clinical notes only with `send_notes`.
+    With a `server`, `model` is the name under which that server offers the model or the adapter. `server_base` stands
+    in where the server lacks the workspace's chosen model. `concurrency` is the most readings that the server is asked
+    to write at once. The server is sent a case's clinical notes only with `send_notes`.
+
     A `detector` gives the model its probabilities and boxes, and "none" keeps even the starter's boxes from it.
     """
 
@@ -41,7 +43,7 @@ class ModelOptions:
 
     @classmethod
     def from_environment(cls, **flags: str | int | None) -> Self:
-        """A flag that is given wins over its variable."""
+        """Return the options from the flags and the CXMIND_ variables. A flag that is given wins."""
         values = {f.name: flags.get(f.name) or os.environ.get(f"CXMIND_{f.name.upper()}") for f in fields(cls)}
         try:
             return from_plain(cls, {name: value for name, value in values.items() if value})
@@ -54,5 +56,8 @@ class ModelOptions:
         return {f"CXMIND_{name.upper()}": str(value or "") for name, value in values.items()}
 
     def following_choices(self) -> Self:
-        """For once the workspace has chosen another model than the one that was named at the start."""
+        """Return options that follow the workspace's chosen model, instead of the one named at start-up.
+
+        That one stays as the fallback, `server_base`, unless there is one already.
+        """
         return replace(self, model=None, server_base=self.server_base or self.model)

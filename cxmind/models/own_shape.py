@@ -1,4 +1,7 @@
-"""A model that runs free in the shape that it was trained for. The parser of recorded outputs makes its steps."""
+"""Running a model unguided, in the output format that it was trained for.
+
+The parser of recorded outputs splits its text into steps.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,7 +28,10 @@ Steps = dict[Step, Checkpoint]
 
 
 def write_own_shape(setting: Setting, request: Request, finish: Callable[[Steps], Steps]) -> Iterator[Written]:
-    """The steps that the request lacks, as they grow. `finish` adds what only whole steps have."""
+    """Run the model unguided, and yield the steps that the request lacks as they grow.
+
+    `finish` adds what only whole steps have.
+    """
     begun = _corrected(request)
     text = opening = begin_output([_read_back(request, step) for step in begun], setting.profile.form)
     with closing(setting.engine.write(setting.prompt, opening, Limits(_TOKENS))) as pieces:
@@ -67,7 +73,10 @@ def _corrected(request: Request) -> list[Step]:
 
 
 def _read_back(request: Request, step: Step) -> Checkpoint:
-    """A finding whose reasoning has been contradicted is stated plainly, so that the model learns of the correction."""
+    """Return an earlier step's checkpoint as the model is shown it when it goes on writing.
+
+    A finding whose reasoning has been contradicted is stated plainly, so that the model learns of the correction.
+    """
     checkpoint = request.spoken.get(step, Checkpoint("", ""))
     think = checkpoint.think.removeprefix(step.lead(request.question)).strip()
     if step.kind is StepKind.FINDINGS:
@@ -78,7 +87,10 @@ def _read_back(request: Request, step: Step) -> Checkpoint:
 
 
 def _new_steps(setting: Setting, request: Request, text: str, opening: str, begun: list[Step]) -> Steps:
-    """They come after the steps that were begun. A step that stands is not written again, and neither are its words."""
+    """Parse the model's text, and return the steps that the request lacks, placed after those in `begun`.
+
+    A step that stands is not written again, and neither are its words.
+    """
     form = replace(setting.profile.form, prompt=setting.prompt.text)
     parsed = read_output(text, request.question, request.vocabulary, setting.frames[0], form).steps
     said = f"{opening} {' '.join(one.think for one in request.written.values())}"

@@ -11,7 +11,10 @@ from cxmind.reasoning.subjects import subject_of
 
 
 class Boxed(Wrapper):
-    """The reasoner keeps its words, its verdicts and its figures. Where it gives no box, the detector's is shown."""
+    """A reasoner that shows a detector's boxes wherever it gives none of its own.
+
+    It keeps its own words, verdicts and probabilities.
+    """
 
     def __init__(self, reasoner: Model, detector: Model) -> None:
         super().__init__(reasoner)
@@ -38,7 +41,10 @@ class Boxed(Wrapper):
         return checkpoint if checkpoint.boxes else self._with_places(request, finding, checkpoint)
 
     def _with_places(self, request: Request, finding: str, checkpoint: Checkpoint) -> Checkpoint:
-        """A finding that the detector lacks takes the places of its parent."""
+        """Return the checkpoint with the detector's heat map and, if the finding is present, its boxes.
+
+        A finding that the detector lacks takes those of its nearest ancestor that the detector has.
+        """
         if (found := self.detect(request)) is None or found.unfamiliar:
             return checkpoint
         known = {request.vocabulary.canonical(name): name for name in found.probabilities}
@@ -51,7 +57,7 @@ class Boxed(Wrapper):
 
 
 class Paired(Boxed):
-    """The detector gives the probabilities too, and its boxes replace the reasoner's. What it lacks stays as it was."""
+    """A reasoner whose probabilities and boxes are replaced by a detector's, wherever the detector has them."""
 
     def __init__(self, reasoner: Model, detector: Model) -> None:
         super().__init__(reasoner, detector)

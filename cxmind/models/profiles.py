@@ -91,13 +91,19 @@ class Profile:
 
     @property
     def form(self) -> Form:
-        """How it writes when it runs free. Its boxes are read and written in `frame_of`, whatever this names."""
+        """The layout and box markup that the model writes when it runs unguided.
+
+        Its boxes are read and written in `frame_of`, whatever frame this form names.
+        """
         frame = BoxFrame.FRACTION if self.frame == 1 else BoxFrame.PERCENT
         markup = self.markup if self.boxes is Grounding.FOLLOW_UP else None
         return Form(_LAYOUTS.get(self.layout, Layout.INTERLEAVED), markup, frame)
 
     def as_trained(self) -> "Profile":
-        """For a version that is trained here, which learns the interleaved trace and the follow-up for its boxes."""
+        """Return the profile for a version trained here, which learns to write the interleaved trace.
+
+        It learns to give its boxes in answer to a follow-up question, unless its family writes them inline.
+        """
         return replace(
             self, layout="", boxes=Grounding.INLINE if self.boxes is Grounding.INLINE else Grounding.FOLLOW_UP
         )
@@ -139,7 +145,10 @@ class Profile:
 
 
 def load_profiles(folder: Path | None = None) -> dict[str, Profile]:
-    """The profiles that ship, under any values in `folder`'s profiles.toml. The user's own families come first."""
+    """Return the shipped profiles, overridden by any values in `folder`'s profiles.toml.
+
+    The user's own families come first.
+    """
     shipped = from_toml(_Tables, ASSETS / "profiles.toml")
     path = folder and folder / "profiles.toml"
     own = from_toml(_Tables, path) if path and path.exists() else {}

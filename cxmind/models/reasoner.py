@@ -31,9 +31,9 @@ _MOST_ANSWERS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Reasoner(Model):
-    """`films` is the engine's cache.
+    """A vision-language model that the app runs through an engine, prompted as its profile says.
 
-    `is_outdated` says whether a server's models are no longer those it was opened on.
+    `films` is the engine's cache. `is_outdated` says whether a server's models are no longer those it was opened on.
     """
 
     engine: Engine
@@ -83,9 +83,10 @@ class Reasoner(Model):
         return {name: Score(name, one, one) for name, one in zip(names, asked, strict=True) if one is not None}
 
     def probabilities(self, request: Request, steps: Sequence[Step]) -> list[float | None]:
-        """A step that asks whether a finding is there has that finding's probability, however it is worded.
+        """Return the probability of "Yes" for each step, or None where the engine cannot tell.
 
-        A finding in one place is never likelier than the finding anywhere.
+        A step that asks whether a finding is there has that finding's probability, however it is worded. A finding in
+        one place is never likelier than the finding anywhere.
         """
         subjects = [subject_of(request.question, step, request.vocabulary) for step in steps]
         whole = [
@@ -137,7 +138,7 @@ class Reasoner(Model):
         self.engine.forget()
 
     def _read_back(self, request: Request, step: Step) -> Checkpoint:
-        """An earlier step as this family writes it."""
+        """Return an earlier step's checkpoint, reworded as this model's family writes it, for the model's prompt."""
         checkpoint, question = request.spoken[step], request.question
         words = checkpoint.think.removeprefix(step.lead(question))
         think = f"{self.profile.lead(step, question)}{words}".strip() if words != checkpoint.think else words
@@ -147,18 +148,24 @@ class Reasoner(Model):
         )
 
     def _with_probabilities(self, request: Request, steps: dict[Step, Checkpoint]) -> dict[Step, Checkpoint]:
-        """Only for positive calls, since a long text may deny a dozen findings and each costs a question."""
+        """Return the steps with a probability added to each one whose verdict is present.
+
+        The others get none, since a long text may deny a dozen findings and each costs a question.
+        """
         called = [step for step, one in steps.items() if step.has_verdict and one.verdict is Verdict.PRESENT]
         found = zip(called, self.probabilities(request, called), strict=True)
         return steps | {step: replace(steps[step], probability=probability) for step, probability in found}
 
     @cached_property
     def _answers(self) -> dict[tuple[tuple[str, ...], str], float | None]:
-        """By the pictures' keys and the question."""
+        """The cache of direct questions' probabilities, by the pictures' keys and the question."""
         return {}
 
     def _ask(self, request: Request, steps: Sequence[Step]) -> list[float | None]:
-        """Each from a direct question on the images, so no reasoning has committed the model to a view."""
+        """Return each step's probability from a direct question on the images, or from the cache of those.
+
+        No reasoning comes before the question, so none has committed the model to a view.
+        """
         pictures = self.shown(request)
         seen = tuple(picture.key for picture in pictures)
         questions = [direct_question(self.profile, request.context, request.question, step) for step in steps]

@@ -31,9 +31,9 @@ class Recorded(Model):
         self.about = About(version, "recorded outputs", (_NOTE, *labels.notes))
 
     def write(self, request: Request) -> Iterator[Written]:
-        """Words come all at once.
+        """Yield the steps of the case's recorded output, all at once.
 
-        After that, only a final answer that the verdicts have left behind is written again.
+        After that, only a final answer that no longer follows from the verdicts is written again.
         """
         place, image_id, recording = self.find(request.context, request.question)
         image = load_image(self._workspace, image_id)
@@ -49,14 +49,20 @@ class Recorded(Model):
         return {name: score for name, score in scores.items() if names is None or name in names}
 
     def find(self, context: Context, question: Question) -> tuple[int, int, Recording]:
-        """The place and the id of the image that has an output, and that output. Scores answer any question."""
+        """Return the index and the id of the case's image that has an output for the question, and that output.
+
+        An output of scores answers any question.
+        """
         for place, image_id, own in self._recordings(context):
             if found := own.get(question) or next((one for one in own.values() if one.scores), None):
                 return place, image_id, found
         raise NotFound(f"{self._name} has no recorded output for “{question.title}” on this case.")
 
     def _recordings(self, context: Context) -> Iterator[tuple[int, int, dict[Question, Recording]]]:
-        """A file that is in no case is known by its name."""
+        """Yield the index, the id and the recorded outputs of each of the case's images that is not a prior.
+
+        A file that is in no case is looked up by its name.
+        """
         for place, shown in enumerate(context.images):
             named = None if shown.image_id else FilmLookup(self._workspace).find(shown.content)
             if not shown.prior and (image_id := named.id if named else shown.image_id):
@@ -64,7 +70,7 @@ class Recorded(Model):
 
 
 def steps_of(recording: Recording, request: Request, size: tuple[int, int]) -> dict[Step, Checkpoint]:
-    """Those that the request still lacks."""
+    """Return the steps of a recorded output that the request still lacks."""
     if recording.scores:
         scores, found = _scored(recording, request.vocabulary)
         added = dict[Step, Checkpoint]()

@@ -13,7 +13,10 @@ ERASED = "It was trained on a patient who has since been erased."
 
 
 def choose(workspace: Workspace, user: User, reference: str | None, overridden: str = "") -> None:
-    """None is the machine's default. A running app changes over. `overridden` is what spoke against the choice."""
+    """Make a model the served one, and record the choice. A running app changes over.
+
+    A `reference` of None is the machine's default. `overridden` is the objection that the user overrode, if any.
+    """
     require_administrator(user, "change the served model")
     reference = reference and resolve(reference, workspace).reference(workspace)
     with workspace.writing():
@@ -26,7 +29,10 @@ def choose(workspace: Workspace, user: User, reference: str | None, overridden: 
 
 
 def previous(workspace: Workspace) -> str | None:
-    """What a rollback would serve. Each one goes further back, and never to the model that was just given up."""
+    """Return the model that a rollback would serve, or None if no earlier one is left.
+
+    Each rollback goes further back, and never to the model that was just given up.
+    """
     earlier: list[str] = []
     for model, replaced in store.choices(workspace):
         if earlier[-1:] == [model]:
@@ -47,12 +53,15 @@ def roll_back(workspace: Workspace, user: User, *, override: bool = False) -> No
 
 
 def serving(workspace: Workspace) -> str:
-    """The reference of the local model that was last chosen or run, which --model can make another than the chosen."""
+    """Return the reference of the local model that was last chosen or run.
+
+    It can differ from the chosen model when the app was started with --model.
+    """
     return workspace.setting("serving") or STARTER
 
 
 def served_name(workspace: Workspace) -> str:
-    """The version that the worker runs, or last ran."""
+    """Return the name of the model version that the worker runs, or last ran."""
     return workspace.setting("served_model") or ""
 
 

@@ -1,4 +1,4 @@
-"""A whole trace from any model, with no reader."""
+"""Running any model on a question from its first step to its last, with no reader to steer it."""
 
 import hashlib
 from dataclasses import replace
@@ -24,7 +24,10 @@ def request_for(
     prior: Image | None = None,
     file: str = "",
 ) -> Request:
-    """For a film that is in no workspace. A recorded model finds its output by the name of the `file`."""
+    """Return a request that asks a model about a film that is in no workspace.
+
+    A recorded model finds its output by the name of the `file`.
+    """
     images = {facts.caption: image} | ({"prior film": prior} if prior else {})
     pictures = [Picture(hashlib.sha256(one.tobytes()).hexdigest(), *one.size, one.copy) for one in images.values()]
     shown = tuple(Shown(0, "" if place else file, name) for place, name in enumerate(images))
@@ -37,7 +40,7 @@ def read_whole(model: Model, request: Request) -> Output:
 
 
 def steps_of_whole(model: Model, request: Request) -> Written:
-    """Every step in order. Each checkpoint's reasoning opens with its step's lead."""
+    """Run the model to the end, and return its checkpoints in order, each opening with its step's lead."""
     written, spoken = dict[Step, Checkpoint](), dict[Step, Checkpoint]()
     request = replace(request, written=written, spoken=spoken)
     while request.pending:

@@ -63,10 +63,11 @@ class Tower:
 
 @dataclass(frozen=True)
 class ModelVersion:
-    """An adapter's folder holds this as its card. `base` is a hub id, which may go on to a subfolder, or a folder.
+    """A named model: a base, with any adapter and calibration. An adapter's folder holds this as its card.
 
-    With a `tower`, the base is a language model, and a `readout` may be fitted on the tower's tokens. A version that
-    has `weights_of` holds no adapter of its own, but uses that of the version in the folder of that name beside it.
+    `base` is a hub id, which may go on to a subfolder, or a folder. With a `tower`, the base is a language model, and a
+    `readout` may be fitted on the tower's tokens. A version that has `weights_of` holds no adapter of its own, but uses
+    that of the version in the folder of that name beside it.
     """
 
     name: str
@@ -94,7 +95,7 @@ class ModelVersion:
         return self.adapter / READOUT
 
     def reference(self, workspace: Workspace) -> str:
-        """What `resolve` takes to find it again, from any working folder."""
+        """Return the name, path or hub id by which `resolve` finds this version from any working folder."""
         is_own = self.adapter is not None and (
             self.adapter.parent == workspace.adapters or self.adapter.is_relative_to(ASSETS.resolve())
         )

@@ -22,7 +22,7 @@ def asks_for_main_finding(question: Question) -> bool:
 
 
 def ranked(scores: Scores) -> list[str]:
-    """From the furthest above its operating point to the furthest below."""
+    """Return the findings' names, from the furthest above its operating point to the furthest below."""
     return sorted(scores, key=lambda name: -scores[name].margin)
 
 
@@ -32,7 +32,10 @@ def candidates(scores: Scores) -> list[str]:
 
 
 def stance_on(request: Request, step: Step, scores: Scores) -> Stance | None:
-    """How sure the scores are of a step that asks about a finding. Of a single choice, the likeliest option holds."""
+    """Return the hedged verdict that the scores give a step, or None if it tests no scored finding.
+
+    In a single choice, only the likeliest option can be present.
+    """
     question, rivals = request.question, [step]
     if step.kind is StepKind.OPTION and question.has_one_answer:
         rivals = [Step(StepKind.OPTION, letter) for letter in question.lettered]
@@ -83,9 +86,10 @@ def declined(step: Step, findings: Sequence[str]) -> Checkpoint:
 
 
 def restated(tested: Checkpoint, subject: Subject, question: Question, step: Step) -> Checkpoint:
-    """The test of a finding, as the answer to a step that asks about it in other words.
+    """Return a finding's tested checkpoint, reworded to answer a step that asks about it in other words.
 
-    A box marks where a finding is plainest, which rules out no other place. So about another place it is unsure.
+    A box marks where a finding is plainest, which rules out no other place. So a question about another place is
+    answered as unsure.
     """
     verdict = tested.verdict
     if verdict is None:

@@ -44,7 +44,7 @@ _Drafts = Generator[Checkpoint, None, None]
 
 
 def has_its_answer(question: Question, step: Step, written: Written) -> bool:
-    """Once one option of a single choice is affirmed, the others are denied."""
+    """Return whether a single choice already has an affirmed option, so that the others must be denied."""
     return question.has_one_answer and any(
         other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
     )
@@ -52,7 +52,7 @@ def has_its_answer(question: Question, step: Step, written: Written) -> bool:
 
 @dataclass(frozen=True)
 class Setting:
-    """One model on one case. `findings` are those that it may propose."""
+    """What stays fixed while one model writes about one case. `findings` are those that it may propose."""
 
     engine: Engine
     profile: Profile
@@ -75,7 +75,10 @@ class Guidance:
 
 
 class CheckpointWriter:
-    """One checkpoint being written. `think` and `answer` are its raw text so far."""
+    """The generation of one checkpoint by a model, draft by draft.
+
+    `think` and `answer` are its raw text so far.
+    """
 
     def __init__(
         self, setting: Setting, request: Request, step: Step, before: Sequence[Checkpoint], guidance: Guidance
@@ -110,7 +113,10 @@ class CheckpointWriter:
         yield replace(checkpoint, flaw=Flaw.NO_VERDICT) if is_undecided else checkpoint
 
     def _whole(self) -> Checkpoint:
-        """The step's lead counts as reasoning, as it does when the model runs free."""
+        """Return the finished checkpoint, with its authors.
+
+        Empty reasoning is no flaw, since the step's lead counts as reasoning, as it does when the model runs free.
+        """
         checkpoint = self._read(self.think, self.answer)
         flaw = None if checkpoint.flaw is Flaw.EMPTY and checkpoint.answer else checkpoint.flaw
         return replace(checkpoint, flaw=flaw, authors=self.authors)
@@ -139,7 +145,10 @@ class CheckpointWriter:
         return replace(self._read(think, answer), flaw=None)
 
     def _in_one_request(self) -> _Drafts:
-        """Whatever is left unfinished or impossible is dropped, to be asked for by itself."""
+        """Yield drafts while the model writes the reasoning and the answer in one request, under a grammar.
+
+        An unfinished answer or an impossible box is dropped, to be asked for by itself.
+        """
         begun, text, tokens = self.think, "", self.profile.think_tokens
         limits = Limits(tokens + _FORM_TOKENS, grammar=grammar.checkpoint(self._answer_grammar()))
         with closing(self.engine.write(self.setting.prompt, self.opening + begun, limits)) as pieces:
@@ -167,7 +176,7 @@ class CheckpointWriter:
         return box[0] if read_checkpoint(box[0], "", self.frames).boxes else ""
 
     def _reason(self) -> _Drafts:
-        """Where the model opens a box of its own accord, its coordinates are held to the film."""
+        """Yield drafts as the model writes its reasoning, holding any box that it opens to the film's bounds."""
         budget = _Budget(self.profile.think_tokens)
         for boxes in range(MAX_BOXES + 1):
             start, box = len(self.think), None
@@ -213,7 +222,10 @@ class CheckpointWriter:
                 self.think = think
 
     def _add_coordinates(self, image: int) -> bool:
-        """Each corner lies on the film, and the second lies beyond the first."""
+        """Have the model choose the corners of the open box, and return whether it did.
+
+        Each corner lies on the film, and the second lies beyond the first.
+        """
         first, second = self.frames[image].spans()
         numbers: list[int] = []
         for index, span in enumerate((first, second, first, second)):
@@ -241,7 +253,10 @@ class CheckpointWriter:
                 yield self._draft()
 
     def _list_candidates(self, prefix: str) -> _Drafts:
-        """The model lists them in its own words. Only one that cannot write a list is held to the listed names."""
+        """Have the model write the differential's candidates, in its own words if it can.
+
+        Only a model that cannot write a list is made to choose among the listed names.
+        """
         text = ""
         with closing(self.engine.write(self.setting.prompt, prefix, Limits(_LIST_TOKENS))) as pieces:
             for piece in pieces:
@@ -263,7 +278,10 @@ class CheckpointWriter:
             prefix += chosen
 
     def _candidates(self, written: str) -> str:
-        """The differential under the list's names, if `written` is names and a closing bracket, and else nothing."""
+        """Return the differential's answer, with each candidate in `written` under its listed name.
+
+        It is empty unless `written` is a list of names and a closing bracket.
+        """
         names, bracket, _ = written.strip().partition("]")
         if not (bracket and (_LIST.fullmatch(names) or not names)):
             return ""

@@ -1,4 +1,4 @@
-"""Which kind of result file a file is, and its rows."""
+"""Recognising the format of a model's result file, and reading its rows."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,10 @@ from cxmind.reasoning.vocabulary import Vocabulary
 def read_results(
     file: IO[bytes], inputs: IO[bytes] | None, by_order: bool, vocabulary: Vocabulary
 ) -> Iterator[Row | Scored]:
-    """`inputs` is the file that the model was run on. It explains COCO's ids or, `by_order`, names each row's film."""
+    """Return the rows of a result file in any known format, each with a model's text or its scores.
+
+    `inputs` is the file that the model was run on. It explains COCO's ids or, with `by_order`, names each row's film.
+    """
     if by_order and inputs is None:
         raise InvalidInput("To match by row order, give the file that the model was run on, which names the films.")
     rows = _results(file, None if by_order else inputs, vocabulary)
@@ -36,7 +39,10 @@ def _results(file: IO[bytes], index: IO[bytes] | None, vocabulary: Vocabulary) -
 
 
 def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row | Scored]:
-    """A row that names a film itself stays with that film."""
+    """Yield each row with the film names and prompt of the input in the same position.
+
+    A row that names a film itself stays with that film.
+    """
     given = table_rows(output_table(_whole(inputs))) if is_table(inputs) else (row_of(*one) for one in records(inputs))
     pairs = zip_longest(rows, given)
     for count, (one, asked) in enumerate(pairs):
@@ -52,6 +58,6 @@ def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row |
 
 
 def _whole(file: IO[bytes]) -> bytes:
-    """One byte past the limit at most, which the reader then refuses."""
+    """Read the whole file, or one byte past the size limit at most, so that the parser refuses it."""
     file.seek(0)
     return file.read(MAX_TABLE_BYTES + 1)

@@ -42,7 +42,10 @@ _SAMPLES = 4
 
 @dataclass(frozen=True)
 class Settings:
-    """`question` is for rows that have no prompt. `max_pixels` is that of a run whose boxes are in resized pixels."""
+    """The options for importing one result file.
+
+    `question` is for rows that have no prompt. `max_pixels` is that of a run whose boxes are in resized pixels.
+    """
 
     model: str
     frame: BoxFrame | None = None
@@ -72,9 +75,9 @@ class Unused:
 
 @dataclass
 class Survey:
-    """What a file holds.
+    """A tally of a result file's rows: which are new, already stored or unusable, with a few samples.
 
-    `unanswered` counts new outputs that state no final answer, and `shapes` how all are written.
+    `unanswered` counts new outputs that state no final answer, and `shapes` counts all outputs by their format.
     """
 
     model: str
@@ -102,7 +105,10 @@ class Survey:
 def import_outputs(
     workspace: Workspace, user: User, file: IO[bytes], inputs: IO[bytes] | None, settings: Settings, *, store: bool
 ) -> Survey:
-    """The whole file is read before anything is stored, so a file that is refused leaves nothing behind."""
+    """Return a survey of a result file and, with `store`, save its new outputs as a recorded model's.
+
+    The whole file is read before anything is stored, so a file that is refused leaves nothing behind.
+    """
     require_administrator(user, "import a model's outputs")
     if not (name := recorded_name(workspace, settings.model)):
         check_new_name(workspace, name := settings.model)
@@ -141,7 +147,10 @@ def import_as_job(work: Work) -> Stored:
 
 
 def remove_model(workspace: Workspace, user: User, name: str) -> None:
-    """For outputs that were imported wrongly. Once a reader has acted on one, they are part of the record."""
+    """Delete a recorded model and its outputs, to undo a mistaken import.
+
+    This is refused once a reader has acted on an output, since they are then part of the record.
+    """
     require_administrator(user, "remove a model's outputs")
     with workspace.writing():
         model = next((one for one in recorded_models(workspace) if one.name == recorded_name(workspace, name)), None)
@@ -161,7 +170,7 @@ def remove_model(workspace: Workspace, user: User, name: str) -> None:
 
 
 def _store(workspace: Workspace, user: User, reader: "_Reader", outputs: Iterator[Found]) -> None:
-    """A workspace that has used no model serves the first whose outputs it gets, and so loads no weights."""
+    """Save the outputs, and serve their model if the workspace has used none, so that no weights are loaded."""
     name = reader.survey.model
     with workspace.writing():
         recordings.put_model(workspace, name, reader.labels)
@@ -228,7 +237,7 @@ class _Reader:
         return found or (self._cases.find(row.case, True) if row.case else None)
 
     def _worded(self, row: Row, image: StoredImage) -> tuple[Found, bool]:
-        """With whether it states a final answer."""
+        """Return a row's text as an output for the film, and whether it states a final answer."""
         settings, prompt = self._settings, row.prompt or self._settings.question
         question, form = question_in(prompt), Form(frame=settings.frame, max_pixels=settings.max_pixels, prompt=prompt)
         parsed = read_output(row.text, question, self._vocabulary, (image.width, image.height), form)
@@ -238,7 +247,7 @@ class _Reader:
         ), parsed.final.flaw is None
 
     def _scored(self, one: Scored, image: StoredImage) -> tuple[Found, bool]:
-        """Only the boxes that reach the threshold are kept."""
+        """Return a row's scores, and its boxes that reach the threshold, as an output that counts as answered."""
         threshold, frame = self._settings.threshold, self._settings.frame
         form = Form(Layout.SCORES, frame=frame, max_pixels=self._settings.max_pixels)
         boxes = dict[str, tuple[Box, ...]]()

@@ -23,7 +23,7 @@ class ShownStep:
 
 @dataclass(frozen=True)
 class ShownOutput:
-    """`picture` is a JPEG, in base 64, of the film with the output's boxes."""
+    """A preview of one output. `picture` is a JPEG, in base 64, of the film with the output's boxes."""
 
     row: int
     case: str
@@ -33,7 +33,7 @@ class ShownOutput:
 
 
 def samples_of(workspace: Workspace, survey: Survey) -> tuple[list[ShownOutput], bytes]:
-    """Each sample, and one picture of them all."""
+    """Return a preview of each of the survey's sample outputs, and one contact sheet of them all."""
     samples, films = [], []
     for one in survey.samples:
         request = Request(load_vocabulary(workspace.folder), Context(()), (), one.question)

@@ -24,9 +24,10 @@ _LAST_TURN = re.compile(r"(?:.*(?:^|\n|<\|im_start\|>)user\n)?(.*?)(?:<\|im_end\
 
 @dataclass(frozen=True)
 class Row:
-    """`names` may each name its film, and `case` is one of this app's case numbers or labels.
+    """One row of a result file: a model's prompt and text, and what identifies the film.
 
-    `fault` says why it has no text.
+    `names` may each name the film, and `case` is one of this app's case numbers or labels. `fault` says why the row
+    cannot be used.
     """
 
     number: int
@@ -66,7 +67,10 @@ def records(file: IO[bytes]) -> Iterator[tuple[int, Mapping[str, Any] | str]]:
 
 
 def row_of(number: int, record: Mapping[str, Any] | str) -> Row:
-    """The last turn of `messages` is never taken for the output, since scripts leave the right answer there."""
+    """Return the film names, prompt and output in a record, or a row that says what is wrong with it.
+
+    The last turn of `messages` is never taken for the output, since scripts leave the right answer there.
+    """
     if isinstance(record, str):
         return Row(number, fault=record)
     parts = {re.sub(r"[\s-]+", "_", str(key).strip().casefold()): value for key, value in record.items()}
@@ -118,7 +122,7 @@ def _blocks(file: IO[bytes]) -> Iterator[dict[str, str]]:
 
 
 def _name(value: object) -> str:
-    """Of several images, the first is the film that was asked about."""
+    """Return the name or id in a field as text. Of several images, the first is the film that was asked about."""
     value = value[0] if isinstance(value, list) and value else value
     value = value.get("path") if isinstance(value, dict) else value
     return _valid(str(value).strip()[:4096]) if isinstance(value, str | int) else ""
@@ -147,11 +151,11 @@ def _content(turn: Mapping[str, Any]) -> str:
 
 
 def _users_words(prompt: str) -> str:
-    """Without the chat's scaffolding and the places of its images."""
+    """Return the last user turn of a prompt, without chat template tokens or image placeholders."""
     turn = _LAST_TURN.fullmatch(prompt)
     return _valid(re.sub(r"<image>|<\|\w+\|>", "", turn[1] if turn else prompt).strip())
 
 
 def _valid(text: str) -> str:
-    """JSON can spell half a character, which nothing can store."""
+    """Return the text with each lone surrogate replaced, since JSON can spell one but nothing can store it."""
     return text.encode(errors="replace").decode()

@@ -35,7 +35,10 @@ def output_table(data: bytes) -> Table:
 
 
 def holds_words(table: Table, vocabulary: Vocabulary) -> bool:
-    """Whether it is a table of traces. Beside scores, a column of predictions may only hold each row's label."""
+    """Return whether the table holds a model's written outputs rather than its scores.
+
+    Beside scores, a column of predictions may be just each row's label, so it counts only if it holds prose.
+    """
     places = [table.columns[name] for name in TEXTS if name in table.columns]
     has_scores = "score" in table.columns or any(
         vocabulary.listed(_label(one).replace("_", " ")) for one in table.headings
@@ -50,7 +53,10 @@ def table_rows(table: Table) -> Iterator[Row]:
 
 
 def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
-    """A row for each film with a column for each finding, or a row for each finding of each film."""
+    """Yield each film's probabilities from a table in wide or long format.
+
+    That is a row for each film with a column for each finding, or a row for each finding of each film.
+    """
     rows = zip(table_rows(table), (cells for _, cells in table.rows), strict=True)
     if {"finding", "score"} <= table.columns.keys():
         films = dict[tuple[str, ...], tuple[Row, list[tuple[str, str]]]]()
@@ -79,7 +85,7 @@ def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
 
 
 def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
-    """A label's score on a film is that of its best box, and 0 where it has none."""
+    """Yield each film's boxes and scores. A label's score is that of its best box, or 0 if it has none."""
     if {one.score for one in annotations if one.corners} == {None}:
         raise InvalidInput("These boxes have no scores. If people drew them, import them with `cxmind boxes`.")
     labels, films = (
@@ -114,7 +120,8 @@ def _scored(row: Row, cells: Iterable[tuple[str, str]]) -> Scored:
 
 
 def _share(cell: str) -> float | None:
-    """
+    """Return the probability in a cell, or None if it holds no number from 0 to 1 or 0% to 100%.
+
     >>> _share("0,25"), _share("25 %"), _share("25"), _share("nan")
     (0.25, 0.25, None, None)
     """

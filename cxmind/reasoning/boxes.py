@@ -61,7 +61,10 @@ class Box:
 
 
 def same_places(some: Sequence[Box], others: Sequence[Box]) -> bool:
-    """Whether each box has one among the others that shares half of the smaller of the two."""
+    """Return whether two sets of boxes mark the same places.
+
+    Each box of either set must have one in the other that shares at least half of the smaller of the two.
+    """
 
     def meet(one: Box, other: Box) -> bool:
         return one.shared_area(other) >= min(one.area, other.area) / 2
@@ -94,7 +97,7 @@ class Frame:
 
     @classmethod
     def fitted(cls, width: int, height: int, side: float, y_first: bool = False) -> Self:
-        """For an image that is fitted into a square and centred.
+        """Return the frame of an image that is scaled to fit a square, and centred in it.
 
         >>> Frame.fitted(400, 200, 224)
         Frame(width=224.0, height=112.0, left=0.0, top=56.0, y_first=False)
@@ -109,7 +112,9 @@ class Frame:
         return (y, x) if self.y_first else (x, y)
 
     def write(self, box: Box) -> tuple[float, float, float, float]:
-        """The nearest whole coordinates that still enclose an area. A frame from 0 to 1 has three decimals.
+        """Return the box in this frame's coordinates, rounded to whole numbers that still enclose an area.
+
+        A frame from 0 to 1 has three decimals instead.
 
         >>> PERCENT.write(Box(0.521, 0.55, 0.88, 0.551))
         (52, 55, 88, 56)
@@ -134,7 +139,7 @@ PERCENT = Frame(100, 100)
 
 
 def resized(width: int, height: int, patch: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
-    """Qwen's smart_resize. The one in transformers would import torch."""
+    """Return the size to which Qwen's smart_resize scales an image. The one in transformers would import torch."""
     w, h = (max(round(side / patch), 2) for side in (width, height))
     if w * h * patch**2 > max_pixels:
         shrink = math.sqrt(width * height / max_pixels)

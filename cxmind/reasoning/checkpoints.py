@@ -42,7 +42,10 @@ class Author(StrEnum):
 
 @dataclass(frozen=True)
 class Authorship:
-    """Who wrote each part. `by_rule` has the sentences of the reasoning that a rule wrote, whoever wrote the rest."""
+    """Who wrote a checkpoint's reasoning, its boxes and its answer.
+
+    `by_rule` has the sentences of the reasoning that a rule wrote, whoever wrote the rest.
+    """
 
     reasoning: Author = Author.MODEL
     boxes: Author = Author.MODEL
@@ -55,7 +58,9 @@ BY_RULE = Authorship(Author.RULE, Author.MODEL, Author.RULE)
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`think` is free of coordinates: where the trace had a box, it has that box's label in round brackets.
+    """One step of a model's reasoning, with its answer and its boxes.
+
+    `think` is free of coordinates: where the trace had a box, it has that box's label in round brackets.
 
     `authors` is None where that was not recorded. `carried` says how a reader's correction has moved the probability.
     `argued` is the answer that the reasoning argues for, where an operating point has given another.
@@ -86,7 +91,7 @@ class Checkpoint:
 
     @property
     def subject(self) -> str:
-        """The answer without its mark."""
+        """The answer without its closing verdict mark, such as “Effusion” for “Effusion ✅”."""
         return self.answer.rstrip("".join(MARKS.values()) + " ")
 
     @property

@@ -44,7 +44,8 @@ class Finding:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """
+        """Read a finding's name, and any side, severity and change in brackets after it.
+
         >>> Finding.parse("Effusion (left, mild)")
         Finding(name='Effusion', side='left', severity='mild', change=None)
         """
@@ -56,7 +57,8 @@ class Finding:
 
 
 def means_normal(name: str) -> bool:
-    """
+    """Return whether the name, such as “No Finding” or “normal”, says that nothing was found.
+
     >>> means_normal(" No  findings"), means_normal("Nodule")
     (True, False)
     """

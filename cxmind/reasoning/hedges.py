@@ -33,7 +33,7 @@ def find_hedges(text: str) -> tuple[str, ...]:
 
 
 def certainty(text: str) -> float:
-    """That of the most doubtful hedge in `text`; 1 without any.
+    """Return how sure the text sounds, from 0 to 1: the value of its most doubtful hedge, or 1 without any.
 
     >>> certainty("Probably fluid, possibly a mass."), certainty("Fluid.")
     (0.5, 1.0)

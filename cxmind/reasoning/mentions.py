@@ -30,7 +30,10 @@ class Mention:
 
     @property
     def status(self) -> Literal["present", "absent", "uncertain"]:
-        """“Consistent with” is how radiologists affirm."""
+        """The mention as present, absent or uncertain.
+
+        “Consistent with” counts as present, since that is how radiologists affirm.
+        """
         return "absent" if not self.is_present else "present" if self.certainty >= 0.9 else "uncertain"
 
 
@@ -62,7 +65,10 @@ def find_mentions(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
 
 
 def stated(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
-    """Like `find_mentions`, for a model's reasoning, which also plans its search and says what findings look like."""
+    """Return the findings that a model's reasoning affirms or denies on this film.
+
+    Unlike `find_mentions`, it skips sentences that plan the search or say what findings look like.
+    """
     return find_mentions(". ".join(observing(cues.SENTENCE_END.split(text))), vocabulary)
 
 
@@ -91,13 +97,19 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _own_predicate(after: str, pattern: re.Pattern[str]) -> str:
-    """In "the opacity may be pneumonia" the hedge belongs to the second finding."""
+    """Return the words after a finding, or nothing if they name another finding.
+
+    In “the opacity may be pneumonia” the hedge belongs to the second finding.
+    """
     return "" if pattern.search(after) else after
 
 
 @lru_cache(8)
 def _pattern(vocabulary: Vocabulary) -> tuple[list[str], re.Pattern[str]]:
-    """One group per wording, the longest first, so that "lung mass" is not read as "mass" alone."""
+    """Return the finding that each regex group stands for, and a regex with one group per wording.
+
+    The longest wording comes first, so that “lung mass” is not read as “mass” alone.
+    """
     terms = vocabulary.findings.items()
     wordings = [(name, f"{re.escape(word.lower())}(?:e?s)?") for name, term in terms for word in (name, *term.synonyms)]
     wordings += [(name, regex) for name, term in terms for regex in term.phrases]

@@ -56,7 +56,7 @@ class TraceParser:
         return tuple(self._finished)
 
     def close(self) -> tuple[Checkpoint, ...]:
-        """The checkpoints of the whole text, in which half a tag at the very end is text too."""
+        """End the stream and return all its checkpoints. Half a tag at the very end counts as text."""
         self._take_text(self._held)
         self._held = ""
         return self.checkpoints()
@@ -108,7 +108,8 @@ class TraceParser:
 
 
 def parse_trace(text: str, frames: Sequence[Frame] = (PERCENT,)) -> tuple[Checkpoint, ...]:
-    """
+    """Parse the whole text of a trace into checkpoints.
+
     >>> (checkpoint,) = parse_trace("<think>Blunted (left base [52, 55, 88, 80]).</think><answer>Effusion ✅</answer>")
     >>> checkpoint.think, checkpoint.verdict.value, checkpoint.boxes[0].x1
     ('Blunted (left base).', 'present', 0.52)

@@ -28,7 +28,7 @@ def cardiothoracic_ratio(heart: Box, lungs: Mapping[str, Box]) -> float | None:
 
 
 def placed(boxes: Sequence[Box], lungs: Mapping[str, Box], view: str = "") -> str:
-    """For a finding that is present, whose boxes are named by region.
+    """Return a sentence that says where a present finding lies, from boxes that are labelled by region.
 
     >>> lungs = {"right lung": Box(0.1, 0.1, 0.45, 0.8), "left lung": Box(0.55, 0.1, 0.9, 0.8)}
     >>> placed(named_by_region([Box(0.6, 0.6, 0.9, 0.8)], "Effusion", lungs), lungs)
@@ -55,12 +55,15 @@ def placed(boxes: Sequence[Box], lungs: Mapping[str, Box], view: str = "") -> st
 
 
 def nearest(box: Box) -> str:
-    """For a finding that is absent."""
+    """Return the sentence that points to an absent finding's likeliest place."""
     return f"Its closest match is here ({box.label})."
 
 
 def without_placing(checkpoint: Checkpoint) -> Checkpoint:
-    """Without a rule's account of where its boxes lie, which a model does not write, and a reader's box outdates."""
+    """Return the checkpoint without the sentences in which a rule said where its boxes lie.
+
+    A model does not write such sentences, and a reader's box outdates them.
+    """
     think = checkpoint.think
     for sentence in checkpoint.authors.by_rule if checkpoint.authors else ():
         if any(f"({box.label})" in sentence for box in checkpoint.boxes):

@@ -30,7 +30,10 @@ _CHANGES = ("improved", "stable", "worsened")
 
 @dataclass(frozen=True)
 class Question:
-    """`text` is the question itself; for locate and compare it is the finding, which compare may leave out."""
+    """A question about a case, with its kind and any options.
+
+    `text` is the question itself; for locate and compare it is the finding, which compare may leave out.
+    """
 
     kind: QuestionKind = QuestionKind.DIAGNOSIS
     text: str = ""

@@ -12,7 +12,10 @@ Names = Mapping[str, str]
 
 
 def listed_names(names: Iterable[str], vocabulary: Vocabulary) -> dict[str, str]:
-    """The list's name for each of these that it calls otherwise. Names that it would merge into one keep theirs."""
+    """Map each name to the vocabulary's name for it, where the two differ.
+
+    Names that would merge into one are left out, and so stay as they are.
+    """
     listed = {name: vocabulary.listed(name) or name for name in names}
     uses = Counter(listed.values())
     return {name: new for name, new in listed.items() if new != name and uses[new] == 1}
@@ -34,7 +37,7 @@ def renamed_answer(step: Step, answer: str, names: Names) -> str:
 
 
 def renamed(step: Step, checkpoint: Checkpoint, names: Names) -> tuple[Step, Checkpoint]:
-    """The reasoning keeps its words."""
+    """Return the step and its checkpoint with their findings renamed. The reasoning keeps its words."""
     answer, argued, implied = (
         renamed_answer(step, one, names) for one in (checkpoint.answer, checkpoint.argued, checkpoint.implied)
     )

@@ -1,4 +1,4 @@
-"""The sections of a radiology report, under headings in any case."""
+"""Splitting a radiology report into sections by its headings, whether in capitals or not."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,10 @@ from enum import Enum
 
 
 class Section(Enum):
-    """Each with its headings. One that is not listed, such as an organ's, stays in the section that it is in."""
+    """A kind of report section, whose value is the regex of its headings.
+
+    A heading that is not listed, such as an organ's, stays in the section that it is in.
+    """
 
     BOTH = r"findings? ?(?:and|&|/) ?(?:impressions?|conclusions?)"
     FINDINGS = r"findings?|observations?|description"
@@ -47,7 +50,7 @@ def report_sections(report: str) -> tuple[str, str]:
 
 
 def observations(report: str) -> str:
-    """What it says of this film, without why the film was taken, and with hard-wrapped lines joined.
+    """Return a report without asides such as its indication and history, with hard-wrapped lines joined.
 
     >>> observations("Indication: edema? No pleural\\neffusion.").strip()
     'No pleural effusion.'

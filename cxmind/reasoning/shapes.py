@@ -20,7 +20,8 @@ class Shape(StrEnum):
 
 
 def parse_output(text: str, shape: Shape, frames: Sequence[Frame]) -> tuple[Checkpoint, ...]:
-    """
+    """Parse a model's text into checkpoints by its shape, falling back on interleaved think and answer.
+
     >>> curv = "<findings>Small effusion.</findings><thinking>Blunt angle.</thinking><impression>Effusion</impression>"
     >>> [(checkpoint.think, checkpoint.answer) for checkpoint in parse_output(curv, Shape.CURV, ())]
     [('', 'Small effusion.'), ('Blunt angle.', 'Effusion')]
@@ -33,7 +34,10 @@ def parse_output(text: str, shape: Shape, frames: Sequence[Frame]) -> tuple[Chec
 
 
 def _thinkvg(text: str, frames: Sequence[Frame]) -> Checkpoint:
-    """The reasoning with its inline boxes, then a response that holds the answer and the regions that it rests on."""
+    """Parse ThinkVG's output into one checkpoint.
+
+    It is reasoning with inline boxes, then a response that holds the answer and the regions that it rests on.
+    """
     reasoning, _, response = text.partition("<response>")
     answer, closed = _section(response, "answer")
     checkpoint = read_checkpoint(_TAG.sub("", reasoning), answer, frames)
@@ -50,7 +54,10 @@ def _thinkvg(text: str, frames: Sequence[Frame]) -> Checkpoint:
 
 
 def _curv(text: str, frames: Sequence[Frame]) -> tuple[Checkpoint, ...]:
-    """The findings, which CURV states without reasoning, then its thinking and the impression."""
+    """Parse CURV's output into checkpoints: the findings, which have no reasoning, then the impression.
+
+    Its thinking becomes the impression's reasoning.
+    """
     names = ("findings", "thinking", "impression")
     (findings, _), (thinking, _), (impression, _) = sections = [_section(text, name) for name in names]
     rest = text

@@ -13,7 +13,10 @@ from cxmind.words import in_series
 
 
 class Stance(StrEnum):
-    """Each opens with its verdict. If the hedge came first, greedy decoding would split a verdict's probability."""
+    """A verdict with its hedge, as the words that open a step's reasoning.
+
+    The verdict comes first. If the hedge did, greedy decoding would split a verdict's probability.
+    """
 
     CERTAIN = "Present."
     PROBABLE = "Present, probably."
@@ -34,7 +37,8 @@ _OPENINGS = {Verdict.PRESENT: "The checks leave", Verdict.UNSURE: "Still open:"}
 
 
 def stance_for(probability: float, *, is_present: bool) -> Stance:
-    """
+    """Return the stance that gives the verdict, hedged to suit the probability.
+
     >>> stance_for(0.3, is_present=True).value, stance_for(0.3, is_present=False).value
     ('Present, possibly.', 'Absent, probably.')
     """
@@ -53,7 +57,7 @@ def opening_stance(think: str) -> str:
 
 
 def write_flagged(stances: Mapping[str, Stance]) -> str:
-    """What a report's survey opens with.
+    """Return the sentence that lists the findings called present, which opens a report's reasoning.
 
     >>> write_flagged({"Effusion": Stance.PROBABLE, "Mass": Stance.NOT_SEEN})
     'Flagged: probable effusion.'
@@ -63,9 +67,10 @@ def write_flagged(stances: Mapping[str, Stance]) -> str:
 
 
 def held_to_verdicts(think: str, written: Written, vocabulary: Vocabulary) -> str:
-    """`think` if it names every finding that stands and affirms no other, and else a plain statement of them.
+    """Return a summary's reasoning if it agrees with the verdicts, and else a plain statement of them.
 
-    A small model may sum up what it expected, and not what stands.
+    It agrees if it names every present or unsure finding, and affirms no other. A small model may sum up what it
+    expected, and not what stands.
     """
     standing = _standing(written)
     affirmed = {name for name, mention in find_mentions(think, vocabulary).items() if mention.is_present}

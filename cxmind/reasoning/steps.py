@@ -53,7 +53,7 @@ class Step:
         return self.has_verdict or self.kind in (StepKind.OBSERVATION, StepKind.FINDINGS, StepKind.PASSAGE)
 
     def lead(self, question: Question) -> str:
-        """The scaffolding that opens the think text, and tells the model what is under test."""
+        """Return the words, such as “Summary:”, that open the reasoning and tell the model what is under test."""
         if self.kind is StepKind.OPTION:
             return f"{self.subject} {question.lettered[self.subject]}:"
         return f"{_LEADS.get(self.kind, self.subject)}:"
@@ -136,7 +136,8 @@ def write_candidates(names: Iterable[str]) -> str:
 
 
 def read_candidates(answer: str) -> list[str]:
-    """
+    """Return the distinct findings that a differential's answer lists.
+
     >>> read_candidates("Differential Diagnoses: [Effusion, Lung Opacity; Effusion]")
     ['Effusion', 'Lung Opacity']
     """

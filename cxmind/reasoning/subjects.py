@@ -43,14 +43,20 @@ class Subject:
         return bool(self.side or self.zone)
 
     def is_shown_by(self, boxes: Sequence[Box]) -> bool:
-        """Whether the place has a third of a box in it, or is half covered by one."""
+        """Return whether the boxes mark the side and zone that are asked about.
+
+        That place must have a third of a box in it, or be half covered by one.
+        """
         top, bottom = _DOWN[self.zone]
         places = [Box(left, top, right, bottom) for left, right in _ACROSS[self.side]]
         return all(any(box.shared_area(one) >= min(box.area / 3, one.area / 2) for box in boxes) for one in places)
 
 
 def subject_of(question: Question, step: Step, vocabulary: Vocabulary) -> Subject | None:
-    """None if the step asks about no listed finding, about several, or about more than whether and where one is."""
+    """Return the listed finding that a step asks about, with any side and zone.
+
+    It is None if the step asks about no listed finding, about several, or about more than whether and where one is.
+    """
     if step.kind is StepKind.FINDING:
         return read_subject(step.subject, vocabulary)
     if step.kind is StepKind.OPTION:
@@ -65,7 +71,8 @@ def subject_of(question: Question, step: Step, vocabulary: Vocabulary) -> Subjec
 
 
 def read_subject(text: str, vocabulary: Vocabulary) -> Subject | None:
-    """
+    """Return the one listed finding that the text asks about, with any side and zone; None if it asks more.
+
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> read_subject("Any sign of pleural effusion at the left base?", load_vocabulary())
     Subject(finding='Effusion', side='left', zone='lower')
@@ -90,7 +97,8 @@ def read_subject(text: str, vocabulary: Vocabulary) -> Subject | None:
 
 
 def place_words(text: str) -> list[str]:
-    """
+    """Return the words in the text that name a side or a zone.
+
     >>> place_words("Left-sided fluid, and a right apical line.")
     ['left', 'right', 'apical']
     """

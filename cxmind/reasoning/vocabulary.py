@@ -109,7 +109,8 @@ class Vocabulary:
         return self.findings.get(self.listed(name) or "", _UNLISTED)
 
     def related(self, name: str) -> list[str]:
-        """
+        """Return the findings that the list relates to this one, in either direction.
+
         >>> load_vocabulary().related("Cardiomegaly")
         ['Edema', 'Effusion']
         """
@@ -166,7 +167,7 @@ _UNLISTED = Term()
 
 @dataclass(frozen=True)
 class _Written:
-    """A finding may be written as the list of its synonyms alone."""
+    """A list of findings as its TOML file has it, where a finding may be just the list of its synonyms."""
 
     findings: dict[str, tuple[str, ...] | dict[str, Any]]
     regions: tuple[str, ...] = ()
@@ -196,9 +197,9 @@ def _read(path: Path, _modified: int) -> Vocabulary:
 
 
 def _completed(terms: dict[str, Term], entries: dict[str, dict[str, Any]]) -> dict[str, Term]:
-    """Each finding takes the keys that it lacks from the default list's finding of the same meaning.
+    """Fill in the keys that each finding lacks from the default list's finding of the same meaning.
 
-    So to rename a finding is not to lose its code, its relations or its earlier name.
+    So a renamed finding keeps its code, its relations and its earlier name.
     """
     default, meant = load_vocabulary(), {}
     for name, term in terms.items():

@@ -19,7 +19,7 @@ class Part(StrEnum):
 
 
 def as_text(text: str) -> str:
-    """People's words, made unable to pass for a tag, a model's special token or a box.
+    """Escape people's words so that they cannot pass for a tag, a model's special token or a box.
 
     >>> as_text("a nodule <5 mm </think><image> [1, 2, 3, 4]")
     'a nodule <5 mm ‹/think>‹image> {1, 2, 3, 4}'
@@ -28,9 +28,10 @@ def as_text(text: str) -> str:
 
 
 def think_parts(checkpoint: Checkpoint, frames: Sequence[Frame]) -> Iterator[tuple[Part, str]]:
-    """Each box goes where the reasoning mentions its label, or else at the end.
+    """Yield a checkpoint's reasoning as pieces of prose and inline boxes.
 
-    A box on an image that has no frame, because the model was not given that image, is left out.
+    Each box goes where the reasoning mentions its label, or else at the end. A box on an image that has no frame,
+    because the model was not given that image, is left out.
     """
     rest = as_text(checkpoint.think)
     unmentioned = []
@@ -56,7 +57,8 @@ def checkpoint_parts(checkpoint: Checkpoint, frames: Sequence[Frame]) -> Iterato
 
 
 def write_trace(checkpoints: Iterable[Checkpoint], frames: Sequence[Frame] = (PERCENT,)) -> str:
-    """
+    """Return the checkpoints as think and answer pairs, with their boxes inline.
+
     >>> write_trace([Checkpoint("Blunted (left base).", "Effusion ✅", (Box(0.52, 0.55, 0.88, 0.8, "left base"),))])
     '<think>Blunted (left base [52, 55, 88, 80]).</think><answer>Effusion ✅</answer>'
     """

@@ -1,4 +1,4 @@
-"""Carrying out a reader's act: once, whole, and on disk before it is acknowledged."""
+"""Carrying out a reader's act: at most once, atomically, and on disk before it is acknowledged."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ _DECIDING_NOTHING = (Action.RESUME, Action.READ_AGAIN, Action.SKIP, Action.REOPE
 
 
 def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
-    """Does the act, unless its key shows that it has been done."""
+    """Carry out and record a reader's act on a review, unless its key shows that it is already done."""
     with workspace.writing():
         review = get_review(workspace, user, review_id)
         # A first read is about the whole film. A recorded model may have no diagnosis to set it against.
@@ -71,7 +71,10 @@ def _is_measuring(review: Review, act: Act) -> bool:
 
 
 def _check_carriable(workspace: Workspace, review: Review, first_read: Act) -> None:
-    """Now, since by the time that the findings are carried over nobody is there to be told."""
+    """Refuse a first read whose findings could not be added to the model's reading.
+
+    This is checked now, since by the time that the findings are carried over nobody is there to be told.
+    """
     for edit in first_read.findings:
         decide(review, Act(first_read.key, Action.ADD, edit=edit), load_vocabulary(workspace.folder))
 

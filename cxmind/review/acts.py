@@ -91,12 +91,14 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Act:
-    """`key` makes a retry harmless. It is also the id of the checkpoint that the act makes, if it makes one, so
-    that a page can go on deciding without waiting for an answer.
+    """One thing that a reader does to a review, such as accepting a checkpoint or signing.
+
+    `key` makes a retry harmless. It is also the id of the checkpoint that the act makes, if it makes one, so that a
+    page can go on deciding without waiting for an answer.
 
     `checkpoints` are the ids that were on screen. `findings` is a first read, and `note` its comment or why a case is
-    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. `measurements` are
-    all that are on the films once the act is done; version 0.2 stored them with the signature.
+    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. `measurements` are all that are
+    on the films once the act is done; version 0.2 stored them with the signature.
     """
 
     key: str
@@ -127,7 +129,7 @@ class Act:
 
 @dataclass(frozen=True)
 class Decision:
-    """One act's meaning for one checkpoint. `result_id` is the reader's checkpoint that took its place."""
+    """The effect of one act on one checkpoint. `result_id` is the reader's checkpoint that took its place."""
 
     key: str
     action: Action

@@ -15,9 +15,10 @@ _LEAST_SHARE = 0.05
 
 
 def always_accepting(cases: Iterable[Mapping[Reader, bool]]) -> set[Reader]:
-    """Each case says which of its readers corrected anything.
+    """Return the readers who almost never correct a case that a colleague has corrected.
 
-    Only a case that a colleague corrected counts against a reader, since on the others the model may have been right.
+    Each case says which of its readers corrected anything. Only a case that a colleague corrected counts against a
+    reader, since on the others the model may have been right.
 
     >>> always_accepting([{"A": True, "B": False}] * 20 + [{"C": False}] * 50)
     {'B'}

@@ -9,9 +9,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def named_model(workspace: Workspace, user: User, case_id: int) -> str | None:
-    """The one that the reader's batches name, an unfinished batch first, or else the one that their worklist names.
+    """Return the model that the reader's batches, or else their worklist, name for this case, if any.
 
-    A worklist's choice holds only where that model has an output, and never in a blind batch.
+    An unfinished batch comes first. A worklist's choice holds only where that model has an output, and never in a blind
+    batch.
     """
     own, batches = get_preferences(workspace, user).model, batch_models(workspace, user.id, case_id)
     if batches:
@@ -21,6 +22,10 @@ def named_model(workspace: Workspace, user: User, case_id: int) -> str | None:
 
 
 def model_for(workspace: Workspace, user: User, case_id: int) -> str:
-    """Without a named model, the served one, or the one that was served when the reader's blind batch began."""
+    """Return the recorded model whose output the reader gets on a case, or an empty name for the live model.
+
+    Unless a batch or worklist names one, it is the served model, or the one that was served when the reader's blind
+    batch began.
+    """
     usual = next(filter(None, blind_versions(workspace, user.id, case_id)), serving(workspace))
     return named_model(workspace, user, case_id) or recorded_name(workspace, usual) or ""

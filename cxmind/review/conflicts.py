@@ -12,7 +12,7 @@ from cxmind.review.state import Review
 
 
 def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, ...]]:
-    """For each step whose model-written words deny what the reader affirmed earlier, or the reverse, those findings.
+    """Return, for each step, the findings on which the model contradicts what the reader said earlier.
 
     A recorded output is never written again, so its steps before the reader's count too.
     """
@@ -29,7 +29,10 @@ def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, .
 
 
 def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
-    """A step that tests a finding names it before it comes to a verdict, so only that verdict is its claim on it."""
+    """Yield each finding that the model affirms or denies in an entry, with whether it is called present.
+
+    A step that tests a finding names it before it comes to a verdict, so only that verdict is its claim on it.
+    """
     checkpoint, step = entry.checkpoint, entry.step
     think = checkpoint.think if entry.reasoning_stands and not entry.reader_reasoning else ""
     answer = checkpoint.answer if entry.model_version and step.is_free_text else ""
@@ -45,7 +48,10 @@ def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, 
 
 
 def _readers_claims(review: Review, entry: Entry, vocabulary: Vocabulary) -> dict[str, bool]:
-    """To take a finding out of a text that affirmed it is to deny it."""
+    """Return each finding that the reader affirms or denies in an entry, with whether it is called present.
+
+    Taking a finding out of a text that affirmed it counts as denying it.
+    """
     checkpoint, step = entry.checkpoint, entry.step
     if step.has_verdict:
         subject = subject_of(review.question, step, vocabulary)

@@ -17,7 +17,7 @@ from cxmind.review.entries import Entry
 
 
 def blank(step: Step) -> Entry:
-    """What a reader's added finding starts from."""
+    """Return the entry that a reader's added finding starts from: present, with no reasoning or boxes."""
     return Entry(
         "",
         step,
@@ -87,7 +87,10 @@ def _with_offer_decided(entry: Entry, vocabulary: Vocabulary, *, keeps: bool) ->
 
 
 def rejected(entry: Entry, vocabulary: Vocabulary) -> Entry:
-    """A verdict is flipped, and any other step is struck; rejecting it again puts it back."""
+    """Return the entry with its verdict flipped or, if its step has none, struck out.
+
+    Rejecting it again puts it back.
+    """
     if not entry.step.has_verdict:
         return replace(entry, struck=not entry.struck)
     flipped = Verdict.PRESENT if entry.checkpoint.verdict is Verdict.ABSENT else Verdict.ABSENT
@@ -168,7 +171,7 @@ def _authors(entry: Entry, old: Checkpoint, new: Checkpoint) -> Authorship:
 
 
 def _claims(text: str, vocabulary: Vocabulary) -> tuple[frozenset[str], list[str]]:
-    """What the model's boxes stand for in a free text: its findings, and the words that place them."""
+    """Return the findings that a free text affirms and the words that place them, which its boxes stand for."""
     return affirmed(text, vocabulary), place_words(text)
 
 

@@ -29,7 +29,8 @@ def title(step: Step, question: Question, checkpoint: Checkpoint | None) -> str:
 
 
 def answer_in_words(step: Step, question: Question, checkpoint: Checkpoint) -> str:
-    """
+    """Return a checkpoint's answer as readers see it, with verdict marks and option letters spelt out.
+
     >>> question = Question(QuestionKind.SINGLE_CHOICE, "Which view?", ("PA", "AP"))
     >>> answer_in_words(Step(StepKind.SUMMARY), question, Checkpoint("", "B) ✅, A) ❓"))
     'B) AP, A) PA (unsure)'
@@ -57,7 +58,10 @@ def lies_on_wrong_side(box: Box, step: Step, checkpoint: Checkpoint, left_edge: 
 
 
 def not_assessed(review: Review, vocabulary: Vocabulary) -> list[str]:
-    """The listed findings on which a diagnosis is silent. Silence is not normality. A finding speaks for its parent."""
+    """Return the listed findings that a diagnosis has not tested, and which so cannot be taken as absent.
+
+    A finding that is present counts as a test of its parent and of the findings above that.
+    """
     if review.question.kind is not QuestionKind.DIAGNOSIS:
         return []
     called = (step.subject for step, one in review.entries.items() if one.checkpoint.verdict is Verdict.PRESENT)

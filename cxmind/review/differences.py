@@ -26,7 +26,11 @@ class Difference:
 
 
 def differences(signatures: Sequence[Signature]) -> list[Difference]:
-    """Between the first signatures, and between the latest: an amendment neither hides one nor adds one unseen."""
+    """Return each finding on which the readers' signed diagnoses differ, with the kind of difference.
+
+    The first signatures are compared, and so are the latest, so that an amendment neither hides a difference nor adds
+    one unseen.
+    """
     firsts, latest = [one.first for one in signatures], [one.latest for one in signatures]
     return list(dict.fromkeys((*_between(firsts), *_between(latest))))
 
@@ -44,7 +48,10 @@ def _between(opinions: Sequence[Opinion]) -> Iterator[Difference]:
 
 
 def differing_details(votes: Sequence[Vote]) -> list[Kind]:
-    """What readers who give one verdict differ on. To leave a detail out is not to dispute it."""
+    """Return the details (side, severity, change, place) on which readers who give the same verdict differ.
+
+    Leaving a detail out does not dispute it.
+    """
     pairs = list(permutations(votes, 2))
     is_sided = any(_contradicts_side(one, other) for one, other in pairs)
     found = {

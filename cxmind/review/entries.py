@@ -13,12 +13,12 @@ from cxmind.reasoning.steps import Step, StepKind, Written
 
 @dataclass(frozen=True)
 class Entry:
-    """Immutable: a correction makes a new entry.
+    """A checkpoint in its place in a reading, with what the reader has changed in it.
 
-    `think` leaves out the step's lead. `model_version` is None where the reader has changed or added the checkpoint.
-    `argued` is the answer that stood when the reasoning was written. `keeps_boxes` says that the reader has confirmed
-    the model's boxes for their own answer. `beside` is another lesion of the same finding, which the model called and
-    the reader has not decided.
+    It is immutable: a correction makes a new entry. The checkpoint's `think` leaves out the step's lead.
+    `model_version` is None where the reader has changed or added the checkpoint. `argued` is the answer that stood when
+    the reasoning was written. `keeps_boxes` says that the reader has confirmed the model's boxes for their own answer.
+    `beside` is another lesion of the same finding, which the model called and the reader has not decided.
     """
 
     id: str
@@ -64,7 +64,7 @@ class Entry:
 
     @property
     def offer(self) -> Checkpoint | None:
-        """What of the model's waits for the reader to keep it or drop it."""
+        """The model's boxes, or its other lesion, that the reader has yet to keep or drop after a correction."""
         if self.checkpoint.verdict is Verdict.ABSENT:
             return None
         return self.beside or (Checkpoint("", "", self.checkpoint.boxes) if self.offers_boxes else None)
@@ -97,7 +97,7 @@ class Entry:
 
 
 def models_entries(steps: Written, version: str) -> tuple[Entry, ...]:
-    """Checkpoints that a model has just written."""
+    """Return an entry with a new id for each checkpoint that a model has just written."""
     return tuple(
         Entry(secrets.token_hex(12), step, one, one.argued or one.answer, version) for step, one in steps.items()
     )

@@ -14,7 +14,7 @@ MAX_LIST = 200_000  # characters
 
 @dataclass(frozen=True)
 class Changed:
-    """What became of the earlier list's findings. Those that are `dropped` stay in old reviews, as free text."""
+    """How a new list of findings differs from the old. Those `dropped` stay in old reviews, as free text."""
 
     renamed: dict[str, str]
     dropped: tuple[str, ...]
@@ -41,7 +41,11 @@ def shipped_text(name: str) -> str:
 
 
 def change_list(workspace: Workspace, user: User, text: str, *, seen: str | None = None, store: bool = True) -> Changed:
-    """`text` is the list's TOML. `seen` is the text that the user began from, if somebody else may have changed it."""
+    """Replace the workspace's list of findings with the TOML in `text`, and return what changes.
+
+    `seen` is the text that the user began from, if somebody else may have changed it. Without `store`, the list is only
+    checked.
+    """
     require_administrator(user, "change the list of findings")
     if len(text) > MAX_LIST:
         raise InvalidInput(f"The list may have {MAX_LIST:,} characters, but has {len(text):,}.")
@@ -61,7 +65,7 @@ def change_list(workspace: Workspace, user: User, text: str, *, seen: str | None
 
 
 def _current(workspace: Workspace) -> Vocabulary:
-    """A list that cannot be read can still be replaced."""
+    """Return the workspace's list, or the default one if that cannot be read, so that it can be replaced."""
     try:
         return load_vocabulary(workspace.folder)
     except InvalidInput:

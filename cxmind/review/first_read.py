@@ -16,9 +16,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def carry_over(workspace: Workspace, review_id: int) -> None:
-    """Adds the findings that the model did not test, and puts the reader's boxes in place of the model's.
+    """Apply the reader's first read to the model's reading, as added findings and corrections.
 
-    Where the model tested a finding that the reader did not box, the reader is left to decide on its view.
+    The findings that the model did not test are added, and the reader's boxes take the place of the model's. Where the
+    model tested a finding that the reader did not box, the reader is left to decide on its view.
     """
     review, vocabulary = store.load_review(workspace, review_id), load_vocabulary(workspace.folder)
     first_read = review.last(Action.FIRST_READ)

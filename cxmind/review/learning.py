@@ -1,4 +1,4 @@
-"""Learning at signing, in a workspace: whether it is on, what it learns from, and which version a reading gets."""
+"""Learning at signing: recalibrating the served model from signed reviews, and which version serves."""
 
 import hashlib
 import json
@@ -26,10 +26,11 @@ MARK = "+signed-"  # between the parent's name and the adaptation's own
 
 @dataclass(frozen=True)
 class Learning:
-    """`name` is the newest version that was learnt, whether or not it has earned its place.
+    """The status of learning at signing in a workspace.
 
-    `excluded_readers` names the readers that it does not learn from, since they accept what their colleagues correct.
-    `cases_to_go` is how many more training cases must be signed before a version can serve.
+    `name` is the newest version that was learnt, whether or not it is good enough to serve. `excluded_readers` names
+    the readers that it does not learn from, since they accept what their colleagues correct. `cases_to_go` is how many
+    more training cases must be signed before a version can serve.
     """
 
     is_on: bool
@@ -44,12 +45,15 @@ class Learning:
 
 
 def is_learning(workspace: Workspace) -> bool:
-    """It rests while recorded outputs are served, which no signature can change."""
+    """Return whether learning at signing is on and the served model is live.
+
+    Learning pauses while recorded outputs are served, which no signature can change.
+    """
     return bool(workspace.setting("is_learning")) and not recorded_name(workspace, serving(workspace))
 
 
 def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
-    """Turning it off is the rollback: new readings come from the parent again."""
+    """Turn learning at signing on or off. Off is the rollback: new readings come from the parent again."""
     require_administrator(user, "turn learning at signing on or off")
     if is_on and recorded_name(workspace, serving(workspace)):
         raise Conflict("Learning at signing needs a live model, but recorded outputs are being served.")
@@ -60,7 +64,10 @@ def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
 
 
 def learn(workspace: Workspace) -> bool:
-    """Makes the version that the signed reviews now call for, and says whether there was anything to do."""
+    """Refit the served model's calibration to the signed reviews, and return whether anything had changed.
+
+    The result is stored as a new version.
+    """
     if not is_learning(workspace):
         return False
     catch_up(workspace)
@@ -111,7 +118,7 @@ def newest_version(workspace: Workspace) -> str:
 
 
 def serving_now(workspace: Workspace) -> str:
-    """What every page names as served: the chosen model, or the version of it that was learnt at signing."""
+    """Return the name that pages show as served: the chosen model, or its version learnt at signing."""
     status = learning_status(workspace)
     return (
         status.name

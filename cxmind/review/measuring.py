@@ -39,7 +39,7 @@ def measured(lines: Sequence[Measurement], images: Sequence[StoredImage]) -> lis
 
 
 def length_of(line: Measurement, image: StoredImage) -> tuple[float, Literal["mm", "px"]]:
-    """A length is in millimetres only where the film has a real spacing."""
+    """Return a line's length and unit: millimetres if the film has a real pixel spacing, or else pixels."""
     pixels = hypot((line.x2 - line.x1) * image.width, (line.y2 - line.y1) * image.height)
     return (pixels * spacing.millimetres, "mm") if (spacing := image.facts.spacing) else (pixels, "px")
 

@@ -1,4 +1,4 @@
-"""Several readers' signed reviews of one question as one: by majority, or else by adjudication."""
+"""Merging several readers' signed reviews of one question, by majority vote or by a coordinator's ruling."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
@@ -25,9 +25,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
-    """None is a reader's silence, and no majority. An unsure reader abstains, unless no reader is sure.
+    """Return the readers' majority verdict, or None if there is no majority.
 
-    A finding is present only if more readers name it than deny it or pass it over.
+    A vote of None is a reader's silence. An unsure reader abstains, unless no reader is sure. A finding is present only
+    if more readers name it than deny it or pass it over.
 
     >>> majority([Verdict.PRESENT, None]), majority([Verdict.PRESENT, Verdict.UNSURE]).value
     (None, 'present')
@@ -42,9 +43,10 @@ def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
 
 @dataclass(frozen=True)
 class Merged:
-    """`others` are reviews of the same question by way of other models. They vote, but have no part in the trace.
+    """The signed reviews of one question about one case, combined by their votes and any rulings.
 
-    A reader who has reviewed several models' answers has one vote on a step: the one that they signed first.
+    `others` are reviews of the same question by way of other models. They vote, but have no part in the trace. A reader
+    who has reviewed several models' answers has one vote on a step: the one that they signed first.
     """
 
     patient_id: int
@@ -62,12 +64,15 @@ class Merged:
 
     @cached_property
     def context(self) -> Context:
-        """That of the reader who had the most images."""
+        """The images and notes that the reviews share, taken from the reader who had the most images."""
         return max((review.reading.context for review in self.reviews), key=lambda context: len(context.images))
 
     @cached_property
     def votes(self) -> dict[Step, dict[int, Verdict]]:
-        """By reader. An undecided step is no vote, and silence is one only if the reader affirmed nothing else."""
+        """Each step's verdicts, by the reader's id.
+
+        An undecided step is no vote, and silence is one only if the reader affirmed nothing else.
+        """
         everybody = (*self.reviews, *self.others)
         steps = dict.fromkeys(step for review in everybody for step in review.entries if step.has_verdict)
         voters = sorted(everybody, key=lambda review: review.first_signed, reverse=True)
@@ -77,7 +82,7 @@ class Merged:
 
     @cached_property
     def verdicts(self) -> dict[Step, Verdict]:
-        """A step that the readers leave open is left out."""
+        """Each step's settled verdict, by ruling or else by majority. A step that stays open is left out."""
         settled, readers = {}, {review.user_id for review in (*self.reviews, *self.others)}
         for step, votes in self.votes.items():
             # To call a finding by its parent is not to pass it over.
@@ -93,7 +98,7 @@ class Merged:
 
     @cached_property
     def contested(self) -> dict[Step, list[Kind]]:
-        """For each step whose verdict is settled or that has none, what else its readers differ on."""
+        """The details or words that readers differ on, for each step whose verdict is settled or that has none."""
         steps = dict.fromkeys(step for review in self.reviews for step in review.entries)
         return {step: kinds for step in steps if (kinds := self._differences_on(step))}
 
@@ -103,7 +108,10 @@ class Merged:
         return [*self.disputed, *self.contested]
 
     def backers(self, step: Step) -> list[tuple[Review, Entry]]:
-        """The readers who decided the step as it is settled, or the one among them whose review a ruling took."""
+        """Return the reviews that decided the step as it is settled, each with its entry.
+
+        If a ruling chose one of those reviews, only that one is returned.
+        """
         decided = [(r, entry) for r in self.reviews if (entry := r.entries.get(step)) and r.decision_on(entry)]
         if step.has_verdict:
             verdict = self.verdicts.get(step)
@@ -112,7 +120,7 @@ class Merged:
         return [pair for pair in decided if ruling and pair[0].id == ruling.review_id] or decided
 
     def placed(self, review: Review, boxes: Sequence[Box]) -> tuple[Box, ...]:
-        """A review's boxes on the shared images, whose order can differ between readers."""
+        """Return a review's boxes renumbered for the shared images, whose order can differ between readers."""
         places = {shown.image_id: index for index, shown in enumerate(self.context.images)}
         moved = ((box, places.get(review.reading.context.images[box.image].image_id)) for box in boxes)
         return tuple(replace(box, image=place) for box, place in moved if place is not None)
@@ -131,7 +139,7 @@ class Merged:
         )
 
     def by_model(self) -> list["Merged"]:
-        """One for the live model's readings, and one for each recorded model's."""
+        """Split the reviews by model: one group for the live model, and one for each recorded model."""
         return [
             replace(
                 self,
@@ -153,7 +161,7 @@ class Merged:
         return [name for name in silent if name not in spoken]
 
     def support(self, vocabulary: Vocabulary) -> dict[str, float]:
-        """For each finding, the share of its sure readers who call it present; 0 or 1 where that has been ruled on."""
+        """Return the share of sure readers who call each finding present; 0 or 1 where it has been ruled on."""
         shares = dict.fromkeys(self.absent(vocabulary), 0.0)
         for step in (step for step in self.verdicts if step.kind is StepKind.FINDING):
             votes = [self.adjudicated[step]] if step in self.adjudicated else self.votes[step].values()
@@ -170,13 +178,13 @@ class Merged:
 
 
 def merged_reviews(workspace: Workspace, split: Split | None = None) -> Iterator[Merged]:
-    """One for each question of each case that has been signed."""
+    """Yield the merged signed reviews of each question of each case."""
     for patient_id, ids in store.signed_groups(workspace, split):
         yield from merged_by_question(workspace, patient_id, [store.load_review(workspace, one) for one in ids])
 
 
 def merged_by_question(workspace: Workspace, patient_id: int, reviews: Sequence[Review]) -> list[Merged]:
-    """Of one case's reviews, those that are signed."""
+    """Merge the signed ones among a case's reviews, question by question."""
     groups: dict[Question, list[Review]] = defaultdict(list)
     for review in (review for review in reviews if review.status is ReviewStatus.SIGNED):
         groups[review.question].append(review)

@@ -29,7 +29,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def open_review(workspace: Workspace, user: User, case_id: int, question: Question | None = None) -> int:
-    """The id of the user's review, which becomes the one that the model serves first.
+    """Find or start the user's review of a case, have the model serve it first, and return its id.
 
     Without a question, it is the review that the reader was working on, or else the diagnosis, or what a recorded model
     was asked.
@@ -67,10 +67,11 @@ def ensure_review(workspace: Workspace, user: User, case_id: int, question: Ques
 
 
 def refresh(workspace: Workspace, review: Review) -> None:
-    """Reads again if the case or the served model has changed. A finished reading that has been worked on is kept.
+    """Restart an open review's reading if the case or the served model has changed.
 
-    What is learnt at signing never changes a reading that has been on screen, and a reading that was made ahead only
-    where it would call other findings.
+    A finished reading that has been worked on is kept when only the model has changed. What is learnt at signing never
+    changes a reading that has been on screen, and a reading that was made ahead only where it would call other
+    findings.
     """
     if review.status is not ReviewStatus.OPEN:
         return
@@ -94,7 +95,10 @@ def refresh(workspace: Workspace, review: Review) -> None:
 
 
 def _refresh_recorded(workspace: Workspace, review: Review) -> None:
-    """An output may have been imported since, or have been replaced before the reader did anything with it."""
+    """Restart a recorded model's reading if the case or the model's output has changed.
+
+    An output may have been imported since, or have been replaced before the reader did anything with it.
+    """
     reading = review.reading
     context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), reading.context)
     is_whole = reading.status is ReadingStatus.DONE
@@ -104,7 +108,10 @@ def _refresh_recorded(workspace: Workspace, review: Review) -> None:
 
 
 def version_for(workspace: Workspace, case_id: int) -> str:
-    """All the readers of a blind batch meet the version that was served when the first of them began."""
+    """Return the name of the model version that should read the case: the newest, unless a batch pins one.
+
+    All the readers of a blind batch meet the version that was served when the first of them began.
+    """
     newest = newest_version(workspace)
     pinned = store.pin_version(workspace, case_id, newest) if newest else None
     return newest if pinned is None else pinned if exists(workspace, pinned) else parent_name(pinned)
@@ -117,7 +124,7 @@ def _is_improved_on(workspace: Workspace, review: Review, wanted: str) -> bool:
 
 
 def read_again(workspace: Workspace, review: Review) -> None:
-    """Starts over on the case as it now is, keeping every checkpoint that the reader has decided."""
+    """Restart the reading on the case as it now is, keeping every checkpoint that the reader has decided."""
     earlier = review.reading.context if review.has_marks else None
     context = case_context(workspace, case_as_seen_by(workspace, review.user_id, review.case_id), earlier)
     _start_over(workspace, review, context)
@@ -144,9 +151,9 @@ def continue_from(workspace: Workspace, review_id: int, entries: Sequence[Entry]
 
 
 def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:
-    """Makes an earlier film the prior.
+    """Show an earlier film of the patient as the review's prior, and restart the reading with it.
 
-    Once steps are decided it joins the hanging, since boxes name images by place.
+    Once steps are decided it is added to the images and replaces none, since boxes name images by place.
     """
     with workspace.writing():
         review = get_review(workspace, user, review_id)
@@ -164,7 +171,10 @@ def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) 
 
 
 def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
-    """Puts the child reading on screen, if the act re-steers the model. The caller records the decisions."""
+    """Return the decisions that an act makes, and put a child reading on screen if it re-steers the model.
+
+    The caller records the decisions.
+    """
     outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
     if outcome.kept is not None:
         trace, branch = Trace(review.question, outcome.kept), outcome.decisions[0].checkpoint_id or act.key
@@ -192,7 +202,10 @@ def is_paused(workspace: Workspace, review: Review) -> bool:
 
 
 def _to_open(workspace: Workspace, user: User, case_id: int, question: Question | None) -> tuple[Question, str]:
-    """The question and the model. Work on any model's reading is taken up again, unless a model is named."""
+    """Return the question and the model of the review to open.
+
+    Work on any model's reading is taken up again, unless a model is named.
+    """
     current, model = store.current_review(workspace, user), model_for(workspace, user, case_id)
     is_named = named_model(workspace, user, case_id) is not None
     own = [

@@ -26,5 +26,5 @@ def jpeg_of(picture: Image, side: int) -> bytes:
 
 
 def as_jpeg(picture: Image, side: int) -> str:
-    """The same in base 64, for a page."""
+    """Return the picture as a base64 JPEG for embedding in a page, no larger than `side` either way."""
     return base64.b64encode(jpeg_of(picture, side)).decode()

@@ -47,7 +47,10 @@ def update_progress(workspace: Workspace, user: User, case_id: int, *, is_signin
 
 
 def change_preferences(workspace: Workspace, user: User, preferences: Preferences) -> None:
-    """A case that is signed for one model is still unread for another."""
+    """Save the user's preferences, and update their cases' statuses if they have chosen another model.
+
+    A case that is signed for one model is still unread for another.
+    """
     if preferences.model and preferences.model != recorded_name(workspace, preferences.model):
         raise NotFound(f"There is no recorded model “{preferences.model}”. It may have been removed.")
     earlier = get_preferences(workspace, user).model
@@ -59,8 +62,9 @@ def change_preferences(workspace: Workspace, user: User, preferences: Preference
 
 
 def catch_up(workspace: Workspace) -> None:
-    """Makes the summaries that an upgrade, or a change to a patient, a reference or the list of findings, has left
-    stale.
+    """Rebuild every stale summary of a case's reviews.
+
+    Summaries go stale with an upgrade, or with a change to a patient, a reference or the list of findings.
     """
     if (digest := load_vocabulary(workspace.folder).digest) != (earlier := workspace.setting("findings_digest")):
         with workspace.writing():
@@ -97,7 +101,10 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
 
 
 def _diagnoses(signed: Sequence[tuple[Signature, Review]]) -> list[tuple[Signature, Review]]:
-    """A reader counts once on a case, with the diagnosis that they signed before other models could sway them."""
+    """Return each reader's first signed diagnosis of a case.
+
+    A reader counts once on a case, with the diagnosis that they signed before other models could sway them.
+    """
     first = dict[int, tuple[Signature, Review]]()
     for signature, review in sorted(signed, key=lambda pair: pair[0].signed_at):
         if review.question == Question():
@@ -114,7 +121,10 @@ def _signature(workspace: Workspace, review: Review) -> Signature | None:
 
 
 def _status(own: Sequence[Review]) -> CaseStatus:
-    """Skipping the diagnosis skips the case. Skipping another question only sets that one aside."""
+    """Return a case's status on a reader's worklist, from their reviews of it.
+
+    Skipping the diagnosis skips the case. Skipping another question only sets that one aside.
+    """
     if any(r.status is ReviewStatus.SKIPPED and r.question.kind is QuestionKind.DIAGNOSIS for r in own):
         return CaseStatus.SKIPPED
     if any(

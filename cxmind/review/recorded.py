@@ -23,7 +23,10 @@ def start_recorded(
     parent: Reading | None = None,
     branch: str | None = None,
 ) -> None:
-    """Where the model has no output, the reading fails with that cause, and the reader can still add findings."""
+    """Start a reading, and complete it at once from a recorded model's imported output.
+
+    Where the model has no output, the reading fails with that cause, and the reader can still add findings.
+    """
     cause = None
     try:
         trace = replace(trace, linked=(*trace.linked, *models_entries(_rest(workspace, model, context, trace), model)))
@@ -35,7 +38,7 @@ def start_recorded(
 
 
 def is_replaced(workspace: Workspace, review: Review) -> bool:
-    """Whether the output now gives other steps than the review has, or is gone."""
+    """Return whether the recorded model's output now gives other steps than the review has, or is gone."""
     try:
         return (
             _rest(workspace, review.model, review.reading.context, Trace(review.question, ()))

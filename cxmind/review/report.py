@@ -77,7 +77,7 @@ def report_text(workspace: Workspace, user: User, review: Review, *, with_notes:
 
 
 def report_html(workspace: Workspace, user: User, review: Review, *, with_notes: bool = False) -> str:
-    """One file that needs nothing else to open or print."""
+    """Return a signed review's report as one HTML file that needs nothing else to open or print."""
     report = report_of(workspace, user, review, with_notes=with_notes)
     films = report_films(workspace, user, review, report).items()
     pictures = {index: (caption, as_jpeg(picture, PICTURE_SIDE)) for index, (caption, picture) in films}
@@ -85,7 +85,10 @@ def report_html(workspace: Workspace, user: User, review: Review, *, with_notes:
 
 
 def report_films(workspace: Workspace, user: User, review: Review, report: Report) -> dict[int, tuple[str, Image]]:
-    """By their places: the first image, any that has a mark, and a prior that the review compares with."""
+    """Return the caption and the picture of each film that the report shows, by its place in the reading.
+
+    They are the first image, any that has a box or a measurement, and a prior that the review compares with.
+    """
     images, votes = review.reading.context.images, opinion_of(review).votes.values()
     compares = review.question.kind is QuestionKind.COMPARE or any(vote.change for vote in votes)
     priors = [index for index, image in enumerate(images) if image.prior and compares][:1]
@@ -151,7 +154,10 @@ def _line(review: Review, number: int, step: Step, conflict: tuple[str, ...]) ->
 
 
 def _conclusion(review: Review) -> str:
-    """From the decided verdicts alone. "No finding" needs every verdict decided, or it would claim too much."""
+    """Return the report's conclusion, drawn from the decided verdicts alone.
+
+    "No finding" needs every verdict decided, or it would claim too much.
+    """
     steps = review.reading.trace.steps
     if SUMMARY not in steps:
         return ""

@@ -7,9 +7,10 @@ from cxmind.reasoning.checkpoints import Verdict
 
 @dataclass(frozen=True)
 class Ruling:
-    """`review_id` is the review whose side, severity, boxes and words were ruled right, if any was.
+    """A coordinator's verdict on a step, with who gave it and when.
 
-    For a step that has no verdict, such as a report's findings, only `review_id` has a meaning.
+    `review_id` is the review whose side, severity, boxes and words were ruled right, if any was. For a step that has no
+    verdict, such as a report's findings, only `review_id` has a meaning.
     """
 
     verdict: Verdict

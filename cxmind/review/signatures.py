@@ -21,7 +21,10 @@ _IDLE_SECONDS = 180  # a longer gap between two acts is taken for a break, and c
 
 @dataclass(frozen=True)
 class Vote:
-    """`boxes` are those of a present finding. In an opinion, they are those on the first image."""
+    """One reader's verdict on a step, with its details and the reason for any correction.
+
+    `boxes` are those of a present finding. In an opinion, they are those on the first image.
+    """
 
     verdict: Verdict
     side: Side | None = None
@@ -35,9 +38,10 @@ class Vote:
 
 @dataclass(frozen=True)
 class Opinion:
-    """`undecided` are the findings that the model tested and the reader left.
+    """What one reader says of a case's findings: a vote on each that they decided.
 
-    `implied` has the verdicts on the parents and the kinds of its findings, which are None where they are unknown.
+    `undecided` are the findings that the model tested and the reader left. `implied` has the verdicts on the parents
+    and the kinds of its findings, which are None where they are unknown.
     """
 
     votes: dict[str, Vote] = field(default_factory=dict)
@@ -59,10 +63,11 @@ class Opinion:
 
 @dataclass(frozen=True)
 class Signature:
-    """`first` is what was signed first, and `latest` what stands, or stood before the review was reopened.
+    """The stored summary of a signed review: the reader's opinions, corrections and time spent.
 
-    `corrections` has a finding and a reason for each. `model_found` is None where the model's reading was not whole.
-    `unaided` is the reader's first read, made before the model's was shown.
+    `first` is what was signed first, and `latest` what stands, or stood before the review was reopened. `corrections`
+    has a finding and a reason for each. `model_found` is None where the model's reading was not whole. `unaided` is the
+    reader's first read, made before the model's was shown.
     """
 
     review_id: int
@@ -85,7 +90,7 @@ class Signature:
 
 
 def signature_of(review: Review, first: Review, latest: Review, vocabulary: Vocabulary) -> Signature:
-    """`first` and `latest` are the review as it stood at its first and its last signing."""
+    """Summarise a signed review. `first` and `latest` are the review as it stood at its first and last signing."""
     times = [*filter(None, [review.opened_at]), *(done.time for done in first.history)]
     tested = review.first.trace
     found = tuple(

@@ -7,9 +7,10 @@ from cxmind.reasoning.vocabulary import Vocabulary
 
 
 def implied_by(verdicts: Mapping[str, Verdict | None], vocabulary: Vocabulary) -> dict[str, Verdict | None]:
-    """The untested findings that "nothing else" does not deny: present where a kind of them is, and else unknown.
+    """Return the verdicts that tested findings imply for their untested parents and kinds.
 
-    A verdict of None is a step that nobody has decided. To call an opacity is not to deny that it is a consolidation.
+    "Nothing else" does not deny these: each is present where a kind of it is, and else unknown. A verdict of None is a
+    step that nobody has decided. To call an opacity is not to deny that it is a consolidation.
 
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> implied_by({"Lung Lesion": Verdict.PRESENT, "Chest Tube": Verdict.PRESENT}, load_vocabulary())

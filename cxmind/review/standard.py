@@ -35,9 +35,10 @@ Standard = dict[str, Known]
 
 
 def standard_of(workspace: Workspace, case: Case) -> Standard:
-    """What is known of each finding. One that nobody assessed, or that was ruled unsure, is left out.
+    """Return the case's reference standard: whether each finding is present, and on what basis.
 
-    The caller has checked access, and has brought the summaries up to date with `catch_up`.
+    A finding that nobody assessed, or that was ruled unsure, is left out. The caller has checked access, and has
+    brought the summaries up to date with `catch_up`.
     """
     signed = [one for one in diagnoses_of(workspace, case.id) if one.is_standing]
     vocabulary = load_vocabulary(workspace.folder)

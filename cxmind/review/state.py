@@ -31,14 +31,17 @@ class ReviewStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Trace:
-    """Checkpoints arranged by the plan. A step that has none is pending."""
+    """A reading's checkpoints, arranged by the steps planned for its question. A step with none is pending."""
 
     question: Question
     linked: tuple[Entry, ...]
 
     @cached_property
     def entries(self) -> dict[Step, Entry]:
-        """In the plan's order. A summary that no longer agrees with the verdicts has lapsed, and is left out."""
+        """The latest entry of each step, in the plan's order.
+
+        A summary that no longer agrees with the verdicts has lapsed, and is left out.
+        """
         latest = {entry.step: entry for entry in self.linked}
         written = {step: entry.checkpoint for step, entry in latest.items()}
         if has_lapsed(self.question, written):
@@ -84,7 +87,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class RecordedAct:
-    """An act as it was recorded."""
+    """An act in a review's history, with the time at which it was stored."""
 
     act: Act
     time: str
@@ -92,9 +95,10 @@ class RecordedAct:
 
 @dataclass(frozen=True)
 class Review:
-    """`first` is the model's own reading, before any decision steered it; until one does, it is `reading`.
+    """One reader's review of one question about a case: the reading on screen, and their acts and decisions.
 
-    `model` names the recorded model whose output it reviews. It is empty for whichever live model is served.
+    `first` is the model's own reading, before any decision steered it; until one does, it is `reading`. `model` names
+    the recorded model whose output it reviews. It is empty for whichever live model is served.
     """
 
     id: int
@@ -125,7 +129,7 @@ class Review:
 
     @cached_property
     def measuring(self) -> list[Act]:
-        """The measuring acts that stand. An undo that left no decision has taken one of them back."""
+        """The measuring acts that have not been undone. An undo that left no decision has taken one back."""
         standing, deciding = list[Act](), {decision.key for decision in self.decisions}
         for act in (done.act for done in self.history):
             if act.action is Action.MEASURE:
@@ -148,7 +152,7 @@ class Review:
 
     @property
     def has_marks(self) -> bool:
-        """Whether anything of the reader's may name an image by its place in the reading."""
+        """Whether the reader has made decisions or measurements, which may name an image by its place."""
         return bool(self.decisions or any(done.act.measurements for done in self.history))
 
     def decision_on(self, entry: Entry) -> Decision | None:
@@ -160,21 +164,24 @@ class Review:
 
     @property
     def owes_first_read(self) -> bool:
-        """Whether the reader's own findings still wait for the model's reading to be whole."""
+        """Whether the findings of the reader's first read wait to be applied until the model's reading is whole."""
         first_read = self.last(Action.FIRST_READ)
         is_unfinished = self.reading.status is not ReadingStatus.DONE
         return bool(first_read and first_read.act.findings and not self.decisions and is_unfinished)
 
     @property
     def affirms_nothing_else(self) -> bool:
-        """Only a diagnosis speaks of the whole film."""
+        """Whether the reader signed that every unlisted finding is absent.
+
+        Only a diagnosis can, since no other question speaks of the whole film.
+        """
         signature = self.last(Action.SIGN)
         is_signed_diagnosis = self.status is ReviewStatus.SIGNED and self.question.kind is QuestionKind.DIAGNOSIS
         return is_signed_diagnosis and signature is not None and signature.act.nothing_else
 
     @cached_property
     def implied(self) -> dict[str, Verdict | None]:
-        """The verdicts on the parents and the kinds of its findings."""
+        """The verdicts that the tested findings imply for their untested parents and kinds; None where unknown."""
         tested = ((step, entry) for step, entry in self.entries.items() if step.kind is StepKind.FINDING)
         verdicts = {step.subject: one.checkpoint.verdict if self.decision_on(one) else None for step, one in tested}
         left = [step.subject for step, entry in self.entries.items() if entry.checkpoint.verdict is Verdict.ABSENT]

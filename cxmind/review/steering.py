@@ -50,7 +50,7 @@ def decide(review: Review, act: Act, vocabulary: Vocabulary) -> Outcome:
 
 
 def decided_entries(review: Review) -> tuple[Entry, ...]:
-    """What is kept when the whole reading is made again."""
+    """Return the entries that the reader has decided, which are kept when the whole reading is made again."""
     return tuple(entry for entry in review.entries.values() if review.decision_on(entry))
 
 
@@ -152,7 +152,7 @@ def _bears_on(old: Entry | None, new: Entry, later: Step, vocabulary: Vocabulary
 
 
 def _consequences(review: Review, old: Entry | None, new: Entry, vocabulary: Vocabulary) -> list[tuple[Entry, Entry]]:
-    """Other checkpoints that must change with this one, each before and after."""
+    """Return the other checkpoints that must change when `old` becomes `new`, each before and after."""
     if (
         new.step.kind is StepKind.OPTION
         and new.checkpoint.verdict is Verdict.PRESENT

@@ -22,7 +22,10 @@ class Purpose(StrEnum):
 
 @dataclass(frozen=True)
 class Item:
-    """`arm` and `other_arm` are keys. Side by side, `arm` is on the left. Only a crossover's items have a `phase`."""
+    """One thing for a reader to rate: a case with one arm's output, or with two side by side.
+
+    `arm` and `other_arm` are keys. Side by side, `arm` is on the left. Only a crossover's items have a `phase`.
+    """
 
     case_id: int
     arm: str
@@ -33,7 +36,10 @@ class Item:
 
 
 def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) -> dict[int, list[int]]:
-    """Each reader's cases. A case's readers come from as many centres as possible, and the centres' loads are even."""
+    """Share the cases out among the readers, and return each reader's cases.
+
+    A case's readers come from as many centres as possible, and the centres' loads are even.
+    """
     if design.readers_per_case is None:
         return {reader: list(cases) for reader in centres}
     rng, shares, loads = random.Random(design.seed), {reader: list[int]() for reader in centres}, Counter[str]()
@@ -49,9 +55,9 @@ def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) 
 
 
 def items_for(design: Design, reader: int, cases: Sequence[int], practice: Sequence[int]) -> list[Item]:
-    """One reader's list. `reader` is their pseudonym's number.
+    """Return one reader's items in the order of rating. `reader` is their pseudonym's number.
 
-    It goes in rounds, each with every case once, so that a case's outputs lie far apart. Across cases, and across
+    The list goes in rounds, each with every case once, so that a case's outputs lie far apart. Across cases, and across
     readers, each arm comes first, and stands on the left, equally often.
     """
     rng = random.Random(f"{design.seed} {reader}")
@@ -75,9 +81,10 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
 
 
 def _crossed_over(items: list[Item], reader: int, rng: random.Random) -> Iterator[Item]:
-    """In each session half of the cases are read unaided, as one block, and half aided; then the halves change over.
+    """Yield a reader's items for the two sessions of a crossover.
 
-    Which half is aided first alternates from reader to reader, and which block comes first from pair to pair.
+    In each session half of the cases are read unaided, as one block, and half aided; then the halves change over. Which
+    half is aided first alternates from reader to reader, and which block comes first from pair to pair.
     """
     halves, phases = [items[: len(items) // 2], items[len(items) // 2 :]], (Phase.UNAIDED, Phase.AIDED)
     for session in (1, 2):

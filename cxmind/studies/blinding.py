@@ -16,7 +16,10 @@ _COMMON = re.compile(r"an|as|at|be|by|if|in|is|it|no|of|on|or|so|to|up|we", re.I
 
 @dataclass(frozen=True)
 class Output:
-    """A plain text, such as a report, has no checkpoints. `weights` is the fingerprint of the model that wrote it."""
+    """One arm's answer to a case: its final text, and the checkpoints that led to it.
+
+    A plain text, such as a report, has no checkpoints. `weights` is the fingerprint of the model that wrote it.
+    """
 
     final: str
     checkpoints: tuple[Checkpoint, ...] = ()
@@ -54,7 +57,10 @@ def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
 
 
 def written_by_rule(outputs: Iterable[Output]) -> list[str]:
-    """What an arm must not be credited with. Readers are never told, since it would unmask the arm."""
+    """Return phrases for the parts of an arm's outputs that rules wrote, and not its model.
+
+    The arm must not be credited with them. Readers are never told, since it would unmask the arm.
+    """
     authors = [checkpoint.authors for output in outputs for checkpoint in output.checkpoints if checkpoint.authors]
     parts = {
         "some or all of the answers": any(one.answer is Author.RULE for one in authors),
@@ -78,13 +84,15 @@ def cards(output: Output, parts: Parts) -> tuple[BlindCard, ...]:
 
 
 def names_in(text: str, design: Design) -> list[str]:
-    """The names of arms and of models that would unmask them."""
+    """Return the names of the design's arms and models that occur in the text, and so would unmask them."""
     names = {name for arm in design.arms for name in (arm.name, arm.model, arm.model.rpartition("/")[2])}
     return [name for name in sorted(names) if name and re.search(_spellings(name), text, re.MULTILINE)]
 
 
 def _spellings(name: str) -> str:
-    """A pattern for the name in any capitals and with any separators. One that is also a plain word needs a sign.
+    """Return a regular expression for the name in any capitals and with any separators.
+
+    A name that is a single letter or a plain word matches only as a label, as in "arm A" or "A:".
 
     >>> [bool(re.search(_spellings(name), "A.I. (gpt 4o): a mass")) for name in ("AI", "GPT-4o", "A", "B")]
     [True, True, False, False]
@@ -114,7 +122,7 @@ def _card(checkpoint: Checkpoint, parts: Parts) -> BlindCard:
 
 
 def _plain(text: str) -> str:
-    """Without the verdict marks, Markdown and line breaks that are one system's habit.
+    """Return the text without the verdict marks, Markdown and line breaks that are one system's habit.
 
     A mark becomes a word only after a name. After a sentence or a denial it is dropped, since a word could reverse
     that.
@@ -133,7 +141,7 @@ def _plain(text: str) -> str:
 
 
 def _rounded(box: Box) -> Box:
-    """To hundredths, since a model's frame would show in the digits."""
+    """Round a box's coordinates to hundredths, since a model's frame would show in further digits."""
     x1, y1 = (min(round(low * 100), 99) for low in (box.x1, box.y1))
     x2, y2 = max(round(box.x2 * 100), x1 + 1), max(round(box.y2 * 100), y1 + 1)
     return Box(x1 / 100, y1 / 100, x2 / 100, y2 / 100, box.label, box.image)

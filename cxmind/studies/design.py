@@ -29,9 +29,10 @@ class ArmSource(StrEnum):
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Arm:
-    """`key` stays when the arm is renamed; it defaults to the name.
+    """One source of the outputs that a study compares: a model, an imported table or the cases' reports.
 
-    `weights` is the model's fingerprint, from the launch on.
+    `key` stays when the arm is renamed; it defaults to the name. `weights` is the model's fingerprint, from the launch
+    on.
     """
 
     name: str
@@ -61,7 +62,10 @@ class Measure(StrEnum):
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Hypothesis:
-    """That the aid raises the first finding's `measure`; or with a `margin`, that it lowers it by less than that."""
+    """An aided study's declared hypothesis: that the aid raises the first finding's `measure`.
+
+    With a `margin` it is of non-inferiority: that the aid lowers the measure by less than that.
+    """
 
     measure: Measure = Measure.AUC
     margin: float = 0
@@ -74,9 +78,10 @@ class Hypothesis:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Design:
-    """Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice.
+    """A study's protocol as all its centres share it: the arms, the rubric, and how cases are dealt out.
 
-    With `washout_days`, an aided study is a crossover: a case's unaided and aided reads lie in different sessions.
+    Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice. With
+    `washout_days`, an aided study is a crossover: a case's unaided and aided reads lie in different sessions.
     """
 
     title: str
@@ -114,7 +119,10 @@ class Design:
 
     @property
     def plain(self) -> dict[str, Any]:
-        """A design that uses nothing which the first release lacked is written, and so hashed, as that wrote it."""
+        """The design as plain JSON values, which its hash is taken of.
+
+        A design that uses nothing which the first release lacked is written, and so hashed, as that release wrote it.
+        """
         plain = {name: one for name, one in to_plain(self).items() if one is not None or name not in _LATER_FIELDS}
         return plain | {"arms": [{k: v for k, v in arm.items() if v or k != "weights"} for arm in plain["arms"]]}
 
@@ -131,9 +139,10 @@ class Design:
 
 
 def edited(design: Design, seen: Mapping[str, Any], wanted: Mapping[str, Any]) -> Design:
-    """The design with one person's change from `seen` to `wanted`, which have some of its fields as plain values.
+    """Return the design with one person's edit merged in, keeping what others have changed meanwhile.
 
-    What others have changed meanwhile stays. Arms are matched by their keys.
+    The edit is from `seen` to `wanted`, which have some of the design's fields as plain values. Arms are matched by
+    their keys.
     """
     plain = to_plain(design)
     for name in wanted:

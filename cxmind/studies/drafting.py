@@ -47,7 +47,10 @@ def delete_draft(workspace: Workspace, user: User, study_id: int) -> None:
 
 
 def set_design(workspace: Workspace, user: User, study_id: int, design: Design, *, confirmed: bool = True) -> None:
-    """An arm keeps its outputs unless its source changes; a model's also go when the question does."""
+    """Replace a draft study's design, and delete the outputs that no longer fit it.
+
+    An arm keeps its outputs unless its source changes; a model's also go when the question does.
+    """
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
         if study.is_joined:
@@ -73,7 +76,7 @@ def set_design(workspace: Workspace, user: User, study_id: int, design: Design, 
 def add_cases(
     workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int], *, is_practice: bool = False
 ) -> None:
-    """A case that is already there only changes between practice and real."""
+    """Add cases to a draft study. A case that is already there only changes between practice and real."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
         for case_id in case_ids:

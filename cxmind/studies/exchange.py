@@ -41,13 +41,16 @@ class Protocol:
 
 
 def protocol_of(workspace: Workspace, user: User, study_id: int) -> dict[str, Any]:
-    """Only a launched design is final."""
+    """Return the protocol with which other centres join a launched study. Only a launched design is final."""
     design = get_study(workspace, user, study_id, *LAUNCHED).design
     return {"format": "cxmind-protocol-1", "design_hash": design.hash, "design": design.plain}
 
 
 def join_study(workspace: Workspace, user: User, file: bytes) -> int:
-    """A draft with the protocol's design, to which this install adds its own cases and readers."""
+    """Create a draft study from another install's protocol file, and return its id.
+
+    This install then adds its own cases and readers.
+    """
     try:
         protocol = from_json(Protocol, file)
     except InvalidInput as error:
@@ -61,7 +64,10 @@ def join_study(workspace: Workspace, user: User, file: bytes) -> int:
 
 
 def make_return(workspace: Workspace, user: User, study_id: int, *, with_comments: bool = False) -> CentreRatings:
-    """It names the arms, so the study must be closed, and making it is logged. Case numbers stay here."""
+    """Export this install's ratings for the lead centre, with codes in place of the case numbers.
+
+    The export names the arms, so the study must be closed, and making it is logged.
+    """
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED)
         require_finished(workspace, user, study, "export its ratings")
@@ -91,7 +97,7 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
 
 
 def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> str:
-    """Says what was done."""
+    """Merge another centre's ratings file into the study, and return a sentence that says what was done."""
     try:
         sent = from_json(CentreRatings, file)
     except InvalidInput as error:
@@ -126,13 +132,13 @@ def departures(workspace: Workspace, study: Study) -> Departures:
 
 
 def late_installs(workspace: Workspace, study_id: int) -> set[str]:
-    """The codes of those whose ratings were merged once the results had been seen."""
+    """Return the codes of the installs whose ratings were merged after the unblinding."""
     since = dropwhile(lambda action: action != UNBLINDED, (one.action for one in store.log_of(workspace, study_id)))
     return {action.removeprefix(MERGED).strip()[:4] for action in since if action.startswith(MERGED)}
 
 
 def all_observations(workspace: Workspace, user: User, study_id: int) -> tuple[Study, list[Observation]]:
-    """The only way to a study's results."""
+    """Return an unblinded study with every centre's ratings. This is the only way to a study's results."""
     with workspace.snapshot():
         study = get_study(workspace, user, study_id, StudyState.UNBLINDED)
         sent = (one for other in returns_of(workspace, study_id) for one in other.observations)

@@ -36,7 +36,7 @@ def generating_job(workspace: Workspace, study_id: int) -> Job | None:
 
 
 def cancel_generating(workspace: Workspace, user: User, study_id: int) -> None:
-    """The outputs so far are kept."""
+    """Cancel the job that is generating a study's outputs. The outputs so far are kept."""
     get_study(workspace, user, study_id, StudyState.DRAFT)
     if not ((job := generating_job(workspace, study_id)) and job.is_running):
         raise Conflict("No outputs are being generated.")
@@ -50,7 +50,10 @@ def generate_as_job(work: Work) -> None:
 def generate(
     workspace: Workspace, user: User, study_id: int, options: ModelOptions, say: Callable[[str], None]
 ) -> None:
-    """Only what is missing, so an interrupted run goes on. `options` say how to run each arm's own model."""
+    """Run each model arm on the study's cases that lack its output, so an interrupted run can go on.
+
+    `options` say how to run each arm's own model.
+    """
     study, vocabulary = get_study(workspace, user, study_id, StudyState.DRAFT), load_vocabulary(workspace.folder)
     design = study.design
     for arm in (arm for arm in design.arms if arm.source is ArmSource.MODEL):

@@ -27,7 +27,10 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Mark:
-    """A score of None is "cannot assess". `seconds` is the active time since the mark before."""
+    """One thing that a reader does to a study's item, such as giving a score or a comment.
+
+    A score of None is "cannot assess". `seconds` is the active time since the mark before.
+    """
 
     key: str
     action: MarkAction
@@ -56,7 +59,10 @@ class Slot:
 
 @dataclass
 class Scoresheet:
-    """`history` has every score that each slot was given, in order."""
+    """An item's scores, comment and time so far, as they follow from its marks.
+
+    `history` has every score that each slot was given, in order.
+    """
 
     history: dict[int, list[int | None]] = field(default_factory=dict)
     comment: str = ""

@@ -26,7 +26,10 @@ def band(years: int | None) -> str:
 
 
 def own_observations(workspace: Workspace, study: Study) -> Iterator[Observation]:
-    """Those made on this install. Side by side, the arms are put in the design's order, and the score follows."""
+    """Yield the ratings made on this install, one for each thing that a reader was asked to score.
+
+    Side by side, the arms are put in the design's order, and the score is mirrored to match.
+    """
     assert study.parts is not None
     design, rubric, vocabulary = study.design, study.design.rubric, load_vocabulary(workspace.folder)
     findings = {criterion.name: vocabulary.listed(criterion.name) for criterion in rubric.criteria}

@@ -30,9 +30,9 @@ _COLUMNS = ("case", "output")
 def import_outputs(
     workspace: Workspace, user: User, study_id: int, arm_name: str, table: bytes, frame: BoxFrame | None = None
 ) -> tuple[int, list[int]]:
-    """How many were stored, and the rows whose case is not in the study. A bad row refuses them all.
+    """Import an arm's outputs from a table; return their count, and the rows whose case is not in the study.
 
-    The column "case" has a case's label, ID or number, and "output" its text.
+    The column "case" has a case's label, ID or number, and "output" its text. A bad row refuses them all.
     """
     rows = list(read_table(table, _COLUMNS).cells(*_COLUMNS))
     with workspace.writing():
@@ -66,7 +66,7 @@ def import_outputs(
 
 
 def store_outputs(workspace: Workspace, user: User, study_id: int, arm_name: str, outputs: Mapping[int, Output]) -> int:
-    """Those of the study's cases, whose number it gives."""
+    """Store an imported arm's outputs for those cases that are in the study, and return how many were stored."""
     with workspace.writing():
         arm = _imported_arm(workspace, user, study_id, arm_name)
         if not (own := outputs.keys() & store.case_ids(workspace, study_id)):
@@ -90,7 +90,10 @@ def final_words(checkpoints: Sequence[Checkpoint], question: Question) -> str:
 
 
 def _read(workspace: Workspace, text: str, question: Question, case_id: int, frame: BoxFrame | None) -> Output:
-    """A text that has neither a model's layout nor boxes is a report, and is kept whole."""
+    """Parse an imported text into an output.
+
+    A text that has neither a model's layout nor boxes is a report, and is kept whole.
+    """
     image = load_case(workspace, case_id).images[0]
     is_ours = parts_of(text)[0] is Layout.INTERLEAVED  # this app writes its traces in percent
     form = Form(frame=frame or (BoxFrame.PERCENT if is_ours else None))

@@ -39,9 +39,10 @@ class Invitation:
 
 @dataclass(frozen=True)
 class ShownItem:
-    """`outputs` has one list of cards, or two side by side; none until an unaided read is committed.
+    """An item as its reader sees it: the case, the blinded outputs, and their scores and progress so far.
 
-    `positions` are the reader's items, which have gaps where a patient was erased.
+    `outputs` has one list of cards, or two side by side; none until an unaided read is committed. `positions` are the
+    reader's items, which have gaps where a patient was erased.
     """
 
     position: int
@@ -82,7 +83,7 @@ def consent(workspace: Workspace, user: User, study_id: int) -> None:
 
 
 def show_item(workspace: Workspace, user: User, study_id: int, position: int | None = None) -> ShownItem:
-    """Without a position, the first unfinished item."""
+    """Return the reader's item at a position in their list, or by default their first unfinished one."""
     with workspace.snapshot():
         study, reader = _open_to(workspace, user, study_id)
         session = _session(workspace, study, reader)

@@ -143,7 +143,7 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
 
 
 def _telltales(design: Design, outputs: Outputs) -> Iterator[str]:
-    """An opening that one arm always has, and another does not."""
+    """Yield a warning for each arm whose outputs all open with the same words, while another arm's do not."""
     parts, openings = parts_of(design, outputs), defaultdict(list)
     for (_, key), output in outputs.items():
         first = cards(output, parts)[0]

@@ -52,7 +52,10 @@ class StudyCase:
 
 @dataclass(frozen=True)
 class StudyReader:
-    """From the launch on, the centre and the experience are those that the account had then."""
+    """A person who rates in a study, with their pseudonym, standing and consent.
+
+    From the launch on, the centre and the experience are those that the account had then.
+    """
 
     id: int
     user_id: int
@@ -77,7 +80,7 @@ class ListedItem:
 
 @dataclass(frozen=True)
 class ReaderProgress:
-    """It says nothing of any arm."""
+    """How far a reader has got with their items, and how long they took. It says nothing of any arm."""
 
     reader: StudyReader
     items: int
@@ -94,7 +97,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Observation:
-    """The export's data dictionary explains each field."""
+    """One row of a study's ratings in long format. The export's data dictionary explains each field."""
 
     reader: str
     centre: str

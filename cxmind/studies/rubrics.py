@@ -44,7 +44,10 @@ class Criterion:
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Rubric:
-    """`lowest` is the score of each criterion's first anchor."""
+    """The criteria that a study's readers score, and how they are asked.
+
+    `lowest` is the score of each criterion's first anchor.
+    """
 
     title: str
     kind: Kind
@@ -65,11 +68,14 @@ class Rubric:
         return range(self.lowest, self.lowest + len(criterion.anchors))
 
     def middle(self, criterion: Criterion) -> float:
-        """Above it, a finding is called present, or the second output is preferred."""
+        """Return the midpoint of a criterion's scale.
+
+        Above it, a finding is called present, or the second output is preferred.
+        """
         return self.lowest + (len(criterion.anchors) - 1) / 2
 
 
 def load_rubrics(home: Path | None = None) -> dict[str, Rubric]:
-    """Those that ship, the default first, and those in the workspace's rubrics folder."""
+    """Return the built-in rubrics and those in the workspace's rubrics folder, by name, the default first."""
     paths = [path for folder in (ASSETS, home) if folder for path in sorted(folder.glob("rubrics/*.toml"))]
     return {path.stem: from_toml(Rubric, path) for path in sorted(paths, key=lambda path: path.stem != "reasoning")}

@@ -47,7 +47,10 @@ def launch(workspace: Workspace, user: User, study_id: int) -> None:
 
 
 def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, replaces: int | None = None) -> None:
-    """A replacement gets every case that the other reader has not finished. Any other gets a usual share."""
+    """Add a reader to a study, and deal them their items if it is running.
+
+    A replacement gets every case that the other reader has not finished. Any other gets a usual share.
+    """
     with workspace.writing():
         if replaces is None and get_study(workspace, user, study_id).state is StudyState.DRAFT:
             include_reader(workspace, user, study_id, user_id, is_in=True)
@@ -79,7 +82,10 @@ def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, re
 
 
 def withdraw(workspace: Workspace, user: User, study_id: int, user_id: int, *, keep_ratings: bool) -> None:
-    """Once the results have been seen, leaving a reader out could steer them, so it is too late then."""
+    """Take a reader out of a study, keeping their ratings or leaving them out.
+
+    Once the results have been seen, leaving a reader out could steer them, so it is too late then.
+    """
     with workspace.writing():
         if get_study(workspace, user, study_id).state is StudyState.DRAFT:
             include_reader(workspace, user, study_id, user_id, is_in=False)
@@ -101,7 +107,7 @@ def reopen(workspace: Workspace, user: User, study_id: int) -> None:
 
 
 def unblind(workspace: Workspace, user: User, study_id: int) -> None:
-    """For good: no rating can be made or changed afterwards."""
+    """Unblind a closed study for good: no rating can be made or changed afterwards."""
     store.require_finished(workspace, user, get_study(workspace, user, study_id), "unblind it")
     _move(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED, UNBLINDED)
 
@@ -127,7 +133,7 @@ def _main_cases(workspace: Workspace, reader: StudyReader, wanted: Callable[[Lis
 
 
 def _usual_share(workspace: Workspace, study: Study) -> list[int]:
-    """As many cases as the others have on average, and those that have the fewest readers."""
+    """Return the cases for an added reader: those with the fewest readers, as many as others have on average."""
     cases = store.case_ids(workspace, study.id, is_practice=False)
     if study.design.readers_per_case is None:
         return cases

@@ -27,7 +27,7 @@ from cxmind.workspace.workspace import Workspace, now
 
 
 def get_study(workspace: Workspace, user: User, study_id: int, *states: StudyState) -> Study:
-    """For a coordinator. With `states`, it must be in one of them."""
+    """Return a study to a coordinator, and refuse anybody else. With `states`, it must be in one of them."""
     require_coordinator(user, "manage a study")
     study = load_study(workspace, study_id)
     if states and study.state not in states:
@@ -36,13 +36,16 @@ def get_study(workspace: Workspace, user: User, study_id: int, *states: StudySta
 
 
 def require_finished(workspace: Workspace, user: User, study: Study, action: str) -> None:
-    """For what would tell a coordinator who also rates of the arms."""
+    """Refuse a user who is one of the study's readers and has not finished rating.
+
+    It guards whatever would reveal the arms to a coordinator who also rates.
+    """
     if workspace.exists("SELECT 1 FROM unfinished_readers WHERE user_id = ? AND study_id = ?", user.id, study.id):
         raise Forbidden(f"You are one of this study's readers, so you cannot {action} until you have finished rating.")
 
 
 def load_study(workspace: Workspace, study_id: int) -> Study:
-    """For callers that have already checked access."""
+    """Return a study without checking access, which the caller has already done."""
     row = workspace.row("SELECT * FROM studies WHERE id = ?", study_id)
     if row is None:
         raise NotFound(f"There is no study {study_id}.")
@@ -97,7 +100,7 @@ def case_ids(workspace: Workspace, study_id: int, *, is_practice: bool | None = 
 
 
 def put_case(workspace: Workspace, study_id: int, case_id: int, context: Context, *, is_practice: bool) -> None:
-    """A case that is already there only changes between practice and real."""
+    """Add a case to a study. A case that is already there only changes between practice and real."""
     workspace.execute(
         "INSERT INTO study_cases (study_id, case_id, is_practice, context) VALUES (?1, ?2, ?3, ?4) "
         "ON CONFLICT DO UPDATE SET is_practice = ?3",
@@ -119,7 +122,10 @@ def studied_patients(workspace: Workspace) -> set[int]:
 
 
 def seen_in_training(workspace: Workspace, study: Study) -> dict[str, list[int]]:
-    """By arm's name, the cases whose patients its model was trained on in this workspace. Other arms are left out."""
+    """Return the study's cases whose patients each arm's model was trained on in this workspace.
+
+    They are keyed by the arm's name, and an arm with none is left out.
+    """
     sql = (
         "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
         "WHERE study_id = ? AND model_version = ?"
@@ -128,7 +134,7 @@ def seen_in_training(workspace: Workspace, study: Study) -> dict[str, list[int]]
 
 
 def outputs_of(workspace: Workspace, study_id: int, case_id: int | None = None) -> dict[tuple[int, str], Output]:
-    """By case and arm's key."""
+    """Return a study's outputs, or only one case's, by the case's id and the arm's key."""
     sql = f"SELECT * FROM study_outputs WHERE study_id = ? AND {'case_id = ?' if case_id else '? ISNULL'} ORDER BY 2, 3"
     rows = workspace.rows(sql, study_id, case_id)
     return {(row["case_id"], row["arm"]): from_json(Output, row["output"]) for row in rows}
@@ -141,7 +147,7 @@ def put_output(workspace: Workspace, study_id: int, case_id: int, arm: Arm, outp
 
 
 def count_outputs(workspace: Workspace, study_id: int) -> dict[str, int]:
-    """By arm's key."""
+    """Return how many outputs each arm has, by the arm's key."""
     return Counter(workspace.column("SELECT arm FROM study_outputs WHERE study_id = ?", study_id))
 
 
@@ -161,7 +167,7 @@ def readers_of(workspace: Workspace, study_id: int) -> list[StudyReader]:
 
 
 def readers_who_reviewed(workspace: Workspace, study_id: int) -> list[str]:
-    """The names of those who have opened one of the study's cases in the reading room."""
+    """Return the names of the study's readers who have opened one of its cases in the reading room."""
     return workspace.column(
         "SELECT DISTINCT name FROM study_readers JOIN study_cases USING (study_id) "
         "JOIN reviews USING (user_id, case_id) JOIN users ON users.id = user_id WHERE study_id = ?",
@@ -170,7 +176,7 @@ def readers_who_reviewed(workspace: Workspace, study_id: int) -> list[str]:
 
 
 def studies_rated_by(workspace: Workspace, user: User) -> list[int]:
-    """The launched ones, newest first."""
+    """Return the ids of the launched studies in which the user is a reader, newest first."""
     return workspace.column(
         "SELECT study_id FROM study_readers WHERE user_id = ? AND pseudonym ORDER BY 1 DESC", user.id
     )
@@ -223,7 +229,7 @@ def finish_item(workspace: Workspace, item: ListedItem) -> None:
 
 
 def contexts_to_rate(workspace: Workspace, user: User, case_id: int) -> list[Context]:
-    """Those of the user's items, in running studies, that are about this case's patient."""
+    """Return the contexts of the user's items, in running studies, that are about this case's patient."""
     contexts = workspace.column(
         "SELECT context FROM cases this JOIN cases other USING (patient_id) "
         "JOIN study_items ON study_items.case_id = other.id JOIN study_readers ON study_readers.id = reader_id "
@@ -252,7 +258,7 @@ def marks_by_item(workspace: Workspace, reader: StudyReader) -> dict[int, list[M
 
 
 def first_session_ended(workspace: Workspace, reader: StudyReader) -> str | None:
-    """When its last score was given; None while any of it is unfinished."""
+    """Return when the reader gave their first session's last score, or None while any of it is unfinished."""
     if workspace.exists("SELECT 1 FROM study_items WHERE reader_id = ? AND session = 1 AND NOT is_finished", reader.id):
         return None
     time: str | None = workspace.value(

@@ -10,7 +10,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def truth_of(workspace: Workspace, design: Design, case_id: int) -> tuple[str, ...] | None:
-    """The findings that are present by the reference standard; None if it lacks any that the study asks about."""
+    """Return the findings that are present in a case by the reference standard.
+
+    It is None if the standard is empty, or lacks any finding that the study asks about.
+    """
     summarise_if_stale(workspace, case_id)
     standard, vocabulary = standard_of(workspace, load_case(workspace, case_id)), load_vocabulary(workspace.folder)
     criteria = design.rubric.criteria if design.rubric.kind is Kind.AIDED else ()

@@ -12,7 +12,10 @@ _SECOND_THOUGHTS = timedelta(minutes=10)  # for which a finished first session c
 
 @dataclass(frozen=True)
 class OpenSession:
-    """`number` is None during the washout. `second_opens` is set from the first session's end until then."""
+    """The session of a study that a reader may rate in now.
+
+    `number` is None during the washout. `second_opens` is set from the first session's end until the second opens.
+    """
 
     number: int | None
     second_opens: str | None = None

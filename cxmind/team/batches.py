@@ -46,7 +46,10 @@ def create_batch(
 def add_cases(
     workspace: Workspace, user: User, batch_id: int, case_ids: Sequence[int], reader_ids: Sequence[int] = ()
 ) -> None:
-    """For the batch's own readers, unless others are named. Cases that have their readers already keep them."""
+    """Add cases to an open batch, and deal them to its own readers unless others are named.
+
+    Cases that have their readers already keep them.
+    """
     batch = _open_batch(workspace, user, batch_id)
     reader_ids = reader_ids or [share.user_id for share in batch.shares]
     _check(workspace, user, case_ids, reader_ids, batch.rules.reads_per_case)
@@ -56,7 +59,10 @@ def add_cases(
 def hand_out(
     workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], *, share: bool = False
 ) -> None:
-    """Every reader gets every case; with `share`, the cases are dealt out among them."""
+    """Assign cases to readers, in the default batch.
+
+    Every reader gets every case; with `share`, the cases are dealt out among them.
+    """
     require_coordinator(user, "assign cases")
     _check(workspace, user, case_ids, reader_ids, None)
     with workspace.writing():
@@ -80,9 +86,9 @@ def move_cases(
     to: int | None,
     case_ids: Sequence[int] | None = None,
 ) -> int:
-    """Takes a reader's unsigned cases back, or those of them that are named, and gives them to another if one is.
+    """Take a reader's unsigned cases back, give them to the reader `to` if any, and return how many moved.
 
-    It says how many. A case that the other already reads stays where it is.
+    `case_ids` limits which are taken. A case that the other reader already has stays where it is.
     """
     _open_batch(workspace, user, batch_id)
     reader, moved = get_user(workspace, reader_id), []
@@ -124,7 +130,7 @@ def clear_skip(workspace: Workspace, user: User, case_id: int, reader_id: int, t
 
 
 def close_batch(workspace: Workspace, user: User, batch_id: int) -> None:
-    """Its rules end, and with them its blinding."""
+    """Close a batch, which ends its rules and with them its blinding."""
     with workspace.writing():
         batch = _open_batch(workspace, user, batch_id)
         if batch.rules.is_blind and store.unsigned_cases(workspace, batch_id, user.id):
@@ -133,7 +139,10 @@ def close_batch(workspace: Workspace, user: User, batch_id: int) -> None:
 
 
 def batches_for(workspace: Workspace, user: User, skip: int = 0) -> list[Batch]:
-    """A reader gets their own open ones, with their own share alone."""
+    """Return a page of the batches that the user may see.
+
+    A reader gets their own open ones, with their own share alone.
+    """
     is_reader = user.role is Role.READER
     with workspace.snapshot():
         found = [
@@ -144,7 +153,7 @@ def batches_for(workspace: Workspace, user: User, skip: int = 0) -> list[Batch]:
 
 
 def batch_for(workspace: Workspace, user: User, name: str) -> Batch:
-    """A reader gets only one that they read in, with their own share alone."""
+    """Return the batch of this name. A reader gets only one that they read in, with their own share alone."""
     batch = find_batch(workspace, name)
     if user.role is Role.READER and all(share.user_id != user.id for share in batch.shares):
         raise NotFound(f"You have no cases in a batch “{name}”.")
@@ -156,7 +165,7 @@ def has_rules(workspace: Workspace, batch: Batch, rules: Rules) -> bool:
 
 
 def batches_of_case(workspace: Workspace, user: User, case_id: int) -> list[Batch]:
-    """The open ones in which the user reads it."""
+    """Return the open batches in which the user reads the case."""
     return [
         _as_reader_sees(store.get_batch(workspace, one), user)
         for one in store.open_batches_of(workspace, user, case_id)
@@ -175,7 +184,10 @@ def skipped(workspace: Workspace, user: User) -> list[Skip]:
 
 
 def choose_worklist(workspace: Workspace, user: User, filters: Filters | None) -> None:
-    """Narrows it to a batch, which it then follows; or to the cases that match a filter now; or widens it again."""
+    """Narrow the user's worklist to a batch or to a filter's cases, or widen it again if there is no filter.
+
+    The worklist follows a batch as it changes, but keeps the cases that match a filter now.
+    """
     with workspace.writing():
         if filters is None or filters == Filters():
             return set_focus(workspace, user, None, None, ())
@@ -215,7 +227,7 @@ def _understood(workspace: Workspace, rules: Rules) -> Rules:
 
 
 def _with_outputs(workspace: Workspace, rules: Rules, case_ids: Sequence[int]) -> Sequence[int]:
-    """Those of the cases that the batch's model has read."""
+    """Return the cases that the batch's recorded model has an output for, or all of them if it names none."""
     found = [one for one in case_ids if not rules.model or questions_answered(workspace, rules.model, one)]
     if not found:
         raise InvalidInput(f"{rules.model} has no output for any of these cases.")
@@ -245,7 +257,10 @@ def _check_readers(workspace: Workspace, reader_ids: Sequence[int]) -> None:
 def _deal(
     workspace: Workspace, batch_id: int, case_ids: Sequence[int], reader_ids: Sequence[int], reads: int | None
 ) -> None:
-    """Each case goes to the readers with the fewest so far. Dealing the same cases again only fills what is missing."""
+    """Deal out a batch's cases, each to the readers who have the fewest so far.
+
+    Dealing the same cases again only fills what is missing.
+    """
     load = Counter({share.user_id: share.assigned for share in store.get_batch(workspace, batch_id).shares})
 
     def deal(case_id: int) -> None:

@@ -20,7 +20,7 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Read:
-    """`signature` is that of a diagnosis that has been signed."""
+    """One reader's review in a comparison. `signature` is set only for a diagnosis that has been signed."""
 
     reader: str
     review: Review
@@ -29,7 +29,10 @@ class Read:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Unless it `is_open`, it holds the user's own reads alone."""
+    """A case's reviews side by side, with where they differ and what has been ruled.
+
+    `is_open` says whether the user may know the others' views. If not, it holds the user's own reads alone.
+    """
 
     is_open: bool
     reads: tuple[Read, ...]
@@ -38,7 +41,10 @@ class Comparison:
 
 
 def compare_reads(workspace: Workspace, user: User, case_id: int) -> Comparison:
-    """A coordinator also sees reviews that are unfinished. Nobody sees one that has only been read ahead."""
+    """Return the reviews of a case that the user may see, with their differences and rulings.
+
+    A coordinator also sees reviews that are unfinished. Nobody sees one that has only been read ahead.
+    """
     catch_up(workspace)
     with workspace.snapshot():
         require_case(workspace, user, case_id)

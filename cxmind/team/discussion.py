@@ -23,7 +23,10 @@ _MOST_THREADS = 50
 
 @dataclass(frozen=True)
 class NewComment:
-    """`key` makes a retry harmless. With `returns`, the review that it is about goes back on its reader's list."""
+    """A comment to be posted on a case, which starts a thread or answers one.
+
+    `key` makes a retry harmless. With `returns`, the review that it is about goes back on its reader's list.
+    """
 
     key: Annotated[str, Field(min_length=8, max_length=64)]
     text: str
@@ -37,7 +40,10 @@ class NewComment:
 
 
 def comments_on(workspace: Workspace, user: User, case_id: int) -> list[CaseComment]:
-    """Whoever may not yet know the others' views sees their own threads, with any non-reader's answers."""
+    """Return the comments on a case that the user may see.
+
+    Whoever may not yet know the others' views sees their own threads, with any non-reader's answers.
+    """
     with workspace.snapshot():
         require_case(workspace, user, case_id)
         comments = store.comments_of(workspace, case_id)

@@ -96,7 +96,10 @@ class Feed:
 
 
 def changes_since(workspace: Workspace, user: User, cursor: str, most: int) -> Feed:
-    """Passing over a case that the user is blind to would leave the copy behind for good, so it stops there."""
+    """Return up to `most` entries of the feed after the cursor.
+
+    It stops at a case that the user is blind to, since passing over it would leave the copy behind for good.
+    """
     require_coordinator(user, "follow every reader's reviews")
     with workspace.snapshot():
         rows, entries = store.feed_after(workspace, _position(workspace, cursor), most + 1), list[FeedEntry]()
@@ -118,7 +121,10 @@ def changes_since(workspace: Workspace, user: User, cursor: str, most: int) -> F
 
 
 def _cursor(position: int, time: str) -> str:
-    """With the entry's time, so that a workspace restored from a backup does not take it for a later entry."""
+    """Return the cursor of a feed entry: its position, and a checksum of its time.
+
+    The time is there so that a workspace restored from a backup does not take it for a later entry.
+    """
     return f"{position}-{zlib.crc32(time.encode()):08x}"
 
 

@@ -40,7 +40,7 @@ class Selection:
 
 
 def matcher(workspace: Workspace, selection: Selection) -> Callable[[int, int, str], bool]:
-    """Whether a review is in the selection, from its case, its reader and the time of its signing."""
+    """Return a test of whether a review is in the selection, from its case, reader and time of signing."""
     reads = reads_of(workspace, find_batch(workspace, selection.batch).id) if selection.batch else None
     reader, (start, end) = people.named(workspace, selection.reader).id if selection.reader else None, selection.period
     return lambda case_id, user_id, time: (
@@ -49,7 +49,10 @@ def matcher(workspace: Workspace, selection: Selection) -> Callable[[int, int, s
 
 
 def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[[int, int, str], bool]:
-    """Like `matcher`, for reviews that the user is to be given. It refuses one that they are still blind to."""
+    """Return a test like `matcher`'s, for reviews that a coordinator is to be given.
+
+    The test refuses a selected review that they are still blind to.
+    """
     require_coordinator(user, "use every reader's reviews")
     matches = matcher(workspace, selection)
 
@@ -65,7 +68,7 @@ def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[
 def selected_diagnoses(
     workspace: Workspace, user: User, selection: Selection, *, with_recorded: bool = False
 ) -> list[Signature]:
-    """One for each reader of a case.
+    """Return the signatures of the diagnoses in the selection, one for each reader of a case.
 
     `with_recorded` adds their reviews of further models, whatever those were asked.
     """

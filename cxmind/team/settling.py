@@ -24,7 +24,7 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Dispute:
-    """`kinds` is what the readers differ on, and `votes` what each of them says."""
+    """A step that waits for a ruling. `kinds` is what the readers differ on, and `votes` what each says."""
 
     case_id: int
     number: str
@@ -36,7 +36,7 @@ class Dispute:
 
 
 def disputes(workspace: Workspace, user: User, after: int = 0, most: int = -1) -> list[Dispute]:
-    """The steps that wait for a ruling, in up to `most` cases after one."""
+    """Return the steps that wait for a ruling, in up to `most` cases whose ids follow `after`."""
     require_coordinator(user, "see where readers disagree")
     catch_up(workspace)
     with workspace.snapshot():
@@ -45,7 +45,7 @@ def disputes(workspace: Workspace, user: User, after: int = 0, most: int = -1) -
 
 
 def disputes_of(workspace: Workspace, case_id: int) -> list[Dispute]:
-    """For callers that have already checked access."""
+    """Return a case's steps that wait for a ruling. The caller has already checked access."""
     return [
         Dispute(
             case_id,
@@ -73,7 +73,7 @@ def _said(merged: Merged, review: Review, step: Step) -> str:
 
 
 def review_by(workspace: Workspace, case_id: int, question: Question, reader: User) -> int:
-    """The one that has the reader's vote."""
+    """Return the id of the review that holds the reader's vote on a question: the one that they signed first."""
     own = [
         one
         for one in store.reviews_of_case(workspace, case_id, reader)

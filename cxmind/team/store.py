@@ -45,7 +45,10 @@ def is_in_blind_batch(workspace: Workspace, reader: User, case_id: int) -> bool:
 
 
 def batch_ids(workspace: Workspace, reader: User | None, most: int, skip: int) -> list[int]:
-    """The open ones first, and of those the newest. A `reader` gets the open ones in which they have cases."""
+    """Return a page of batch ids: the open batches first, and of those the newest.
+
+    A `reader` gets only the open ones in which they have cases.
+    """
     return workspace.column(
         "SELECT id FROM batches WHERE ?1 ISNULL OR (closed_at ISNULL AND id IN (SELECT batch_id FROM batch_readers "
         "WHERE user_id = ?1 AND assigned)) ORDER BY closed_at NOTNULL, id DESC LIMIT ?2 OFFSET ?3",
@@ -75,7 +78,7 @@ def insert_read(workspace: Workspace, batch_id: int, case_id: int, user_id: int)
 
 
 def delete_reads(workspace: Workspace, batch_id: int, case_id: int, user_id: int) -> bool:
-    """Says whether the reader still has the case in another."""
+    """Take a reader's case out of a batch, and return whether they still have it in another batch."""
     where = "case_id = ?1 AND user_id = ?2"
     workspace.execute(f"DELETE FROM batch_reads WHERE {where} AND batch_id = ?3", case_id, user_id, batch_id)
     return workspace.exists(f"SELECT 1 FROM batch_reads WHERE {where}", case_id, user_id)
@@ -87,7 +90,7 @@ def readers_of(workspace: Workspace, batch_id: int, case_id: int) -> list[int]:
 
 
 def reads_of(workspace: Workspace, batch_id: int) -> set[tuple[int, int]]:
-    """Each case with each of its readers."""
+    """Return the batch's assignments, as pairs of a case's id and a reader's."""
     return set(workspace.db.execute("SELECT case_id, user_id FROM batch_reads WHERE batch_id = ?", (batch_id,)))
 
 

@@ -72,7 +72,10 @@ def main(folder: Path, output: TextIO) -> int:
 
 
 def _reference(workspace: Workspace, version: ModelVersion) -> str | None:
-    """What training starts from, and a rollback returns to. A name that only a server knows cannot be that."""
+    """Return the reference by which the version can be loaded again, or None if only a server knows its name.
+
+    It is what training starts from, and what a rollback returns to.
+    """
     try:
         return resolve(version.reference(workspace), workspace).reference(workspace)
     except CxMindError:

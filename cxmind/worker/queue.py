@@ -46,7 +46,7 @@ class Job:
 
 
 def awaited_jobs(workspace: Workspace, last_served: Mapping[int, float]) -> Iterator[Job]:
-    """Those that nobody is writing, from the user who was served longest ago."""
+    """Yield the unclaimed jobs that readers are waiting for, starting with the user served longest ago."""
     leased = store.leased_readings(workspace)
     waiting = sorted(store.awaited_reviews(workspace), key=lambda ids: last_served.get(ids[0], 0))
     for review_id in (review_id for _, review_id, reading_id in waiting if reading_id not in leased):
@@ -59,7 +59,7 @@ def awaited_jobs(workspace: Workspace, last_served: Mapping[int, float]) -> Iter
 
 
 def claim(workspace: Workspace, job: Job) -> bool:
-    """Whether the job is now this worker's alone."""
+    """Try to lease the job's reading, and return whether the job is now this worker's alone."""
     with workspace.writing(durable=False):
         if is_free := store.is_wanted(workspace, job.reading) and job.reading.id not in store.leased_readings(
             workspace
@@ -120,7 +120,10 @@ def save_scores(workspace: Workspace, case_id: int, raw: Mapping[str, float]) ->
 
 
 def save_draft(workspace: Workspace, job: Job, draft: Draft, *, gives_way: bool) -> bool:
-    """Whether the job should go on. It should not if it is no longer wanted, or `gives_way` to a waiting reader."""
+    """Store the draft of a checkpoint that is being written, and return whether the job should go on.
+
+    It should not if it is no longer wanted, or `gives_way` to a waiting reader.
+    """
     with workspace.writing(durable=False):
         if not _still_stands(workspace, job):
             return False
@@ -164,7 +167,10 @@ def _job(workspace: Workspace, review: Review, reading: Reading, *, awaited: boo
 
 
 def mark_served(workspace: Workspace, version: ModelVersion, reference: str | None = None) -> None:
-    """`reference` is None for a model that only its server has a name for."""
+    """Record the version as the workspace's served model, with its calibration.
+
+    `reference` is None for a model that only its server has a name for.
+    """
     with workspace.writing():
         if reference:
             workspace.store_setting("serving", reference)

@@ -19,7 +19,10 @@ logger = logging.getLogger(__name__)
 
 
 class Scheduler:
-    """Only the first workspace is read ahead in, and not even that one on a GPU that a `runner` has to ask for."""
+    """Shares one model between workspaces, each of which has its own `Worker`.
+
+    Only the first workspace is read ahead in, and not even that one on a GPU that a `runner` has to ask for.
+    """
 
     def __init__(
         self, model: Model, wake: Event, changed: Callable[[int], None], runner: JobRunner | None = None
@@ -28,11 +31,11 @@ class Scheduler:
         self._workers: dict[Path, Worker | None] = {}
 
     def add(self, folder: Path) -> None:
-        """May be called from any thread."""
+        """Include a workspace's folder in the rounds of work. This may be called from any thread."""
         self._workers.setdefault(folder, None)
 
     def work(self) -> None:
-        """One piece of work in each workspace that has any; else a short wait for some."""
+        """Do one piece of work in each workspace that has any, or wait briefly if none has."""
         self._wake.clear()
         if not [folder for folder in list(self._workers) if self._step(folder)]:
             self._wake.wait(_IDLE_SECONDS)

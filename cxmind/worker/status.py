@@ -18,7 +18,10 @@ class ModelState(StrEnum):
 
 @dataclass(frozen=True)
 class ModelStatus:
-    """`detail` is the download's progress or the failure's cause. `is_remote` says that images go to `runs_on`."""
+    """What the page shows of the model: whether it is ready, where it runs, and its limits.
+
+    `detail` is the download's progress or the failure's cause. `is_remote` says that images go to `runs_on`.
+    """
 
     state: ModelState = ModelState.LOADING
     name: str = ""

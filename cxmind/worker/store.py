@@ -1,4 +1,4 @@
-"""The SQL that finds the queue among the reviews."""
+"""The SQL of the worker's queue: which readings are waited for, and the workers' leases on them."""
 
 import time
 
@@ -10,7 +10,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def awaited_reviews(workspace: Workspace) -> list[tuple[int, int, int]]:
-    """Those that are on a reader's screen, and still being written: the user's, the review's and the reading's ids."""
+    """Return the user, review and reading ids of each open review that is on screen and still being written."""
     sql = (
         "SELECT users.id, reviews.id, reading_id FROM users JOIN reviews ON reviews.id = current_review "
         "JOIN readings ON readings.id = reading_id WHERE reviews.status = 'open' AND readings.status = 'active'"
@@ -19,7 +19,7 @@ def awaited_reviews(workspace: Workspace) -> list[tuple[int, int, int]]:
 
 
 def current_reviews(workspace: Workspace) -> dict[int, int]:
-    """By user."""
+    """Return the id of the review that each user has on screen, by the user's id."""
     rows = workspace.rows("SELECT id, current_review FROM users WHERE current_review NOTNULL")
     return {row["id"]: row["current_review"] for row in rows}
 
@@ -36,7 +36,10 @@ def review_of_active(workspace: Workspace, reading_id: int) -> int | None:
 
 
 def is_wanted(workspace: Workspace, reading: Reading) -> bool:
-    """Another worker may have written the next checkpoint meanwhile, hence the count."""
+    """Return whether the reading still needs its next checkpoint: it is active, and its review is open.
+
+    The checkpoints are counted too, since another worker may have written the next one meanwhile.
+    """
     return workspace.exists(
         "SELECT 1 FROM readings JOIN reviews ON reviews.id = review_id WHERE readings.id = ? "
         "AND readings.status = 'active' AND reviews.status = 'open' "
@@ -59,7 +62,7 @@ def put_lease(workspace: Workspace, reading_id: int, token: str, seconds: float)
 
 
 def renew_lease(workspace: Workspace, token: str, seconds: float) -> bool:
-    """False if it has lapsed and another worker has taken it."""
+    """Extend a lease on a reading. Return False if it has lapsed and another worker has taken the reading."""
     sql = "UPDATE leases SET expires = ? WHERE token = ? RETURNING 1"
     return bool(workspace.column(sql, time.time() + seconds, token))
 

@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """`changed` is called, on another thread, with the user whose reading has changed, or None for the status."""
+    """Runs the model in a worker process, restarts that process if it dies, and holds the model's status.
+
+    `changed` is called, on another thread, with the user whose reading has changed, or None for the status.
+    """
 
     def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int | None], None]) -> None:
         self._workspace, self.options, self._changed = workspace, options, changed
@@ -47,7 +50,7 @@ class Supervisor:
                 os.write(self._process.stdin.fileno(), f"{to_json(str(workspace.folder))}\n".encode())
 
     def charge_to(self, workspace: Workspace, user: User, token: str) -> None:
-        """A process of one's own has no quota."""
+        """Do nothing, since a local worker process has no GPU quota to charge."""
 
     def retry(self) -> None:
         """Loads the model again after a failure."""

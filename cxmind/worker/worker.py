@@ -38,7 +38,10 @@ logger = logging.getLogger(__name__)
 
 
 class Worker:
-    """`wake` is set when a reader has acted; `changed` is called with the user who has something new to see."""
+    """Runs the model on one workspace's queue: first for waiting readers, then ahead of them.
+
+    `wake` is set when a reader has acted; `changed` is called with the user who has something new to see.
+    """
 
     def __init__(
         self,
@@ -148,12 +151,12 @@ class Worker:
         queue.save_checkpoints(self._workspace, job, steps)
 
     def _is_scoring(self) -> bool:
-        """Whether a diagnosis's scores are at hand already, or are needed for learning."""
+        """Return whether to save a diagnosis's scores: they are at hand already, or are needed for learning."""
         calibration = self._model.about.version.calibration
         return bool(calibration and calibration.steers) or is_learning(self._workspace)
 
     def _rank(self, user: User, case_id: int) -> None:
-        """A case is as certain as its least certain finding."""
+        """Store how certain the model is of a case, which is as certain as its least certain finding."""
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
         try:
             scores = self._model.scores(self._request(user, context, Question()))

@@ -1,4 +1,7 @@
-"""A workspace as one zip, with a checksum for each file. It may be made while the app is in use."""
+"""Backing up a workspace as one zip, with a checksum for each file, and restoring it.
+
+A backup may be made while the app is in use.
+"""
 
 import os
 import shutil
@@ -39,7 +42,10 @@ _RESTORING = ".restoring"
 
 @dataclass(frozen=True)
 class Manifest:
-    """`damaged` is what the workspace had lost when the backup was made, and so is not in it."""
+    """A backup's table of contents: when it was made, and each file's checksum.
+
+    `damaged` is what the workspace had lost when the backup was made, and so is not in it.
+    """
 
     format: Literal["cxmind-backup-1"]
     made_at: str
@@ -48,7 +54,7 @@ class Manifest:
 
 
 def back_up(home: Path, out: Path, track: Track, *, with_private: bool = False) -> Manifest:
-    """Save all that is whole."""
+    """Write all of the workspace that is undamaged to a new zip, and return its manifest."""
     if out.exists():
         raise Conflict(f"{out} exists. Name a new file, so that an older backup is never lost to a failed one.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +90,7 @@ def back_up(home: Path, out: Path, track: Track, *, with_private: bool = False) 
 
 @contextmanager
 def whole_copy(home: Path) -> Iterator[tuple[Path, list[Damage]]]:
-    """A copy of the database as it is now, or of what is whole in it, and what is not."""
+    """Yield a temporary copy of the database, salvaged if it is damaged, and the damage that was found."""
     if not (home / DATABASE).exists():
         raise NotFound(f"There is no workspace in {home}. Name yours with --workspace.")
     sweep(home)
@@ -98,7 +104,10 @@ def whole_copy(home: Path) -> Iterator[tuple[Path, list[Damage]]]:
 
 
 def _disown_processes(copy: sqlite3.Connection) -> None:
-    """A restored workspace must not take this one's jobs for its own, and cancel them or start them again."""
+    """Detach the jobs in a copy of the database from the processes that are running them.
+
+    A restored workspace must not take this one's jobs for its own, and cancel them or start them again.
+    """
     if copy.execute("SELECT 1 FROM sqlite_schema WHERE name = 'jobs'").fetchone():
         copy.executescript("UPDATE jobs SET started = 0, arguments = NULL")
     else:  # no command has upgraded the workspace yet
@@ -106,7 +115,10 @@ def _disown_processes(copy: sqlite3.Connection) -> None:
 
 
 def restore(backup: Path, folder: Path, track: Track) -> Manifest:
-    """Into a new or empty folder, or one that an interrupted restore has left. `damaged` is what it now lacks."""
+    """Verify a backup and unpack it as a workspace. Return its manifest, with what it lacks as `damaged`.
+
+    The folder must be new or empty, or one that an interrupted restore has left.
+    """
     scratch = folder / _RESTORING
     left = [path for path in folder.glob("*") if path.name != LOCK]
     is_interrupted = scratch.exists() and not (folder / DATABASE).exists()

@@ -54,7 +54,7 @@ def database_damage(database: Path) -> list[Damage]:
 
 
 def file_damage(database: Path, home: Path, track: Track = untracked) -> list[Damage]:
-    """Of the images and the adapters in `home` that a whole database names."""
+    """Return the damage to the films and adapters in `home` that an undamaged database names."""
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         films, found = FilmStore(home), list[Damage]()
         for content in track(contents := contents_in(connection), len(contents)):
@@ -70,7 +70,10 @@ def contents_in(connection: sqlite3.Connection) -> list[str]:
 
 
 def _adapter_damage(home: Path, name: str) -> Iterator[Damage]:
-    """The first release kept no checksums, so its adapters are checked for their form alone."""
+    """Yield a `Damage` for each of an adapter's files that is missing or corrupt.
+
+    The first release kept no checksums, so its adapters are checked for their form alone.
+    """
     folder, hashes = home / "adapters" / name, dict[str, str]()
     for file in (CHECKSUMS, "cxmind.json", "adapter_config.json"):
         try:

@@ -19,7 +19,10 @@ _CLAIM = "claim.json"
 
 @dataclass(frozen=True)
 class Claim:
-    """`generation` is the first that the server will write, and `server` is random."""
+    """A server's record that it alone may write a workspace's durable copy to a folder.
+
+    `generation` is the first that the server will write, and `server` is a random id.
+    """
 
     workspace: str
     generation: int

@@ -53,7 +53,10 @@ def make_private(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A private file that takes the place of `path` once it is whole and on disk. No folder is made for it."""
+    """Yield a private file to write, which atomically replaces `path` once it is whole and on disk.
+
+    No folder is made for it.
+    """
     (partial := path.with_name(f"{path.name}.partial")).touch(0o600)
     with partial.open("wb") as file:
         yield file

@@ -37,12 +37,15 @@ def pack(film: Radiograph) -> bytes:
 
 
 def film_file(content: str) -> str:
-    """Its path in a workspace, a backup or a durable copy."""
+    """Return the relative path of a film's file in a workspace, a backup or a durable copy."""
     return f"images/{content[:2]}/{content}.npy.gz"
 
 
 class FilmStore:
-    """Whoever changes it holds the database's write lock. `is_used` says whether any image has a content."""
+    """A workspace's pixel files, each named by the hash of its content.
+
+    Whoever changes the store holds the database's write lock. `is_used` says whether any image has a given hash.
+    """
 
     def __init__(self, home: Path, is_used: Callable[[str], bool] = lambda _: True) -> None:
         self._home, self.is_used, self._doubtful = home, is_used, home / "doubtful"
@@ -51,7 +54,11 @@ class FilmStore:
         return self._home / film_file(content)
 
     def write(self, content: str, packed: bytes) -> None:
-        """Whole and on disk before it returns, so that a row committed afterwards never names a missing file."""
+        """Store a packed film under its content's hash.
+
+        The file is whole and on disk before this returns, so that a row committed afterwards never names a missing
+        file.
+        """
         self.tidy()
         self.doubt(content)
         with (partial := self._doubtful / f"{content}.partial").open("wb") as file:
@@ -62,7 +69,7 @@ class FilmStore:
         partial.replace(self.path(content))
 
     def read(self, content: str) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
-        """The pixels and the mask."""
+        """Return a stored film's pixels and mask, or raise `Damaged` if its file is missing or unreadable."""
         try:
             high, low, mask = np.load(io.BytesIO(gzip.decompress(self.path(content).read_bytes())))
         except FileNotFoundError:
@@ -72,7 +79,7 @@ class FilmStore:
         return high.astype(np.uint16) << 8 | low, mask
 
     def fault(self, content: str) -> str | None:
-        """What is wrong with the file, if anything."""
+        """Return what is wrong with a film's file, or None if it unpacks and matches its hash."""
         try:
             return (
                 None
@@ -83,7 +90,10 @@ class FilmStore:
             return str(error)
 
     def plain_fault(self, content: str, pixels: int) -> str | None:
-        """What can be told without unpacking it: gzip ends with the unpacked length."""
+        """Return what is wrong with a film's file, as far as can be told without unpacking it, or None.
+
+        A gzip file ends with its unpacked length, which is compared with what so many pixels need.
+        """
         try:
             with self.path(content).open("rb") as file:
                 file.seek(-4, os.SEEK_END)
@@ -92,7 +102,7 @@ class FilmStore:
             return _MISSING if isinstance(error, FileNotFoundError) else _UNREADABLE
 
     def doubt(self, content: str) -> None:
-        """Has `tidy` look at this file, however the transaction in hand ends."""
+        """Mark a film's file for `tidy` to delete if no image uses it, however the transaction in hand ends."""
         self._doubtful.mkdir(exist_ok=True)
         (self._doubtful / content).touch()
 

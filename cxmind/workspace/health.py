@@ -14,14 +14,17 @@ _MOST_SHOWN = 200
 
 @dataclass(frozen=True)
 class Health:
-    """`damaged` is what the last check found in other files, and the first of the images that are marked now."""
+    """When the workspace was last checked, and the damage that is known.
+
+    `damaged` is what that check found in files other than images, then the first of the images that are marked now.
+    """
 
     checked_at: str | None = None
     damaged: tuple[Damage, ...] = ()
 
 
 def record_damage(workspace: Workspace, found: Sequence[Damage]) -> None:
-    """A whole check's findings, in place of the earlier ones."""
+    """Store the damage that a full check has found, in place of all that was recorded before."""
     others = tuple(damage for damage in found if damage.image is None)[:_MOST_SHOWN]
     with workspace.writing():
         workspace.execute("DELETE FROM damaged_images")
@@ -33,7 +36,7 @@ def record_damage(workspace: Workspace, found: Sequence[Damage]) -> None:
 
 
 def mark_film(workspace: Workspace, content: str, reason: str | None) -> None:
-    """In every image that has it. Without a reason, it is whole again."""
+    """Mark every image that has this film as damaged or, without a reason, clear their marks."""
     with workspace.writing():
         workspace.execute(
             "DELETE FROM damaged_images WHERE image_id IN (SELECT id FROM images WHERE content = ?)", content

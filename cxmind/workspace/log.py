@@ -15,7 +15,9 @@ _HEADER, _FRAME_HEADER = 32, 24
 
 
 class Follower:
-    """Between two looks it holds a read transaction, so SQLite starts the log afresh only if none of it is unread.
+    """Follows a database's write-ahead log, to collect the pages that change from one look to the next.
+
+    Between two looks it holds a read transaction, so SQLite starts the log afresh only if none of it is unread.
 
     The database's own file is never opened here: closing it would drop this process's locks.
     """
@@ -76,7 +78,7 @@ class Follower:
         self._writer.close()
 
     def copy_to(self, file: Path) -> None:
-        """The database as `reader` sees it, page for page."""
+        """Copy the database to a file, page for page, as `reader` sees it."""
         with closing(sqlite3.connect(file)) as copy:
             self.reader.backup(copy)
 

@@ -10,7 +10,7 @@ migrations = Migrations("cxmind")
 
 
 def is_from_newer_version(database: Path) -> bool:
-    """Whether it has a migration that this version does not. The file is not changed."""
+    """Return whether the database has a migration that this version lacks, without changing the file."""
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         if not Database(connection, execute_plugins=False)["_sqlite_migrations"].exists():
             return False

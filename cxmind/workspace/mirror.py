@@ -61,7 +61,10 @@ def durable_folder_of(home: Path) -> Path | None:
 
 
 class Mirror:
-    """`problem` says why the copy is behind, and `gap` what was missing when the workspace was restored from it."""
+    """Keeps a workspace's durable copy up to date, from a background thread.
+
+    `problem` says why the copy is behind, and `gap` what was missing when the workspace was restored from it.
+    """
 
     def __init__(self, home: Path, folder: Path, lag: float = 0) -> None:
         """Claim the folder, and restore the workspace from it if the workspace has gone.
@@ -186,7 +189,7 @@ class Mirror:
             )
 
     def _require_ahead(self, is_own: bool) -> None:
-        """A workspace that is on the local disk must not overwrite a copy that is another's, or further on."""
+        """Refuse to let the local workspace overwrite a durable copy that is another's, or is further on."""
         if not is_own or any(str(name) > self._bookmark.state for name in states.names_in(self._folder)):
             raise Conflict(
                 f"{self._folder} holds work that {self._home} does not have. Start with an empty workspace folder to "
@@ -222,7 +225,10 @@ class Mirror:
         claim.require(self._folder, self._claim)
 
     def _copy_films(self, after: int) -> None:
-        """An image's pixels change only with an erasure, which begins a generation. So the others need no look."""
+        """Copy the films of the images with ids above `after` to the durable folder, or mark them as damaged.
+
+        An image's pixels change only with an erasure, which begins a generation, so the earlier images need no look.
+        """
         for image_id, content in self._follower.reader.execute("SELECT id, content FROM images WHERE id > ?", (after,)):
             if not (target := self._folder / film_file(content)).exists():
                 if fault := self.workspace.films.fault(content):

@@ -34,7 +34,10 @@ def kept_durable(home: Path) -> Iterator[None]:
 
 
 def _data_version(connection: sqlite3.Connection) -> object:
-    """None for a damaged database, which the command itself has to be able to check or back up."""
+    """Return SQLite's `data_version`, which changes whenever another connection commits.
+
+    It is None for a damaged database, which the command itself has to be able to check or back up.
+    """
     try:
         return connection.execute("PRAGMA data_version").fetchone()
     except sqlite3.DatabaseError:
@@ -57,7 +60,11 @@ def _copy(home: Path, folder: Path) -> None:
 
 
 def _wait_for_server(workspace: Workspace, folder: Path) -> None:
-    """The server's next state may have been begun before the command ended. The one after that has everything."""
+    """Wait until the running server has written the command's changes to the durable copy.
+
+    That takes two states: the server's next may have been begun before the command ended, and the one after it has
+    everything.
+    """
     deadline = time.monotonic() + _SERVER_SECONDS
     for _ in range(2):
         before = bookmark_of(workspace.folder).state

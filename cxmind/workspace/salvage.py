@@ -23,7 +23,10 @@ _INCOMPLETE = {
 
 
 def salvage(damaged: Path, out: Path) -> list[Damage]:
-    """It names the tables that lost rows, and the cases that lost something with them."""
+    """Copy every readable row of a damaged database into a new one, and return what was lost.
+
+    The result names the tables that lost rows, and the cases that lost something with them.
+    """
     with closing(sqlite3.connect(damaged, timeout=30)) as old, closing(sqlite3.connect(out)) as new:
         migrations.apply(Database(new, execute_plugins=False))
         triggers = new.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
@@ -47,7 +50,10 @@ def salvage(damaged: Path, out: Path) -> list[Damage]:
 
 
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
-    """Whether every row could be read. A table or column that an older schema lacks is no loss."""
+    """Copy a table's readable rows to the new database, and return whether every row could be read.
+
+    A table or column that an older schema lacks is no loss.
+    """
     try:
         there = {row[1] for row in old.execute(f"PRAGMA table_info({table})")}
     except sqlite3.DatabaseError:
@@ -70,7 +76,10 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
 
 
 def _around(old: sqlite3.Connection, table: str, columns: str, gaps: list[object]) -> Iterator[Any]:
-    """A row at a time, since a cursor that reads ahead loses the row before a bad page."""
+    """Yield a table's readable rows in rowid order, stepping over bad pages and noting them in `gaps`.
+
+    Rows are read one at a time, since a cursor that reads ahead loses the row before a bad page.
+    """
     sql, last, failures = (
         f"SELECT rowid, {columns} FROM {table} NOT INDEXED WHERE rowid > ? ORDER BY rowid LIMIT 1",
         0,
@@ -99,7 +108,7 @@ def _from_both_ends(old: sqlite3.Connection, table: str, columns: str, key: str,
 
 
 def _drop_orphans(new: sqlite3.Connection, tables: list[str]) -> list[int]:
-    """The cases that they belonged to."""
+    """Delete or detach the rows that have lost a row they depend on, and return the affected cases' ids."""
     rules = [(table, "DELETE FROM {}", condition) for table, condition in _INCOMPLETE.items()]
     for table in tables:
         for _, _, parent, column, key, _, on_delete, _ in new.execute(f"PRAGMA foreign_key_list({table})").fetchall():

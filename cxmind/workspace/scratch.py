@@ -26,7 +26,7 @@ def scratch_in(home: Path) -> Iterator[Path]:
 
 @contextmanager
 def becoming(home: Path, out: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `out` once it is whole."""
+    """Yield a temporary path to write, which replaces `out` if the block ends without an error."""
     partial = out.resolve().with_name(f"{out.name}.partial")
     with scratch_in(home) as folder:
         (folder / _ELSEWHERE).write_bytes(bytes(partial))

@@ -34,7 +34,9 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True)
 class Header:
-    """`files` has the SHA-256 of each adapter's and setting's file. The database itself names the images.
+    """The first line of a state's file, which says what pages follow and what files go with them.
+
+    `files` has the SHA-256 of each adapter's and setting's file. The database itself names the images.
 
     Without `pages`, the state has them all, in order. Only the first format has the whole database's `sha256`.
     """
@@ -52,7 +54,7 @@ def state_path(folder: Path, name: Name | str) -> Path:
 
 
 def names_in(folder: Path) -> list[Name]:
-    """Oldest first."""
+    """Return the names of the states in a durable folder, oldest first."""
     found = (re.fullmatch(r"(\d+)-(\d+)\.gz", path.name) for path in folder.glob("states/*.gz"))
     return sorted(Name(int(match[1]), int(match[2])) for match in found if match)
 
@@ -64,7 +66,10 @@ def write_state(folder: Path, name: Name, header: Header, pages: IO[bytes]) -> N
 
 
 def read_header(folder: Path, name: Name) -> Header | None:
-    """None if the state is not all there, as when a kill came before the storage had flushed it."""
+    """Return a state's header, or None if its file is missing or incomplete.
+
+    That happens when a kill comes before the storage has flushed the file.
+    """
     try:
         with gzip.open(state_path(folder, name)) as stream:
             header = _header(stream.readline())
@@ -75,7 +80,10 @@ def read_header(folder: Path, name: Name) -> Header | None:
 
 
 def rebuild(folder: Path, generation: int, database: Path) -> tuple[Name, Header] | None:
-    """Writes the database as the generation's newest state has it that can be reached, and says which that is."""
+    """Write the database as of a generation's newest reachable state, and return that state's name and header.
+
+    Return None if the generation's base cannot be read, or the result does not match its checksum.
+    """
     names = [name for name in names_in(folder) if name.generation == generation]
     if not (base := read_header(folder, names[0].base)):
         return None

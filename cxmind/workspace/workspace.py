@@ -80,7 +80,7 @@ class Workspace:
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
-        """One transaction, on disk when the block ends. Inside another it is part of that one.
+        """Run the block as one write transaction, on disk when it ends. Inside another, it joins that one.
 
         It takes the write lock at once: a deferred transaction that reads first fails instead of waiting its turn.
         Without `durable` the commit is not flushed, so a power cut, though not a killed process, can lose it.
@@ -95,7 +95,7 @@ class Workspace:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads inside it see one state of the database."""
+        """Run the block as one read transaction, so that all its reads see one state of the database."""
         if self.db.conn.in_transaction:
             yield
             return
@@ -103,7 +103,7 @@ class Workspace:
             yield
 
     def in_turns(self, items: Iterable[T], work: Callable[[T], object]) -> None:
-        """Long work as many short transactions, with a pause after each in which a reader's save can get the lock."""
+        """Call `work` on each item, in many short transactions with pauses in which a reader can save."""
         rest = iter(items)
         pending = list(islice(rest, 1))
         while pending:
@@ -140,7 +140,10 @@ class Workspace:
         self.db.execute(sql, parameters)
 
     def insert(self, table: str, **values: object) -> int:
-        """The new row's id. sqlite-utils' own insert reads the schema each time, which costs more than the row."""
+        """Insert a row, and return its id.
+
+        sqlite-utils' own insert reads the schema each time, which costs more than the row.
+        """
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         return self.db.execute(sql, tuple(values.values())).lastrowid or 0
 
@@ -155,25 +158,31 @@ class Workspace:
         self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def keyed_hash(self, *parts: str) -> str:
-        """Stable within this workspace, and useless for matching against any other."""
+        """Return an HMAC of the parts: stable within this workspace, and useless for matching against another."""
         return hmac.new(self._key, json.dumps(parts).encode(), "sha256").hexdigest()[:32]
 
     def last_erasure(self) -> int | None:
-        """It changes whenever a patient is erased or an image blacked out, so that caches and copies can follow."""
+        """Return the id of the latest erasure, or None if there has been none.
+
+        It changes whenever a patient is erased or an image blacked out, so that caches and copies can follow.
+        """
         erasure: int | None = self.value("SELECT max(id) FROM erasures")
         return erasure
 
     def count_changes(self) -> int:
-        """It rises whenever something that a page lists is added, changed or removed."""
+        """Return a counter that rises whenever something that a page lists is added, changed or removed."""
         count: int = self.setting("changes")
         return count
 
     def count_a_change(self) -> None:
-        """For what no trigger counts."""
+        """Increment the counter of changes, for a change that no trigger counts."""
         self.execute("UPDATE settings SET value = value + 1 WHERE name = 'changes'")
 
     def owe_scrub(self) -> None:
-        """Commits with a deletion, so that a scrub that a crash interrupts is done when the workspace next opens."""
+        """Record that a scrub is due, in the same transaction as a deletion.
+
+        A scrub that a crash interrupts is then done when the workspace next opens.
+        """
         self.store_setting("owes_scrub", True)
 
     def scrub(self) -> None:
@@ -195,11 +204,14 @@ class Workspace:
         self.store_setting("owes_scrub", not self._truncate_log())
 
     def link_file(self, fingerprint: str) -> Path:
-        """Where the way back to an image's source is kept, if it is."""
+        """Return the path of the file that links an image to its source, which exists only if a link is kept."""
         return self.private / "links" / fingerprint[:2] / f"{fingerprint}.json"
 
     def _truncate_log(self) -> bool:
-        """Waiting for those who read would hold up those who write, so it is tried several times instead."""
+        """Try to empty the write-ahead log, and return whether that succeeded.
+
+        Waiting for those who read would hold up those who write, so it is tried several times instead.
+        """
         with closing(sqlite3.connect(self.folder / DATABASE, timeout=_TURN_SECONDS)) as connection:
             for _ in range(_TRUNCATING_TRIES):
                 if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

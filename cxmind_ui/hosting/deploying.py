@@ -33,7 +33,7 @@ WHO_CAN_OPEN: dict[Visibility, str] = {
 
 
 def space_files(name: str) -> dict[str, Path]:
-    """What the Space `name` is to hold."""
+    """Return the local files to upload to a Space, by their paths in its repository."""
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
         raise InvalidInput(f"A Space is named OWNER/NAME, but got “{name}”.")
     if not all((_ROOT / file).is_file() for file in _FILES):
@@ -44,7 +44,10 @@ def space_files(name: str) -> dict[str, Path]:
 
 
 def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | None) -> str:
-    """The Space's address. One that exists keeps its visibility and settings, and loses the code that has gone."""
+    """Upload the app to a Space, which is created if need be, and return its address.
+
+    A Space that exists keeps its visibility and settings, and loses the code that has gone.
+    """
     files, api = space_files(name), HfApi()
     machine = next((one for one in SpaceHardware if one.value == hardware), None)
     if hardware and not machine:

@@ -23,7 +23,10 @@ class HubUser:
 
 @dataclass(frozen=True)
 class Hub:
-    """`allowed` has, for each role, user names and, after an @, organisations."""
+    """The OpenID client for signing in with Hugging Face, and the lists of who may sign in.
+
+    `allowed` has, for each role, user names and, after an @, organisations.
+    """
 
     provider: str
     client: str
@@ -32,7 +35,7 @@ class Hub:
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """None unless somebody is allowed in."""
+        """Return the client that the environment configures, or None if its lists allow nobody in."""
         lists = {role: os.environ.get(f"CXMIND_HUB_{role.upper()}S", "") for role in Role}
         allowed = {role: frozenset(text.casefold().replace(",", " ").split()) for role, text in lists.items()}
         if not any(allowed.values()):
@@ -42,13 +45,16 @@ class Hub:
         return cls(os.environ.get("OPENID_PROVIDER_URL", "https://huggingface.co").rstrip("/"), client, secret, allowed)
 
     def begin(self, callback: str) -> tuple[str, str]:
-        """The address to send the browser to, and the state that it must bring back."""
+        """Begin a sign-in. Return the address to send the browser to, and the state that it must bring back."""
         with self._session(callback) as hub:
             address, state = hub.create_authorization_url(f"{self.provider}/oauth/authorize")
         return address, state
 
     def identify(self, code: str, callback: str) -> HubUser:
-        """The highest role that the person's name or one of their organisations is given."""
+        """Exchange a sign-in's code for the person who signed in, and refuse one who is not allowed here.
+
+        Their role is the highest that their name or one of their organisations is given.
+        """
         profile = self._profile(code, callback)
         name = str(profile["preferred_username"])
         own = {

@@ -28,7 +28,11 @@ class Peers:
         self._known: deque[Address] = deque(maxlen=64)
 
     def is_owner(self, client: Address | None, server_port: int) -> bool:
-        """The server passes one `client` object for as long as a connection lasts, and an equal one for another."""
+        """Return whether a connection comes from a program of the server's own account, other than a relay.
+
+        Known connections are remembered by identity: the server passes one `client` object for as long as a connection
+        lasts, and an equal one for another.
+        """
         if client is None:
             return False
         if any(client is known for known in tuple(self._known)):

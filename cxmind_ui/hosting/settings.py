@@ -66,7 +66,10 @@ class Hosting:
         return _BUCKET_LAG_SECONDS if self.has_bucket else 0
 
     def auth_mode(self, *, has_accounts: bool) -> AuthMode:
-        """A root path means a proxy, through which anybody may reach a server that listens on localhost."""
+        """Return how users are identified: as demo visitors, by account if others may connect, or as the owner.
+
+        A root path means a proxy, through which anybody may reach a server that listens on localhost.
+        """
         if self.demo:
             return AuthMode.DEMO
         is_shared = self.accounts or has_accounts or self.is_space or self.root_path or not is_loopback(self.host)

@@ -44,7 +44,10 @@ class Visit:
 
 
 class Visitors:
-    """A token begins with its expiry, and its folder is named by that and its hash."""
+    """The temporary workspaces of the demo's visitors, each of which is found by its visitor's token.
+
+    A token begins with its expiry, and its folder is named by that and its hash.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, Lock()
@@ -58,7 +61,7 @@ class Visitors:
 
     @contextmanager
     def passing(self) -> Iterator[Visit]:
-        """An empty workspace that lasts for one block."""
+        """Yield a visit with an empty workspace, which is deleted when the block ends."""
         token, visit = self._admit()
         try:
             yield visit

@@ -78,7 +78,7 @@ class NewSplit:
 
 @dataclass(frozen=True)
 class NewOwner:
-    """None is a new patient."""
+    """The patient to move a case to, or None for a new patient."""
 
     patient: Number | None
 
@@ -123,7 +123,10 @@ def flag(call: Call, case_id: Id, urgent: Urgent) -> None:
 
 @router.get("/images/{image_id}/pixels")
 def pixels(call: Call, image_id: Id, clahe: bool = False, covered: bool = False) -> Response:
-    """A study's reader gets the film with its text covered, whether or not they ask for that."""
+    """Send an image's packed pixels, equalised or with its burned-in text covered if that is asked for.
+
+    A study's reader gets the film with its text covered, whether or not they ask for that.
+    """
     image, is_only_rated = image_to_see(call.workspace, call.user, image_id)
     if clahe or covered or is_only_rated:
         film = (outgoing_film if covered or is_only_rated else load_radiograph)(call.workspace, image)
@@ -178,7 +181,10 @@ def erase(call: Administering, patient_id: Id) -> Erased:
 
 
 def case_line(match: Match) -> CaseLine:
-    """A reference would bias a reading, so it is sent only once the case is signed and open to the user."""
+    """Return a search match as a row of the list of cases.
+
+    A reference would bias a reading, so it is sent only once the case is signed and open to the user.
+    """
     case = match.case
     return CaseLine(
         id=case.id,

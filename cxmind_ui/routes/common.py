@@ -65,7 +65,7 @@ _STATUS = {
 
 @dataclass(frozen=True)
 class Caller:
-    """In a demo, `workspace` is the visitor's own."""
+    """The user behind a request, with the app's services and the workspace: in a demo, the visitor's own."""
 
     services: Services
     workspace: Workspace
@@ -77,7 +77,7 @@ class Caller:
 
 
 async def _services(request: Request) -> Services:
-    """The guard has put these on the request. A route that it did not pass through fails here."""
+    """Return the services that the guard has put on the request. A route that bypassed the guard fails here."""
     services: Services = request.state.services
     return services
 
@@ -134,7 +134,10 @@ def upload_limit(call: Caller) -> int:
 
 
 def models_at_hand(call: Caller) -> list[str]:
-    """The live models that a page may name. One that only its server has a name for is the one that last ran."""
+    """Return the names of the models that a page may choose: the served one, the starter and those trained.
+
+    A remote model that only its server has a name for is listed as the one that last ran.
+    """
     workspace = call.workspace
     trained = [version.name for version in trained_versions(workspace)]
     on_server = [served_name(workspace)] if call.services.model.status.is_remote else []
@@ -142,7 +145,7 @@ def models_at_hand(call: Caller) -> list[str]:
 
 
 def zipped(workspace: Workspace, write: Callable[[pathlib.Path], object]) -> Response:
-    """What `write` puts into a folder, from a file that has no name."""
+    """Return a zip of what `write` puts into a folder, streamed from a temporary file that has no name."""
     archive = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed once it has been sent)
     with workspace.scratch() as folder, zipfile.ZipFile(archive, "w") as packed:
         write(folder)

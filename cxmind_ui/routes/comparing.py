@@ -30,7 +30,11 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class ReadView:
-    """`images` are the ids of those that its boxes are on. `first` is set only where it has been amended."""
+    """One reader's review of a case, as it is shown beside the others.
+
+    `images` are the ids of those that its boxes are on. `first`, the opinion as first signed, is set only where it has
+    been amended.
+    """
 
     id: int
     user_id: int
@@ -48,7 +52,10 @@ class ReadView:
 
 @dataclass(frozen=True)
 class CaseReads:
-    """`ties` are the steps that wait for a ruling."""
+    """A case with its reviews side by side, their differences, and the rulings and comments on them.
+
+    `ties` are the steps that wait for a ruling.
+    """
 
     case: CaseView
     facts: CaseFacts

@@ -45,7 +45,10 @@ class Link:
 
 @router.get("/health")
 def health(services: Open) -> Response:
-    """200 while work can be saved. A model that is loading or has failed does not stop people rating."""
+    """Report the state of the storage and the model, with status 200 while work can be saved, or else 503.
+
+    A model that is loading or has failed does not stop people rating.
+    """
     try:
         # A write to the database would be a change for the durable copy, so only its lock and its disk are tried.
         with services.workspace.writing(durable=False), tempfile.TemporaryFile(dir=services.workspace.folder) as file:
@@ -82,7 +85,7 @@ def sign_out(services: Open, request: Request) -> Response:
 # The token comes in the body, and before that in the address's fragment, so no log has it.
 @router.post("/link", tags=SAVES_NOTHING)
 def look_at_link(services: Open, link: Link) -> str:
-    """Whose link it is; nobody's yet if it is the first administrator's."""
+    """Return the name of the user that a password link is for, or nothing for the first administrator's."""
     _require(services, AuthMode.ACCOUNTS)
     name = logins.link_holder(services.workspace, link.token).name
     return "" if name == LOCAL_NAME else name
@@ -155,7 +158,10 @@ def _is_https(request: Request) -> bool:
 def _with_cookie(
     response: Response, services: Services, request: Request, name: str, value: str, seconds: int
 ) -> Response:
-    """A Space is shown in a frame on another site, where only a partitioned cookie is kept."""
+    """Set an HttpOnly cookie on the response, and return the response.
+
+    A Space is shown in a frame on another site, where only a partitioned cookie is kept.
+    """
     is_framed = services.hosting.is_space and _is_https(request)
     where = "SameSite=None; Partitioned" if is_framed else "SameSite=Lax"
     secure = "; Secure" if _is_https(request) else ""

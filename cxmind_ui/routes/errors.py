@@ -36,7 +36,7 @@ class JudgedModels:
 
 @dataclass(frozen=True)
 class Pooling:
-    """The text of each site's file, by its name."""
+    """The sites' counts of errors to merge: the text of each site's file, by the file's name."""
 
     files: dict[str, str]
 

@@ -49,7 +49,10 @@ KeyBytes = Annotated[int, Query(ge=0)]
 
 @dataclass(frozen=True)
 class BoxPreview:
-    """`consequences` says what storing the boxes would replace. `picture` is a JPEG in base 64."""
+    """What a file of boxes holds, shown before it is imported.
+
+    `consequences` says what storing the boxes would replace. `picture` is a JPEG in base 64.
+    """
 
     summary: str
     remarks: list[str]
@@ -65,7 +68,7 @@ class Fetching:
 
 @router.post("/pacs/search", tags=SAVES_NOTHING)  # not a GET, which would put the patient in logs
 def search(call: Coordinating, wanted: Wanted) -> list[PacsStudy]:
-    """One more than is shown, so that the page can say that there are more."""
+    """Search the PACS for studies, up to one more than the page shows, so that it can say that there are more."""
     return find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1)
 
 
@@ -79,7 +82,10 @@ def preview(call: Coordinating, wanted: Wanted) -> Response:
 
 @router.post("/imports/{token}/pacs")
 def fetch_study(call: Coordinating, token: str, fetching: Fetching) -> Response:
-    """The answer has a line of JSON for each outcome, as it comes. One without a file says why it has stopped."""
+    """Import a study and its priors from the PACS, streaming a line of JSON for each outcome.
+
+    An outcome without a file says why the fetch has stopped.
+    """
     run, pacs = call.services.uploads.get(call.user, token), connect(call.workspace, call.user)
 
     def lines() -> Iterator[str]:
@@ -105,7 +111,7 @@ def key(call: Coordinating, token: str) -> Response:
 def results(
     call: Coordinating, selection: Selected, format: ResultFormat, key: File, with_notes: bool = False
 ) -> Response:
-    """The body is a key table, or empty."""
+    """Send the selected signed diagnoses as a zip, in the given format. The body is a key table, or empty."""
     found = Results(call.workspace, call.user, selection, key, with_notes=with_notes)
     answer = zipped(call.workspace, lambda folder: found.write(folder, format))
     answer.headers["X-Tally"] = str(found.tally)
@@ -134,7 +140,7 @@ def report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
 
 @router.post("/boxes/preview/files", tags=SAVES_NOTHING)
 def preview_boxes(call: Coordinating, body: File, key_bytes: KeyBytes = 0, arm: str = "") -> BoxPreview:
-    """The body is a key table of `key_bytes`, and then the file."""
+    """Describe a file of boxes without storing it. The body is a key table of `key_bytes`, then the file."""
     found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     picture = contact_sheet(call.workspace, ((one.image, one.boxes) for one in found.films if one.boxes))
     replaced = "" if arm else consequences(call.workspace, found)
@@ -150,7 +156,7 @@ def import_boxes(
     arm: str = "",
     confirmed: bool = False,
 ) -> str:
-    """The body is as for the preview."""
+    """Store a file of boxes as the cases' reference, or as a study's arm. The body is as for `preview_boxes`."""
     found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     if study:
         said = f"Stored {plural(use_as_arm(call.workspace, call.user, study, arm, found), 'output')}."

@@ -33,7 +33,10 @@ class Coming:
 
 @dataclass(frozen=True)
 class Line:
-    """`found` is the number of outcomes that the files so far will give, which grows when a zip is opened."""
+    """One line of an import's streamed progress.
+
+    `found` is the number of outcomes that the files so far will give, which grows when a zip is opened.
+    """
 
     outcome: Outcome
     found: int
@@ -52,7 +55,7 @@ def name_files(call: Call, token: str, coming: Coming) -> None:
 
 @router.post("/imports/{token}/files", response_model=Line)
 async def add_file(call: Call, token: str, request: Request, x_file_name: Annotated[str, Header()]) -> Response:
-    """The body is the file. The answer has a line of JSON for each outcome, as it comes."""
+    """Add the file in the request's body to an import, streaming a line of JSON for each outcome."""
     started = call.services.uploads.get(call.user, token)
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the answer's generator closes it)
     try:

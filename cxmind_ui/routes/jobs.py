@@ -73,7 +73,7 @@ def live_models(call: Caller) -> list[str]:
 
 @asynccontextmanager
 async def upload_job(call: Caller, kind: JobKind, subject: str = "") -> AsyncIterator[Work]:
-    """A job whose files the block receives into its folder. If the upload breaks off, the job fails."""
+    """Yield a new job, for the block to receive an upload into its folder. If that breaks off, the job fails."""
     work = await run_in_threadpool(running.claim, call.workspace, call.user, kind, subject)
     try:
         work.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -54,7 +54,10 @@ class RunView:
 
 @dataclass(frozen=True)
 class Models:
-    """`recipes` has each one that can be started from the page, with its description or its fault."""
+    """All that the Models page shows.
+
+    `recipes` has each one that can be started from the page, with its description or its fault.
+    """
 
     serving: str
     previous: str | None
@@ -124,7 +127,7 @@ def start(call: Administering, start: Start) -> planning.Planned:
 
 @router.post("/runs/{name}/resume")
 def resume(call: Administering, name: str) -> None:
-    """A finished run goes on to compare its version with the served model again."""
+    """Resume a training run. A finished run goes on to compare its version with the served model again."""
     planning.resume_run(call.workspace, call.user, name, even_if_done=True)
     _launch(call, name)
 
@@ -162,7 +165,10 @@ def _launch(call: Caller, name: str) -> None:
 
 
 def _recipes(workspace: Workspace) -> dict[str, str]:
-    """Those that need only the reviews, and all of the workspace's own."""
+    """Return the description, or the fault, of each recipe that the page offers, by its name.
+
+    It offers those that need only the reviews, and all of the workspace's own.
+    """
     found = {}
     for name, path in known_recipes(workspace.folder).items():
         try:

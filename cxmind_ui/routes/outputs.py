@@ -28,7 +28,10 @@ InputsBytes = Annotated[int, Query(ge=0, le=MAX_ID)]
 
 @dataclass(frozen=True)
 class OutputsPreview:
-    """Where the boxes' frame is ambiguous, it has only the `question` about that, and the `frames` to choose from."""
+    """What a file of a model's outputs holds, shown before it is imported.
+
+    Where the boxes' frame is ambiguous, it has only the `question` about that, and the `frames` to choose from.
+    """
 
     frames: dict[BoxFrame, str]
     question: str = ""
@@ -41,7 +44,7 @@ class OutputsPreview:
 
 @dataclass(frozen=True)
 class Named:
-    """An empty name is the machine's default model."""
+    """The name of a model to serve or remove. An empty name is the machine's default model."""
 
     model: str
 
@@ -70,7 +73,10 @@ async def _receive_both(
 async def _files(
     call: Administering, request: Request, inputs_bytes: InputsBytes = 0
 ) -> AsyncIterator[tuple[IO[bytes], IO[bytes] | None]]:
-    """The body is a file of inputs of `inputs_bytes`, and then the file of outputs."""
+    """Yield the uploaded outputs, and the inputs if there are any, as temporary files.
+
+    The body is a file of inputs of `inputs_bytes`, and then the file of outputs.
+    """
     with tempfile.TemporaryFile() as outputs, tempfile.TemporaryFile() as inputs:
         await _receive_both(call, request, inputs_bytes, inputs, outputs)
         yield outputs, inputs if inputs_bytes else None

@@ -39,7 +39,10 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class Session:
-    """`storage_key` seals the acts that wait in the browser, so that they are unreadable without this user's login."""
+    """What a page needs when it starts: its user, their preferences, and the server's lists and limits.
+
+    `storage_key` seals the acts that wait in the browser, so that they are unreadable without this user's login.
+    """
 
     user: User
     preferences: Preferences
@@ -55,7 +58,10 @@ class Session:
 
 @dataclass(frozen=True)
 class Opening:
-    """A question that was asked before, or `text` as it was typed; with neither, where the reader left off."""
+    """The question with which to open a case.
+
+    It is one that was asked before, or `text` as it was typed. With neither, the case opens where the reader left off.
+    """
 
     question: Question | None = None
     text: str | None = None
@@ -71,9 +77,10 @@ class Opened:
 
 @dataclass(frozen=True)
 class News:
-    """`urgent` counts the open flags, for those who may see them. `changes` rises when a list may have changed.
+    """The answer to a page's long poll: the model's status, signs of change, and the review if it has changed.
 
-    `erasure` changes when a patient is erased or a film blacked out. `model_mark` stands for the fields before it.
+    `urgent` counts the open flags, for those who may see them. `changes` rises when a list may have changed. `erasure`
+    changes when a patient is erased or a film blacked out. `model_mark` is a hash of the fields before it.
     """
 
     model: ModelStatus

@@ -74,9 +74,10 @@ class ReturnLine:
 
 @dataclass(frozen=True)
 class StudyView:
-    """`outputs` counts each arm's, by its key. It has nothing of any rating but how many there are.
+    """A study as its coordinator sees it, with nothing of the ratings but how many there are.
 
-    `waiting_until` has the end of the washout of each reader who is in one, by their user's id.
+    `outputs` counts each arm's, by its key. `waiting_until` has the end of the washout of each reader who is in one, by
+    their user's id.
     """
 
     study: Study
@@ -135,7 +136,10 @@ class Withdrawal:
 
 @dataclass(frozen=True)
 class Sizing:
-    """`figures` are the aim's, and without a pilot study the assumptions'."""
+    """A request for the numbers of readers and cases that a study needs.
+
+    `figures` has the fields of an `Aim` and, without a pilot study, those of the `Assumptions` too.
+    """
 
     figures: dict[str, float]
     pilot: Number | None = None
@@ -144,7 +148,7 @@ class Sizing:
 
 @dataclass(frozen=True)
 class ArmImport:
-    """`skipped` are the rows whose case is not in the study."""
+    """The result of importing an arm's outputs. `skipped` are the rows whose case is not in the study."""
 
     stored: int
     skipped: list[int]

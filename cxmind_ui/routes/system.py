@@ -22,7 +22,7 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class System:
-    """Of the PACS's credentials, it says only whether there are any."""
+    """All that the System page shows. Of the PACS's credentials, it says only whether there are any."""
 
     health: Health
     is_checking: bool

@@ -35,7 +35,10 @@ Selected = Annotated[Selection, Depends()]
 
 @dataclass(frozen=True)
 class Team:
-    """`unsettled` is the first page of the `unsettled_total` cases on which readers differ."""
+    """All that the Team page shows.
+
+    `unsettled` is the first page of the `unsettled_total` cases on which readers differ.
+    """
 
     batches: list[Batch]
     flags: list[Flag]
@@ -51,7 +54,10 @@ class Team:
 
 @dataclass(frozen=True)
 class Handout:
-    """The `cases`, or without any, all that match the `filters`. A `choice` takes only some of them."""
+    """A request to hand cases to readers.
+
+    It covers the `cases` or, without any, all that match the `filters`. A `choice` takes only some of them.
+    """
 
     readers: tuple[Number, ...] = ()
     cases: tuple[Number, ...] = ()
@@ -67,7 +73,10 @@ class Handout:
 
 @dataclass(frozen=True)
 class Move:
-    """Without `to`, the cases are taken back. Without `cases`, it is all that the reader has not signed."""
+    """A request to move cases from one reader to another.
+
+    Without `to`, the cases are taken back. Without `cases`, it moves all that the reader has not signed.
+    """
 
     reader: Number
     to: Number | None = None
@@ -121,7 +130,10 @@ def count(call: Coordinating, handout: Handout) -> int:
 
 @router.post("/handouts")
 def hand_out(call: Coordinating, handout: Handout) -> int:
-    """With a name, as a new batch. Where there are no accounts, the cases go to the one user."""
+    """Hand cases to readers, as a new batch if a name is given, and return the number of cases.
+
+    Where there are no accounts, the cases go to the one user.
+    """
     if call.services.auth_mode is AuthMode.LOCAL and not handout.readers:
         handout = replace(handout, readers=(call.user.id,))
     cases = handout.case_ids(call)

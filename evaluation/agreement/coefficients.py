@@ -38,7 +38,10 @@ def fleiss_kappa(ratings: Ratings) -> Statistic:
 
 
 def gwet_ac(ratings: Ratings, weights: Weights = Weights.NONE) -> Statistic:
-    """AC1, or AC2 with weights. Unlike kappa, it stays high when readers agree on a rating that is nearly universal."""
+    """Return Gwet's agreement coefficient: AC1, or AC2 with weights.
+
+    Unlike kappa, it stays high when readers agree on a rating that is nearly universal.
+    """
     size = len(ratings.categories)
     if not len(_paired(ratings.counts)):
         return _NO_PAIR
@@ -74,9 +77,10 @@ def krippendorff_alpha(ratings: Ratings, level: Level = Level.NOMINAL) -> Statis
 def cohen_kappa(
     ratings: Ratings, first: int, second: int, weights: Weights = Weights.NONE, *, student: bool = False
 ) -> Statistic:
-    """Between two readers, on the items that both rated. The variance is that of Fleiss, Cohen and Everitt (1969).
+    """Return Cohen's kappa between two readers, on the items that both rated.
 
-    The interval is the normal one, as in SAS; with `student` it is Student's, as in irrCAC.
+    The variance is that of Fleiss, Cohen and Everitt (1969). The interval is the normal one, as in SAS; with `student`
+    it is Student's, as in irrCAC.
     """
     pairs = ratings.codes[:, [first, second]]
     ours, theirs = pairs[(pairs != MISSING).all(axis=1)].T
@@ -95,7 +99,7 @@ def cohen_kappa(
 
 
 def _corrected(ratings: Ratings, credit: Array, chances: Array) -> Statistic:
-    """`chances` has each item's part in the agreement that chance would give."""
+    """Return the agreement corrected for chance, given each item's part of the chance agreement in `chances`."""
     counts, chance = ratings.counts, chances.mean()
     if np.isclose(chance, 1):
         return _NO_SPREAD
@@ -124,7 +128,7 @@ def _agreeing(counts: Array, credit: Array) -> Array:
 
 
 def _credit(ratings: Ratings, weights: Weights) -> Array:
-    """(categories, categories): how far two ratings count as agreeing."""
+    """Return the (categories, categories) matrix of weights: how far two ratings count as agreeing."""
     if weights is Weights.NONE:
         return np.eye(len(ratings.categories))
     values = np.arange(len(ratings.categories)) if weights is Weights.ORDINAL else np.array(ratings.categories, float)

@@ -19,7 +19,10 @@ _TINY = 1e-12
 
 
 def intraclass(ratings: Ratings) -> dict[str, Statistic]:
-    """The one-way forms use every item with two ratings. The two-way forms need items that every reader rated."""
+    """Return the six forms of the intraclass correlation, by name.
+
+    The one-way forms use every item with at least two ratings. The two-way forms need items that every reader rated.
+    """
     if not ratings.is_numeric:
         return dict.fromkeys(FORMS, Statistic(note="The ratings are not numbers."))
     rated = (~np.isnan(ratings.numbers)).sum(axis=1)
@@ -31,7 +34,7 @@ def intraclass(ratings: Ratings) -> dict[str, Statistic]:
 
 
 def mean_squares(table: Array) -> tuple[float, float, float]:
-    """Of a full table: between items, between readers, and the residual."""
+    """Return the mean squares of a table with no gaps: between items, between readers, and the residual."""
     items, readers = table.shape
     by_item, by_reader = table.mean(axis=1, keepdims=True), table.mean(axis=0, keepdims=True)
     residual = ((table - by_item - by_reader + table.mean()) ** 2).sum() / ((items - 1) * (readers - 1))
@@ -39,7 +42,7 @@ def mean_squares(table: Array) -> tuple[float, float, float]:
 
 
 def one_way_squares(table: Array) -> tuple[float, float]:
-    """Between and within items. The table may have gaps."""
+    """Return the mean squares between and within items, of a table that may have gaps."""
     sizes, means = (~np.isnan(table)).sum(axis=1), np.nanmean(table, axis=1)
     between = sizes @ (means - np.nanmean(table)) ** 2 / (len(table) - 1)
     return float(between), float(np.nansum((table - means[:, None]) ** 2) / (sizes.sum() - len(table)))
@@ -85,7 +88,7 @@ def _from_ratio(
 
 
 def _both(model: str, single: tuple[float, float, float], readers: float, note: str) -> dict[str, Statistic]:
-    """The form for the mean is Spearman and Brown's step up from that for one reader."""
+    """Return a model's ICC for one reader and, by the Spearman-Brown formula, for the readers' mean."""
     value, low, high = (
         readers * r / (1 + (readers - 1) * r) if 1 + (readers - 1) * r > _TINY else None for r in single
     )

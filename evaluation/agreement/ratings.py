@@ -32,7 +32,10 @@ class Statistic(Interval):
 
     @classmethod
     def around(cls, value: float, variance: float, freedom: float) -> Self:
-        """For a coefficient, which cannot exceed 1. With infinite degrees of freedom the interval is the normal one."""
+        """Return a coefficient with the 95% Student's interval that its variance gives, capped at 1.
+
+        With infinite degrees of freedom the interval is the normal one.
+        """
         if freedom < 1:
             return cls(value, note="One item gives no interval.")
         error = float(np.sqrt(max(variance, 0)))
@@ -47,7 +50,10 @@ class Statistic(Interval):
 
 @dataclass(frozen=True)
 class Ratings:
-    """`codes` is (items, readers): each rating's place in `categories`, or MISSING."""
+    """A table of readers' ratings of items.
+
+    `codes` is (items, readers): each rating's place in `categories`, or MISSING.
+    """
 
     codes: NDArray[np.int32]
     categories: tuple[Rating, ...]
@@ -55,7 +61,10 @@ class Ratings:
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Hashable, Hashable, Rating | None]], scale: Sequence[Rating] = ()) -> Self:
-        """From (item, reader, rating). `scale` lists the categories, where some may have gone unused."""
+        """Build the table from rows of (item, reader, rating).
+
+        `scale` lists the categories, where some may have gone unused.
+        """
         rows = list(rows)
         items, readers = ({key: n for n, key in enumerate(dict.fromkeys(row[i] for row in rows))} for i in (0, 1))
         categories = tuple(scale or sorted({rating for _, _, rating in rows if rating is not None}))
@@ -67,7 +76,7 @@ class Ratings:
 
     @cached_property
     def counts(self) -> Array:
-        """(items, categories), for the items that have a rating."""
+        """The number of readers who chose each category, as (items, categories), without the unrated items."""
         counts = np.zeros((len(self.codes), len(self.categories)))
         items, readers = np.nonzero(self.codes != MISSING)
         np.add.at(counts, (items, self.codes[items, readers]), 1)
@@ -80,5 +89,5 @@ class Ratings:
 
     @property
     def numbers(self) -> Array:
-        """(items, readers), with NaN for what is missing."""
+        """The ratings as an (items, readers) array of numbers, with NaN where one is missing."""
         return np.array([*self.categories, np.nan], float)[self.codes]

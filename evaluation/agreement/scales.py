@@ -1,4 +1,4 @@
-"""How far apart two different ratings count."""
+"""The weightings and levels of measurement that set how far apart two different ratings count."""
 
 from enum import StrEnum
 

@@ -19,7 +19,10 @@ from evaluation.agreement.scales import Level, Weights
 
 @dataclass(frozen=True)
 class Agreement:
-    """`missing` counts the pairs of an item and a reader that have no rating."""
+    """Every agreement statistic for one set of ratings, with the set's size.
+
+    `missing` counts the pairs of an item and a reader that have no rating.
+    """
 
     items: int
     readers: int
@@ -72,7 +75,7 @@ def agreement(ratings: Ratings, level: Level = Level.NOMINAL, weights: Weights =
 
 
 def _pairwise(ratings: Ratings, weights: Weights) -> Statistic:
-    """Cohen's kappa is for two readers. For more, this is Light's mean over the pairs."""
+    """Return Cohen's kappa for two readers, or for more its mean over the pairs (Light's kappa)."""
     given = (ratings.codes != MISSING).astype(float)
     shared = given.T @ given
     pairs = [cohen_kappa(ratings, a, b, weights) for a, b in combinations(range(len(shared)), 2) if shared[a, b]]

@@ -23,10 +23,11 @@ def read_ratings(
     scale: Sequence[str] = (),
     where: Sequence[str] = (),
 ) -> Ratings:
-    """Several `items` columns name an item together. A `scale` of words gives them the numbers 1, 2, 3 and so on.
+    """Read and check the ratings in a table that has a row for each rating or a column for each reader.
 
-    Ratings are compared without regard to capitals, and as numbers if they all are. `where` has "column=value".
-    Without `reader` and `rating`, every other column is a reader's.
+    Several `items` columns name an item together. A `scale` of words gives them the numbers 1, 2, 3 and so on. Ratings
+    are compared without regard to capitals, and as numbers if they all are. `where` keeps the rows that match each
+    "column=value". Without `reader` and `rating`, every other column is a reader's.
     """
     given: dict[tuple[tuple[str, ...], str], tuple[int, Rating | None]] = {}
     spellings: dict[str, str] = {}
@@ -86,7 +87,11 @@ def _long(
 
 
 def _wide(data: bytes, others: Sequence[str]) -> Iterable[tuple[int, list[str]]]:
-    """A column that shares no value with another is no reader's, and a guess at what it is would be unsafe."""
+    """Turn a table with a column for each reader into numbered rows of reader, rating and the `others`.
+
+    A column that shares no value with another, unless it holds only fractions, is refused: it is no reader's, and a
+    guess at what it is would be unsafe.
+    """
     table = read_table(data, others)
     places = [place for place, text in enumerate(table.headings) if text and place not in table.columns.values()]
     used = {place: {_rating(cells[place]) for _, cells in table.rows} - {None} for place in places}
@@ -105,7 +110,9 @@ def _wide(data: bytes, others: Sequence[str]) -> Iterable[tuple[int, list[str]]]
 
 
 def _rating(text: str, named: frozenset[str] = frozenset()) -> Rating | None:
-    """What the scale has `named` is never missing. Several labels in a cell are one rating, in any order.
+    """Parse a cell as a number or a normalised label, or return None if it marks a missing rating.
+
+    What the scale has `named` is never missing. Several labels in a cell are one rating, in any order.
 
     >>> _rating("Effusion; edema") == _rating("['Edema', 'Effusion']"), _rating("2,5"), _rating("-", frozenset("-"))
     (True, 2.5, '-')

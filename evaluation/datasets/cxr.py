@@ -1,4 +1,4 @@
-"""A folder with cases.csv and, where it has them, boxes.csv, lungs.csv and five radiologists' reads."""
+"""Reading a folder with cases.csv and, where it has them, boxes.csv, lungs.csv and five readers' reads."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -76,7 +76,7 @@ def read_cxr(folder: Path, vocabulary: Vocabulary) -> DataSet:
 
 
 def pixel_box(image: Path, label: str, *numbers: str) -> Box:
-    """From x, y, width and height in the image's pixels."""
+    """Return the box given by x, y, width and height in the image's pixels, refusing one with no area."""
     x, y, width, height = map(float, numbers)
     box = Frame(*size_of(image)).read((x, y, x + width, y + height), label)
     if box is None:

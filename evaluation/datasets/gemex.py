@@ -26,7 +26,10 @@ _TARGET = re.compile(r"<answer>(.*)<reason>(.*)<location>(.*)", re.DOTALL)
 
 
 def read_gemex(file: Path, images: Path) -> DataSet:
-    """The per-type files with `visual_locations` are GEMeX's test set. A row's source report is never read."""
+    """Read a GEMeX or ThinkVG file as a data set, with a sample for each row.
+
+    The per-type files with `visual_locations` are GEMeX's test set. A row's source report is never read.
+    """
     data = DataSet(file.stem)
 
     def sample(numbered: tuple[int, str]) -> None:
@@ -77,7 +80,7 @@ def _with_options(text: str) -> tuple[str, list[str]]:
 
 
 def _asked(text: str, options: Sequence[str], answer: str, is_multiple: bool) -> tuple[Question, str]:
-    """GEMeX's multi-choice means select all that apply."""
+    """Return a row's question, and its answer in the app's wording. Multi-choice means select all that apply."""
     if options:
         kind = QuestionKind.MULTIPLE_CHOICE if is_multiple else QuestionKind.SINGLE_CHOICE
         question = Question(kind, text, tuple(options))

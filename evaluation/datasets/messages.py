@@ -16,7 +16,7 @@ from evaluation.datasets.samples import DataSet, Sample, Truth, on_files, split_
 
 
 def read_messages(file: Path) -> DataSet:
-    """Boxes in a trace are taken to be in percent of the image."""
+    """Read a JSONL file of chat messages as a data set, taking a trace's boxes as percent of the image."""
     data = DataSet(file.stem)
 
     def sample(numbered: tuple[int, str]) -> None:
@@ -48,6 +48,6 @@ def _said(row: Row, role: str) -> str:
 
 
 def _question(prompt: str) -> Question:
-    """The question is the last line before any that gives the format."""
+    """Parse the question from the last line of a prompt, passing over lines that give the answer's format."""
     lines = [line for line in prompt.splitlines() if line.strip() and "<think>" not in line] or [prompt]
     return parse_question(re.sub(r"\s+", " ", lines[-1])[-900:])

@@ -15,7 +15,10 @@ _SPLITS = {"train": Split.TRAIN, "validate": Split.VAL, "test": Split.TEST}
 
 
 def read_mimic(folder: Path, vocabulary: Vocabulary) -> DataSet:
-    """A sample per study, frontal first. An uncertain label is not assessed, and a blank is absent."""
+    """Read MIMIC-CXR-JPG, with a diagnosis sample for each study and a report sample where it has a report.
+
+    A study's frontal film comes first. An uncertain label is not assessed, and a blank is absent.
+    """
     data = DataSet("MIMIC-CXR-JPG")
     views: dict[str, str] = {}
     studies: dict[str, list[Row]] = defaultdict(list)

@@ -18,7 +18,10 @@ _SNIFFED = 200_000
 
 
 def open_data(path: Path, vocabulary: Vocabulary, images: Path | None = None) -> DataSet:
-    """`images` is MIMIC-CXR-JPG's folder, for GEMeX files that do not lie in it."""
+    """Read the data set at `path`, telling its layout from its files.
+
+    `images` is MIMIC-CXR-JPG's folder, for GEMeX files that do not lie in it.
+    """
     if not path.exists():
         raise NotFound(f"There is no data set at {path}.")
     if path.is_dir():

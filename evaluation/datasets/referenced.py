@@ -19,7 +19,10 @@ from evaluation.datasets.samples import Labels, Sample, Truth
 
 @dataclass(frozen=True)
 class Referenced:
-    """`shares` has the share of the readers who call each finding present, or else the reference as 0 or 1."""
+    """A workspace's case as a sample, with the basis of its reference standard.
+
+    `shares` has the share of the readers who call each finding present, or else the reference as 0 or 1.
+    """
 
     sample: Sample
     basis: Basis
@@ -50,7 +53,10 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
 
 
 def _most_independent(standard: Standard) -> tuple[Basis, Labels]:
-    """A case that has verdicts made without the model is not scored on those that were made with it in view."""
+    """Return the basis of a case's standard that is most independent of the model, and the labels to score.
+
+    A case that has verdicts made without the model is not scored on those of reviews made with it in view.
+    """
     bases = {known.basis for known in standard.values()}
     basis = next(one for one in (Basis.IMPORTED, Basis.READ_FIRST, Basis.RULED, Basis.REVIEWED) if one in bases)
     if basis in (Basis.IMPORTED, Basis.READ_FIRST):

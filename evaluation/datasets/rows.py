@@ -20,7 +20,10 @@ def file_bytes(file: Path) -> bytes:
 
 
 def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
-    """Keyed by heading, in lower case. A publisher's own file may be past the limits that are set for a user's."""
+    """Return each row of a CSV file with its line number, keyed by heading in lower case.
+
+    The limits on a user's table do not apply, since a publisher's own file may be past them.
+    """
     try:
         table = read_table(file_bytes(file), needed, is_limited=False)
     except InvalidInput as error:
@@ -32,7 +35,10 @@ def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
 
 
 def json_rows(file: Path) -> Iterator[tuple[int, str]]:
-    """The text of each line of a JSONL file, or of each item of a JSON list, so that one bad line spoils no other."""
+    """Yield the number and JSON text of each row of a JSONL file, a JSON list or a Parquet file.
+
+    The caller parses each, so that one bad line spoils no other.
+    """
     if file.suffix == ".parquet":
         yield from _parquet_rows(file)
         return

@@ -26,7 +26,10 @@ NIH_FINDINGS = tuple(read_vocabulary(LISTS["nih"]).findings)
 
 @dataclass(frozen=True)
 class Labels:
-    """Findings in `assessed` that are not `present` are absent. Of any other, nothing is known."""
+    """The findings known to be present on a case, and those that were assessed.
+
+    Findings in `assessed` that are not `present` are absent. Of any other, nothing is known.
+    """
 
     present: frozenset[str]
     assessed: tuple[str, ...]
@@ -42,11 +45,12 @@ class Labels:
 
 @dataclass(frozen=True)
 class Truth:
-    """Whatever the data set gives. `answer` is a final answer, and a box's label is a finding or a region.
+    """The ground truth of a sample, in whichever forms its data set gives.
 
-    `panel` is the majority of several `readers`. Both are for evaluation only, and training never reads them.
-    Where the panel has been put in the place of `labels`, those are kept as `tabled`. `reread` has the verdicts
-    of radiologists on wider findings than those of `labels`.
+    `answer` is a final answer, and a box's label is a finding or a region. `panel` is the majority of several
+    `readers`. Both are for evaluation only, and training never reads them. Where the panel has been put in the place of
+    `labels`, those are kept as `tabled`. `reread` has the verdicts of radiologists on wider findings than those of
+    `labels`.
     """
 
     labels: Labels | None = None
@@ -63,9 +67,10 @@ class Truth:
 
 @dataclass(frozen=True)
 class Sample:
-    """`patient` begins with its source's name, so that two sets made from one source agree on who is who.
+    """One question about one case, with its ground truth.
 
-    `prompt` is set where the row's own words are no question that can be asked of a case.
+    `patient` begins with its source's name, so that two sets made from one source agree on who is who. `prompt` is set
+    where the row's own words are no question that can be asked of a case.
     """
 
     id: str
@@ -96,7 +101,7 @@ class DataSet:
     bad_rows: list[BadRow] = field(default_factory=list)
 
     def under(self, findings: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
-        """With these findings alone. A label or a box of a narrower kind counts under the one that it is a kind of."""
+        """Return the data set limited to these findings, with narrower kinds' labels and boxes merged into them."""
         wider = {kind: name for name in findings for kind in vocabulary.descendants(name)} | {n: n for n in findings}
 
         def folded(labels: Labels | None, reread: Labels | None = None) -> Labels | None:
@@ -126,14 +131,14 @@ class DataSet:
         return replace(self, samples=samples)
 
     def for_model(self, calls: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
-        """Where a model `calls` a finding and not its kinds, their labels count under that finding."""
+        """Return the data set with labels merged into the wider finding where a model `calls` that, not its kinds."""
         own = set(map(vocabulary.canonical, calls))
         assessed = {name: None for one in self.samples if one.truth.labels for name in one.truth.labels.assessed}
         names = [next((one for one in (name, *vocabulary.ancestors(name)) if one in own), name) for name in assessed]
         return self if names == list(assessed) else self.under(list(dict.fromkeys(names)), vocabulary)
 
     def each(self, file: Path, rows: Iterable[tuple[int, T]], read: Callable[[T], object]) -> None:
-        """Calls `read` on each numbered row. One that it cannot use is kept with its line and the reason."""
+        """Call `read` on each numbered row, adding any that it cannot use to `bad_rows` with the reason."""
         for line, row in rows:
             try:
                 read(row)
@@ -144,13 +149,19 @@ class DataSet:
 
 
 def split_by_hash(patient: str, *, has_test: bool = False) -> Split:
-    """A tenth for validation and, unless the set has a test split of its own, a tenth for testing."""
+    """Assign a patient to a split by a hash of their identifier.
+
+    A tenth go to validation and, unless the set has a test split of its own, a tenth to testing.
+    """
     tenth = hashlib.sha256(patient.encode()).digest()[0] * 10 // 256
     return Split.VAL if tenth == 8 else Split.TEST if tenth == 9 and not has_test else Split.TRAIN
 
 
 def on_files(files: Sequence[Path], age: int | None = None, sex: str | None = None) -> Context:
-    """An image that is in no workspace has the id 0, and its path for its content."""
+    """Return a model's context for image files that are in no workspace, refusing any that is missing.
+
+    Each image has the id 0, and its path for its content.
+    """
     for file in files:
         if not file.is_file():
             raise InvalidInput(f"There is no image {file}.")
@@ -162,7 +173,7 @@ def file_pictures(context: Context) -> list[Picture]:
 
 
 def size_of(file: Path) -> tuple[int, int]:
-    """From the header alone where that is sure to be the upright size."""
+    """Return an image's upright width and height, from its header alone where that is sure to give them."""
     if file.suffix.lower() in (".jpg", ".jpeg", ".png"):
         try:
             with Image.open(file) as image:
@@ -175,7 +186,7 @@ def size_of(file: Path) -> tuple[int, int]:
 
 
 def locating(sample: Sample) -> Iterator[Sample]:
-    """For each name that a diagnosis sample has boxes for, the question of where it is."""
+    """Yield a "where is it?" sample for each finding or region that a diagnosis sample has boxes for."""
     for name in dict.fromkeys(box.label for box in sample.truth.boxes):
         truth = Truth(boxes=tuple(box for box in sample.truth.boxes if box.label == name))
         question = Question(QuestionKind.LOCATE, name)

@@ -13,7 +13,10 @@ _SPLITS = {"test": Split.TEST, "validate": Split.VAL, "validation": Split.VAL, "
 
 
 def read_slake(folder: Path) -> DataSet:
-    """The English questions on chest X-rays. An image that two splits share stays in the more held-out one."""
+    """Read SLAKE's English questions on chest X-rays.
+
+    An image that two splits share stays in the more held-out one.
+    """
     data, splits = DataSet("SLAKE"), dict[str, Split]()
 
     def question(split: Split, text: str) -> None:

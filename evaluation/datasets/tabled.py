@@ -13,7 +13,10 @@ from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, on_files
 
 
 def read_tabled(name: str, files: Sequence[Path], vocabulary: Vocabulary) -> DataSet:
-    """A sample for each frontal film. An uncertain label is not assessed, and a blank is absent."""
+    """Read CheXpert's or PadChest's tables, with a diagnosis sample for each frontal film.
+
+    An uncertain label is not assessed, and a blank is absent.
+    """
     data = DataSet(name)
     for file in files:
         _read_table(data, file, vocabulary)

@@ -9,7 +9,7 @@ from evaluation.datasets.samples import DataSet, Sample, Truth, on_files, split_
 
 
 def read_vqa_rad(file: Path) -> DataSet:
-    """The chest questions. Its own test questions share images with training ones, so it is split again, by image."""
+    """Read VQA-RAD's chest questions, split anew by image because its own test and training sets share images."""
     data = DataSet("VQA-RAD")
     images = {image.name: image for image in file.parent.glob("*/*.jpg")}
 

@@ -19,7 +19,7 @@ _ORDER = (STANDARD, "centre", "view", "sex", "age", "tag")
 
 @dataclass(frozen=True)
 class Counts:
-    """The calls on one finding, or on all findings of some cases."""
+    """The confusion counts and rates of a model's calls on one finding, or on all findings of some cases."""
 
     true_positives: int
     false_positives: int
@@ -34,7 +34,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Group(Counts):
-    """`wrong_cases` are those with a missed or a false finding."""
+    """A model's counts on a group of cases, overall and by finding.
+
+    `wrong_cases` are those with a missed or a false finding.
+    """
 
     wrong_cases: Rate
     findings: dict[str, Counts]
@@ -42,10 +45,11 @@ class Group(Counts):
 
 @dataclass(frozen=True)
 class Errors:
-    """One model against the reference standard. Patients that it was trained on count only in `trained_on`.
+    """The analysis of one model's errors against the reference standard.
 
-    `not_judged` cases have no standard, and `hidden` ones are those that the user is still blind to. `kinds` are shares
-    of all errors, and `first_wrong_step` of the cases with any. `crowded` names the slices with too many values.
+    Patients that it was trained on count only in `trained_on`. `not_judged` cases have no standard, and `hidden` ones
+    are those that the user is still blind to. `kinds` are shares of all errors, and `first_wrong_step` of the cases
+    with any. `crowded` names the slices with too many values.
     """
 
     model: str
@@ -63,7 +67,10 @@ class Errors:
 
 
 def analyse(workspace: Workspace, user: User, model: str, among: Collection[int] | None = None) -> Errors:
-    """Over all cases, it reads only the kept counts. The caller has had the waiting cases judged."""
+    """Return the analysis of a model's errors on all cases, or on those `among` the given ones.
+
+    Over all cases, it reads only the stored counts. The caller must first have the waiting cases judged.
+    """
     with workspace.snapshot():
         model, hidden = known_model(workspace, user, model), store.hidden_cases(workspace, user)
         counts, crowded = store.kept_counts(workspace, model, MOST_VALUES)

@@ -42,8 +42,9 @@ class Said:
 
 @dataclass(frozen=True)
 class Calls:
-    """`uncertainty` is the sum over the findings. With `denies_the_rest`, a finding that it does not name is absent.
+    """A model's present-or-absent answers on one case, by finding, with the steps of its trace.
 
+    `uncertainty` is the sum over the findings. With `denies_the_rest`, a finding that it does not name is absent.
     Unless it `is_final`, these are only a reasoner's probabilities, and what it would write may differ.
     """
 
@@ -54,7 +55,10 @@ class Calls:
     is_final: bool = True
 
     def verdicts(self, vocabulary: Vocabulary) -> dict[str, bool]:
-        """Whether it calls each finding that it has a view on. To call a parent says nothing of its kinds."""
+        """Return whether the model calls each finding present, for those that it has a view on.
+
+        To call a parent finding says nothing of its kinds.
+        """
         own = {name: call.is_present for name, call in self.findings.items()}
         if not self.denies_the_rest:
             return own
@@ -64,7 +68,9 @@ class Calls:
 
 
 def filed_name(version: str) -> str:
-    """Learning at signing makes a version with every signature, so those are counted together.
+    """Return the name under which a version's calls are counted.
+
+    Learning at signing makes a version with every signature, so those share one name.
 
     >>> filed_name("v1+signed-40-1f2e3d"), filed_name("v1")
     ('v1+signed', 'v1')
@@ -83,7 +89,10 @@ def from_scores(scores: Scores, found: Detections | None, *, is_final: bool) -> 
 
 
 def from_trace(written: Written, scope: tuple[str, ...], scores: Scores, vocabulary: Vocabulary) -> Calls:
-    """`scope` has any findings that the model declares. `scores` stand in for those that it did not test."""
+    """Extract a model's calls from the trace that it wrote.
+
+    `scope` has any findings that the model declares. `scores` stand in for those that it did not test.
+    """
     tested = {step.subject: one for step, one in written.items() if step.kind is StepKind.FINDING}
     present = {name for name, one in tested.items() if one.verdict is Verdict.PRESENT}
     if (summary := written.get(SUMMARY)) and not summary.flaw:

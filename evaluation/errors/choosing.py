@@ -40,9 +40,10 @@ class Ranking(StrEnum):
 
 @dataclass(frozen=True)
 class Choice:
-    """`count` films in all, of which `random_share` are drawn at random. `against` is the second model.
+    """The settings for choosing a batch's films: `count` in all, `random_share` at random, the rest ranked.
 
-    A `column` is ranked from its highest number, or with `lowest` from its lowest. Without a `seed`, one is drawn.
+    `against` is the second model. A `column` is ranked from its highest number, or with `lowest` from its lowest.
+    Without a `seed`, one is drawn.
     """
 
     by: Ranking
@@ -85,7 +86,10 @@ class Chosen:
 def draw(
     priorities: Mapping[int, Priorities], patients: Mapping[int, int], choice: Choice
 ) -> tuple[dict[int, int], list[int]]:
-    """The random cases, each weighted by its patient's number of films, and then the ranked cases."""
+    """Choose at most one film a patient, returning the random cases with their weights and the ranked cases.
+
+    A random case's weight is its patient's number of films.
+    """
     rng, films = random.Random(choice.seed), defaultdict[int, list[int]](list)
     for case_id in sorted(priorities):
         films[patients[case_id]].append(case_id)
@@ -114,7 +118,10 @@ def create_chosen_batch(
     readers: Sequence[int],
     choice: Choice,
 ) -> tuple[int, Chosen]:
-    """The cases are dealt in the order of their numbers, so no reader can tell how one was chosen."""
+    """Create a batch of films chosen from the unread candidates, returning its id and how it was chosen.
+
+    The cases are dealt in the order of their numbers, so no reader can tell how one was chosen.
+    """
     require_coordinator(user, "make a batch")
     judge_waiting(workspace)
     unread = set(candidates) - store.diagnosed_cases(workspace)
@@ -139,14 +146,14 @@ def uncertainties(calls: Calls) -> Priorities:
 
 
 def disagreements(calls: Calls, other: Mapping[str, bool], vocabulary: Vocabulary) -> Priorities:
-    """Each finding on which they differ counts 1, and up to a half more where the model is sure."""
+    """Return a priority for each finding on which the model differs from `other`: 1, up to 1.5 if it is sure."""
     ours = calls.verdicts(vocabulary)
     differing = (name for name, theirs in vocabulary.on_terms_of(ours, other).items() if ours[name] != theirs)
     return {name: 1.5 - (calls.findings[name].uncertainty / 2 if name in calls.findings else 0) for name in differing}
 
 
 def _priorities(workspace: Workspace, user: User, choice: Choice, cases: set[int]) -> dict[int, Priorities]:
-    """For those of the cases that have what the ranking needs."""
+    """Return each case's priorities under the chosen ranking, for the cases that have what it needs."""
     vocabulary = load_vocabulary(workspace.folder)
     cases = cases - store.hidden_cases(workspace, user)
     if choice.by is Ranking.COLUMN:

@@ -1,4 +1,4 @@
-"""Two models on the cases that both have read, with no new reading by anybody."""
+"""Comparing two models on the cases that both have read, with no new reading by anybody."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,7 +23,10 @@ class Changed:
 
 @dataclass(frozen=True)
 class Compared:
-    """What `model` has changed since `against`. Patients that either was trained on count only in `trained_on`."""
+    """The calls that `model` has fixed, left wrong or newly got wrong, compared with the model `against`.
+
+    Patients that either was trained on count only in `trained_on`.
+    """
 
     model: str
     against: str
@@ -42,7 +45,10 @@ class Compared:
 
 
 def compare(workspace: Workspace, user: User, model: str, against: str) -> Compared:
-    """The caller has had the waiting cases judged."""
+    """Compare two models' calls on the cases that both have diagnosed.
+
+    The caller must first have the waiting cases judged.
+    """
     listed, by_finding = defaultdict[Transition, list[Changed]](list), defaultdict[str, list[Transition]](list)
     apart = list[Transition]()
     with workspace.snapshot():

@@ -24,9 +24,10 @@ PAGE = 24
 
 @dataclass(frozen=True)
 class Behind:
-    """The cases of one slice's `value` that have any of the `measures`; or, `against` a model, that have the `outcome`.
+    """A query for one page of the cases behind a number in the error analysis.
 
-    `after` is the last case of the page before.
+    It selects the cases of one slice's `value` that have any of the `measures`; or, `against` a model, that have the
+    `outcome`. `after` is the last case of the page before.
     """
 
     model: str
@@ -41,7 +42,10 @@ class Behind:
 
 @dataclass(frozen=True)
 class ModelsReading:
-    """Each box is labelled with its finding. `errors` are its own, such as "Effusion: missed"."""
+    """One model's reading of a case, as the gallery shows it.
+
+    Each box is labelled with its finding. `errors` are the model's own, such as "Effusion: missed".
+    """
 
     model: str
     findings: tuple[str, ...]
@@ -52,7 +56,10 @@ class ModelsReading:
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`findings` and `boxes` are the reference standard's. `findings` is None where the case has none."""
+    """One case in the gallery: the reference standard's findings and boxes, and the models' readings.
+
+    `findings` is None where the case has no reference standard.
+    """
 
     case_id: int
     findings: tuple[str, ...] | None

@@ -73,7 +73,10 @@ def judge_as_job(work: Work) -> None:
 
 
 def truth_of(workspace: Workspace, case: Case) -> Truth:
-    """Where a ruling took one reader's boxes, those alone count. Else the imported ones do, or else the readers'."""
+    """Return a case's reference standard, with the reference boxes of each finding.
+
+    Where a ruling took one reader's boxes, those alone count. Else the imported ones do, or else the readers'.
+    """
     taken = {step.subject: one.review_id for step, one in rulings(workspace, case.id, Question()).items()}
     drawn, imported = defaultdict[str, list[Box]](list), defaultdict[str, list[Box]](list)
     for signature in (one for one in diagnoses_of(workspace, case.id) if one.is_standing):
@@ -87,7 +90,10 @@ def truth_of(workspace: Workspace, case: Case) -> Truth:
 
 
 class Judge:
-    """Marks every model on a case. Its calls are a recorded output's, or what a reader saw, or a scoring job's."""
+    """A callable that marks every model's calls on a case against the reference standard.
+
+    A model's calls come from its recorded output, or else from what a reader saw, or else from a scoring job.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._vocabulary = workspace, load_vocabulary(workspace.folder)
@@ -95,7 +101,10 @@ class Judge:
         self._scopes = dict[str, tuple[str, ...]]()
 
     def __call__(self, case_id: int, new: Mapping[str, Calls] | None = None) -> None:
-        """`new` has calls that a scoring job has just made. The caller holds the transaction."""
+        """Mark every model on the case and store the marks, inside the caller's transaction.
+
+        `new` has calls that a scoring job has just made.
+        """
         workspace, vocabulary = self._workspace, self._vocabulary
         case, scored = load_case(workspace, case_id), store.scored_calls(workspace, case_id) | dict(new or {})
         reviewed = defaultdict[str, list[Review]](list)
@@ -115,7 +124,7 @@ class Judge:
         store.replace_calls(workspace, case_id, {name: (calls[name], marked(name)) for name in calls}, kept)
 
     def _seen(self, reviews: Sequence[Review]) -> Calls | None:
-        """The first reading that was whole before any correction had steered it."""
+        """Return the calls of the first reading that was whole before any correction had steered it."""
         for trace in (review.first.trace for review in reviews if not review.model):
             if all(step in trace.entries for step in trace.steps[:-1]) and trace.entries:
                 return from_trace(trace.written, self._scope(reviews[0].first.model_version), {}, self._vocabulary)

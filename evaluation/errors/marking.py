@@ -19,7 +19,7 @@ WHOLE_CASE = ""  # in the place of a finding
 
 
 class Judgement(StrEnum):
-    """The first six are about one finding, and the others about the whole case."""
+    """The ways in which a model's call can be marked: the first six on one finding, the rest on a whole case."""
 
     TRUE_POSITIVE = "found"
     TRUE_NEGATIVE = "cleared"
@@ -62,13 +62,19 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Truth:
-    """`boxes` are the readers' and the imported ones, by finding, on the case's first image."""
+    """A case's reference standard, with its reference boxes.
+
+    `boxes` are the readers' and the imported ones, by finding, on the case's first image.
+    """
 
     standard: Standard
     boxes: Mapping[str, Sequence[Box]]
 
     def of(self, name: str, vocabulary: Vocabulary) -> Known | None:
-        """A parent that nobody assessed is known from its kinds, on the weakest basis among them."""
+        """Return the reference standard's verdict on a finding, or None if it has none.
+
+        A parent that nobody assessed is known from its kinds, on the weakest basis among them.
+        """
         if name in self.standard:
             return self.standard[name]
         kinds = {kind: self.standard[kind] for kind in vocabulary.descendants(name) if kind in self.standard}
@@ -119,7 +125,7 @@ def _follows(name: str, called: Mapping[str, bool], truth: Truth, vocabulary: Vo
 
 
 def _is_misplaced(name: str, calls: Calls, truth: Truth, objected: Mapping[Step, Reason]) -> bool:
-    """Readers moved its box, or none of its boxes touches any of theirs."""
+    """Return whether a finding is in the wrong place: readers moved its box, or no box touches the reference's."""
     ours, theirs = calls.findings[name].boxes if name in calls.findings else (), truth.boxes.get(name, ())
     lies_apart = bool(ours and theirs) and not any(box.shared_area(other) for box in ours for other in theirs)
     return lies_apart or objected.get(Step(StepKind.FINDING, name)) is Reason.WRONG_PLACE
@@ -132,7 +138,7 @@ def _faulty(objected: Mapping[Step, Reason]) -> list[Step]:
 def _wrong_steps(
     calls: Calls, known: Standard, misplaced: set[str], objected: Mapping[Step, Reason]
 ) -> Iterator[Judgement]:
-    """In the order of the trace, before its final answer."""
+    """Yield the kind of error at each wrong step before the final answer, in the order of the trace."""
     tested, faulty = {said.step.subject for said in calls.steps}, _faulty(objected)
     for said in calls.steps:
         name = said.step.subject

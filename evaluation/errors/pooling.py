@@ -27,9 +27,10 @@ Pair = tuple[Annotated[int, Field(ge=0, le=10**9)], Annotated[int, Field(ge=0, l
 
 @dataclass(frozen=True)
 class SentCell:
-    """Of the cases with the finding, those found and missed. Of the others, those cleared and falsely called.
+    """One site's counts for one finding in one value of a slice.
 
-    A pair is null where it is suppressed.
+    `present` counts the cases with the finding that were found and missed, and `absent` the others that were cleared
+    and falsely called. A pair is null where it is suppressed.
     """
 
     slice: _Name
@@ -41,7 +42,10 @@ class SentCell:
 
 @dataclass(frozen=True)
 class Site:
-    """`install` tells one workspace's files from another's, whatever the site calls itself."""
+    """One hospital's counts for one model.
+
+    `install` tells one workspace's files from another's, whatever the site calls itself.
+    """
 
     name: _Name
     install: _Name
@@ -52,7 +56,7 @@ class Site:
 
 @dataclass(frozen=True)
 class SiteCounts:
-    """The file that is sent. A merged one has several sites, and can be merged again."""
+    """The file of counts that a site sends. A merged one has several sites, and can be merged again."""
 
     format: Literal["cxmind-counts-1"]
     sites: Annotated[tuple[Site, ...], Field(min_length=1)]
@@ -89,7 +93,7 @@ def site_counts(workspace: Workspace, user: User, model: str, name: str) -> Site
 
 
 def merge(files: Mapping[str, bytes]) -> SiteCounts:
-    """Each site counts once, with its newest file."""
+    """Merge several sites' files of counts for one model, keeping only the newest from each site."""
     newest = dict[str, Site]()
     for site in sorted((site for own in files.items() for site in _read(*own).sites), key=lambda site: site.made_at):
         newest[site.install] = site
@@ -105,7 +109,10 @@ def merge(files: Mapping[str, bytes]) -> SiteCounts:
 
 
 def pooled(pairs: Iterable[Pair | None]) -> Pooled:
-    """DerSimonian and Laird's estimate on the logits, with a half added to both counts of a site that has a zero."""
+    """Pool the sites' (hits, misses) into one rate, by DerSimonian and Laird's random effects on the logits.
+
+    A half is added to both counts of a site that has a zero.
+    """
     from scipy.special import chdtrc  # the app starts without SciPy
 
     counts = [(a + 0.5, b + 0.5) if 0 in (a, b) else (a, b) for a, b in filter(None, pairs) if a + b]
@@ -126,7 +133,10 @@ def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
 
 
 def _cells(name: str, finding: str, groups: Mapping[str, Counts]) -> Iterator[SentCell]:
-    """A small count takes its pair with it in the whole slice, or a subtraction from the total would give it away."""
+    """Yield the cells to send for one finding in one slice, with small counts suppressed.
+
+    A small count suppresses its pair in the whole slice, or a subtraction from the total would give it away.
+    """
     present = {value: (one.true_positives, one.false_negatives) for value, one in groups.items()}
     absent = {value: (one.true_negatives, one.false_positives) for value, one in groups.items()}
     shown = [

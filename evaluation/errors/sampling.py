@@ -18,7 +18,10 @@ _MOST_BATCHES = 5
 
 @dataclass(frozen=True)
 class BatchRates:
-    """They stand for the `films` that the batch was chosen from, once all `drawn` random cases are `judged`."""
+    """A model's rates, estimated from the random share of one batch.
+
+    They stand for the `films` that the batch was chosen from, once all `drawn` random cases are `judged`.
+    """
 
     batch: str
     films: int
@@ -30,7 +33,9 @@ class BatchRates:
 
 
 def weighted_rate(cases: Sequence[tuple[int, int, int]], sampled_share: float) -> Rate:
-    """From each case's weight, hits and tries. The interval is Wilson's, at Korn and Graubard's effective size.
+    """Estimate a rate from a weighted sample, given each case's weight, hits and tries.
+
+    The interval is Wilson's, at Korn and Graubard's effective size.
 
     >>> str(weighted_rate([(1, 1, 1)] * 8 + [(1, 0, 1)] * 2, 0))
     '0.80 (0.49 to 0.94); 8 of 10'

@@ -28,9 +28,10 @@ from evaluation.errors.judging import Judge, Track, judge_waiting
 
 @dataclass(frozen=True)
 class Scoring:
-    """With `diagnoses`, the model writes a whole reading of each matching case that has a reference standard.
+    """The settings of a scoring run: which cases to run the model on, and what it is to give.
 
-    Without, it gives only probabilities, for every matching case.
+    With `diagnoses`, the model writes a whole reading of each matching case that has a reference standard. Without, it
+    gives only probabilities, for every matching case.
     """
 
     filters: Filters = Filters()
@@ -39,7 +40,10 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Scored:
-    """`model` is the name that its calls are kept under. `unreadable` counts damaged films."""
+    """The outcome of a scoring run: how many cases were scored, and how many films could not be read.
+
+    `model` is the name that its calls are kept under.
+    """
 
     model: str
     scored: int
@@ -55,7 +59,10 @@ def unscored_cases(workspace: Workspace, user: User, name: str, wanted: Scoring)
 
 
 def score_cases(workspace: Workspace, user: User, model: Model, wanted: Scoring, track: Track) -> Scored:
-    """Each case is stored as it is scored, so a run that was stopped goes on where it was."""
+    """Run the model on the matching cases that it has not yet scored, and store its calls and their marks.
+
+    Each case is stored as it is scored, so a run that was stopped goes on where it was.
+    """
     name, vocabulary, judge = model.about.version.name, load_vocabulary(workspace.folder), Judge(workspace)
     waiting, done = unscored_cases(workspace, user, name, wanted), 0
     for case_id in track(waiting, len(waiting)):

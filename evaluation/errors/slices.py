@@ -12,7 +12,7 @@ UNKNOWN = "unknown"
 
 
 def slices_of(case: Case, tags: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each slice with the case's value in it."""
+    """Yield the groups that a case counts in, each as a slice and its value, such as ("view", "PA")."""
     yield from ((ALL, ""), (STANDARD, ""))
     facts = {"centre": case.centre, "view": case.images[0].facts.view, "sex": case.sex, "age": age_band(case.age)}
     yield from ((name, str(value or UNKNOWN)) for name, value in facts.items())
@@ -25,7 +25,9 @@ def age_band(age: int | None) -> str:
 
 
 def _binned(cell: str) -> str:
-    """A number becomes the range that its first significant digit gives, and a small whole number stays as it is.
+    """Return the group of a column's value: for a number, the range that its first significant digit gives.
+
+    Text and small whole numbers stay as they are.
 
     >>> [_binned(cell) for cell in ("0,37", "125", "2", "-0.31", "0.3", "GE")]
     ['0.3 to 0.4', '100 to 200', '2', '-0.4 to -0.3', '0.3 to 0.4', 'GE']

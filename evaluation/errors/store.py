@@ -41,7 +41,7 @@ def models_with_calls(workspace: Workspace) -> list[str]:
 
 
 def scored_calls(workspace: Workspace, case_id: int) -> dict[str, Calls]:
-    """By model, those that a scoring job has made."""
+    """Return the calls that scoring jobs have made on a case, by model."""
     rows = workspace.db.execute("SELECT model, calls FROM model_calls WHERE case_id = ? AND is_scored", (case_id,))
     return {model: from_json(Calls, text) for model, text in rows}
 
@@ -49,7 +49,10 @@ def scored_calls(workspace: Workspace, case_id: int) -> dict[str, Calls]:
 def replace_calls(
     workspace: Workspace, case_id: int, own: Mapping[str, tuple[Calls, Marked]], scored: Collection[str]
 ) -> None:
-    """The triggers that keep the counts follow inserts and deletes alone."""
+    """Replace every model's stored calls and marks on a case, and take it off the list of unjudged cases.
+
+    Rows are deleted and inserted, since the triggers that keep the counts do not follow updates.
+    """
     workspace.execute("DELETE FROM model_calls WHERE case_id = ?", case_id)
     for model, (calls, marked) in own.items():
         texts = {"calls": to_json(calls), "slices": json.dumps(marked.slices), "marks": json.dumps(marked.marks)}
@@ -144,5 +147,5 @@ def chosen_batches(workspace: Workspace, most: int) -> list[int]:
 
 
 def random_share(workspace: Workspace, batch_id: int) -> dict[int, int]:
-    """Each case with its weight."""
+    """Return the cases that were drawn at random for a batch, each with its sampling weight."""
     return dict(workspace.db.execute("SELECT case_id, weight FROM random_shares WHERE batch_id = ?", (batch_id,)))

@@ -19,7 +19,10 @@ _ONE_READER = "With one reader, this holds for that reader alone."
 
 @dataclass(frozen=True)
 class Interval:
-    """At 95%. `p` is two-sided, against 0, and `df` is None where the distribution is normal."""
+    """An estimate with its 95% confidence interval, standard error and test.
+
+    `p` is two-sided, against 0, and `df` is None where the distribution is normal.
+    """
 
     value: float
     low: float | None = None
@@ -29,13 +32,17 @@ class Interval:
     p: float | None = None
 
     def p_above(self, bound: float) -> float | None:
-        """One-sided."""
+        """Return the one-sided p-value for the true value being above `bound`, or None with no standard error."""
         return None if self.error is None else float(stats.t.sf((self.value - bound) / self.error, self.df or np.inf))
 
 
 @dataclass(frozen=True)
 class Components:
-    """`cov1` is between arms, `cov2` between readers, and `cov3` between both."""
+    """The mean squares, error variance and covariances of an Obuchowski-Rockette model.
+
+    `ms_t` is for arms, and `ms_tr` for arms by readers. `cov1` is between arms, `cov2` between readers, and `cov3`
+    between both.
+    """
 
     cases: int
     ms_t: float
@@ -48,7 +55,10 @@ class Components:
 
 @dataclass(frozen=True)
 class Fit:
-    """`differences` are a later arm less an earlier one, by their places. Readers and cases are random."""
+    """A fitted Obuchowski-Rockette model: each arm's figure of merit, their differences and the F test.
+
+    `differences` are a later arm less an earlier one, keyed by their places. Readers and cases are random.
+    """
 
     by_reader: list[list[float]]
     arms: list[Interval]
@@ -62,7 +72,7 @@ class Fit:
 
 
 def fit(values: Array, jackknife: Array) -> Fit:
-    """From (arms, readers) and (arms, readers, cases)."""
+    """Fit the model to figures of merit, (arms, readers), and their jackknife values, (arms, readers, cases)."""
     arms, readers, cases = jackknife.shape
     spread = (jackknife - jackknife.mean(2, keepdims=True)) * np.sqrt((cases - 1) / cases)
     # Each covariance is a mean over pairs, and the sum over all pairs in a group is the square of the group's sum.
@@ -103,7 +113,7 @@ def fit(values: Array, jackknife: Array) -> Fit:
 
 
 def _of_arm(values: Array, spread: Array) -> Interval:
-    """From this arm's data alone."""
+    """Return one arm's mean figure of merit over its readers, with an interval from that arm's data alone."""
     readers, own = len(values), float(np.square(spread).sum())
     if readers == 1:
         return _interval(values[0], own, None, 0)

@@ -14,7 +14,10 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Reads:
-    """`ratings` is (arms, readers, cases), with NaN where there is none. Higher means more surely diseased."""
+    """The ratings of a multi-reader multi-case study, with each case's truth.
+
+    `ratings` is (arms, readers, cases), with NaN where there is none. Higher means more surely diseased.
+    """
 
     arms: tuple[str, ...]
     readers: tuple[str, ...]
@@ -23,7 +26,7 @@ class Reads:
 
     @classmethod
     def of(cls, arms: Iterable[str], rated: Iterable[tuple[str, str, str, bool, float]]) -> Self:
-        """From the arm, the reader, the case, its truth and the rating."""
+        """Build the reads from rows of (arm, reader, case, truth, rating)."""
         rated, places = list(rated), {arm: place for place, arm in enumerate(arms)}
         named = {one[1] for one in rated}, {one[2] for one in rated}
         readers, cases = ({name: at for at, name in enumerate(sorted(own, key=_naturally))} for own in named)
@@ -33,7 +36,10 @@ class Reads:
         return cls(tuple(places), tuple(readers), truth, ratings)
 
     def usable(self) -> Self:
-        """Without the readers who lack two cases of each kind in some arm, for whom there is no jackknife."""
+        """Return the reads of only those readers who rated two diseased and two healthy cases in every arm.
+
+        There is no jackknife for the others.
+        """
         is_rated = ~np.isnan(self.ratings)
         kept = ((is_rated[..., self.truth].sum(2) > 1) & (is_rated[..., ~self.truth].sum(2) > 1)).all(0)
         read = is_rated[:, kept].any((0, 1))
@@ -41,7 +47,10 @@ class Reads:
         return replace(self, readers=readers, truth=self.truth[read], ratings=self.ratings[:, kept][..., read])
 
     def merit(self, measure: Measure, threshold: float = 0) -> tuple[Array, Array]:
-        """(arms, readers), and the same without each case that counts. A rating from `threshold` up is positive."""
+        """Return each reader's AUC, sensitivity or specificity, as (arms, readers), and its jackknife values.
+
+        Those leave out in turn each case that the measure counts. A rating from `threshold` up is positive.
+        """
         if measure is Measure.AUC:
             shares, groups = np.apply_along_axis(_placements, 2, self.ratings, self.truth), [self.truth, ~self.truth]
         else:
@@ -64,9 +73,9 @@ class Reads:
 
 
 def _placements(ratings: Array, truth: NDArray[np.bool_]) -> Array:
-    """For each case, the share of the other kind with which it is rightly ordered.
+    """Return each case's placement value: the share of cases of opposite truth that it is rightly ranked with.
 
-    Their mean in either kind is the AUC.
+    Their mean over either the diseased or the healthy cases is the AUC.
 
     >>> _placements(np.array([1, 2, 2, 3.0]), np.array([False, False, True, True])).tolist()
     [1.0, 0.75, 0.75, 1.0]

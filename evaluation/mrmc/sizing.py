@@ -24,7 +24,10 @@ def _require(name: str, value: float, least: float, most: float) -> None:
 
 @dataclass(frozen=True)
 class Aim:
-    """`effect` is the true difference in the `measure`. For non-inferiority, add the margin to it."""
+    """The difference that a planned study is to detect, and the power wanted.
+
+    `effect` is the true difference in the `measure`. For non-inferiority, add the margin to it.
+    """
 
     effect: float = 0.05
     power: float = 0.8
@@ -37,10 +40,10 @@ class Aim:
 
 @dataclass(frozen=True)
 class Assumptions:
-    """`usual` is the readers' usual value of the measure, and `correlation` is between one reader's errors in the two
-    arms.
+    """The values assumed in sizing a study that has no pilot.
 
-    `reader_spread` is the standard deviation, over readers, of the true difference. Different readers' errors are
+    `usual` is the readers' usual value of the measure, and `correlation` is between one reader's errors in the two
+    arms. `reader_spread` is the standard deviation, over readers, of the true difference. Different readers' errors are
     taken to be as alike across arms as within one.
     """
 
@@ -56,7 +59,10 @@ class Assumptions:
         _require("The standard deviation over readers", self.reader_spread, 0, 0.5)
 
     def components(self, measure: Measure = Measure.AUC) -> Components:
-        """With the binomial variance, or Obuchowski's for a binormal AUC (Invest Radiol 1994;29:238)."""
+        """Return the variance components that these assumptions imply for a pilot of 100 cases.
+
+        The variance is binomial, or Obuchowski's for a binormal AUC (Invest Radiol 1994;29:238).
+        """
         cases = 100
         diseased, healthy = cases * self.prevalence, cases * (1 - self.prevalence)
         variance = self.usual * (1 - self.usual) / (diseased if measure is Measure.SENSITIVITY else healthy)
@@ -69,7 +75,10 @@ class Assumptions:
 
 
 def power_of(pilot: Components, effect: float, readers: int, cases: int) -> float:
-    """Of the two-sided test at 5%, with readers and cases random, and the pilot's share of diseased cases."""
+    """Return the power of a study with this many readers and cases to detect `effect`.
+
+    The test is two-sided at 5%, with readers and cases random, and the pilot's share of diseased cases.
+    """
     shared, own, scale = max(pilot.cov2 - pilot.cov3, 0), pilot.variance - pilot.cov1, pilot.cases / cases
     between = max(pilot.ms_tr - own + shared, 0)
     total = between + scale * (own + (readers - 1) * shared)

@@ -1,4 +1,4 @@
-"""Reads from anybody's table, with a row for each."""
+"""Reading a multi-reader multi-case study from anybody's table, with a row for each rating."""
 
 import csv
 import math
@@ -43,7 +43,10 @@ class Columns:
 
 
 def read_reads(table: bytes, columns: Columns) -> Reads:
-    """Names are compared without regard to capitals or width. An empty rating is a read that was not made."""
+    """Read and check the ratings in a table or an iMRMC file.
+
+    Names are compared without regard to capitals or width. An empty rating is a read that was not made.
+    """
     names, spellings = astuple(columns), [dict[str, str]() for _ in range(3)]
     truths, given = dict[str, tuple[int, bool]](), dict[tuple[str, str, str], tuple[int, float]]()
     for number, (*named, truth, text) in _imrmc_rows(table) if _IMRMC.search(table) else _rows(table, columns):
@@ -74,7 +77,10 @@ def read_reads(table: bytes, columns: Columns) -> Reads:
 
 
 def _rows(table: bytes, columns: Columns) -> Iterator[tuple[int, list[str]]]:
-    """A column that keeps its default heading is also found under its usual other ones."""
+    """Yield each row's number with its reader, case, arm, truth and rating.
+
+    A column that keeps its default heading is also found under its usual other ones.
+    """
     names, usual = astuple(columns), astuple(Columns())
     known = {name: _HEADINGS[name] if name == default else () for name, default in zip(names, usual, strict=True)}
     found = read_table(table, [name for name in names if name != Columns.arm or name != columns.arm], known)
@@ -83,7 +89,10 @@ def _rows(table: bytes, columns: Columns) -> Iterator[tuple[int, list[str]]]:
 
 
 def _imrmc_rows(file: bytes) -> Iterator[tuple[int, list[str]]]:
-    """iMRMC's layout: after its header, lines of reader, case, arm and score. The reader -1 gives the truth."""
+    """Yield each read in an iMRMC file, as its line number with its reader, case, arm, truth and score.
+
+    After its header, the file has lines of reader, case, arm and score. The reader -1 gives the truth.
+    """
     head, data = _IMRMC.split(file, maxsplit=1)
     lines = enumerate(
         csv.reader(data.decode(errors="replace").splitlines(), skipinitialspace=True), head.count(b"\n") + 1

@@ -24,7 +24,10 @@ _TOO_FEW = "No reader has rated two cases with the finding and two without it."
 
 @dataclass(frozen=True)
 class Trial:
-    """One finding with one aid. `pairs` are the unaided and the aided read of each reader and case that has both."""
+    """The part of an aided study that tests one aid on one finding.
+
+    `pairs` are the unaided and the aided read of each reader and case that has both.
+    """
 
     design: Design
     criterion: Criterion
@@ -56,7 +59,7 @@ class Trial:
 
 
 def trials_of(design: Design, main: Sequence[Observation]) -> list[Trial]:
-    """The first finding's come first."""
+    """Return a trial for each finding and aid, the first finding's first; none unless the study is aided."""
     if design.rubric.kind is not Kind.AIDED:
         return []
     scored = [one for one in main if None not in (one.score, one.truth)]

@@ -16,7 +16,7 @@ Cells = dict[tuple[str, str], float]  # by reader and case
 
 
 def cells(rated: Iterable[Observation], value: Callable[[Observation], float | None] = lambda one: one.score) -> Cells:
-    """An output's checkpoints count as one read, by their mean."""
+    """Return the mean value for each reader and case, so that an output's checkpoints count as one read."""
     values = defaultdict(list)
     for one in rated:
         if one.score is not None and (number := value(one)) is not None:
@@ -30,7 +30,10 @@ def reads(values: Cells) -> list[Read]:
 
 @dataclass(frozen=True)
 class Contrast:
-    """`second` against `first`. An aided read's `first` is empty where it is set against the unaided read."""
+    """A comparison of the arm `second` against the arm `first`, on one criterion.
+
+    In an aided study, `first` is empty where the aid is set against the unaided read.
+    """
 
     design: Design
     criterion: str
@@ -53,7 +56,7 @@ class Contrast:
         return found
 
     def paired(self, rated: Sequence[Observation]) -> Cells:
-        """The difference for each reader and case that has both."""
+        """Return the second side's score less the first's, for each reader and case that has both."""
         if self.design.rubric.kind is Kind.AIDED:
             return {} if self.first else self._gains(rated, self.second)
         own = [one for one in rated if one.criterion == self.criterion]
@@ -68,7 +71,7 @@ class Contrast:
         return rubric.middle(next(one for one in rubric.criteria if one.name == self.criterion))
 
     def _gains(self, rated: Sequence[Observation], arm: str) -> Cells:
-        """1 where the aid made the answer right, and −1 where it made it wrong."""
+        """Return the aid's effect on each reader and case: 1 if it made the answer right, −1 if wrong, else 0."""
         own = [one for one in rated if one.criterion == self.criterion and one.arm == arm]
         phases = ((one for one in own if one.phase is phase) for phase in (Phase.AIDED, Phase.UNAIDED))
         return _less(*(cells(phase, lambda one: is_right(one, self._middle)) for phase in phases))

@@ -54,7 +54,11 @@ def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Ana
 
 
 def pilot_components(workspace: Workspace, user: User, study_id: int, measure: Measure) -> Components:
-    """Those of its first finding and first aid, scaled to all of its cases where the measure counts one kind."""
+    """Return an aided study's variance components, with which to size a larger study.
+
+    They are those of its first finding and first aid, scaled to all of its cases where the measure counts only the
+    diseased or only the healthy.
+    """
     trials = analyse(workspace, user, study_id)[1].trials
     if not trials or len(trials[0].reads.readers) < 2:
         raise InvalidInput("A pilot is an aided study in which two readers have each rated two cases of each kind.")

@@ -70,7 +70,10 @@ def _forest(analysis: Analysis) -> Figure:
 
 
 def _roc(analysis: Analysis) -> Figure:
-    """The mean of the readers' curves at each false positive fraction, whose area is their mean AUC."""
+    """Draw each trial's ROC curves, unaided and aided: every reader's, and their mean.
+
+    The mean is taken at each false positive fraction, so its area is the readers' mean AUC.
+    """
     trials, grid = [trial for trial in analysis.trials if trial.fits], np.linspace(0, 1, 501)
     across = min(len(trials), 2)
     down = math.ceil(len(trials) / across)
@@ -126,7 +129,7 @@ def _flow(analysis: Analysis) -> Figure:
 
 
 def figures_of(analysis: Analysis) -> dict[str, tuple[str, Callable[[Analysis], Figure]]]:
-    """By name, each with its caption."""
+    """Return the study's figures by name, each as its caption and the function that draws it."""
     roc = (
         {"roc": ("ROC curves: each reader's, and their mean", _roc)} if any(one.fits for one in analysis.trials) else {}
     )

@@ -41,7 +41,9 @@ class Effect(Interval):
 
 
 def mean_of(reads: Sequence[Read], null: float = 0, within: Range = _ANY) -> Effect:
-    """`null` is what `p` tests against, and `within` the range that the values cannot leave.
+    """Return the reads' mean, with its 95% interval over readers and cases.
+
+    `null` is what `p` tests against, and `within` the range that the values cannot leave.
 
     >>> round(mean_of([Read(reader, case, 1) for reader in "ab" for case in "xy"]).value, 3)
     1.0
@@ -55,7 +57,8 @@ def gap_between(first: Sequence[Read], second: Sequence[Read], within: Range = _
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
-    """
+    """Adjust p values for multiple comparisons by Holm's method, passing over any that are missing.
+
     >>> holm([0.04, None, 0.01, 0.03])
     [0.06, None, 0.03, 0.06]
     """

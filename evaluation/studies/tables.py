@@ -5,7 +5,8 @@ from evaluation.studies.intervals import Effect
 
 
 def with_interval(found: Effect | Statistic, *, signed: bool = False) -> str:
-    """
+    """Format an estimate to two decimals, followed by its interval if it has one.
+
     >>> with_interval(Effect(0.5, -0.125, 1), signed=True), with_interval(Effect(note="No ratings."))
     ('+0.50 (−0.12 to +1.00)', 'no ratings')
     """

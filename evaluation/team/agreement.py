@@ -14,7 +14,10 @@ from evaluation.studies.tables import with_interval
 
 @dataclass(frozen=True)
 class FindingAgreement:
-    """`cases` had two readers or more, and in `named` of them a reader called the finding present."""
+    """The readers' agreement on one finding.
+
+    `cases` had two readers or more, and in `named` of them a reader called the finding present.
+    """
 
     finding: str
     cases: int
@@ -24,7 +27,10 @@ class FindingAgreement:
 
 
 def agreement_by_finding(signatures: Sequence[Signature]) -> list[FindingAgreement]:
-    """A reader either calls a finding present or does not; one who is unsure is left out. The commonest come first."""
+    """Return the readers' agreement on each finding that was called present, the commonest first.
+
+    A reader either calls a finding present or does not; one who is unsure is left out.
+    """
     reads = Counter(one.case_id for one in signatures)
     shared = [one for one in signatures if reads[one.case_id] > 1]
     named = Counter(name for _, name in {(one.case_id, name) for one in shared for name in one.first.present})

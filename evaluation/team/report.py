@@ -135,7 +135,7 @@ def _cohort(cases: Sequence[Case]) -> dict[str, str]:
 
 
 def _errors(signatures: Sequence[Signature], cases: dict[int, Case]) -> list[Error]:
-    """Every reader's corrections."""
+    """Return every reader's corrections of the model, without mere refinements that did not matter."""
     return [
         Error(
             cases[one.case_id], name, vote.reason or "corrected", vote.matters, vote.boxes, vote.verdict, one.review_id
@@ -158,7 +158,7 @@ def _is_overruled(workspace: Workspace, error: Error, standard: Standard) -> boo
 
 
 def _distinct(errors: Iterable[Error]) -> list[Error]:
-    """One for each finding of a case; first those that mattered, and those that have a box."""
+    """Keep one error for each finding of a case: first those that mattered, then those that have a box."""
     first: dict[tuple[int, str], Error] = {}
     for error in sorted(errors, key=lambda error: (not error.matters, not error.boxes)):
         first.setdefault((error.case.id, error.finding), error)

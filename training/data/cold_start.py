@@ -38,7 +38,10 @@ class Writer:
         self.lungs = {name: boxes[0] for name in LUNGS if (boxes := self.boxes_of(name))}
 
     def diagnosis(self) -> Example:
-        """With detections, the candidates are ranked as they are when served, so the list depends on the film."""
+        """Write a diagnosis trace that tests the film's present findings and a few absent ones.
+
+        With detections, the candidates are ranked as they are when served, so the list depends on the film.
+        """
         count = max(self.rng.choice(_CANDIDATES) - len(self.present), 1)
         if ranked := [name for name in self._by_probability() if name in (*self.present, *self.absent)]:
             absent = [name for name in ranked if name in self.absent][:count]
@@ -51,7 +54,7 @@ class Writer:
         return replace(example, absent=tuple(name for name in self.absent if name not in names))
 
     def closed(self) -> Iterator[Example]:
-        """A yes-or-no question, and a single choice where the labels allow one."""
+        """Yield the examples of a yes-or-no question, and of a single choice where the labels allow one."""
         if pool := self.present if self.present and self.rng.random() < 0.7 else self._distractors(1):
             name, step = self.rng.choice(pool), Step(StepKind.YES_NO)
             yield self.example(yes_no_question(name), {step: self.test(step, name)})
@@ -60,13 +63,16 @@ class Writer:
             yield self._among(Question(QuestionKind.SINGLE_CHOICE, "Which finding is present?", tuple(names)))
 
     def multiple_choice(self) -> Iterator[Example]:
-        """There is none where the labels give too few options."""
+        """Yield a multiple-choice example about the findings, unless the labels give too few options."""
         names = self._shuffled([*self.present[:2], *self._distractors(self.rng.choice((2, 3)))])
         if len(names) > 1:
             yield self._among(Question(QuestionKind.MULTIPLE_CHOICE, "Which of these are present?", tuple(names)))
 
     def locating(self, name: str) -> Example:
-        """An absent finding is answered with the place that comes closest to it."""
+        """Write an example that asks where a finding or a lung is.
+
+        An absent finding is answered with the place that comes closest to it.
+        """
         step = Step(StepKind.FINDING, name)
         if name in LUNGS:
             checkpoint = _said("It lies here", step, Verdict.PRESENT, self.boxes_of(name))
@@ -96,19 +102,22 @@ class Writer:
         return self.example(question, dict(zip(plan(question, {}), checkpoints, strict=True)))
 
     def test(self, step: Step, name: str) -> Checkpoint:
-        """A present finding has its lesion's boxes, and an absent one has none."""
+        """Write the checkpoint that gives the verdict on a finding, with its lesion's boxes if it is present."""
         stance = self.stance(name)
         return _said(stance.removesuffix("."), step, stance.verdict, self._named(name) if name in self.present else ())
 
     def stance(self, name: str) -> Stance:
-        """Its verdict is the label's. Guided decoding may set any hedge on any film, so some are drawn at random."""
+        """Choose how firmly to state a finding's verdict, which is always the label's.
+
+        Guided decoding may set any hedge on any film, so some are drawn at random.
+        """
         is_present = name in self.present
         if name in self.detections and self.rng.random() < 0.7:
             return stance_for(self.detections[name].probability, is_present=is_present)
         return self.rng.choice([stance for stance in Stance if (stance.verdict is Verdict.PRESENT) == is_present])
 
     def boxes_of(self, name: str) -> tuple[Box, ...]:
-        """The data set's, or else the tower's."""
+        """Return the data set's boxes for a finding or a lung, or else the box that was detected."""
         detected = self.detections[name].box if name in self.detections else None
         return tuple(box for box in self.labelled.boxes if box.label == name) or tuple(filter(None, [detected]))
 
@@ -140,7 +149,7 @@ class Writer:
         return tuple(replace(box, label=region_of(box, self.lungs)) for box in self.boxes_of(name))
 
     def _distractors(self, count: int) -> list[str]:
-        """At least one absent finding, those that the tower took for more likely being drawn more often."""
+        """Draw `count` absent findings, at least one, favouring those that were detected as more likely."""
         odds = {
             name: self.detections[name].probability + 0.02 if name in self.detections else 1 for name in self.absent
         }

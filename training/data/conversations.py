@@ -31,7 +31,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Conversation:
-    """`end` is the weight of ending the turn after the spans. `is_verdict` marks a direct question."""
+    """One prompt and the answer to learn, as spans of text that each have a weight in the loss.
+
+    `end` is the weight of ending the turn after the spans. `is_verdict` marks a direct question.
+    """
 
     prompt: Prompt
     spans: tuple[Span, ...]
@@ -44,7 +47,11 @@ class Conversation:
 
 
 def conversations(example: Example, pictures: Sequence[Picture], profile: Profile) -> Iterator[Conversation]:
-    """The trace, then the direct questions that give its probabilities, then any follow-ups that give its boxes."""
+    """Yield the conversations that teach an example to a model of this profile.
+
+    The trace comes first, then the direct questions that give its probabilities, then any follow-ups that give its
+    boxes.
+    """
     context, question = example.context, example.question
     shown = tuple(pictures[: len(profile.given(context, question).images)])
     frames = [profile.frame_of(picture.width, picture.height) for picture in shown]
@@ -73,14 +80,14 @@ def conversations(example: Example, pictures: Sequence[Picture], profile: Profil
 
 
 def direct(prompt: Prompt, yes: float, weight: float = 1) -> Iterator[Conversation]:
-    """A direct question whose answer is yes with this probability."""
+    """Yield a direct question's yes and no answers, weighted so that yes is taught with probability `yes`."""
     for verdict, share in ((Verdict.PRESENT, yes), (Verdict.ABSENT, 1 - yes)):
         if share:
             yield Conversation(prompt, (Span(WORDS[verdict], weight * share),), 0, is_verdict=True)
 
 
 def _verdicts(example: Example, profile: Profile) -> dict[Step, tuple[float, float]]:
-    """Each with its probability of yes and its weight.
+    """Return the steps to ask as direct questions, each with its probability of yes and its weight.
 
     No weight depends on what the parent said. If a correction weighed more, the weights would follow the label, and
     scramble the ranking. For the same reason, the absent findings that are asked stand for those that are not.
@@ -97,7 +104,10 @@ def _verdicts(example: Example, profile: Profile) -> dict[Step, tuple[float, flo
 def trace_spans(
     targets: Sequence[Target], question: Question, frames: Sequence[Frame], profile: Profile
 ) -> Iterator[Span]:
-    """The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out."""
+    """Yield the targets as the weighted spans of an interleaved <think> and <answer> trace.
+
+    The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out.
+    """
     for index, target in enumerate(targets):
         weights, checkpoint = target.weights, target.checkpoint
         lead = as_text(profile.lead(target.step, question))

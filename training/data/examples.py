@@ -45,7 +45,10 @@ class Weights:
 
 @dataclass(frozen=True)
 class Target:
-    """`checkpoint.think` leaves out the step's lead. `is_correction` says that the model had this step wrong."""
+    """One step of an example: the checkpoint to learn, and the weight of each of its parts.
+
+    `checkpoint.think` leaves out the step's lead. `is_correction` says that the model had this step wrong.
+    """
 
     step: Step
     checkpoint: Checkpoint
@@ -61,7 +64,7 @@ class Target:
         return replace(self, checkpoint=replace(self.checkpoint, boxes=()), weights=replace(self.weights, boxes=0))
 
     def unmasked(self) -> Self:
-        """Without the parts that are only context, for a format that cannot mask them."""
+        """Return the target without reasoning or boxes that have no weight, for a format that cannot mask them."""
         target = self if self.weights.reasoning else self.without_reasoning()
         return target if self.weights.boxes else target.without_boxes()
 
@@ -78,7 +81,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Detection:
-    """What a tower's or a read-out's heads make of one finding or lung on one film."""
+    """The probability and the box that a tower's or a read-out's heads give one finding or lung on one film."""
 
     probability: float
     box: Box | None
@@ -98,10 +101,12 @@ class Wording:
 
 @dataclass(frozen=True)
 class Example:
-    """One trace. `source` names its reviews or its row, and `absent` are untested findings known to be absent.
+    """One training example: a question about a case, and the trace that answers it.
 
-    As a prompt for reinforcement learning, its first `given` targets are written for the model. One that is
-    `labelled` has no targets: it is a film about which a stage draws its own questions.
+    `source` names its reviews or its row, and `absent` are untested findings known to be absent.
+
+    As a prompt for reinforcement learning, its first `given` targets are written for the model. One that is `labelled`
+    has no targets: it is a film about which a stage draws its own questions.
     """
 
     source: str
@@ -127,7 +132,7 @@ class Example:
 
     @property
     def verdicts(self) -> dict[Step, Verdict]:
-        """Those that are known for sure."""
+        """Each step's verdict where it is known to be present or absent, from the labels or the targets."""
         known = {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.absent}
         if self.labelled:
             known |= {Step(StepKind.FINDING, name): Verdict.ABSENT for name in self.labelled.absent}
@@ -156,7 +161,7 @@ class Example:
         return made_consistent(self.question, kept, ACCEPTED) if last in kept else ()
 
     def interleaved(self) -> "Example":
-        """A recorded model's example in the steps that this app's models take. What is not such a step is left out."""
+        """Convert a recorded model's example to the steps that this app's models take, dropping any others."""
         if self.wording is None:
             return self
         own = (one for one in self.targets if one.step.kind is not StepKind.PASSAGE)
@@ -168,7 +173,7 @@ class Example:
         return replace(self, targets=made_consistent(self.question, targets, ACCEPTED), wording=None)
 
     def in_names_of(self, findings: Sequence[str], vocabulary: Vocabulary) -> "Example":
-        """With each finding under the name that a model which was trained on these `findings` knows it by."""
+        """Return the example with each finding under the name that a model trained on `findings` knows it by."""
         names = {listed: own for own, listed in listed_names(findings, vocabulary).items()}
         steps = (renamed(target.step, target.checkpoint, names) for target in self.targets)
         return replace(

@@ -35,7 +35,7 @@ _OURS = r"[0-9a-f]{20}(?:-[\w.-]+?)?\.png"
 
 @dataclass(frozen=True)
 class Exported:
-    """`left_out` counts the examples that have no line in the file, by the cause."""
+    """The result of an export. `left_out` counts the examples that have no line in the file, by the cause."""
 
     file: Path
     lines: int
@@ -58,9 +58,12 @@ def export(
     model: str = "",
     vocabulary: Vocabulary | None = None,
 ) -> Exported:
-    """`out` is the file or a folder for it. The images and the trainer's configuration go beside it.
+    """Write examples or preference pairs to a file in a trainer's format.
 
-    A recorded model's rows are in that model's own shape, whatever the `profile`. With `model`, only its are written.
+    `out` is the file or a folder for it. The images and the trainer's configuration go beside it.
+
+    A recorded model's rows are in that model's own shape, whatever the `profile`. With `model`, only that recorded
+    model's rows are written.
     """
     suffixes = (".parquet",) if kind is Format.VERL else (".jsonl", ".json")
     file = out if out.suffix in suffixes else out / f"{kind}{suffixes[0]}"
@@ -135,7 +138,10 @@ def _pair_row(
 
 
 def _given(example: Example, profile: Profile, kind: Format) -> Context:
-    """The images of a row. A recorded model read one, but the whole example of `traces` may have boxes on any."""
+    """Return the example's context, narrowed to the images that its row shows.
+
+    A recorded model read one, but the whole example of `traces` may have boxes on any.
+    """
     context, wording = example.context, example.wording
     if wording is None:
         return profile.given(context, example.question)
@@ -185,7 +191,11 @@ def _pictures_only_of(file: Path) -> list[Path]:
 
 
 def _save(picture: Picture, profile: Profile | None, folder: Path) -> str:
-    """Without a profile, at full size. A profile's boxes hold only for the picture as its model gets it."""
+    """Save a picture as a PNG under `folder`, unless it is there already, and return its relative path.
+
+    It is sized for the profile's model, since a profile's boxes hold only for the picture as its model gets it. Without
+    a profile, it keeps its full size.
+    """
     stem = hashlib.sha256(picture.key.encode()).hexdigest()[:20]
     name = f"images/{stem}{f'-{profile.name}' if profile else ''}.png"
     if not (folder / name).exists():

@@ -14,7 +14,10 @@ from training.data.examples import Example
 
 @dataclass(frozen=True)
 class Gold:
-    """`form` is that of a model which runs free in its own shape. `synonyms` has those of each listed finding."""
+    """An exported row's ground truth: its example, and what is needed to parse a rollout.
+
+    `form` is that of a model which runs free in its own shape. `synonyms` has those of each listed finding.
+    """
 
     example: Example
     frames: tuple[Frame, ...]

@@ -65,7 +65,10 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
 
 
 def taken(merged: Merged, step: Step, vocabulary: Vocabulary) -> Taken | None:
-    """The step as the reader who did the most to it left it, without any part that another reader goes against."""
+    """Return a step's target, taken from the reader who did the most to it, or None if no reader offers one.
+
+    Any part that another reader goes against is left out.
+    """
     backers = merged.backers(step)
     offers = [Taken(_affirmed(merged, *pair, vocabulary), *pair) for pair in backers if pair[1].spoken(merged.question)]
     if not offers:
@@ -117,7 +120,7 @@ def _implies_final_answer(merged: Merged, targets: dict[Step, Target], absent: t
 
 
 def _affirmed(merged: Merged, review: Review, entry: Entry, vocabulary: Vocabulary) -> Target:
-    """A decided entry, with a weight for each part that the decision affirms."""
+    """Turn a decided entry into a target, with a weight for each part that the decision affirms."""
     decision, step = review.decision_on(entry), entry.step
     assert decision is not None
     checkpoint = replace(entry.checkpoint, probability=None, heat="", boxes=merged.placed(review, entry.standing_boxes))

@@ -19,7 +19,10 @@ _SHOWN = Weights(1, 1, 1)
 
 @dataclass(frozen=True)
 class Pair:
-    """`before` has the steps that both share. The model's answer to a finding that it missed is its final one."""
+    """A preference pair: the reader's version of a step is chosen, and the model's is rejected.
+
+    `before` has the steps that both share. The model's answer to a finding that it missed is its final one.
+    """
 
     before: Example
     chosen: Target
@@ -35,7 +38,7 @@ class Pair:
 
 
 def pairs_of(workspace: Workspace, merged: Merged, example: Example, vocabulary: Vocabulary) -> Iterator[Pair]:
-    """One for each step of the example that a reader corrected, if what stands of it goes against the model's own."""
+    """Yield a preference pair for each corrected step, if what stands of it goes against the model's own."""
     earlier = list[Target]()
     for chosen in (target.unmasked() for target in example.targets if target.weights.answer):
         source = taken(merged, chosen.step, vocabulary) if chosen.is_correction else None
@@ -52,7 +55,10 @@ def pairs_of(workspace: Workspace, merged: Merged, example: Example, vocabulary:
 
 
 def _goes_against(chosen: Target, rejected: Target) -> bool:
-    """A step that merely lacks what readers dispute is no better than the model's."""
+    """Return whether the chosen step has another answer, other reasoning or other boxes than the rejected one.
+
+    A step that merely lacks what readers dispute is no better than the model's.
+    """
     ours, theirs = chosen.checkpoint, rejected.checkpoint
     return ours.answer != theirs.answer or ours.think not in ("", theirs.think) or ours.boxes not in ((), theirs.boxes)
 

@@ -24,7 +24,7 @@ from training.data.trainers import Format
 
 @dataclass(frozen=True)
 class Manifest:
-    """Its counts are of what the release holds now.
+    """The description of a release: how it was selected, and counts of what it holds now.
 
     `erased` counts the examples that have gone with their patients since, and `held_since` those with a damaged film.
     In a download, `lines` counts the rows of the file, and `without_a_line` the examples that its format cannot hold.
@@ -68,7 +68,7 @@ def period_of(selection: Selection) -> str:
 
 
 def all_releases(workspace: Workspace, user: User) -> list[Manifest]:
-    """Newest first."""
+    """Return every release's manifest, newest first."""
     require_coordinator(user, "see the releases")
     return [_as_it_is_now(workspace, from_json(Manifest, text)) for text in store.manifests(workspace)]
 
@@ -88,7 +88,7 @@ def write_release(
     with_notes: bool = False,
     confirmed: bool = False,
 ) -> Manifest:
-    """The folder gets the file, its images and manifest.json."""
+    """Export a release to a folder, as the data file, its images and manifest.json, and return the manifest."""
     require_coordinator(user, "export a release")
     manifest, examples = _manifest(workspace, name), released(workspace, name)
 

@@ -25,7 +25,9 @@ from training.recipes import Disagreement
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`held_out` counts reviews of patients in another split or a study, `unselected` those outside a selection, and
+    """Counts of what was left out of the training data, by the cause.
+
+    `held_out` counts reviews of patients in another split or a study, `unselected` those outside a selection, and
     `always_accepted` those whose reader accepts everything.
 
     `undecided` and `held_back` count questions, and `tied_steps` the steps of the others that wait for a ruling.

@@ -22,7 +22,7 @@ _UNCERTAINTY_PROMPT = "Describe each region, saying how sure you are. Answer in 
 
 
 def examples_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Example]:
-    """None where the sample does not have what this use needs."""
+    """Yield a sample's training examples for this use, or none if the sample lacks what the use needs."""
     truth, kind = sample.truth, sample.question.kind
     if use is Use.INSTRUCTIONS:
         answer = Checkpoint("", _plain_answer(sample), truth.boxes)
@@ -48,7 +48,10 @@ def examples_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Ex
 
 
 def films_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Example]:
-    """For a stage that draws its own questions: a film with labels is one example, its boxes included."""
+    """Yield a sample's examples for a stage that draws its own questions.
+
+    A film with labels is one example, its boxes included.
+    """
     if sample.question.kind is QuestionKind.DIAGNOSIS and sample.truth.labels:
         yield labelled(sample, sample.truth.labels, use)
     elif sample.question.kind is not QuestionKind.LOCATE:
@@ -63,7 +66,7 @@ def labelled(sample: Sample, labels: Labels, use: Use) -> Example:
 
 
 def published(sample: Sample, written: dict[Step, Checkpoint]) -> Example:
-    """Each part that the source gives is a target."""
+    """Build a sample's example from these checkpoints, with each part that the source gives as a target."""
     targets = (Target(step, c, Weights(float(bool(c.think)), float(bool(c.boxes)), 1)) for step, c in written.items())
     return Example(sample.id, Origin.PUBLISHED, sample.patient, sample.context, sample.question, tuple(targets))
 
@@ -93,7 +96,7 @@ def _answered(sample: Sample) -> dict[Step, Checkpoint]:
 
 
 def _plain_answer(sample: Sample) -> str:
-    """Empty for a question to locate, whose answer is its boxes."""
+    """Return the sample's answer as plain text: empty for a question to locate, whose answer is its boxes."""
     truth = sample.truth
     if sample.question.kind is QuestionKind.REPORT and truth.report:
         return "FINDINGS: {} IMPRESSION: {}".format(*report_sections(truth.report))

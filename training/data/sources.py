@@ -1,4 +1,4 @@
-"""The examples for each stage of a recipe. No held-out patient's ever leave here."""
+"""Loading the examples for each stage of a recipe, never including a held-out patient's."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,10 @@ def pictures(workspace: Workspace, user: User, context: Context) -> Sequence[Pic
 
 
 class Sources:
-    """`earlier` is what the parent version was trained on. `problems` gathers every row that could not be used."""
+    """A loader of each stage's examples from the reviews, releases and data sets that a recipe names.
+
+    `earlier` is what the parent version was trained on. `problems` gathers every row that could not be used.
+    """
 
     def __init__(self, workspace: Workspace, user: User, recipe: Recipe, earlier: Sequence[Example] = ()) -> None:
         self._workspace, self._user, self._recipe, self._earlier = workspace, user, recipe, earlier
@@ -73,7 +76,10 @@ class Sources:
         return [one.interleaved() for one in gather(self._workspace, self._user, self._recipe.disagreement).examples]
 
     def _may_train(self, example: Example) -> bool:
-        """A release is frozen, but its patients may since have been held out."""
+        """Return whether a released example's patient may still be trained on.
+
+        A release is frozen, but its patients may since have been held out.
+        """
         return example.patient in self._trainable and example.patient not in self.held_back
 
     @cached_property
@@ -124,7 +130,7 @@ class Sources:
         return new + self._some(old, round(self._recipe.replay * len(new))) if new else current
 
     def _held_out(self) -> set[str]:
-        """Over all the recipe's data sets, since two of them may share patients."""
+        """Return the validation and test patients of all the recipe's data sets, since two may share patients."""
         files = {(s.path, s.images) for stage in self._recipe.stages for s in stage.data if s.is_file}
         opened = (self._open(path, images) for path, images in files if not _is_export(path))
         return {sample.patient for data in opened for sample in data.samples if sample.split is not Split.TRAIN}
@@ -135,7 +141,7 @@ class Sources:
         return data.under(self._recipe.findings, self._vocabulary) if self._recipe.findings else data
 
     def _exported(self, file: Path) -> list[Example]:
-        """The `traces` format of `cxmind export` and `cxmind traces`."""
+        """Read the examples of a file in the `traces` format of `cxmind export` and `cxmind traces`."""
         examples, data = [], DataSet(file.stem)
 
         def read(text: str) -> None:
@@ -170,7 +176,7 @@ def _suits(example: Example, stage: Stage) -> bool:
 
 
 def _as_yes_no(example: Example) -> Iterator[Example]:
-    """Each finding that was tested as a closed question too, since a reader seldom asks one.
+    """Yield a yes-or-no example for each finding that a diagnosis tested, since a reader seldom asks one.
 
     Were it only the corrected ones, the answer would always be the opposite of the parent's.
     """
@@ -186,7 +192,10 @@ def _as_yes_no(example: Example) -> Iterator[Example]:
 
 
 def _branches(example: Example) -> Iterator[Example]:
-    """A prompt that starts just before each step that the model got wrong."""
+    """Yield a copy of the example whose rollouts start just before each step that the model got wrong.
+
+    The trace's first step needs no copy, since the example itself starts there.
+    """
     return (
         replace(example, given=index) for index, target in enumerate(example.targets) if target.is_correction and index
     )

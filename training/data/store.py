@@ -42,12 +42,12 @@ def freeze(workspace: Workspace, examples: Sequence[Example]) -> str:
 
 
 def remaining_examples(workspace: Workspace, name: str) -> list[Example]:
-    """Its examples, without those of any patient who has been erased."""
+    """Return a frozen data set's examples, without those of any patient who has been erased."""
     return [from_json(Example, row) for row in _rows(workspace, name)]
 
 
 def thaw(workspace: Workspace, name: str) -> list[Example]:
-    """Exactly what was frozen."""
+    """Return a data set's examples exactly as they were frozen, or raise Conflict if they have changed."""
     examples = remaining_examples(workspace, name)
     if _hash(examples, _rows(workspace, name)) != name:
         raise Conflict(f"The data set {name} has changed: an image was replaced. Start a new run.")
@@ -72,7 +72,7 @@ def manifests(workspace: Workspace, name: str | None = None) -> list[str]:
 
 
 def counts_of_release(workspace: Workspace, release: str, data_set: str) -> tuple[int, ...]:
-    """The examples, reviews, patients and pairs that it still has."""
+    """Count the examples, reviews, patients and pairs that a release still has."""
     sql = (
         "SELECT count(*), total(json_array_length(example, '$.reviews')), count(DISTINCT patient_id), "
         "(SELECT count(*) FROM release_pairs WHERE release = ?) FROM data_set_examples WHERE data_set = ?"
@@ -90,9 +90,10 @@ def _rows(workspace: Workspace, name: str) -> list[str]:
 
 
 def _hash(examples: Sequence[Example], rows: Sequence[str]) -> str:
-    """Of the rows as they were written, since an example may have gained fields since.
+    """Return the hash that names a data set, from its rows and its images.
 
-    A stored image is already named by its content; a file's bytes are read.
+    The rows are hashed as they were written, since an example may have gained fields since. A stored image is already
+    named by its content; a file's bytes are read.
     """
     digest = hashlib.sha256()
     for row in rows:

@@ -36,7 +36,10 @@ class Teacher:
     vocabulary: Vocabulary
 
     def example(self, sample: Sample) -> Example:
-        """The sample's trace. A report that is filtered out, or a trace that fails its check, is refused with why."""
+        """Write a training example from a sample's report, with the teacher's reasoning.
+
+        A report that is filtered out, or a trace that fails its check, raises InvalidInput with the reason.
+        """
         findings, impression = report_sections(sample.truth.report)
         if not (findings and impression):
             raise InvalidInput("Its report lacks FINDINGS or IMPRESSION.")

@@ -45,7 +45,10 @@ _TEMPLATES = {
 def configuration(
     kind: Format, file: Path, profile: Profile, sizes: Sequence[Sequence[tuple[int, int]]]
 ) -> dict[str, str]:
-    """Each file's name and text. `sizes` has those of each row's pictures, which no trainer may change."""
+    """Return the text of each configuration file that this format's trainer needs, by the file's name.
+
+    `sizes` has the sizes of each row's pictures, which no trainer may change.
+    """
     pixels = [[width * height for width, height in row] for row in sizes] or [[]]
     each = [count for row in pixels for count in row] or [profile.max_pixels]
     stem = re.sub(r"\W+", "_", file.stem)

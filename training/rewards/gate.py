@@ -25,11 +25,17 @@ class Gate:
     stalled: int = 0
 
     def opens(self, accuracy: float) -> bool:
-        """Asked before the batch has moved the average."""
+        """Return whether a batch with this accuracy beats the moving average, and so earns the process rewards.
+
+        Ask before the batch has moved the average.
+        """
         return self.average is None or accuracy > self.average
 
     def after(self, results: Sequence[tuple[str, float]], decay: float) -> Self:
-        """With a batch's rollouts, each as its kind of question and its final-result reward."""
+        """Return the gate with its averages moved by one batch.
+
+        `results` has each rollout's kind of question and its final-result reward.
+        """
 
         def moved(old: float | None, values: list[float]) -> float:
             return fmean(values) if old is None else round(decay * old + (1 - decay) * fmean(values), 12)

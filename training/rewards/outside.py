@@ -1,4 +1,4 @@
-"""These rewards as the reward functions of EasyR1 and verl. An export's configuration names them.
+"""This package's rewards as reward functions for EasyR1 and verl. An export's configuration names them.
 
 Neither trainer can keep the state of CX-Mind's gate, so the process rewards are always paid for a right answer.
 """

@@ -14,7 +14,8 @@ from training.data.examples import Example
 
 
 def format_reward(trace: Sequence[Checkpoint]) -> float:
-    """
+    """Return 1 if the trace has checkpoints and none of them is flawed, or else 0.
+
     >>> format_reward([Checkpoint("Clear.", "No")]), format_reward([])
     (1.0, 0.0)
     """
@@ -22,7 +23,7 @@ def format_reward(trace: Sequence[Checkpoint]) -> float:
 
 
 def final_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> float:
-    """Right or wrong on a closed question, and the set F1 on an open one.
+    """Score the trace's final answer: 1 or 0 on a closed question, and the set F1 on an open one.
 
     A listed finding or an option that the gold knows nothing of is left out. A name that is not listed is wrong.
     """
@@ -54,8 +55,11 @@ def think_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabul
 
 
 def steps_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> float:
-    """1 if the trace tests each of its candidates once, misses no gold finding, gets every verdict right, and ends
-    in the answer that its verdicts imply. At least one verdict must be one that the gold can judge."""
+    """Return 1 if the trace's steps are complete and right, or else 0.
+
+    It must test each of its candidates once, miss no gold finding, get every verdict right, and end in the answer that
+    its verdicts imply. At least one verdict must be one that the gold can judge.
+    """
     written, known = align(trace, gold.question, vocabulary), gold.verdicts
     if written is None:
         return 0.0
@@ -90,7 +94,10 @@ def boxes_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabul
 
 
 def by_step(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> dict[Step, Checkpoint]:
-    """The trace's first checkpoint on each option or finding. The gold's other steps go by place: first and last."""
+    """Map each step to the trace's checkpoint for it, so that it can be compared with the gold's.
+
+    An option or a finding takes the first checkpoint on it. The gold's other steps go by place: first and last.
+    """
     found: dict[Step, Checkpoint] = {}
     for checkpoint in trace[:-1] if len(trace) > 1 else trace:
         if step := step_of(checkpoint, gold.question, vocabulary):

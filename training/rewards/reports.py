@@ -18,7 +18,7 @@ class Sections:
 
 
 def entities(text: str, vocabulary: Vocabulary) -> set[tuple[str, bool]]:
-    """A denied finding is another entity than an affirmed one."""
+    """Return each finding that the text mentions, paired with whether it is affirmed or denied."""
     return {(name, mention.is_present) for name, mention in find_mentions(text, vocabulary).items()}
 
 
@@ -39,9 +39,11 @@ def accuracy_reward(report: Sections, gold: Sections, vocabulary: Vocabulary) ->
 
 
 def coherence_reward(report: Sections, vocabulary: Vocabulary) -> float:
-    """The Jaccard index of the thinking's entities and the other sections', times the share of them that is not copied.
+    """Score how well a report's thinking bears out its findings and impression without copying them.
 
-    The paper's form is at its highest when the two sections are pasted into the thinking, however much padding follows.
+    The score is the Jaccard index of the thinking's entities and the other sections', times the share of their phrases
+    that is not copied. The paper's form is at its highest when the two sections are pasted into the thinking, however
+    much padding follows.
     """
     rest = f"{report.findings}\n{report.impression}"
     thought, stated = entities(report.thinking, vocabulary), entities(rest, vocabulary)
@@ -52,6 +54,6 @@ def coherence_reward(report: Sections, vocabulary: Vocabulary) -> float:
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:
-    """Runs of a few words within each sentence. A shorter sentence is one run."""
+    """Return the word trigrams within each sentence. A shorter sentence counts as one."""
     sentences = [sentence.split() for sentence in " ".join(words(text)).split(".")]
     return {tuple(s[start : start + _PHRASE]) for s in sentences if s for start in range(max(len(s) - _PHRASE, 0) + 1)}

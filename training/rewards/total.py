@@ -16,7 +16,10 @@ from training.rewards.reports import Sections, accuracy_reward, coherence_reward
 
 @dataclass(frozen=True)
 class Rewards:
-    """`outcome` is always paid. `process` needs a right format and answer, and is paid only past the gate."""
+    """One rollout's rewards.
+
+    `outcome` is always paid. `process` needs a right format and answer, and is paid only past the gate.
+    """
 
     kind: QuestionKind
     format: float

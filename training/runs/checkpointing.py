@@ -1,4 +1,4 @@
-"""Running one stage, from its last whole checkpoint if it has one."""
+"""Running one stage, from the trainer's last complete save if it has one."""
 
 import random
 from collections.abc import Callable
@@ -37,7 +37,7 @@ def run_stage(
     folder: Path,
     report: Callable[[StepRecord], None],
 ) -> None:
-    """Leaves the adapter in `folder`/adapter."""
+    """Train one stage by its method, and leave the adapter in `folder`/adapter."""
     if stage.method is Method.TOWER:
         _run_tower(subject, recipe, stage, stage_data, folder, report)
     elif stage.method is Method.READOUT:
@@ -105,9 +105,10 @@ def _run_trainer(
 
 
 def _worth_telling(example: Example, stage: Stage, stage_data: StageData, profile: Profile) -> list[Conversation]:
-    """A trace that only repeats the parent teaches nothing, and a few are enough to keep the format.
+    """Return the conversations of an example that an SFT stage should train on.
 
-    A corrected verdict is news in a trace only to a model that writes its own verdicts.
+    A trace that only repeats the parent teaches nothing, and a few are enough to keep the format. A corrected verdict
+    is news in a trace only to a model that writes its own verdicts.
     """
     is_corrected = not stage_data.steers and any(target.is_correction for target in example.targets)
     is_news = not example.reviews or example.has_readers_own or is_corrected

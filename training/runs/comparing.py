@@ -63,7 +63,7 @@ def compare_with_served(
 
 
 def _was_calibrated_here(workspace: Workspace, model: Model) -> bool:
-    """Whether its curves were fitted on this workspace's validation patients."""
+    """Return whether the model's calibration was fitted on this workspace's validation patients."""
     version = model.about.version
     is_fitted = bool(version.calibration and version.calibration.patients) and is_run(workspace, version.name)
     return is_fitted and get_run(workspace, version.name).recipe.calibration.path == REVIEWS
@@ -72,7 +72,7 @@ def _was_calibrated_here(workspace: Workspace, model: Model) -> bool:
 def _cross_fitted(
     workspace: Workspace, user: User, model: Model, chosen: Sequence[Referenced]
 ) -> Iterator[tuple[Model, list[Referenced]]]:
-    """Each fifth of the patients, with the model under curves that were fitted on the others alone."""
+    """Yield five folds of the patients' cases, each with the model calibrated on the other folds alone."""
     version, vocabulary = model.about.version, load_vocabulary(workspace.folder)
     assert version.calibration is not None
     patients = sorted({one.sample.patient for one in chosen})
@@ -86,7 +86,10 @@ def _cross_fitted(
 
 
 def _references(workspace: Workspace, user: User, rule: Promotion) -> list[Referenced]:
-    """Ordinary reviews flatter the served model, so they are used only where the better references are too few."""
+    """Choose the validation cases to compare on, preferring those with an independent reference.
+
+    Ordinary reviews flatter the served model, so they are used only where the better references are too few.
+    """
     if not (found := referenced_cases(workspace, user, Split.VAL)):
         raise InvalidInput(
             "No validation patient has a reference yet. Import cases with a split of val and their findings, or sign "

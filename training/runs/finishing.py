@@ -30,7 +30,7 @@ def new_version(
     vocabulary: Vocabulary,
     folder: Path,
 ) -> ModelVersion:
-    """Copies `trained`'s adapter to `folder`, without the trainer's own files."""
+    """Return the card of a newly trained version, and copy its adapter to `folder` without the trainer's files."""
     assert trained.adapter is not None
     folder.mkdir(exist_ok=True)
     shutil.copy(trained.adapter / "adapter_config.json", folder)
@@ -59,7 +59,7 @@ def new_version(
 
 
 def _scope(examples: Sequence[Example], vocabulary: Vocabulary, *, only_seen: bool) -> Scope:
-    """The listed findings that were judged, the views that were shown, and the questions that were traced.
+    """Return what the examples trained for: the listed findings judged, the views shown, the questions traced.
 
     A version that already has findings of its own takes on only those that it has been shown a case of.
     """

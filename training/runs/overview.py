@@ -22,7 +22,10 @@ class Corrected:
 
 @dataclass(frozen=True)
 class Backlog:
-    """`reviews` are those signed since `since`, of which `held_out` will never be trained on."""
+    """The reviews and corrections that have come in since the last training run.
+
+    `reviews` are those signed since `since`, of which `held_out` will never be trained on.
+    """
 
     since: str | None
     reviews: int
@@ -42,7 +45,10 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Payoff:
-    """`trend` is of the latest diagnoses, oldest first. `corrected` counts all corrections, the commonest first."""
+    """How much readers have had to correct the model, over time and by finding.
+
+    `trend` is of the latest diagnoses, oldest first. `corrected` counts all corrections, the commonest first.
+    """
 
     trend: tuple[Stretch, ...]
     corrected: dict[str, int]

@@ -26,7 +26,10 @@ from training.runs.store import Run, all_runs, get_run, insert_run, is_run, run_
 
 @dataclass(frozen=True)
 class Planned:
-    """`remarks` are the rows that could not be used, and the stages that have nothing to train on."""
+    """A run that has just been planned.
+
+    `remarks` are the rows that could not be used, and the stages that have nothing to train on.
+    """
 
     name: str
     remarks: tuple[str, ...]
@@ -35,7 +38,7 @@ class Planned:
 def plan_run(
     workspace: Workspace, user: User, recipe_name: str, recipe: Recipe, parent: str, name: str | None = None
 ) -> Planned:
-    """Records the run as this process's."""
+    """Check that a recipe can run, freeze each stage's data, and record the run as this process's job."""
     require_administrator(user, "train a model")
     stem = "-".join(re.findall(r"[A-Za-z0-9]+", recipe_name))[:40] or "run"
     name = name or f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
@@ -76,12 +79,15 @@ def plan_run(
 
 
 def _applies(stage: Stage, recipe: Recipe, parent: ModelVersion) -> bool:
-    """A read-out is begun on labelled films. Reviews only teach one that is there."""
+    """Return whether a stage can run on this parent: a read-out stage needs a data set or an existing read-out.
+
+    A read-out is begun on labelled films. Reviews only teach one that is there.
+    """
     return stage.method is not Method.READOUT or parent.readout or any(source.is_file for source in stage.data)
 
 
 def resume_run(workspace: Workspace, user: User, name: str, *, even_if_done: bool = False) -> None:
-    """Records an unfinished run as this process's. It goes on with the recipe and the data that it began with."""
+    """Claim an unfinished run as this process's job, to go on with the recipe and data that it began with."""
     require_administrator(user, "train a model")
     with workspace.writing():
         if get_run(workspace, name).state is JobState.DONE and not even_if_done:
@@ -114,7 +120,7 @@ def has_lost_examples(workspace: Workspace, run: Run) -> bool:
 
 
 def plan_again(workspace: Workspace, run: Run) -> None:
-    """Freeze what is left of the run's data, and delete its checkpoints, which have learnt from what is lost."""
+    """Freeze what is left of the run's data, and delete its saved progress, which has learnt from what is lost."""
     left = {stage: examples for stage, one in run.data.items() if (examples := _usable(workspace, one))}
     shutil.rmtree(run_folder(workspace, run.name), ignore_errors=True)
     if not left:

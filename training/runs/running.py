@@ -45,7 +45,10 @@ def join_processes(device: str | None) -> PartialState:
 
 
 def carry_out(workspace: Workspace, user: User, name: str, device: str | None, tell: Callable[[str], None]) -> None:
-    """Goes on from wherever the run stopped. The served model is left alone, whatever happens."""
+    """Train a planned run from wherever it stopped, then compare the new version with the served model.
+
+    The served model is left alone, whatever happens.
+    """
     is_main = join_processes(device).is_main_process
     work = Work(workspace, user, run_store.get_run(workspace, name).job_id, name)
 
@@ -72,7 +75,7 @@ def carry_out(workspace: Workspace, user: User, name: str, device: str | None, t
 def _train_on_what_is_left(
     workspace: Workspace, user: User, name: str, device: str | None, say: Callable[[str], None]
 ) -> None:
-    """Begin again whenever an example is lost, so that the version never learns from an erased patient.
+    """Train the run, restarting whenever an example is lost, so that it never learns from an erased patient.
 
     Several processes cannot be sent back together, so there the run stops, and begins again when it is resumed.
     """
@@ -146,7 +149,10 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
 
 
 def _within_scope(examples: list[Example], parent: ModelVersion) -> list[Example]:
-    """A version that names its findings is not asked about others that no example shows."""
+    """Drop the untested absent findings that are outside the parent's scope and present in no example.
+
+    A parent that names no findings of its own keeps them all.
+    """
     shown = {step.subject for one in examples for step, verdict in one.verdicts.items() if verdict is Verdict.PRESENT}
     known = {*parent.scope.findings, *shown}
     narrowed = (replace(one, absent=tuple(name for name in one.absent if name in known)) for one in examples)
@@ -154,7 +160,10 @@ def _within_scope(examples: list[Example], parent: ModelVersion) -> list[Example
 
 
 def _compare(work: Work, device: str | None, say: Callable[[str], None]) -> None:
-    """A comparison that fails leaves the new version in place, to be compared later."""
+    """Compare the new version with the served model, and end the job as done.
+
+    A comparison that fails leaves the new version in place, to be compared later.
+    """
     try:
         compare_with_served(work.workspace, work.user, work.subject, ModelOptions(device=device), say)
     except CxMindError as error:

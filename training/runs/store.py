@@ -18,7 +18,10 @@ from training.stages.progress import StepRecord
 
 @dataclass(frozen=True)
 class Run:
-    """`parent` is the reference of the model that it starts from, and `detail` what it is doing or why it failed."""
+    """A recorded training run.
+
+    `parent` is the reference of the model that it starts from, and `detail` what it is doing or why it failed.
+    """
 
     name: str
     recipe_name: str
@@ -33,9 +36,12 @@ class Run:
 
 @dataclass(frozen=True)
 class Trial:
-    """`references` counts the cases by where their reference came from. `independent` counts the patients whose
-    reference is not made of the served model's own accepted words. `changes` counts the findings that it fixes, and
-    those that it newly gets wrong."""
+    """The result of comparing a candidate version with the served model.
+
+    `references` counts the cases by where their reference came from. `independent` counts the patients whose reference
+    is not made of the served model's own accepted words. `changes` counts the findings that the candidate fixes, and
+    those that it newly gets wrong.
+    """
 
     served: str
     split: Split
@@ -51,7 +57,7 @@ def run_folder(workspace: Workspace, name: str) -> Path:
 
 
 def get_run(workspace: Workspace, name: str) -> Run:
-    """Its state is that of its last job."""
+    """Return the training run of this name, with the state of its last job."""
     row = workspace.row("SELECT * FROM runs WHERE name = ?", name)
     if row is None:
         raise NotFound(f"There is no training run “{name}”.")
@@ -66,7 +72,7 @@ def get_run(workspace: Workspace, name: str) -> Run:
 
 
 def all_runs(workspace: Workspace) -> list[Run]:
-    """Oldest first."""
+    """Return every training run, oldest first."""
     return [get_run(workspace, name) for name in workspace.column("SELECT name FROM runs ORDER BY created_at")]
 
 

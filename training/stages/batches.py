@@ -27,7 +27,10 @@ _KEPT_HEADS = 64
 
 @dataclass
 class Tree:
-    """The tokens after a row's head. A path lists one conversation's places in the row, the head's included."""
+    """A prefix tree of the tokens after a row's head, which is the start that its conversations share.
+
+    A path lists one conversation's places in the row, the head's included.
+    """
 
     head: int
     tokens: list[int] = field(default_factory=list)
@@ -87,7 +90,10 @@ class Collator:
         return batch
 
     def _weigh(self, conversation: Conversation) -> tuple[list[int], dict[int, float]]:
-        """The tokens, and the weight of each that has one: that of the span in which it ends."""
+        """Tokenise a conversation, and return its tokens and the weights of those to be learnt, by place.
+
+        A token has the weight of the span in which it ends.
+        """
         asked = self._chat.tail(conversation.prompt.text, "")
         ends = list(accumulate((len(span.text) for span in conversation.spans), initial=len(asked)))
         ends[0] = len(asked.rstrip(" "))  # a space before the answer is the model's to write

@@ -39,7 +39,9 @@ def calibrated(
     device: str | None,
     say: Callable[[str], None],
 ) -> ModelVersion:
-    """`version` still carries its parent's calibration. It is asked through the path that will serve it.
+    """Return the version with calibration curves fitted on patients that it was not trained on.
+
+    `version` still carries its parent's calibration. It is asked through the path that will serve it.
 
     Without enough validation patients, it takes those training patients that no example in `trained` shows. Without
     enough of those either, it counts as uncalibrated.
@@ -86,7 +88,10 @@ def curves_for(
     trained_on: int,
     is_reviewed: bool,
 ) -> dict[str, Curve]:
-    """`raw` and `shares` have the list's names for the findings, and the curves have the version's own."""
+    """Fit each finding's calibration curve, from the raw probabilities to the target shares.
+
+    `raw` and `shares` have the list's names for the findings, and the curves have the version's own.
+    """
     own = {listed: name for name, listed in listed_names(version.scope.findings, vocabulary).items()}
     named = ([{own.get(name, name): value for name, value in case.items()} for case in one] for one in (raw, shares))
     curves = fit_curves(next(named), next(named), trained_on)
@@ -96,7 +101,10 @@ def curves_for(
 def _labelled(
     workspace: Workspace, user: User, path: str, version: ModelVersion, vocabulary: Vocabulary, split: Split
 ) -> list[tuple[Sample, dict[str, float]]]:
-    """Each with its targets. Training teaches the share of readers who call a finding, so that is what is fitted."""
+    """Return a split's labelled samples, each with its calibration target for each finding.
+
+    Training teaches the share of readers who call a finding, so that is what is fitted.
+    """
     if path == REVIEWS:
         return [(one.sample, one.shares) for one in referenced_cases(workspace, user, split)]
     samples = open_data(Path(path), vocabulary).for_model(version.scope.findings, vocabulary).samples
@@ -106,7 +114,10 @@ def _labelled(
 def raw_probabilities(
     model: Model, vocabulary: Vocabulary, pictures: Pictures, samples: Sequence[Sample]
 ) -> dict[str, dict[str, float]]:
-    """By the sample's id. A film that has been erased meanwhile, or is damaged, is left out."""
+    """Return the model's uncalibrated probability of each finding, by the sample's id.
+
+    A film that has been erased meanwhile, or is damaged, is left out.
+    """
     found = {}
     for one in samples:
         with suppress(NotFound, Damaged):

@@ -51,7 +51,7 @@ class Prompts:
         return [self.profile.frame_of(picture.width, picture.height) for picture in self.shown(index)]
 
     def begun(self, index: int) -> str:
-        """The corrected steps from which the model goes on."""
+        """Return the start of the answer that is written for the model: the example's given steps, as text."""
         example = self.examples[index]
         frames = self.frames(index) if self.profile.boxes is Grounding.INLINE else []
         return "".join(
@@ -71,7 +71,10 @@ class Prompts:
 
 @dataclass
 class RewardFunction:
-    """The one reward function. TRL shows it one process's rollouts, so it gathers the rest to work the gate."""
+    """GRPO's only reward function, which scores rollouts and keeps the gate's state.
+
+    TRL shows it one process's rollouts, so it gathers the rest to work the gate.
+    """
 
     prompts: Prompts
     chat: ChatFormat
@@ -96,7 +99,10 @@ class RewardFunction:
 
 
 class ContinuingTrainer(GRPOTrainer):
-    """TRL closes a begun answer before it generates, but continues it when it scores. Here it is continued in both."""
+    """TRL's GRPO trainer, changed so that rollouts continue an answer that the prompt has begun.
+
+    TRL itself closes a begun answer before it generates, but continues it when it scores.
+    """
 
     def _tokenize_prompts(self, prompts: list[Any]) -> tuple[list[list[int]], list[Any], dict[str, Any]]:
         images = [

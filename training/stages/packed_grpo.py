@@ -27,7 +27,7 @@ Inputs = dict[str, torch.Tensor]
 
 
 def suits(profile: Profile, rollouts: Rollouts) -> bool:
-    """Whether this trainer can do the work. TRL's does the rest."""
+    """Return whether the packed trainer supports these settings. If not, TRL's trainer is used."""
     return profile.packs and rollouts.reuse == 1 and not rollouts.vllm and os.environ.get("WORLD_SIZE", "1") == "1"
 
 
@@ -44,9 +44,10 @@ def advantages_of(rewards: Sequence[float]) -> list[float]:
 def packed(
     prompt: Inputs, rollouts: Sequence[Sequence[int]], advantages: Sequence[float], *, all_tokens: bool
 ) -> Inputs:
-    """The group as one row. Each distinct token is a target once, with its rollouts' number and summed advantage.
+    """Pack a prompt and its group of rollouts into one row of model inputs, as a tree of tokens.
 
-    The advantages cancel on a token that every rollout shares, so it is a target only with `all_tokens`.
+    Each distinct token is a target once, with its rollouts' number and summed advantage. The advantages cancel on a
+    token that every rollout shares, so it is a target only with `all_tokens`.
     """
     tree, shared = Tree(prompt["input_ids"].shape[1]), defaultdict[tuple[int, int], list[float]](list)
     for tokens, advantage in zip(rollouts, advantages, strict=True):
@@ -64,7 +65,10 @@ def packed(
 
 
 class PackedGrpoTrainer(Trainer):
-    """A step's rollouts depend only on the seed, the step and the weights, so a resumed stage goes on exactly."""
+    """A GRPO trainer that samples and learns from each group of rollouts as one tree of tokens.
+
+    A step's rollouts depend only on the seed, the step and the weights, so a resumed stage goes on exactly.
+    """
 
     def __init__(
         self, subject: Trainable, rewards: RewardFunction, settings: Rollouts, arguments: dict[str, Any]
@@ -137,7 +141,7 @@ class PackedGrpoTrainer(Trainer):
 
     @contextmanager
     def _reference_policy(self) -> Iterator[None]:
-        """The weights as they were when the stage began."""
+        """Swap in the weights that the stage began with, without gradients, for the KL term."""
         current = [one.data for one in self._learning]
         for weight, earlier in zip(self._learning, self._reference, strict=True):
             weight.data = earlier

@@ -23,7 +23,10 @@ _NUCLEUS = 256  # the most tokens that top-p keeps, since sorting the whole voca
 
 @dataclass(frozen=True)
 class _Branch:
-    """`rollouts` are those of the group that share it, and `places` its tokens' places in the cache."""
+    """A sequence of tokens that some of a group's rollouts share so far.
+
+    `rollouts` are those that share it, and `places` its tokens' places in the cache.
+    """
 
     rollouts: list[int]
     places: list[int]
@@ -44,7 +47,10 @@ class Sampler:
 
     @contextmanager
     def current_policy(self) -> Iterator[None]:
-        """For sampling between two updates. On a CPU the layers are those that serve, with the adapter merged in."""
+        """Put the model in evaluation mode, without gradients, for sampling between two updates.
+
+        On a CPU the layers are those that serve, with the adapter merged in.
+        """
         layers = self._decoder.layers
         self._model.eval()
         with torch.no_grad():
@@ -56,7 +62,10 @@ class Sampler:
                 self._decoder.layers = layers
 
     def sample(self, prompt: dict[str, torch.Tensor], rng: torch.Generator) -> list[list[int]]:
-        """Each rollout's tokens, with the end of the turn if it got that far. `prompt` is a batch of one."""
+        """Sample a group of rollouts, and return each one's tokens, with the end of the turn if it got that far.
+
+        `prompt` is a batch of one.
+        """
         device, cache, start = self._model.device, DynamicCache(), prompt["input_ids"].shape[1]
         hidden = self._model.base_model(**prompt, cache=cache, use_cache=True).last_hidden_state[0, -1:]
         rollouts: list[list[int]] = [[] for _ in range(self._settings.group)]

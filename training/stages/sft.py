@@ -18,7 +18,10 @@ _NOT_INPUTS = ("targets", "weights", "is_verdict", "totals")
 
 
 def target_logits(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-    """(targets, vocabulary). Only the places that predict a target need the costly output layer."""
+    """Return the logits that predict each target token, shaped (targets, vocabulary).
+
+    Only those places go through the costly output layer.
+    """
     inputs = {name: value for name, value in batch.items() if name not in _NOT_INPUTS}
     _, row, place, _ = batch["targets"].T
     output = getattr(model, "module", model).get_output_embeddings()
@@ -29,14 +32,14 @@ def target_logits(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
 
 
 def weighted_losses(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-    """(conversations,): each one's weighted cross-entropy, over its number of target tokens."""
+    """Return each conversation's weighted cross-entropy, divided by its number of target tokens."""
     conversation, *_, token = batch["targets"].T
     losses = functional.cross_entropy(target_logits(model, batch), token, reduction="none") * batch["weights"]
     return losses.new_zeros(len(batch["is_verdict"])).index_add(0, conversation, losses)
 
 
 class WeightedTrainer(SFTTrainer):
-    """TRL can mask a token, but not weight it.
+    """An SFT trainer with a weight on each token, where TRL's can only mask one.
 
     Verdicts and traces are each a mean over the whole batch, so neither's share depends on how it is cut up.
     """
@@ -58,7 +61,10 @@ class WeightedTrainer(SFTTrainer):
 
 
 def _totals(part: dict[str, torch.Tensor]) -> torch.Tensor:
-    """The verdicts' weight, and the number of other conversations: a heavier trace is never normalised away."""
+    """Return a micro-batch's share of the loss's two divisors: the verdicts' weight, and the traces' number.
+
+    Every conversation that is no verdict counts once, so that a heavier trace is never normalised away.
+    """
     is_verdict = part["is_verdict"]
     return torch.stack([part["weights"][is_verdict[part["targets"][:, 0]]].sum(), (~is_verdict).sum()]).cpu()
 
@@ -70,7 +76,7 @@ def sft_trainer(
     direct: float,
     kind: type[WeightedTrainer] = WeightedTrainer,
 ) -> WeightedTrainer:
-    """A batch is counted in the items of `data`."""
+    """Build the SFT trainer. Each item of `data` is a group of conversations, and counts as one in a batch."""
     collate = Collator(subject.chat)
     trainer = kind(
         subject.model,

@@ -15,7 +15,10 @@ _Call = tuple[torch.Tensor, dict[str, Any]]
 
 @contextmanager
 def cached_tower(tower: torch.nn.Module) -> Iterator[None]:
-    """Wraps the tower's own forward, so the trainers need to know nothing of it."""
+    """Cache the frozen tower's output for each image while the context is open.
+
+    It wraps the tower's own forward, so the trainers need to know nothing of it.
+    """
     forward = tower.forward
     outputs: OrderedDict[bytes, Any] = OrderedDict()
     held = 0
@@ -47,7 +50,10 @@ def cached_tower(tower: torch.nn.Module) -> Iterator[None]:
 
 
 def _by_image(pixels: torch.Tensor, arguments: dict[str, Any]) -> Iterator[_Call]:
-    """Qwen lays all images' patches end to end, with a row of `grid_thw` for each. The others have a row per image."""
+    """Split a call to the tower into one call for each image.
+
+    Qwen lays all images' patches end to end, with a row of `grid_thw` for each. The others have a row per image.
+    """
     grids = arguments.get("grid_thw")
     for index, part in enumerate(pixels.split(1 if grids is None else grids.prod(-1).tolist())):
         yield part, {k: v[index : index + 1] if isinstance(v, torch.Tensor) else v for k, v in arguments.items()}

@@ -44,7 +44,10 @@ def trainable(
     tower = next(module for name, module in base.base_model.named_children() if name in _TOWERS)
 
     def is_joint(name: str) -> bool:
-        """A joined model's connector has no weights to start from, so it is trained whole, and in every stage."""
+        """Return whether a module or a parameter is part of a joined model's connector.
+
+        The connector has no weights to start from, so it is trained whole, and in every stage.
+        """
         return version.tower is not None and CONNECTOR in name.split(".")
 
     if version.adapter:

@@ -17,7 +17,11 @@ from cxmind.reasoning.regions import OTHER_LUNG
 
 @dataclass(frozen=True)
 class Distortion:
-    """Scales and shifts are about the film's centre, in film widths. `turn` is in radians, and too small to box."""
+    """One augmentation of a film: its scale, shift, rotation, gamma and contrast.
+
+    Scales and shifts are about the film's centre, in film widths. `turn` is in radians, and small enough that a box
+    only moves with it and keeps its size.
+    """
 
     scale_x: float = 1
     scale_y: float = 1
@@ -29,14 +33,19 @@ class Distortion:
 
     @classmethod
     def drawn(cls, rng: random.Random, *, mirror: bool = False) -> Self:
-        """A film that is described in words is never mirrored, since left and right are the patient's."""
+        """Draw a random distortion, which with `mirror` flips the film half of the time.
+
+        A film that is described in words is never mirrored, since left and right are the patient's.
+        """
         scale, stretch, gamma, contrast = (math.exp(rng.uniform(-most, most)) for most in (0.17, 0.07, 0.35, 0.2))
         sign = -1 if mirror and rng.random() < 0.5 else 1
         shift_x, shift_y, turn = (rng.uniform(-most, most) for most in (0.07, 0.07, 0.12))
         return cls(sign * scale * stretch, scale / stretch, shift_x, shift_y, turn, gamma, contrast)
 
     def move(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
-        """Without those that have left the film. In a mirrored film, each lung passes for the other.
+        """Return the boxes as they lie on the distorted film, without those that have left it.
+
+        In a mirrored film, each lung passes for the other.
 
         >>> Distortion(scale_x=-1, shift_y=0.25).move([Box(0, 0.5, 0.25, 1)])
         (Box(x1=0.75, y1=0.75, x2=1.0, y2=1.0, label='region', image=0),)
@@ -57,7 +66,7 @@ class Distortion:
 
 
 def distort(films: torch.Tensor, distortions: Sequence[Distortion]) -> torch.Tensor:
-    """(batch, 1, height, width): bytes in, and 0 to 1 out."""
+    """Apply each film's distortion to a (batch, 1, height, width) tensor of bytes, giving values from 0 to 1."""
     table = torch.tensor([list(vars(one).values()) for one in distortions], dtype=torch.float32, device=films.device)
     scale, shift, (turn, gamma, contrast) = table[:, :2, None], table[:, 2:4, None], table[:, 4:].T
     # The grid says where each new pixel comes from, so it undoes the turn and the scale; it runs from -1 to 1.

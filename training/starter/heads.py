@@ -12,7 +12,10 @@ _BOXES = 3  # the most that count for one name on one film
 
 
 def heads_loss(heads: Heads, seen: HeadOutputs, labels: torch.Tensor, boxes: Sequence[Sequence[Box]]) -> torch.Tensor:
-    """`labels` is (films, names), with NaN where nothing is known."""
+    """Return the heads' loss on a batch, for naming the findings and for pointing at and outlining their boxes.
+
+    `labels` is (films, names), with NaN where nothing is known.
+    """
     known = ~labels.isnan()
     naming = sum(
         (functional.binary_cross_entropy_with_logits(logits, labels.nan_to_num(), reduction="none") * known).sum()

@@ -101,7 +101,10 @@ def fit_heads(
     seed: int,
     report: Callable[[StepRecord], None],
 ) -> None:
-    """`patches` is (films, views, 1 + patches, width). Each draw of a film takes one of its views."""
+    """Train the read-out to name and box the examples' findings from their cached patch tokens.
+
+    `patches` is (films, views, 1 + patches, width). Each draw of a film takes one of its views.
+    """
     names, dtype = readout.heads.names, Placement(patches.device, Precision.HALF, is_training=True).dtype
     labels = torch.tensor([[own.get(name, math.nan) for name in names] for own in map(_labels, examples)])
     boxes = [[box for box in _boxes(example) if box.label in names] for example in examples]
@@ -127,7 +130,10 @@ def fit_heads(
 
 
 def fit_out_of_distribution(readout: Readout, usual: torch.Tensor, turned: Sequence[torch.Tensor]) -> None:
-    """`turned` has some of the same films in each of the other postures."""
+    """Fit the read-out's checks for an unusual film: its distance from the usual ones, and its posture.
+
+    `turned` has some of the same films in each of the other postures: upside down, sideways and inverted.
+    """
     gists = [torch.cat([readout.gist(part) for part in films.split(64)]) for films in (usual, *turned)]
     readout.centre.copy_(gists[0].mean(0))
     spread = gists[0].T.cov()
@@ -159,7 +165,10 @@ def patches_of(subject: Trainable, film: Image.Image, *, mirrored: bool = False)
 def cached_patches(
     subject: Trainable, films: Sequence[Callable[[], Image.Image]], file: Path, *, mirrors: bool
 ) -> torch.Tensor:
-    """On disk as they are made, so that an interrupted stage goes on. A film that still ends in zeros is not done."""
+    """Return the tower's patch tokens for each view of each film, memory-mapped from `file`.
+
+    They go to disk as they are made, so that an interrupted stage goes on. A film that still ends in zeros is not done.
+    """
     shape = len(films), 1 + mirrors, *patches_of(subject, films[0]()).shape
     file.parent.mkdir(parents=True, exist_ok=True)
     stored = np.lib.format.open_memmap(file, "r+" if file.exists() else "w+", np.float16, shape)
@@ -176,7 +185,7 @@ def _labels(example: Example) -> dict[str, float]:
 
 
 def _boxes(example: Example) -> list[Box]:
-    """A data set's, or those that a reader drew or moved, under their finding's name."""
+    """Return the boxes to train on, under their finding's name: a data set's, or those a reader drew or moved."""
     if example.labelled is None:
         drawn = (t for t in example.targets if t.weights.boxes == OWN and t.checkpoint.verdict is Verdict.PRESENT)
         return [replace(box, label=t.step.subject) for t in drawn for box in t.checkpoint.boxes if box.image == 0]

@@ -28,7 +28,7 @@ def about_view(writer: Writer) -> Example | None:
 
 
 def about_finding(writer: Writer) -> Example:
-    """The main finding, or the side that it is on."""
+    """Write a free-text example that asks for the film's main finding, or for the side that it is on."""
     step, text = Step(StepKind.YES_NO), writer.rng.choice(_MAIN_QUESTIONS)
     if not writer.present:
         return _free(writer, text, Checkpoint(writer.prose.clear_report, NO_FINDING))
@@ -41,7 +41,10 @@ def about_finding(writer: Writer) -> Example:
 
 
 def about_change(writer: Writer, prior: Labelled) -> Example | None:
-    """Labels cannot say how a finding that is on both films has changed, so that is never asked."""
+    """Write an example that compares the film with a prior one, or return None if there is nothing to ask.
+
+    Labels cannot say how a finding that is on both films has changed, so that is never asked.
+    """
     now, before = set(writer.present), set(prior.present)
     named = (
         sorted(now ^ before) if now != before and writer.rng.random() < 0.75 else sorted(set(writer.absent) - before)

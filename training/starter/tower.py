@@ -30,7 +30,10 @@ _REPORT_EVERY = 10
 
 
 class TowerTrainer:
-    """Holds every film in memory, at a byte for each of the tower's pixels."""
+    """A trainer of the tower and its connector, through linear heads that name and box findings.
+
+    It holds every film in memory, at a byte for each of the tower's pixels.
+    """
 
     def __init__(self, subject: Trainable, stage_data: StageData) -> None:
         self._subject, self._device = subject, subject.placement.device
@@ -54,7 +57,7 @@ class TowerTrainer:
         self._heads = Heads(subject.model.config.get_text_config().hidden_size, names, grid).to(self._device)
 
     def train(self, stage: Stage, seed: int, folder: Path, report: Callable[[StepRecord], None]) -> None:
-        """Goes on from the state in `folder`, if there is one."""
+        """Run the stage's training steps, going on from the state saved in `folder` if there is one."""
         named = self._subject.model.named_parameters()
         weights = [*(p for name, p in named if p.requires_grad and is_vision(name)), *self._heads.parameters()]
         steps = stage.max_steps or math.ceil(stage.epochs * len(self._films) / stage.batch)
@@ -83,7 +86,10 @@ class TowerTrainer:
 
     @torch.inference_mode()
     def detections(self, batch: int) -> Detections:
-        """What the heads make of each film. A finding that the data never boxes borrows the commonest one's outline."""
+        """Return the heads' probability and box for each finding and lung on each film.
+
+        A finding that the data never boxes borrows the commonest one's outline.
+        """
         names = self._heads.names
         commonest = next((name for name, _ in self._boxed.most_common() if name not in LUNGS), None)
         outlines = [names.index(name if name in self._boxed else commonest or name) for name in names]

@@ -26,7 +26,10 @@ _PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 
 
 
 class Draws(Sequence[list[Conversation]]):
-    """Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would."""
+    """A stage's training data for all its epochs, each item being the conversations of a fresh random draw.
+
+    Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would.
+    """
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
         self._stage_data, self._profile, self._distorts = stage_data, profile, stage.distort
@@ -74,7 +77,10 @@ class Draws(Sequence[list[Conversation]]):
         return (one for one in told if asks or not one.is_verdict)
 
     def _direct(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
-        """Labels mined from reports are often wrong, so the tower's own probability is half of each target."""
+        """Yield the direct questions about each labelled finding and one lung.
+
+        Labels mined from reports are often wrong, so the tower's own probability is half of each target.
+        """
         for name in (*writer.present, *writer.absent, writer.rng.choice(LUNGS)):
             label = float(name not in writer.absent)
             yes = (label + writer.detections[name].probability) / 2 if name in writer.detections else label
@@ -89,7 +95,10 @@ class Draws(Sequence[list[Conversation]]):
         yield rng.choice([*others, *map(writer.locating, _located(writer))])
 
     def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:
-        """Now and then, another film of the patient stands in as the prior. The answer rests on the labels alone."""
+        """Now and then, return conversations that compare the film with another of the patient's; or else none.
+
+        The other film stands in as the prior, and the answer rests on the labels alone.
+        """
         others = [other for other in self._films[writer.film.patient] if other.source != writer.film.source]
         if not others or self._profile.max_images < 2 or writer.rng.random() > 0.15:
             return []
@@ -110,14 +119,14 @@ def _about_view(writer: Writer) -> Iterator[Example]:
 
 
 def _located(writer: Writer) -> list[str]:
-    """A lung, two of the findings that are present, and one that is not; each only if there is a box to give."""
+    """Draw what to locate: a lung, two present findings and an absent one, each only if it has a box."""
     groups = ((LUNGS, 1), (writer.present, 2), (writer.absent, 1))
     boxed = (([name for name in names if writer.boxes_of(name)], count) for names, count in groups)
     return [name for names, count in boxed for name in writer.rng.sample(names, min(count, len(names)))]
 
 
 def _plain(writer: Writer) -> Iterator[Example]:
-    """Answers without reasoning: the findings, and bare boxes."""
+    """Yield examples that are answered without reasoning: the list of findings, and bare boxes."""
     answers = {Question(): Checkpoint("", ", ".join(writer.present) or NO_FINDING)}
     for name in dict.fromkeys([*_located(writer), *_located(writer)]):
         answers[Question(QuestionKind.LOCATE, name)] = Checkpoint("", "", writer.boxes_of(name))
@@ -126,7 +135,11 @@ def _plain(writer: Writer) -> Iterator[Example]:
 
 
 def _moved(target: Target, distortion: Distortion) -> Target:
-    """A published answer that has no reasoning teaches the model to write none, rather than something unrelated."""
+    """Return the target with its boxes moved by the distortion.
+
+    A published answer that has no reasoning is also weighted to teach the model to write none, rather than something
+    unrelated.
+    """
     checkpoint = replace(target.checkpoint, boxes=distortion.move(target.checkpoint.boxes))
     weights = Weights(1, 0, 1) if target.weights == Weights(answer=1) else target.weights
     return replace(target, checkpoint=checkpoint, weights=weights)

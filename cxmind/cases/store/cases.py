@@ -42,7 +42,7 @@ def set_own_notes(workspace: Workspace, user: User, case_id: int, notes: Notes |
 
 
 def load_case(workspace: Workspace, case_id: int) -> Case:
-    """For callers that have already checked access."""
+    """Return the case without checking access, which the caller has already done."""
     row = workspace.row(
         "SELECT cases.*, split FROM cases JOIN patients ON patients.id = patient_id WHERE cases.id = ?", case_id
     )
@@ -86,7 +86,7 @@ def get_image(workspace: Workspace, user: User, image_id: int) -> StoredImage:
 
 
 def load_image(workspace: Workspace, image_id: int) -> StoredImage:
-    """For callers that have already checked access."""
+    """Return the image's record without checking access, which the caller has already done."""
     row = workspace.row(f"SELECT {_IMAGE_COLUMNS} FROM images WHERE id = ?", image_id)
     if row is None:
         raise NotFound(f"There is no image {image_id}. It may have been erased.")
@@ -140,7 +140,10 @@ def images_with_name(workspace: Workspace, name: str) -> list[int]:
 
 
 def centres(workspace: Workspace) -> list[str]:
-    """Steps through the index from one name to the next; DISTINCT would read an entry for every case."""
+    """Return the distinct centres of all cases, in order.
+
+    It steps through the index from one name to the next; DISTINCT would read an entry for every case.
+    """
     names = [""]
     while name := workspace.value("SELECT min(centre) FROM cases WHERE centre > ?", names[-1]):
         names.append(name)
@@ -222,7 +225,7 @@ def set_reference_boxes(workspace: Workspace, image_id: int, boxes: Sequence[Box
 
 
 def has_edited_notes(workspace: Workspace, case_id: int) -> bool:
-    """Whether a person wrote them, and not a case table."""
+    """Return whether a person wrote the case's notes, and not a case table."""
     return workspace.exists("SELECT 1 FROM cases WHERE id = ? AND has_edited_notes", case_id)
 
 
@@ -252,7 +255,7 @@ def count_images(workspace: Workspace) -> int:
 
 
 def replace_pixels(workspace: Workspace, old: str, new: str) -> int:
-    """In every image that has them. It gives the number of those."""
+    """Point every image with the content hash `old` at `new`, and return how many there were."""
     workspace.films.doubt(old)
     return len(workspace.column("UPDATE images SET content = ? WHERE content = ? RETURNING id", new, old))
 

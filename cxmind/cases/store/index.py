@@ -67,7 +67,10 @@ class Number:
 
 @dataclass(frozen=True)
 class Query:
-    """`terms` is in FTS5's syntax, or empty. One that `is_telling` never finds a case that the user is blind to."""
+    """A query of the search index.
+
+    `terms` is in FTS5's syntax, or empty. One that `is_telling` never finds a case that the user is blind to.
+    """
 
     terms: str
     among: Collection[int] | None
@@ -92,7 +95,10 @@ def spaced(text: str) -> str:
 
 
 def reindex(workspace: Workspace, case_id: int) -> None:
-    """What signed reviews say is indexed for the team and for each reader who has signed, and so hidden from others."""
+    """Rebuild a case's entry in the search index.
+
+    What signed reviews say is indexed for the team and for each reader who has signed, and so hidden from others.
+    """
     case = load_case(workspace, case_id)
     reference = case.reference.findings
     words = (case.number, case.id, f"P{case.patient_id}", case.label, case.centre, case.split, case.views)
@@ -125,7 +131,7 @@ def reindex(workspace: Workspace, case_id: int) -> None:
 
 
 def cases_matching(workspace: Workspace, user: User, query: Query, most: int, skip: int = 0) -> list[int]:
-    """Cases that a study masks from the user are left out."""
+    """Return the ids of the cases that fit the query, without those that a study masks from the user."""
     source = "case_index found WHERE case_index MATCH ?1" if query.terms else "cases found WHERE ?1 = ''"
     number = _NUMBERS[query.number.kind]
     order = f"ORDER BY {_ORDERS[query.order].format(number=number)}"
@@ -156,7 +162,7 @@ def cases_matching(workspace: Workspace, user: User, query: Query, most: int, sk
 
 
 def numbers_of(workspace: Workspace, number: Number, case_ids: Collection[int]) -> dict[int, float]:
-    """For those of the cases that have one."""
+    """Return each case's age, column value or score by case id, leaving out cases that have none."""
     cases = "(SELECT value AS rowid FROM json_each(?1)) found"
     sql = f"SELECT found.rowid, {_NUMBERS[number.kind]} FROM {cases} WHERE ?9 NOTNULL"
     rows = workspace.db.execute(sql, (json.dumps([*case_ids]), *[None] * 6, number.name, number.model))

@@ -23,7 +23,7 @@ def learn_birth(workspace: Workspace, patient_id: int, birth: str | None) -> Non
 
 
 def patients_so_far(workspace: Workspace) -> int:
-    """Erased ones included."""
+    """Return how many patients have ever been created, erased ones included."""
     return workspace.value("SELECT seq FROM sqlite_sequence WHERE name = 'patients'") or 0
 
 
@@ -50,7 +50,7 @@ def studies_of_patient(workspace: Workspace, patient_id: int) -> dict[int, str]:
 
 
 def log_in_study(workspace: Workspace, user: User, study_id: int, action: str) -> None:
-    """An entry names a reader only by pseudonym, since the log is exported."""
+    """Add an entry to a study's log. It must name a reader only by pseudonym, since the log is exported."""
     workspace.insert("study_log", study_id=study_id, user_id=user.id, action=action, created_at=now())
 
 
@@ -59,7 +59,10 @@ def update_split(workspace: Workspace, patient_id: int, split: Split) -> None:
 
 
 def transfer_case(workspace: Workspace, case_id: int, old: int, new: int) -> None:
-    """What was trained on the case follows it. Its time and order held only among the old patient's cases."""
+    """Move a case to another patient, along with the records of what was trained on it.
+
+    Its time and order are cleared, since they held only among the old patient's cases.
+    """
     workspace.update("cases", case_id, patient_id=new, seconds=None, sequence=None)
     sql = "INSERT OR IGNORE INTO model_patients SELECT ?, model_version FROM model_patients WHERE patient_id = ?"
     workspace.execute(sql, new, old)
@@ -71,7 +74,7 @@ def transfer_case(workspace: Workspace, case_id: int, old: int, new: int) -> Non
 
 
 def merge_into(workspace: Workspace, emptied: int, kept: int) -> None:
-    """Removes a patient who has no case left. Their ID goes to the other, unless that one has its own."""
+    """Merge a patient who has no case left into `kept`, who takes their hashed ID unless they have their own."""
     for table in ("patient_corrections", "data_set_examples"):
         workspace.execute(f"UPDATE {table} SET patient_id = ? WHERE patient_id = ?", kept, emptied)
     (old,) = workspace.rows("DELETE FROM patients WHERE id = ? RETURNING link, birth", emptied)
@@ -79,7 +82,7 @@ def merge_into(workspace: Workspace, emptied: int, kept: int) -> None:
 
 
 def last_boxed_image(workspace: Workspace, case_id: int) -> int:
-    """The highest place in the hanging on which any review of the case has had a box."""
+    """Return the highest index of an image on which any review of the case has had a box, or 0."""
     place: int = workspace.value(
         "SELECT coalesce(max(box.value ->> 'image'), 0) FROM reviews JOIN checkpoints ON review_id = reviews.id "
         "JOIN json_each(entry, '$.checkpoint.boxes') box WHERE case_id = ?",
@@ -89,7 +92,7 @@ def last_boxed_image(workspace: Workspace, case_id: int) -> int:
 
 
 def hangings(workspace: Workspace, case_id: int) -> list[Context]:
-    """Those of the case's readings and studies."""
+    """Return the distinct contexts (images and notes) with which readings and studies have shown the case."""
     sql = (
         "SELECT context FROM readings JOIN reviews ON reviews.id = review_id WHERE case_id = ?1 "
         "UNION SELECT context FROM study_cases WHERE case_id = ?1"
@@ -121,7 +124,7 @@ def corrections_of(workspace: Workspace, patient_id: int) -> list[PatientCorrect
 
 
 def delete_patient(workspace: Workspace, patient_id: int) -> None:
-    """With all that is theirs. The models that were trained on them are marked."""
+    """Delete a patient with all that is theirs, and mark the models that were trained on them."""
     for sql in (
         "UPDATE model_versions SET used_erased_patient = 1 "
         "WHERE name IN (SELECT model_version FROM model_patients WHERE patient_id = ?)",

@@ -33,7 +33,10 @@ def unassign(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def holders_of(workspace: Workspace, case_id: int) -> list[Holder]:
-    """A coordinator who has only imported the case, or looked at it, is not among them."""
+    """Return the people who are to read the case or have begun to, each with their status.
+
+    A coordinator who has only imported the case, or looked at it, is not among them.
+    """
     rows = workspace.rows(
         "SELECT user_id, name, status, (SELECT min(signed_at) FROM reviews JOIN signatures ON review_id = reviews.id "
         "WHERE reviews.case_id = ?1 AND reviews.user_id = worklist.user_id) AS signed_at "
@@ -110,7 +113,7 @@ def progress_counts(workspace: Workspace, user: User) -> tuple[int, int]:
 
 
 def listed_before(workspace: Workspace, user: User, case_id: int, count: int) -> list[int]:
-    """Nearest first."""
+    """Return up to `count` cases that come before this one on the user's worklist, nearest first."""
     return _listed(workspace, user, "WHERE case_id < ?2", "case_id DESC", case_id, count)
 
 
@@ -123,7 +126,7 @@ def last_finished(workspace: Workspace, user: User, other_than: int, count: int)
 
 
 def unfinished_after(workspace: Workspace, user: User, case_id: int, count: int) -> list[int]:
-    """In order of import, going round."""
+    """Return up to `count` of the user's unfinished cases after this one, in order of import, wrapping round."""
     found: list[int] = []
     for side in "><":
         where = f"INDEXED BY worklist_finished WHERE finished = 0 AND case_id {side} ?2"

@@ -13,8 +13,9 @@ _TOLERANCE = 0.02
 
 @dataclass(frozen=True)
 class Annotation:
-    """Without `corners` it only lists an image; with `is_normal`, it says that the image has none of the file's
-    findings.
+    """One entry of a box file: a box on a named image, or a statement about the image.
+
+    Without `corners` it only lists an image; with `is_normal`, it says that the image has none of the file's findings.
 
     `where` names its place in the file. `size` is that of the picture that was annotated, if the file states it. With
     `is_case`, `image` names a case, and `place` counts that case's images. `is_turned` lets it overhang the picture.
@@ -33,7 +34,10 @@ class Annotation:
     is_turned: bool = False
 
     def box_on(self, image: StoredImage, label: str) -> Box:
-        """Corners that are all at most 1 are shares of the picture's sides, and others are its pixels."""
+        """Return the annotation as a box on the stored film, refusing one that does not fit the film.
+
+        Corners that are all at most 1 are fractions of the picture's sides, and others are its pixels.
+        """
         assert self.corners is not None
         width, height = self.size or (image.width, image.height)
         is_stretched = ROBOFLOW.search(self.image) and width == height  # as Roboflow resizes by default

@@ -1,4 +1,4 @@
-"""The box files of COCO, CVAT and Label Studio, and the choice of a reader for any box file."""
+"""Parsing box files: COCO and CVAT, and the choice of a parser for any format."""
 
 import json
 from collections.abc import Iterator
@@ -52,7 +52,10 @@ class _Coco:
 
 
 def read_annotations(file: bytes, index: bytes | None = None) -> list[Annotation]:
-    """COCO's results name images and categories by their ids, which the COCO file `index` explains."""
+    """Parse a box file, whether from COCO, CVAT or Label Studio, or a table.
+
+    COCO's results name images and categories by their ids, which the COCO file `index` explains.
+    """
     if len(file) > MAX_TABLE_BYTES:
         raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB. Split it.")
     opening = file.lstrip(b"\xef\xbb\xbf \r\n\t")[:1]
@@ -73,7 +76,10 @@ def read_annotations(file: bytes, index: bytes | None = None) -> list[Annotation
 
 
 def _implied_index(results: list[dict[str, Any]]) -> dict[str, Any]:
-    """Some writers of results put names in the place of the ids, or beside them."""
+    """Build the lists of images and categories for COCO results that came without a COCO file.
+
+    Some writers of results put names in the place of the ids, or beside them.
+    """
     images = {one["image_id"]: str(one.get("file_name", one["image_id"])) for one in results}
     categories = {one["category_id"]: one.get("category_name", one["category_id"]) for one in results}
     if any(str(name).isdecimal() for name in (*images.values(), *categories.values())):

@@ -10,7 +10,10 @@ LABELS = "rectanglelabels"
 
 
 def from_tasks(tasks: Iterable[Mapping[str, Any]]) -> Iterator[Annotation]:
-    """From its JSON, or from the rows of its JSON-MIN or CSV. A model's predictions in a task are not read."""
+    """Yield the annotations in Label Studio's tasks, from its JSON or the rows of its JSON-MIN or CSV.
+
+    A model's predictions in a task are not read.
+    """
     for number, task in enumerate(tasks, 1):
         data = task.get("data", task)
         where, image = f"Task {task.get('id', number)}", unquote(data.get("image") or next(iter(data.values())))

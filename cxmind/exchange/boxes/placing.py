@@ -25,7 +25,10 @@ _SAME_LESION = 0.25  # the IoU from which two readers' boxes are pooled
 
 @dataclass(frozen=True)
 class BoxedFilm:
-    """The boxes' labels are findings. `doubted` are those that too few of its readers boxed."""
+    """A film with its imported boxes, pooled across readers and labelled with their findings.
+
+    `doubted` are the findings that too few of its readers boxed.
+    """
 
     image: StoredImage
     boxes: tuple[Box, ...]
@@ -35,7 +38,10 @@ class BoxedFilm:
 
 @dataclass(frozen=True)
 class Boxed:
-    """`findings` are all that the file names, and `remarks` what its importer should know."""
+    """A box file's contents, matched with the workspace's films.
+
+    `findings` are all that the file names, and `remarks` what its importer should know.
+    """
 
     films: list[BoxedFilm]
     findings: tuple[str, ...]
@@ -55,7 +61,10 @@ class _Reads:
 
 
 def read_boxes(workspace: Workspace, user: User, file: bytes, key: bytes | None = None) -> Boxed:
-    """People's boxes. `key` is an import's key table, for films that the workspace cannot find by their names."""
+    """Read a file of boxes that people drew, match them with films, and pool each film's readers.
+
+    `key` is an import's key table, for films that the workspace cannot find by their names.
+    """
     require_coordinator(user, "import boxes")
     annotations = read_annotations(file)
     if any(one.score is not None for one in annotations):

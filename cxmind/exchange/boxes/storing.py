@@ -48,7 +48,7 @@ def consequences(workspace: Workspace, boxed: Boxed) -> str:
 
 
 def use_as_reference(workspace: Workspace, user: User, boxed: Boxed, *, confirmed: bool) -> None:
-    """A box affirms its finding.
+    """Store imported boxes as their cases' reference, in which each box affirms its finding.
 
     A film that the file calls normal has none of the file's findings, unless it is known to.
     """
@@ -81,7 +81,7 @@ def use_as_reference(workspace: Workspace, user: User, boxed: Boxed, *, confirme
 
 
 def use_as_arm(workspace: Workspace, user: User, study_id: int, arm: str, boxed: Boxed) -> int:
-    """Returns the number of the study's cases that got an output."""
+    """Store imported boxes as the outputs of a study's arm, and return how many of its cases got one."""
     outputs = {}
     for case_id, films in _by_case(boxed).items():
         places, named = [image.id for image in load_case(workspace, case_id).images], defaultdict[str, list[Box]](list)

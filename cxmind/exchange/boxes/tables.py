@@ -72,7 +72,10 @@ def _check(table: Table, columns: set[str]) -> None:
 
 
 def _from_row(listed: Annotation, row: dict[str, str]) -> Annotation:
-    """Beside two corners, a width and a height are the picture's."""
+    """Return the annotation in one row of a box table.
+
+    If the row gives two corners, its width and height are taken as the picture's.
+    """
     finding, has_corners = row.get("finding", _RSNA_FINDING), {"x2", "y2"} <= row.keys()
     cells = [row[name] for name in ("x", "y", *(("x2", "y2") if has_corners else ("width", "height")))]
     if means_normal(finding) or row.get("target") == "0":
@@ -103,7 +106,7 @@ def _from_row(listed: Annotation, row: dict[str, str]) -> Annotation:
 
 
 def _from_results(listed: Annotation, row: dict[str, str]) -> Iterator[Annotation]:
-    """A row of `cxmind results`, whose boxes are in one cell."""
+    """Yield the annotations in a row of `cxmind results`, whose boxes are all in one cell."""
     is_present = row["verdict"] == "present"
     yield replace(listed, is_normal=is_present and means_normal(row["finding"]))
     for text in filter(None, row["boxes"].split(";")) if is_present else ():

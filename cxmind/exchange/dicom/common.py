@@ -24,18 +24,24 @@ _LAYOUT = 2  # raise it when the objects' content changes, since one UID must ne
 
 @dataclass(frozen=True)
 class Outgoing:
-    """`sources` has a header for each image that can be referred to, by its place in the reading."""
+    """A signed review that is being exported as DICOM, with the headers of its source images.
+
+    `sources` has a header for each image that can be referred to, by its place in the reading.
+    """
 
     workspace: Workspace
     signed: Signed
     sources: dict[int, Dataset]
 
     def uid(self, *parts: object) -> str:
-        """The same each time, so that sending again doubles nothing."""
+        """Return a DICOM UID derived from the review and `parts`, so that sending again duplicates nothing."""
         return f"2.25.{int(self.workspace.keyed_hash('uid', *map(str, (self.signed.review.id, *parts))), 16)}"
 
     def identifiers(self, kind: str, *parts: object) -> dict[str, Any]:
-        """An amendment is a new instance in the same series."""
+        """Return the highdicom arguments that identify an object's series and instance.
+
+        An amendment is a new instance in the same series.
+        """
         number = len(self.signed.signings)
         return {
             "series_instance_uid": self.uid(kind),
@@ -70,7 +76,10 @@ class Outgoing:
         return self.pixels(line.image, [(line.x1, line.y1), (line.x2, line.y2)])
 
     def pixels(self, place: int, points: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
-        """Importing never turns or crops a DICOM film. It may stretch one, which shares of its sides undo."""
+        """Convert points from fractions of an image's sides to the pixels of its DICOM source.
+
+        Importing never turns or crops a DICOM film. It may stretch one, which the fractions undo.
+        """
         return np.multiply(points, (self.sources[place].Columns, self.sources[place].Rows), dtype=np.float64)
 
     def outline(self, box: Box) -> NDArray[np.float64]:

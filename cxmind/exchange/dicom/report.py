@@ -123,7 +123,10 @@ def _rulers(out: Outgoing) -> Iterator[Any]:
 
 
 def _numbers(out: Outgoing, measured: Measured) -> Iterator[sr.Measurement]:
-    """A ratio's two widths follow it as numbers of their own, since a viewer draws one line for each number."""
+    """Yield the report's numeric items for one measurement: a length, or a ratio and its two widths.
+
+    The widths are numbers of their own, since a viewer draws one line for each number.
+    """
 
     def along(*lines: Measurement) -> list[sr.CoordinatesForMeasurement]:
         return [sr.CoordinatesForMeasurement("POLYLINE", out.line(line), _source(out, line.image)) for line in lines]

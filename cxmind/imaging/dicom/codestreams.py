@@ -21,7 +21,7 @@ _MAX_J2K_TILES = 4096  # OpenJPEG allocates for every tile before it reads any
 
 
 def decode(stream: bytes, shape: tuple[int, int, int], photometric: str) -> tuple[NDArray[Any], bool]:
-    """The samples, and whether the decoder has already turned colour into RGB.
+    """Decode a compressed frame, and return its samples and whether colour has already been turned into RGB.
 
     The stream itself says which codec it needs, since transfer syntaxes are sometimes mislabelled. Its size is checked
     against the header's (rows, columns, samples) first, because the limits were checked on the header.
@@ -48,7 +48,7 @@ def decode(stream: bytes, shape: tuple[int, int, int], photometric: str) -> tupl
 
 
 def precision(stream: bytes) -> int:
-    """The bits of a sample, by the stream's own account."""
+    """Return the bits per sample that a JPEG, JPEG-LS or JPEG 2000 stream declares."""
     if stream.startswith(b"\xff\xd8"):
         return stream[_frame_start(stream) + 4]
     return (stream[stream.index(_J2K_START) + 42] & 0x7F) + 1

@@ -18,7 +18,7 @@ def pixel_aspect(dataset: Dataset) -> float:
 
 
 def read_spacing(dataset: Dataset, age: int | None) -> tuple[Spacing | None, str | None]:
-    """The side of a pixel once it has been made square, or a warning about why the header's is not used.
+    """Return the pixel spacing, once pixels are square, or a warning about why the header's is not used.
 
     By PS3.3 10.7.1, PixelSpacing is calibrated only if it says so or differs from ImagerPixelSpacing.
     """

@@ -32,7 +32,7 @@ class _Lut:
 
 
 def apply_pipeline(stored: NDArray[Any], dataset: Dataset) -> tuple[NDArray[np.uint16], Display, str | None]:
-    """Pixels with any modality LUT applied, and the rest of the pipeline for the viewer to apply; and a warning."""
+    """Return the pixels after any modality LUT, the display steps left for the viewer, and any warning."""
     photometric = text(dataset, "PhotometricInterpretation")
     if photometric and not photometric.startswith("MONOCHROME"):  # the pipeline is not defined for colour
         pixels, slope, intercept = as_uint16(stored)
@@ -71,13 +71,19 @@ def modality_lut(stored: NDArray[Any], dataset: Dataset) -> _Lut | None:
 
 
 def polarity_is_ambiguous(dataset: Dataset) -> bool:
-    """MONOCHROME1 and INVERSE both say "invert", once. Given only one of them beside its opposite, we invert."""
+    """Return whether PhotometricInterpretation and the presentation LUT disagree about inverting the image.
+
+    MONOCHROME1 and INVERSE both say "invert", once. Given only one of them beside its opposite, we invert.
+    """
     declared = text(dataset, "PresentationLUTShape") in ("IDENTITY", "INVERSE")
     return declared and _presentation_inverts(dataset) != (text(dataset, "PhotometricInterpretation") == "MONOCHROME1")
 
 
 def _not_padding(stored: NDArray[Any], dataset: Dataset) -> NDArray[np.bool_] | None:
-    """By PS3.3 C.7.5.1.1.2. None where nothing is padding, or everything is."""
+    """Return a mask of the pixels that are not padding (PS3.3 C.7.5.1.1.2).
+
+    It is None if the header names no padding value, or if every pixel is padding.
+    """
     if not (first := _padding_word(dataset, "PixelPaddingValue", stored)):
         return None
     ends = first + _padding_word(dataset, "PixelPaddingRangeLimit", stored)
@@ -86,7 +92,10 @@ def _not_padding(stored: NDArray[Any], dataset: Dataset) -> NDArray[np.bool_] | 
 
 
 def _padding_word(dataset: Dataset, keyword: str, stored: NDArray[Any]) -> list[int]:
-    """Writers use US and SS interchangeably, so its sign is taken from the pixels'."""
+    """Return a padding tag's value as a list of one, or an empty list if the tag is absent.
+
+    Writers use US and SS interchangeably, so the value is signed only if the pixels are.
+    """
     order: Literal["little", "big"] = "little" if is_little_endian(dataset) else "big"
     words = (
         int.from_bytes(one[:2], order) if isinstance(one, bytes) else int(one) for one in values(dataset, keyword)[:1]

@@ -27,7 +27,7 @@ _UNITS_A_YEAR = {"Y": 1, "": 1, "M": 12, "W": 52, "D": 365}
 
 
 def parse_view(description: str) -> View:
-    """The one view that a description names.
+    """Return the view (PA, AP or lateral) that a description names, or UNKNOWN if it names none or several.
 
     >>> parse_view("chest pa").name, parse_view("PA and lateral").name
     ('PA', 'UNKNOWN')
@@ -80,7 +80,10 @@ def read_origin(dataset: Dataset) -> Origin | None:
 
 
 def other_part(dataset: Dataset) -> str | None:
-    """None for what may be a chest. Otherwise the part that it is, or "" for one that is not known here."""
+    """Return the body part that the header names instead of a chest, or None if the film may be a chest.
+
+    A part that is not known here gives the empty string.
+    """
     part = text(dataset, "BodyPartExamined") or _code(dataset, "AnatomicRegionSequence")
     described = part or f"{text(dataset, 'StudyDescription')} {text(dataset, 'SeriesDescription')}"
     other = _OTHER_PARTS.search(described)
@@ -88,7 +91,7 @@ def other_part(dataset: Dataset) -> str | None:
 
 
 def read_warnings(dataset: Dataset) -> Iterator[str]:
-    """Fixed sentences, since a header's own words could identify someone."""
+    """Yield the warnings that a header calls for, as fixed sentences: its own words could identify someone."""
     if (other := other_part(dataset)) is not None:
         named = f" ({other})" if other else ""
         yield f"The header says this is not a chest{named}. The model reads only chests."

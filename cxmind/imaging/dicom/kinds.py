@@ -28,7 +28,7 @@ _RADIOGRAPH_CLASSES = ("Computed Radiography", "Digital X-Ray", "Secondary Captu
 
 
 class DirectoryFile(RefusedFile):
-    """A DICOMDIR, which is of no use alone and of no concern beside its images."""
+    """The refusal of a DICOMDIR, a CD's index, which is of no use alone and of no concern beside its images."""
 
 
 def require_radiograph(dataset: Dataset) -> None:

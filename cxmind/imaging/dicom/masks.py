@@ -34,7 +34,10 @@ def read_mask(dataset: Dataset, words: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def applied_shutters(dataset: Dataset, words: NDArray[Any]) -> Dataset:
-    """The shutters that `read_mask` applies, as a presentation state has them. A bitmap excludes the other shapes."""
+    """Return the shutters that `read_mask` applies, as the attributes of a DICOM presentation state.
+
+    A bitmap shutter excludes the other shapes.
+    """
     found, group = Dataset(), _shutter_group(dataset)
     if group in _OVERLAY_GROUPS and _overlay(dataset, group, words) is not None:
         bits = np.packbits(read_mask(dataset, words) == Mask.BLACK, bitorder="little").tobytes()
@@ -76,7 +79,10 @@ def _shutter_group(dataset: Dataset) -> int:
 
 
 def _openings(dataset: Dataset, size: tuple[int, ...]) -> dict[str, NDArray[np.uint8]]:
-    """What each shape leaves open. A shutter that hides everything is a writer's mistake, and is left out."""
+    """Return a mask of the area that each shutter leaves visible, by the shutter's shape.
+
+    A shutter that hides everything is a writer's mistake, and is left out.
+    """
     found = {shape: np.zeros(size, np.uint8) for shape in texts(dataset, "ShutterShape") if shape in _SHUTTERS}
     for shape, opening in found.items():
         match shape, _integers(dataset, *_SHUTTERS[shape]):

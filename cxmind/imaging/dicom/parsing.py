@@ -17,7 +17,7 @@ _MAX_READS = 1_000_000  # a radiograph's header takes a few thousand; each parse
 
 
 class _BoundedReads(io.BytesIO):
-    """Stops a file of millions of tiny elements before they fill the memory."""
+    """A stream that caps its reads, so that a file of millions of tiny elements cannot fill the memory."""
 
     reads = 0
 
@@ -53,7 +53,7 @@ def parse(data: bytes) -> tuple[Dataset, uid.UID]:
 
 
 def _inflate(deflated: bytes) -> bytes:
-    """pydicom would inflate without a bound."""
+    """Decompress a deflated data set, up to the limit on file size. pydicom would inflate without a bound."""
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     data = inflater.decompress(deflated, MAX_FILE_BYTES + 1)
     check_file_size(len(data))

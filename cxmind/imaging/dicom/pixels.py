@@ -19,7 +19,10 @@ from cxmind.imaging.limits import check_dimensions, check_file_size
 
 
 def decode_words(dataset: Dataset, syntax: uid.UID) -> NDArray[Any]:
-    """(rows, columns) of unsigned words as allocated, spare bits included; colour is reduced to its luminance."""
+    """Decode the pixel data to a (rows, columns) array of unsigned words, with their spare bits still in.
+
+    Colour is reduced to its luminance.
+    """
     rows, columns = int(number(dataset, "Rows", 0)), int(number(dataset, "Columns", 0))
     if "FloatPixelData" in dataset or "DoubleFloatPixelData" in dataset:
         raise RefusedFile("The image has floating-point pixels. Export it with 8- or 16-bit pixels.")

@@ -40,7 +40,7 @@ def read_dicom(data: bytes) -> tuple[Radiograph, Identity]:
 
 
 def _squared(plane: NDArray[Any], aspect: float, interpolation: int) -> NDArray[Any]:
-    """Stretched along the pixels' longer side, so that no detail is lost."""
+    """Resample a plane to square pixels, stretching along the pixels' longer side so that no detail is lost."""
     height, width = plane.shape
     size = (width, round(height * aspect)) if aspect > 1 else (round(width / aspect), height)
     check_dimensions(*size)

@@ -15,7 +15,7 @@ from cxmind.imaging.dicom.values import lut_item
 
 
 def source_display(dataset: Dataset, stored: NDArray[Any]) -> str:
-    """The attributes as DICOM JSON, or "" if the header has none of them."""
+    """Return the header's shutters and modality LUT as DICOM JSON, or the empty string if it has neither."""
     found = applied_shutters(dataset, stored)
     if lut := modality_lut(stored, dataset):
         found.ModalityLUTSequence = [lut_item(lut.first, np.asarray(lut.entries))]

@@ -12,7 +12,7 @@ from cxmind.reasoning.heat import pack
 
 @contextmanager
 def feature_maps(network: nn.Module) -> Iterator[list[torch.Tensor]]:
-    """Keeps the last output, with more than one cell, that any of the network's layers gives."""
+    """Capture the network's last feature map larger than 1 × 1, in the yielded list, while the block runs."""
     last: list[torch.Tensor] = []
 
     def keep(_layer: nn.Module, _inputs: object, output: object) -> None:
@@ -28,7 +28,10 @@ def feature_maps(network: nn.Module) -> Iterator[list[torch.Tensor]]:
 def heat_maps(
     network: nn.Module, maps: list[torch.Tensor], labels: Mapping[int, str], seen: tuple[float, float]
 ) -> dict[str, str]:
-    """By label, or none for a network of another design. `seen` is the share of each side that its centre crop kept."""
+    """Return the packed class activation map of each label, or none for a network of another design.
+
+    `seen` is the share of each of the film's sides that the network's centre crop kept.
+    """
     head = [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]
     if not (maps and head and head[0].in_features == len(maps[0])):
         return {}

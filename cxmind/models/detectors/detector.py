@@ -21,9 +21,10 @@ BY_RULES = "It gives scores and boxes. Rules put them into words."
 
 
 class Detector(Model):
-    """A subclass calls `__init__` with its labels, and writes `predict`.
+    """The base class of models that give only scores and boxes, which rules put into words.
 
-    A label that the list lacks is never called.
+    A subclass calls `__init__` with its labels, and implements `predict`. A label that the list of findings lacks is
+    never reported.
     """
 
     def __init__(self, name: str, labels: Iterable[str], vocabulary: Vocabulary, runs_on: str = "CPU") -> None:

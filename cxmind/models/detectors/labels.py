@@ -32,7 +32,10 @@ class Labels:
             )
 
     def listed(self, seen: Detections) -> Detections:
-        """Under the list's names. Where several labels mean one finding, the likeliest counts."""
+        """Return the detections with each label renamed to the listed finding that it means.
+
+        Where several labels mean one finding, the likeliest counts.
+        """
         labels = sorted(sorted(seen.probabilities.keys() & self._findings.keys()), key=seen.probabilities.__getitem__)
         best = {self._findings[label]: label for label in labels}
         boxes = {name: seen.boxes.get(label, ()) for name, label in best.items()}

@@ -31,7 +31,7 @@ class XrvDetector(Detector):
 
     @torch.inference_mode()
     def predict(self, film: Image) -> Detections:
-        """It takes the centre square, from -1024 to 1024."""
+        """Return the scores and heat maps for the film's centre square, with pixels scaled from -1024 to 1024."""
         pixels = np.asarray(ImageOps.fit(film.convert("L"), (self._side, self._side)), np.float32)
         with feature_maps(self._network) as maps:
             scores = self._network(torch.from_numpy((2 * pixels / 255 - 1) * 1024)[None, None].to(self._device))[0]

@@ -26,7 +26,10 @@ class _Logprobs:
 
 @dataclass(frozen=True)
 class _Message:
-    """A server with a reasoning parser puts the text before the first </think> under one of the other two keys."""
+    """An assistant's message, or a streamed piece of one.
+
+    A server with a reasoning parser puts the text before the first </think> under `reasoning` or `reasoning_content`.
+    """
 
     content: _Text | None = None
     reasoning: _Text | None = None
@@ -35,7 +38,7 @@ class _Message:
 
 @dataclass(frozen=True)
 class Choice:
-    """A streamed piece has a `delta`, and a whole answer a `message`."""
+    """One choice of a chat completion. A streamed piece has a `delta`, and a whole answer a `message`."""
 
     delta: _Message | None = None
     message: _Message | None = None
@@ -53,7 +56,7 @@ class Choice:
 
 
 def as_written(choices: Iterable[Choice], prefix: str) -> Iterator[str]:
-    """The pieces of what the model wrote after `prefix`, with the tags that a reasoning parser has taken out."""
+    """Yield the text that the model wrote after `prefix`, restoring the tags that a reasoning parser removed."""
     is_thinking, has_begun = False, bool(prefix)
     for choice in choices:
         if choice.thought:

@@ -44,7 +44,11 @@ class _Properties:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's, with their ids."""
+    """The models and adapters that a server offers, and the software that it runs.
+
+    `models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's adapters, with their
+    ids.
+    """
 
     host: str
     software: Software | None
@@ -89,7 +93,10 @@ class Catalogue:
         return next(iter(self.models), name) if name in self.adapters else self.models.get(name) or name
 
     def selection(self, name: str) -> Json:
-        """llama.cpp applies every adapter that it has loaded, unless a request says otherwise."""
+        """Return the fields of a request that select this model or adapter.
+
+        llama.cpp applies every adapter that it has loaded, unless a request says otherwise.
+        """
         if not self.adapters:
             return {"model": name}
         scales = [{"id": number, "scale": int(one == name)} for one, number in self.adapters.items()]

@@ -21,7 +21,7 @@ def is_supported() -> bool:
 
 @torch.no_grad()
 def accelerate(module: nn.Module) -> None:
-    """Changes the model in place, for inference only."""
+    """Replace a model's linear and Llama layers, in place, with fast CPU ones that serve inference only."""
     for name, child in list(module.named_children()):
         if isinstance(child, LlamaDecoderLayer):
             setattr(module, name, FusedLlamaLayer(child))
@@ -38,7 +38,7 @@ def _weight(layer: Any) -> torch.Tensor:
 
 
 class HalfLinear(nn.Module):
-    """One or more linear layers that share an input, as one."""
+    """A linear layer with 16-bit weights, made by joining one or more linear layers that share an input."""
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()

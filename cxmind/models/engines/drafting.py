@@ -7,7 +7,9 @@ _MAX_ENTRIES = 100_000
 
 
 class Drafter:
-    """An n-gram table. A wrong guess costs a little time, and never changes what is written.
+    """An n-gram table that guesses a model's next tokens, for speculative decoding.
+
+    A wrong guess costs a little time, and never changes what is written.
 
     >>> drafter = Drafter()
     >>> for end in range(1, 6):
@@ -26,7 +28,7 @@ class Drafter:
             self._followers[tuple(before[-length:])] = token
 
     def draft(self, before: Sequence[int], most: int) -> list[int]:
-        """The longer the context that matches, the further it dares to guess."""
+        """Guess up to `most` next tokens. The longer the context that matches, the more are guessed."""
         recent, guesses = list(before[-_CONTEXTS[0] :]), list[int]()
         while len(guesses) < most:
             length = next((n for n in _CONTEXTS if tuple(recent[-n:]) in self._followers), 0)

@@ -20,7 +20,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Limits:
-    """For its first `prose` tokens the model may neither stop nor open a tag. Only some servers take a `grammar`."""
+    """The constraints on one stretch of generated text, which is at most `tokens` long.
+
+    For its first `prose` tokens the model may neither stop nor open a tag. Only some servers take a `grammar`.
+    """
 
     tokens: int
     prose: int = 0
@@ -31,7 +34,7 @@ class Limits:
 class Engine(Protocol):
     @property
     def continues(self) -> bool:
-        """Whether it goes on from a begun answer. If not, that answer is quoted in the prompt."""
+        """Whether the engine can continue a partly written answer. If not, that answer is quoted in the prompt."""
 
     def write(self, prompt: Prompt, prefix: str, limits: Limits) -> Generator[str, None, None]:
         """The greedy continuation of an answer that begins with `prefix`, about a token at a time.

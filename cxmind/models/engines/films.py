@@ -13,7 +13,9 @@ _LEAST_CASES = 6
 
 
 class FilmCache(Generic[Key, Value]):
-    """Enough for its `readers`, within a budget of bytes. An entry grows as it is used, so all are weighed each time.
+    """An LRU cache of encoded films, with enough entries for its `readers`, within a budget of bytes.
+
+    An entry grows as it is used, so all are weighed each time that one is added.
 
     >>> cache = FilmCache(str.upper, len, budget=5)
     >>> cache("abc"), cache("de"), cache("f"), len(cache)

@@ -24,7 +24,7 @@ _UNFINISHED = "\ufffd"  # what the first bytes of a character decode to
 
 
 class LocalEngine:
-    """One call at a time: it is not for several threads."""
+    """The engine that runs a transformers model in this process. It is not thread-safe: one call at a time."""
 
     continues = True
 
@@ -63,7 +63,10 @@ class LocalEngine:
                 shown = len(text)
 
     def choose(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str:
-        """Greedy decoding along the options' tokens. A stretch on which they all agree is read in one pass."""
+        """Return the option that the model continues with, by greedy decoding along the options' tokens.
+
+        A stretch on which the options all agree is read in one pass.
+        """
         stem, endings = self._branch(self._chat.tail(prompt.text, prefix), options)
         left = dict(zip(options, endings, strict=True))
         while len(left) > 1:
@@ -121,7 +124,10 @@ class LocalEngine:
         return int(scores.where(self._is_prose if prose else self._is_allowed, -torch.inf).argmax())
 
     def _branch(self, text: str, options: Sequence[str]) -> tuple[list[int], list[list[int]]]:
-        """The tokens up to the text's last word, and from there to each option's end. No token spans a word's start."""
+        """Tokenise the text with each option after it, and return the shared stem and each option's ending.
+
+        The stem stops before the text's last word, since no token spans a word's start.
+        """
         cut = max(text.rstrip().rfind(" "), 0)
         cut = len(text[:cut].rstrip(" "))
         return self._tokens(text[:cut], 32), [self._chat.encode(text[cut:] + option) for option in options]
@@ -136,7 +142,7 @@ class LocalEngine:
         return Prefix(self._model, self._chat.head([picture.load() for picture in pictures]))
 
     def _find_extensions(self, token: int) -> list[int]:
-        """The token and those that begin with it; none for a special token."""
+        """Return the tokens whose text begins with this token's, itself included; none for a special token."""
         piece = self._chat.tokenizer.convert_ids_to_tokens(token)
         later = (self._pieces[i] for i in range(bisect_left(self._pieces, (piece,)), len(self._pieces)))
         return [id for _, id in takewhile(lambda entry: entry[0].startswith(piece), later)]

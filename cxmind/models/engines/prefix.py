@@ -18,7 +18,10 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 class Prefix:
-    """Encodes the images once. Each later call reads only the tokens that differ from the call before."""
+    """A key-value cache for one set of images, which are encoded once, and for the text after them.
+
+    Each later call reads only the tokens that differ from the call before.
+    """
 
     @torch.inference_mode()
     def __init__(self, model: Any, head: dict[str, torch.Tensor]) -> None:
@@ -43,7 +46,7 @@ class Prefix:
 
     @torch.inference_mode()
     def logits(self, tokens: list[int], last: int = 1) -> torch.Tensor:
-        """(last, vocabulary): the scores for what follows each of the `last` final tokens."""
+        """Return the next-token logits after each of the `last` final tokens, as (last, vocabulary)."""
         kept = min(shared_length(self._tokens, tokens), len(tokens) - last)
         for layer in self._cache.layers:  # each by its own length, since a pass may have failed half-way
             layer.crop(self._head + kept - layer.get_seq_length())
@@ -55,7 +58,10 @@ class Prefix:
 
     @torch.inference_mode()
     def branch_logits(self, branches: Sequence[list[int]]) -> torch.Tensor:
-        """(branches, vocabulary): the scores after each text, in one batch. The cached text is left as it is."""
+        """Return the next-token logits after each of several texts, as (branches, vocabulary).
+
+        They are read in one batch, and the cached text is left as it is.
+        """
         cache = DynamicCache()
         for index, layer in enumerate(self._cache.layers):
             cache.update(layer.keys[:, :, : self._head], layer.values[:, :, : self._head], index)
@@ -72,7 +78,10 @@ class Prefix:
 
     @torch.inference_mode()
     def views(self, *, with_mirror: bool) -> torch.Tensor:
-        """(views, 1 + patches, width): a joined tower's tokens for the first image, and then for its mirror image."""
+        """Return the image encoder's tokens for the first image and, if asked for, for its mirror image.
+
+        They are (views, 1 + patches, width). Only a model with a joined tower has them.
+        """
         if with_mirror and len(self._views) == 1:
             self._views.append(self._tower(self._pixels.flip(-1)).last_hidden_state[0].float().cpu())
         return torch.stack(self._views[: 1 + with_mirror])

@@ -47,7 +47,10 @@ _NO_LOGPROBS = (
 
 
 class RemoteEngine:
-    """`losses` say what the reader loses on this server, which is found out with a few one-word requests."""
+    """The engine for a model on a server, whose abilities it probes with a few one-word requests.
+
+    `losses` are sentences that say what the reader loses on this server.
+    """
 
     def __init__(self, server: Server, catalogue: Catalogue, name: str, profile: Profile) -> None:
         self._server, self._catalogue, self._name, self._profile = server, catalogue, name, profile
@@ -120,7 +123,10 @@ class RemoteEngine:
         self.films.clear()
 
     def _follow(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
-        """Follows the model while it stays on an option, and otherwise its likeliest token that does."""
+        """Return the option that the model continues with, found without a grammar; None if it fits none.
+
+        The model's tokens are followed while they stay on an option, and otherwise its likeliest token that does.
+        """
         shared = "".join(
             first
             for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(options), max(options), strict=False))
@@ -147,9 +153,10 @@ class RemoteEngine:
         return left[0].decode()
 
     def _alternatives(self, prompt: Prompt, prefix: str) -> tuple[bytes, list[tuple[bytes, list[bytes]]]]:
-        """What the model writes, and each token of it with its other likely ones. Without those, a byte is a token.
+        """Return the model's continuation, and each of its tokens with the likeliest alternatives to it.
 
-        The text comes first, since vLLM and Ollama garble a token that ends inside a character, as in ✅.
+        Without log-probabilities, each byte counts as a token. The text is to be tried before the tokens, since vLLM
+        and Ollama garble a token that ends inside a character, as in ✅.
         """
         answer = self._server.complete(
             self._request(prompt, prefix, _OPTION_TOKENS) | (_LOGPROBS if self._has_logprobs else {})
@@ -159,7 +166,10 @@ class RemoteEngine:
         return said, tokens or [(bytes([byte]), []) for byte in said]
 
     def _by_schema(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
-        """The last resort, since it makes the model open a quotation first. It is all that Ollama takes."""
+        """Return the option that the model picks under a JSON schema, the only constraint that Ollama takes.
+
+        It is the last resort, since it makes the model open a quotation first. Other servers give None.
+        """
         if self._catalogue.software is not Software.OLLAMA:
             return None
         schema = {"type": "json_schema", "json_schema": {"name": "choice", "schema": {"enum": list(options)}}}
@@ -168,7 +178,10 @@ class RemoteEngine:
         return next((one for one in options if said == json.dumps(one, ensure_ascii=False)), None)
 
     def _selection(self) -> Json:
-        """llama.cpp answers with whatever it has loaded, so after a pause it is asked what that is."""
+        """Return the fields of a request that select the model, unless llama.cpp has changed its model.
+
+        llama.cpp answers with whatever it has loaded, so after a pause it is asked what that is.
+        """
         if self._catalogue.software is Software.LLAMA_CPP and time.monotonic() - self._checked > _TRUSTED_SECONDS:
             if Catalogue.of(self._server) != self._catalogue:
                 raise Unavailable(f"The server at {self._server.host} has changed its model. Try again in a moment.")
@@ -199,7 +212,10 @@ class RemoteEngine:
         return {}
 
     def _encode(self, picture: Picture) -> str:
-        """Sized here, so that the server's own resizing cannot move the box frame."""
+        """Return a picture as a PNG data URL, with its burned-in text covered.
+
+        It is resized here, so that the server's own resizing cannot move the box frame.
+        """
         png = io.BytesIO()
         self._profile.prepare(outgoing(picture)).convert("L").save(png, "PNG")
         return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
@@ -234,7 +250,10 @@ class RemoteEngine:
         )
 
     def _probe_grammar(self, greeting: Json) -> Callable[[str], Json] | None:
-        """A server that does not know a field ignores it, so the test is a word that no model would say."""
+        """Return the function that puts a grammar into a request for this server, or None if it takes no grammar.
+
+        A server ignores a field that it does not know, so the test demands a word that no model would say.
+        """
         asked = greeting | {"max_tokens": 6}
         held = (fields for fields in _GRAMMAR_FIELDS if self._try(asked | fields('root ::= "zqx"')).text == "zqx")
         return next(held, None)
@@ -255,7 +274,10 @@ def _fitting(options: Sequence[bytes], written: bytes) -> list[bytes]:
 
 
 def _share_of_yes(answer: Answer) -> float | None:
-    """A word that is not among the likeliest tokens is given the least of their probabilities, its upper bound."""
+    """Return the probability of "Yes" against "No" in an answer's first token; None if neither is listed.
+
+    A word that is not among the likeliest tokens is given the least of their probabilities, its upper bound.
+    """
     tokens = answer.tokens[0].top_logprobs if answer.tokens else []
     yes, no = (sum(math.exp(t.logprob) for t in tokens if t.token.strip() == word) for word in ("Yes", "No"))
     if not (yes or no):

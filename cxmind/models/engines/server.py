@@ -48,7 +48,7 @@ class _Capped(httpx2.SyncByteStream):
 
 
 class Server:
-    """The client tries again only until an answer begins, so no text is ever doubled."""
+    """A client for an OpenAI-compatible server. It retries only until an answer begins, so no text is doubled."""
 
     def __init__(self, url: str, key: str | None) -> None:
         self.url = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")

@@ -25,7 +25,7 @@ VISION_MODULES = ("visual", "vision_tower", "vision_model", "connector", "multi_
 
 @dataclass(frozen=True)
 class Loaded:
-    """`model` is the base model; the caller adds the adapter, frozen or trainable."""
+    """A loaded base model, with its chat format and device. The caller adds the adapter, frozen or trainable."""
 
     model: Any
     chat: ChatFormat
@@ -35,7 +35,10 @@ class Loaded:
 def load_base(
     version: ModelVersion, options: ModelOptions, home: Path | None, progress: Progress, *, to_train: bool = False
 ) -> Loaded:
-    """`home` is the folder that may hold the user's own profiles."""
+    """Load a version's base model, without its adapter, and download it first if need be.
+
+    `home` is the folder that may hold the user's own profiles.
+    """
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every length, and ours seldom repeat
@@ -84,7 +87,10 @@ def with_adapter(model: Any, version: ModelVersion, *, trainable: bool) -> Any:
 
 
 def failure(what: str, error: Exception) -> ModelError:
-    """torch and transformers raise every kind of error, often with a page of text."""
+    """Return a one-line `ModelError` for an error from torch or transformers.
+
+    They raise every kind of error, often with a page of text.
+    """
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return ModelError(f"{what}: the memory ran out. Use --precision 4bit, a smaller model, or --server.")
     return ModelError(f"{what}: {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}")

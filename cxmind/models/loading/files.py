@@ -20,14 +20,20 @@ _PATTERNS = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`fetch` returns the folder that holds config.json, and reports the bytes done and to do if it has to download."""
+    """A model's files, on disk or still on the hub: the size of its weights, and the way to fetch them.
+
+    `fetch` returns the folder that holds config.json, and reports the bytes done and in all if it has to download.
+    """
 
     weight_bytes: int
     fetch: Callable[[Progress], Path]
 
 
 def find_model(base: str) -> ModelFiles:
-    """A model that is on this machine is found without any request."""
+    """Find a model's files in a folder, in the hub's cache or on the hub, without downloading them yet.
+
+    A model that is on this machine is found without any request.
+    """
     if Path(base).is_dir():
         return _on_disk(cached_folder(base))
     repo, subfolder = _repository(base)
@@ -83,7 +89,10 @@ def _model_folder(root: Path, base: str) -> Path:
 
 
 def _config_folder(paths: Iterable[PurePosixPath], base: str) -> PurePosixPath:
-    """Training frameworks leave a model several folders down, as in global_step_288/actor/huggingface."""
+    """Return the folder, among these paths, that holds config.json beside safetensors weights.
+
+    Training frameworks leave a model several folders down, as in global_step_288/actor/huggingface.
+    """
     paths = list(paths)
     weights = {path.parent for path in paths if path.suffix == ".safetensors"}
     folders = sorted(path.parent for path in paths if path.name == "config.json" and path.parent in weights)
@@ -128,7 +137,10 @@ def _explained(repo: str, error: BaseException) -> str:
 
 
 def _bar(report: Callable[[int], None] | None) -> type[tqdm]:  # type: ignore[type-arg]
-    """A bar that draws nothing. The hub's client has one for bytes received and one for bytes written."""
+    """Return a tqdm class that draws nothing, and passes the bytes downloaded to `report`.
+
+    The hub's client has one bar for bytes received and one for bytes written, so the higher count is passed.
+    """
     most = 0
 
     class Bar(tqdm):  # type: ignore[type-arg]

@@ -55,7 +55,10 @@ def free_bytes(device: torch.device) -> int:
 
 
 def place(name: str, weight_bytes: int, options: ModelOptions) -> Placement:
-    """The best precision that fits. Only a CUDA device is quantised unasked: on a CPU that is too slow to read with."""
+    """Return the device for a model, and the best precision at which it fits in the free memory.
+
+    Only on a CUDA device is a model quantised unasked: on a CPU that is too slow to read with.
+    """
     device = pick_device(options.device)
     choices = [options.precision]
     if options.precision is Precision.AUTO:

@@ -20,7 +20,7 @@ _TEMPLATE = Path(__file__).with_name("chatml.jinja")
 
 
 def join(tower: Tower, encoder_folder: Path, language_folder: Path) -> tuple[Any, Any]:
-    """The model, in 32 bits on the CPU, and its processor."""
+    """Join an image encoder to a language model, and return the model (32-bit, on the CPU) and its processor."""
     encoder = transformers.AutoModel.from_pretrained(encoder_folder, dtype=torch.float32, use_kernels=False)
     language = transformers.AutoModelForCausalLM.from_pretrained(
         language_folder, dtype=torch.float32, use_kernels=False
@@ -54,7 +54,10 @@ def join(tower: Tower, encoder_folder: Path, language_folder: Path) -> tuple[Any
 
 
 def _tokenizer(folder: Path) -> Any:
-    """Two special tokens that a chat never uses stand for the images, so the vocabulary keeps its size."""
+    """Return the language model's tokenizer, with two spare special tokens standing for images and videos.
+
+    A chat never uses those two, and reusing them keeps the vocabulary's size.
+    """
     added = transformers.AutoTokenizer.from_pretrained(folder).added_tokens_decoder
     special = [token.content for _, token in sorted(added.items()) if token.special]
     spare = [token for token in special if token not in ("<|im_start|>", "<|im_end|>")]

@@ -1,4 +1,4 @@
-"""bitsandbytes, as PEFT imports it for every model, quantised or not."""
+"""Importing bitsandbytes without the network, since PEFT imports it for every model, quantised or not."""
 
 import importlib
 import logging
@@ -6,7 +6,10 @@ import sys
 
 
 def import_without_hub() -> None:
-    """On some CPUs its import asks the hub for a native 4-bit kernel, and warns when it gets none."""
+    """Import bitsandbytes without letting it contact the hub.
+
+    On some CPUs its import asks the hub for a native 4-bit kernel, and warns when it gets none.
+    """
     if "bitsandbytes" in sys.modules:
         return
     logger, kernels = logging.getLogger("bitsandbytes.backends.cpu.ops"), sys.modules.get("kernels")

@@ -69,5 +69,5 @@ def remote_reasoner(options: ModelOptions, workspace: Workspace | None) -> Reaso
 
 
 def _with_findings(version: ModelVersion, profile: Profile) -> ModelVersion:
-    """A version that declares no findings has its family's."""
+    """Return the version with its profile's findings as its scope, if it declares none of its own."""
     return replace(version, scope=replace(version.scope, findings=version.scope.findings or profile.own_findings))

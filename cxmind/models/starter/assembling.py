@@ -1,4 +1,4 @@
-"""The starter's parts around a reasoner, for the versions that have them."""
+"""Adding the starter's detector and limits to a reasoner, for the versions that have them."""
 
 from cxmind.imaging.rendering import Picture
 from cxmind.models.model import Detections, Model
@@ -11,7 +11,7 @@ PROFILE = "starter"
 
 
 def assembled(reasoner: Reasoner) -> Model:
-    """Any other reasoner is returned as it is."""
+    """Return the reasoner with the starter's detector and limits if it has them, and otherwise unchanged."""
     model: Model = reasoner
     if reasoner.profile.name == PROFILE or reasoner.version.readout:
         model = StarterPair(reasoner, StarterDetector(reasoner, _head(reasoner) if reasoner.version.readout else None))

@@ -17,7 +17,10 @@ Head = Callable[[tuple[Picture, ...]], Detections]
 
 
 class StarterDetector(Wrapper):
-    """The first starter has no `head`, and so no boxes but those that it writes."""
+    """A detector that blends a read-out's probabilities with the reasoner's answers to direct questions.
+
+    The first starter has no read-out (`head`), so its only boxes are those that the reasoner writes.
+    """
 
     def __init__(self, reasoner: Reasoner, head: Head | None) -> None:
         super().__init__(reasoner)

@@ -24,8 +24,10 @@ _ADULT_AGE = 16
 
 
 class Limited(Wrapper):
-    """It declines a film that is out of distribution, and a question that is neither about its findings nor fits a
-    pattern.
+    """A wrapper that makes a model decline films and questions that it was not trained for.
+
+    These are films that are out of distribution, and questions that are neither about its findings nor match one of
+    `patterns`.
     """
 
     def __init__(self, inner: Model, patterns: Sequence[str]) -> None:

@@ -59,7 +59,10 @@ class StarterPair(Paired):
             yield from (steps[step] for steps in self._reasoner.write(request))
 
     def _about(self, request: Request, step: Step, subject: Subject, scores: Scores) -> Iterator[Checkpoint]:
-        """A step that asks about a finding in other words than the starter's own is answered by that finding's test."""
+        """Yield the drafts of a step that asks about one finding, with the verdict that the scores give.
+
+        A step that asks in other words than the starter's own is answered by that finding's test, restated.
+        """
         tested, is_denied = (
             Step(StepKind.FINDING, subject.finding),
             has_its_answer(request.question, step, request.written),
@@ -78,7 +81,10 @@ class StarterPair(Paired):
             yield replace(draft, answer=step.answer(Verdict.ABSENT)) if is_denied else draft
 
     def _test(self, request: Request, step: Step, finding: str, stance: Stance) -> Iterator[Checkpoint]:
-        """An absent finding keeps its likeliest place."""
+        """Yield the drafts of a finding's test, which opens with `stance` and ends with the detector's boxes.
+
+        An absent finding keeps only its likeliest box.
+        """
         found, answer, is_present = self.detect(request), step.answer(stance.verdict), stance.verdict is Verdict.PRESENT
         boxes = found.places(finding)[: None if is_present else 1] if found else ()
         # Left open, the sentence would be finished with a place of the model's own, which the boxes may contradict.

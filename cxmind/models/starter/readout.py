@@ -31,7 +31,10 @@ _SURE_POSTURE = 0.9
 
 
 class Readout(nn.Module):
-    """One that `mirrors` is trained on each film and its mirror image, and reads the two together."""
+    """A small network on a tower's patch tokens that scores and boxes findings, and flags unusual films.
+
+    With `mirrors`, it is trained on each film and its mirror image, and reads the two together.
+    """
 
     centre: torch.Tensor
     whitening: torch.Tensor
@@ -51,7 +54,7 @@ class Readout(nn.Module):
         self.register_buffer("farthest", torch.tensor(math.inf))
 
     def forward(self, patches: torch.Tensor) -> HeadOutputs:
-        """From (films, 1 + patches, width)."""
+        """Return the heads' logits and boxes for tokens of shape (films, 1 + patches, width)."""
         with torch.autocast(patches.device.type, torch.bfloat16, enabled=patches.dtype is torch.bfloat16):
             drop, narrow = self.narrow
             kept = drop(torch.ones_like(patches[:, :1]))  # whole channels, since neighbouring patches are alike
@@ -64,7 +67,7 @@ class Readout(nn.Module):
         return seen
 
     def under(self, kinds: Mapping[str, Sequence[str]]) -> "Readout":
-        """A read-out for these names. Each head is the mean of the heads of the names that it is given."""
+        """Return a read-out for the keys of `kinds`, each head the mean of the heads named under its key."""
         joined = Readout(self.width, self.grid, list(kinds), mirrors=self.mirrors)
         rows, weights = [[self.heads.names.index(one) for one in own] for own in kinds.values()], self.state_dict()
         for key in [key for key in weights if key.startswith(("heads.pooled", "heads.scores", "heads.boxes"))]:
@@ -75,18 +78,24 @@ class Readout(nn.Module):
 
     @staticmethod
     def gist(patches: torch.Tensor) -> torch.Tensor:
-        """(films, 2 × width): the class token, and how the top half differs from the bottom."""
+        """Return each film's class token, joined to its top half's mean patch less its bottom half's.
+
+        The shape is (films, 2 × width).
+        """
         top, bottom = patches[:, 1:].float().chunk(2, 1)
         return torch.cat([patches[:, 0].float(), top.mean(1) - bottom.mean(1)], 1)
 
     def distance(self, gist: torch.Tensor) -> torch.Tensor:
-        """Mahalanobis's, from the films that it was trained on."""
+        """Return the Mahalanobis distance of each film's gist from those of the training films."""
         distances: torch.Tensor = ((gist - self.centre) @ self.whitening.float()).norm(dim=1)
         return distances
 
     @torch.inference_mode()
     def detect(self, views: torch.Tensor) -> Detections:
-        """From (views, 1 + patches, width): the film, and its mirror image if this read-out `mirrors`."""
+        """Return one film's probabilities, boxes and heat maps, and what is unfamiliar about it, if anything.
+
+        `views` is (views, 1 + patches, width): the film, and its mirror image if this read-out `mirrors`.
+        """
         seen, gist = self(views), self.gist(views[:1])
         scores, boxes = seen.scores[0], seen.boxes[0]
         if self.mirrors:
@@ -118,7 +127,10 @@ class Readout(nn.Module):
         return scores[tokens][:, names], torch.stack([1 - x2, y1, 1 - x1, y2], -1)
 
     def _places(self, name: str, scores: torch.Tensor, votes: torch.Tensor) -> tuple[Box, ...]:
-        """Each token votes for a box. The strongest, with the votes that lie inside it, is one place."""
+        """Return the boxes of one finding or lung, strongest first, from the box that each token votes for.
+
+        The strongest vote, merged with the votes of the tokens inside it, makes one box.
+        """
         evidence, centres = scores.softmax(0), self.heads.centres
         found: list[tuple[float, Box]] = []
         for _ in range(1 if name in (*LUNGS, HEART) else _MOST_PLACES):

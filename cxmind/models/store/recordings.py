@@ -33,7 +33,7 @@ class RecordedModel:
 
 
 def recorded_name(workspace: Workspace, name: str) -> str | None:
-    """The name as it was first spelt, if it is a recorded model's in any capitals."""
+    """Return a recorded model's name as it was first spelt, ignoring case, or None if there is no such model."""
     found: str | None = workspace.value("SELECT name FROM recorded_models WHERE name = ?", name)
     return found
 
@@ -43,7 +43,7 @@ def recorded_names(workspace: Workspace) -> list[str]:
 
 
 def recorded_models(workspace: Workspace) -> list[RecordedModel]:
-    """`reviews` counts those that a reader has acted on."""
+    """Return each recorded model, with its counts of outputs and of reviews that a reader has acted on."""
     rows = workspace.rows(
         "SELECT name, (SELECT count(*) FROM recorded_outputs WHERE model = name) AS outputs, (SELECT count(*) "
         "FROM reviews WHERE model = name AND EXISTS (SELECT 1 FROM acts WHERE review_id = reviews.id)) AS reviews "
@@ -58,7 +58,7 @@ def labels_of(workspace: Workspace, name: str) -> list[str]:
 
 
 def put_model(workspace: Workspace, name: str, labels: Iterable[str]) -> None:
-    """A model that is already there gains the labels."""
+    """Store a recorded model with its labels, or add the labels to a model that is already stored."""
     known = json.dumps(list(dict.fromkeys((*labels_of(workspace, name), *labels))))
     sql = "INSERT INTO recorded_models VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET labels = excluded.labels"
     workspace.execute(sql, name, known, now())
@@ -69,14 +69,17 @@ def delete_model(workspace: Workspace, name: str) -> None:
 
 
 def recordings_of(workspace: Workspace, name: str, image_id: int) -> dict[Question, Recording]:
-    """In the order of their import."""
+    """Return a recorded model's outputs for one film, by question, in the order of their import."""
     sql = "SELECT question, recording FROM recorded_outputs WHERE image_id = ? AND model = ? ORDER BY id"
     rows = workspace.rows(sql, image_id, name)
     return {from_json(Question, row["question"]): from_json(Recording, row["recording"]) for row in rows}
 
 
 def put_recording(workspace: Workspace, name: str, image_id: int, question: Question, recording: Recording) -> None:
-    """An output that is there stays, since readers may have seen it. One whose film has been erased is dropped."""
+    """Store a recorded model's output for one film and question, unless the film has been erased.
+
+    An output that is already stored stays, since readers may have seen it.
+    """
     workspace.execute(
         "INSERT OR IGNORE INTO recorded_outputs (model, image_id, question, recording) "
         "SELECT ?, id, ?, ? FROM images WHERE id = ?",
@@ -85,7 +88,7 @@ def put_recording(workspace: Workspace, name: str, image_id: int, question: Ques
 
 
 def questions_answered(workspace: Workspace, name: str, case_id: int) -> list[Question]:
-    """In the order of their import."""
+    """Return the questions that a recorded model has answered about a case, in the order of their import."""
     sql = (
         "SELECT question FROM images JOIN recorded_outputs own ON image_id = images.id "
         "WHERE case_id = ? AND model = ? GROUP BY question ORDER BY min(own.id)"

@@ -26,12 +26,12 @@ def insert_choice(workspace: Workspace, user: User, model: str | None, previous:
 
 
 def version_names(workspace: Workspace) -> list[str]:
-    """Oldest first."""
+    """Return the names of the workspace's trained versions, oldest first."""
     return workspace.column("SELECT name FROM model_versions ORDER BY created_at")
 
 
 def insert_version(workspace: Workspace, name: str, parent: str | None, patients: set[int]) -> None:
-    """It inherits its parent's patients, for erasure to find."""
+    """Record a trained version with the patients that it and its parent were trained on, for erasure to find."""
     inherited = workspace.column("SELECT patient_id FROM model_patients WHERE model_version = ?", parent)
     present = [p for p in {*patients, *inherited} if workspace.exists("SELECT 1 FROM patients WHERE id = ?", p)]
     erased = used_erased_patient(workspace, parent or "") or not patients.issubset(present)

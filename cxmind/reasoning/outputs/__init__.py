@@ -1,1 +1,1 @@
-"""Any model's output, in its own shape, as steps that a reader can judge, and those steps in that shape again."""
+"""Parsing any model's output into steps that a reader can judge, and writing them back in its format."""

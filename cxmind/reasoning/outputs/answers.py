@@ -77,7 +77,10 @@ def is_only_answer(text: str, options: dict[str, str]) -> bool:
 
 
 def _named(text: str, options: dict[str, str]) -> list[str]:
-    """What the text opens with. A letter and words that name different options name nothing."""
+    """Return the options, or the yes or no, that the text opens with, by letter or in words.
+
+    A letter and words that name different options name nothing.
+    """
     text, names = text.strip(), options.values() or YES_NO
     lettered = re.match(r"[(\[]?([A-H](?:(?:, ?| and )[A-H])*)(?:[).\]:]|$|(?=\s*[-–,\n]))[\s\-–]*", text)
     rest = text[lettered.end() :] if lettered else text

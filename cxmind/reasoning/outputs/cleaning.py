@@ -21,7 +21,8 @@ _LONG_PASSAGE = 420  # characters
 
 
 def without_echo(text: str, prompt: str) -> str:
-    """
+    """Return the model's reply without the echoed prompt or earlier chat turns.
+
     >>> without_echo("system\\nBe brief.\\nuser\\nAny mass?\\nassistant\\nNo.", "")
     'No.'
     >>> without_echo("Any mass? No.", "Any mass?")
@@ -55,7 +56,7 @@ def parts_of(reply: str) -> tuple[Layout, str, str]:
 
 
 def plain(text: str) -> str:
-    """Without tags, special tokens and Markdown. Lines stay lines."""
+    """Return the text without tags, special tokens and Markdown, keeping its line breaks."""
     text = re.sub(r"(?<![\w*])\*(?=\S)([^*\n]{1,80})(?<=\S)\*(?![\w*])", r"\1", _MARKUP.sub("", html.unescape(text)))
     return re.sub(
         r"^[ \t\[\],]*$",
@@ -81,7 +82,10 @@ def passages(text: str) -> list[list[str]]:
 
 
 def _blocks(text: str) -> Iterator[list[str]]:
-    """A bullet under a heading or a numbered item belongs to that. Any other bullet is a block of its own."""
+    """Yield the lines of each paragraph or list item.
+
+    A bullet under a heading or a numbered item belongs to that. Any other bullet is a block of its own.
+    """
     block: list[str] = []
     for line in text.splitlines():
         bullet, words = _BULLET.match(line), " ".join(_BULLET.sub("", line).split())

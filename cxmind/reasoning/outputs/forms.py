@@ -65,7 +65,10 @@ class AmbiguousFrame(InvalidInput):
 
 @dataclass(frozen=True)
 class Form:
-    """`prompt` is the question as the model got it. With `letters`, it answered a choice by the letter alone."""
+    """The format of a model's output: its layout, and the markup and frame of its boxes.
+
+    `prompt` is the question as the model got it. With `letters`, it answered a choice by the letter alone.
+    """
 
     layout: Layout = Layout.PROSE
     markup: Markup | None = None

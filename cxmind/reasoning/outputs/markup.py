@@ -1,4 +1,4 @@
-"""Boxes in a model's text. Each is lifted out, and leaves a mark where it stood."""
+"""Reading and writing boxes in each model's markup. A box that is read leaves a placeholder in the text."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,10 @@ class WrittenBox:
 
 
 def lift_boxes(text: str) -> tuple[str, list[WrittenBox]]:
-    """The text with a mark in place of each box. A box in JSON leaves its label too, on a line of its own."""
+    """Return the text with a numbered placeholder for each box, and the boxes as they were written.
+
+    A box in JSON leaves its label too, on a line of its own.
+    """
     found: list[WrittenBox] = []
     text = re.sub("[\ue000\ue001]", "", text)
     for markup, pattern in _PATTERNS.items():

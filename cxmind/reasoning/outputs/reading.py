@@ -1,4 +1,4 @@
-"""An output as steps. Each keeps the model's words, and has the finding and the verdict that those words state."""
+"""Parsing a model's output into steps, each with its own words and the finding and verdict they state."""
 
 import re
 from collections.abc import Iterator
@@ -57,9 +57,10 @@ class Parsed:
 def read_output(
     text: str, question: Question, vocabulary: Vocabulary, film: tuple[int, int] | Frame, form: Form
 ) -> Parsed:
-    """`film` is the film's size, or its place in the model's coordinates where that is known.
+    """Parse a model's raw text into steps, and detect its format.
 
-    `form` has the prompt, and the boxes' frame if the user has named one.
+    `film` is the film's size, or its place in the model's coordinates where that is known. `form` has the prompt, and
+    the boxes' frame if the user has named one.
     """
     if not 0 < len(reply := without_echo(text, form.prompt)) <= MAX_OUTPUT:
         raise InvalidInput(f"The output is empty, or has more than the limit of {MAX_OUTPUT:,} characters.")
@@ -107,7 +108,10 @@ class _Steps:
         return tuple(written.items())
 
     def read(self, think: str, answer: str) -> None:
-        """A long answer is more reasoning. Where no answer is set apart, the closing sentences give it."""
+        """Make the steps of an output that has one stretch of reasoning and at most one answer.
+
+        A long answer counts as more reasoning. Where no answer is set apart, the closing sentences give it.
+        """
         if self.question.kind is QuestionKind.REPORT:
             findings, impression = report_sections(plain(answer or think))
             return self.read_sections(
@@ -203,14 +207,20 @@ class _Steps:
         return {self.vocabulary.canonical(clean_name(one)): Verdict.PRESENT for one in items if not means_normal(one)}
 
     def _verdicts(self, groups: list[list[str]], listed: dict[str, Verdict] | None) -> dict[str, Verdict]:
-        """The last word on each finding. Beside a listed answer, what the reasoning only considers is not a call."""
+        """Return the last verdict that the sentences give on each finding, except the one that was asked about.
+
+        Where the answer is a list of findings, only those count as called: the reasoning adds just its denials.
+        """
         said = {name: verdict for group in groups for one in group for name, verdict in self._stated(one).items()}
         if listed is not None:
             said = {name: verdict for name, verdict in said.items() if verdict is Verdict.ABSENT} | listed
         return {name: verdict for name, verdict in said.items() if name != self.asked}
 
     def _read_sentence(self, sentence: str) -> dict[str, Verdict]:
-        """What is only offered as a cause of something is unsure, and nothing at all where that thing is denied."""
+        """Return the verdict that a sentence gives on each finding that it mentions.
+
+        A finding that is only offered as a cause of something is unsure, and is left out where that thing is denied.
+        """
         if sentence in self.general:
             return {}
         head = cues.SPECULATION.split(text := MARK.sub("", sentence), 1)[0]
@@ -249,9 +259,9 @@ class _Steps:
         yield names, run
 
     def _add_findings(self, names: list[str], sentences: list[str], verdicts: dict[str, Verdict]) -> None:
-        """Findings that are stated together share their words.
+        """Add a step for each named finding, with the sentences that state them as their shared reasoning.
 
-        Each takes the boxes that are not labelled as another's.
+        Each takes the boxes that are not labelled as another finding's.
         """
         for name in names:
             step, words = Step(StepKind.FINDING, name), " ".join(sentences)
@@ -262,7 +272,10 @@ class _Steps:
             self.written[step] = replace(checkpoint, boxes=tuple(boxes), authors=_EXTRACTED)
 
     def _add_passage(self, words: str) -> None:
-        """Words that only repeat a box's label add the box to the step that they name."""
+        """Add a step for reasoning that states no finding.
+
+        Words that only repeat a box's label instead add the box to the step that they name.
+        """
         checkpoint = self._checkpoint(words, "")
         shown = {(box.x1, box.y1, box.x2, box.y2) for one in self.written.values() for box in one.boxes}
         is_label = checkpoint.boxes and checkpoint.think == checkpoint.boxes[0].label
@@ -277,7 +290,10 @@ class _Steps:
             self.written[Step(StepKind.PASSAGE, str(len(self.written) + 1))] = checkpoint
 
     def _end(self, think: str, answer: str, picked: list[str], whole: str) -> None:
-        """An output that states no answer is marked, and given none."""
+        """Add the final step, with the answer in the form that the kind of question calls for.
+
+        An output that states no answer is marked as flawed, and given none.
+        """
         step, kind = self.ends[-1], self.question.kind
         final = self._checkpoint("" if answers.is_only_answer(think, self.options) else think, answer)
         if kind is QuestionKind.FREE:

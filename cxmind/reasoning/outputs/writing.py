@@ -1,4 +1,4 @@
-"""Corrected steps in the shape that their model writes."""
+"""Writing corrected steps as text, in the output format of their model."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,10 @@ _TEMPLATES = {
 
 
 def write_output(steps: Sequence[tuple[Step, Checkpoint]], question: Question, form: Form, frame: Frame) -> str:
-    """Words that several steps share are written once. A model that wrote no box is given none."""
+    """Return the steps as one output in the model's own format.
+
+    Words that several steps share are written once. A model that wrote no box is given none.
+    """
 
     def boxes(checkpoint: Checkpoint, form: Form = form) -> str:
         return " ".join(write_box(box, form, frame) for box in checkpoint.boxes if form.markup and box.image == 0)
@@ -50,7 +53,7 @@ def write_output(steps: Sequence[tuple[Step, Checkpoint]], question: Question, f
 
 
 def _answer(steps: Sequence[tuple[Step, Checkpoint]], question: Question, form: Form) -> str:
-    """A choice is answered as the model answered it: by its letter, or by its letter and its words."""
+    """Return the final answer, giving a choice as the model did: by its letter, or its letter and words."""
     final, options = steps[-1][1], options_in(form.prompt, question)
     held = {step.subject for step, one in steps if step.kind is StepKind.OPTION and one.verdict is Verdict.PRESENT}
     letters = [

@@ -102,7 +102,10 @@ def own_reviews(workspace: Workspace, user: User, case_id: int, model: str) -> l
 
 
 def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | None:
-    """How much the model has written is part of its output, so a hidden review counts only the reader's acts."""
+    """Return the review's revision number as the user may know it, or None if they may not see the review.
+
+    How much the model has written is part of its output, so a hidden review counts only the reader's acts.
+    """
     revision: int | None = workspace.value(
         "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
         "FROM reviews JOIN worklist USING (user_id, case_id) WHERE reviews.id = ?1 AND user_id = ?2 "
@@ -119,7 +122,7 @@ def current_review(workspace: Workspace, user: User) -> int | None:
 
 
 def signed_groups(workspace: Workspace, split: Split | None) -> list[tuple[int, list[int]]]:
-    """For each case that has been signed, its patient and those reviews."""
+    """Return the patient's id and the signed reviews' ids for each case that has been signed."""
     rows = workspace.rows(
         "SELECT patient_id, group_concat(reviews.id) AS ids FROM reviews "
         "JOIN cases ON cases.id = case_id JOIN patients ON patients.id = patient_id "
@@ -180,7 +183,10 @@ def mark_opened(workspace: Workspace, review_id: int) -> None:
 
 
 def pin_version(workspace: Workspace, case_id: int, version: str) -> str | None:
-    """The version of the open blind batches that have the case, which becomes `version` if they have none yet."""
+    """Pin the case's open blind batches to `version` if they have none yet, and return the pinned version.
+
+    It is None if the case is in no such batch. Batches that name a recorded model do not count.
+    """
     batches = (
         "closed_at ISNULL AND is_blind AND coalesce(rules ->> 'model', '') = '' AND id IN (SELECT batch_id FROM "
         "batch_reads WHERE case_id = ?1)"
@@ -196,7 +202,7 @@ def must_read_first(workspace: Workspace, user: User, case_id: int) -> bool:
 
 
 def required_findings(workspace: Workspace, user_id: int, case_id: int) -> list[str]:
-    """Those that the reader's open batches have them answer."""
+    """Return the findings that the reader's open batches require them to answer on the case."""
     sql = "SELECT DISTINCT value FROM open_reads, json_each(rules, '$.findings') WHERE user_id = ? AND case_id = ?"
     return list(map(load_vocabulary(workspace.folder).canonical, workspace.column(sql, user_id, case_id)))
 
@@ -211,7 +217,7 @@ def batch_models(workspace: Workspace, user_id: int, case_id: int) -> dict[str, 
 
 
 def blind_versions(workspace: Workspace, user_id: int, case_id: int) -> list[str | None]:
-    """For each of the reader's blind batches that names no model, the version that its readers meet, if any yet."""
+    """Return the pinned version, or None, of each open blind batch of the reader's case that names no model."""
     sql = (
         "SELECT model FROM open_reads own JOIN batches ON batches.id = batch_id WHERE user_id = ? AND case_id = ? "
         "AND own.is_blind AND coalesce(own.rules ->> 'model', '') = '' ORDER BY batch_id"
@@ -281,7 +287,7 @@ def set_draft(workspace: Workspace, reading_id: int, draft: Draft | None) -> Non
 
 
 def touch(workspace: Workspace, review_id: int) -> None:
-    """Tells the pages that show the review that it has changed."""
+    """Raise the review's revision number, which tells the pages that show it that it has changed."""
     workspace.execute("UPDATE reviews SET revision = revision + 1 WHERE id = ?", review_id)
 
 
@@ -310,7 +316,10 @@ def _asked(question: Question, model: str) -> str:
 
 
 def _entries(workspace: Workspace, texts: Iterable[str], question: Question) -> tuple[Entry, ...]:
-    """Their findings have the names of today's list. What is stored keeps the names that the reader saw."""
+    """Parse stored entries, and give their findings the names of today's list.
+
+    What is stored keeps the names that the reader saw.
+    """
     entries = tuple(from_json(Entry, text) for text in texts)
     listed = (read_candidates(one.checkpoint.answer) for one in entries if one.step == DIFFERENTIAL)
     steps = (*(one.step for one in entries), *(Step(StepKind.FINDING, name) for names in listed for name in names))
@@ -319,7 +328,7 @@ def _entries(workspace: Workspace, texts: Iterable[str], question: Question) -> 
 
 
 def _listed_names(steps: Iterable[Step], question: Question, vocabulary: Vocabulary) -> Names:
-    """A finding that the question names keeps that name."""
+    """Map the steps' outdated finding names to today's. A finding that the question names keeps that name."""
     names = listed_names({step.subject for step in steps if step.kind is StepKind.FINDING}, vocabulary)
     return {old: new for old, new in names.items() if old != question.text}
 

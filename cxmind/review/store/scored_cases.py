@@ -15,7 +15,7 @@ _KEPT = 20
 
 
 def set_soft_labels(workspace: Workspace, case_id: int, signed_at: str, support: Mapping[str, float]) -> None:
-    """Without any `support`, the case has none."""
+    """Store a case's soft labels, the readers' support for each finding, or delete them if `support` is empty."""
     if not support:
         return workspace.execute("DELETE FROM lessons WHERE case_id = ?", case_id)
     return workspace.execute(
@@ -31,7 +31,7 @@ def excluded_readers(workspace: Workspace) -> set[int]:
 
 
 def set_excluded_readers(workspace: Workspace, readers: set[int]) -> None:
-    """The cases of each reader who enters or leaves go stale."""
+    """Set the readers whom learning at signing leaves out, and mark stale the cases of any who enter or leave."""
     workspace.execute(
         "INSERT OR IGNORE INTO stale_cases SELECT case_id FROM reviews "
         "WHERE user_id IN (SELECT value FROM json_each(?))",
@@ -41,7 +41,10 @@ def set_excluded_readers(workspace: Workspace, readers: set[int]) -> None:
 
 
 def latest_scored_cases(workspace: Workspace, model: str, most: int) -> dict[int, ScoredCase | None]:
-    """By case, oldest first; None where this model has not scored the film. A study's patients are left out."""
+    """Return the model's scores and the soft labels of the latest signed cases, by case, oldest first.
+
+    A case has None where this model has not scored the film. A study's patients are left out.
+    """
     rows = workspace.rows(
         "SELECT lessons.case_id, support, scores FROM lessons LEFT JOIN film_scores ON "
         f"film_scores.case_id = lessons.case_id AND model = ? WHERE {_UNSTUDIED} "
@@ -62,7 +65,10 @@ def scores_of(workspace: Workspace, case_id: int, model: str) -> dict[str, float
 
 
 def put_scores(workspace: Workspace, case_id: int, model: str, scores: Mapping[str, float]) -> None:
-    """The first stay, so that what is learnt from the case can be learnt again."""
+    """Store a model's scores for a case, unless it already has some.
+
+    The first scores stay, so that what is learnt from the case can be learnt again.
+    """
     sql = "INSERT OR IGNORE INTO film_scores SELECT id, ?, ? FROM cases WHERE id = ?"
     workspace.execute(sql, model, json.dumps(scores), case_id)
 
@@ -78,7 +84,7 @@ def parent_of(workspace: Workspace, name: str) -> str | None:
 
 
 def put_adaptation(workspace: Workspace, name: str, parent: str, adaptation: Adaptation) -> None:
-    """Older ones go, unless a reading on screen or an open batch still needs them."""
+    """Store an adaptation, and delete old ones that no reading on screen or open batch still needs."""
     row = name, parent, to_json(adaptation)
     workspace.execute("INSERT OR REPLACE INTO adaptations (name, parent, adaptation) VALUES (?, ?, ?)", *row)
     workspace.execute(

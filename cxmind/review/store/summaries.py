@@ -1,4 +1,4 @@
-"""What is kept up of signed reviews: signatures, tallies and ties. Callers hold the transaction."""
+"""The SQL of signed reviews' summaries: signatures, tallies and ties. Callers hold the transaction."""
 
 import json
 from collections import defaultdict
@@ -19,7 +19,10 @@ def is_stale(workspace: Workspace, case_id: int) -> bool:
 
 
 def set_signatures(workspace: Workspace, case: Case, signatures: Iterable[tuple[Signature, bool, str]]) -> None:
-    """Each with whether it is of a diagnosis, and when it was last signed."""
+    """Replace a case's stored signatures, and clear its stale mark.
+
+    Each comes with whether it is of a diagnosis, and when it was last signed.
+    """
     for table in ("signatures", "stale_cases"):
         workspace.execute(f"DELETE FROM {table} WHERE case_id = ?", case.id)
     for signature, is_diagnosis, last_signed in signatures:
@@ -44,7 +47,7 @@ def diagnoses_of(workspace: Workspace, case_id: int) -> list[Signature]:
 
 
 def latest_corrections(workspace: Workspace, most: int) -> list[tuple[str, list[str]]]:
-    """Oldest first: when each diagnosis was signed, and the findings that were corrected in it."""
+    """Return the signing time and the corrected findings of each of the latest diagnoses, oldest first."""
     sql = "SELECT signed_at, signature -> 'corrections' FROM signatures WHERE is_diagnosis = 1 ORDER BY 1 DESC LIMIT ?"
     return [(time, [name for name, _ in json.loads(text)]) for time, text in workspace.db.execute(sql, (most,))][::-1]
 
@@ -79,7 +82,10 @@ def held_out_signatures(workspace: Workspace) -> list[tuple[int, int, str]]:
 
 
 def tallies_since(workspace: Workspace, run: str) -> list[tuple[bool, str, str, int]]:
-    """Whether of training patients, the finding, the reason and the count; the commonest first."""
+    """Return the counts of corrections since a training run, the commonest first.
+
+    Each row has whether it is of training patients, the finding, the reason and the count.
+    """
     sql = "SELECT is_train, finding, reason, sum(count) FROM tallies WHERE run >= ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
     return [(bool(row[0]), row[1], row[2], row[3]) for row in workspace.db.execute(sql, (run,))]
 
