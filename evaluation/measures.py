@@ -103,7 +103,8 @@ def truths_and_probabilities(findings: Sequence[str], case: Judged) -> Numbers:
     known = case.prediction.probabilities
     if not (case.labels and known):
         return None
-    return [*(float(name in case.expected) for name in findings), *(known.get(name, math.nan) for name in findings)]
+    probabilities = (known.get(name, math.nan) if name in case.labels.assessed else math.nan for name in findings)
+    return [*(float(name in case.expected) for name in findings), *probabilities]
 
 
 def macro_auroc(rows: Matrix) -> float:

@@ -67,6 +67,7 @@ def hand_out(
     _check(workspace, user, case_ids, reader_ids, None)
     with workspace.writing():
         batch_id = store.batch_named(workspace, ASSIGNED) or store.insert_batch(workspace, ASSIGNED, Rules())
+        store.mark_open(workspace, batch_id)
     _deal(workspace, batch_id, case_ids, reader_ids, 1 if share else None)
 
 
@@ -238,7 +239,7 @@ def _check(
     workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], reads: int | None
 ) -> None:
     if not (case_ids and reader_ids):
-        raise InvalidInput("Choose at least one case and one reader.")
+        raise InvalidInput(f"Choose at least one {'reader' if case_ids else 'case'}.")
     if reads is not None and not 1 <= reads <= len(set(reader_ids)):
         raise InvalidInput(
             f"{plural(reads, 'read')} a case cannot be had from {plural(len(set(reader_ids)), 'reader')}."

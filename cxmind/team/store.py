@@ -64,6 +64,10 @@ def set_rules(workspace: Workspace, batch_id: int, rules: Rules) -> None:
     workspace.update("batches", batch_id, rules=to_json(rules))
 
 
+def mark_open(workspace: Workspace, batch_id: int) -> None:
+    workspace.update("batches", batch_id, closed_at=None)
+
+
 def mark_closed(workspace: Workspace, batch_id: int) -> None:
     workspace.execute("UPDATE batches SET closed_at = coalesce(closed_at, ?) WHERE id = ?", now(), batch_id)
     workspace.execute("UPDATE users SET focus = NULL, focus_batch = NULL WHERE focus_batch = ?", batch_id)

@@ -73,7 +73,7 @@ def import_file(
         if serving(workspace) == survey.model
         else "Choose it on the worklist, or name it in a batch."
     )
-    return say(f"Stored {survey}. {how}")
+    return say(f"Stored {survey}." + f" {how}" * bool(survey.new))
 
 
 @app.command("list")

@@ -58,10 +58,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Chosen:
-    """How a batch was chosen: from `films` of `patients`, after leaving out those `diagnosed` already or `unscored`."""
+    """How a batch was chosen: from `films` of `patients`, after leaving out those `taken` already or `unscored`."""
 
     choice: Choice
-    diagnosed: int
+    taken: int
     unscored: int
     films: int
     patients: int
@@ -77,8 +77,8 @@ class Chosen:
             Ranking.COLUMN: f"the {'lowest' if choice.lowest else 'highest'} values of “{choice.column}”",
         }[choice.by]
         return (
-            f"Of {plural(self.films, 'unread film')} of {plural(self.patients, 'patient')}, {self.random:,} were "
-            f"drawn at random and {self.ranked:,} were then chosen by {rule}, with one film a patient "
+            f"Of {plural(self.films, 'unread film')} of {plural(self.patients, 'patient')}, the batch "
+            f"took {self.random:,} at random and then {self.ranked:,} by {rule}, with one film a patient "
             f"(seed {choice.seed})."
         )
 
@@ -124,7 +124,7 @@ def create_chosen_batch(
     """
     require_coordinator(user, "make a batch")
     judge_waiting(workspace)
-    unread = set(candidates) - store.diagnosed_cases(workspace)
+    unread = set(candidates) - store.taken_cases(workspace)
     choice = replace(choice, seed=secrets.randbelow(2**31) if choice.seed is None else choice.seed)
     recorded = recorded_name(workspace, rules.model)
     readable = unread & store.cases_with_calls(workspace, recorded) if recorded else unread
@@ -157,6 +157,8 @@ def _priorities(workspace: Workspace, user: User, choice: Choice, cases: set[int
     vocabulary = load_vocabulary(workspace.folder)
     cases = cases - store.hidden_cases(workspace, user)
     if choice.by is Ranking.COLUMN:
+        if not choice.column.strip():
+            raise InvalidInput("Name the kept column that ranks the films.")
         if not (numbers := numbers_of(workspace, Number("column", choice.column.strip()), cases)):
             raise InvalidInput(f"None of these unread cases has a number in a kept column “{choice.column}”.")
         return {case_id: {"": -number if choice.lowest else number} for case_id, number in numbers.items()}

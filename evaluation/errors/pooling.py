@@ -16,7 +16,7 @@ from cxmind.serial import from_json
 from cxmind.workspace.workspace import Workspace, now
 from evaluation.errors.analysis import Counts, analyse
 from evaluation.errors.slices import ALL, STANDARD
-from evaluation.estimates import Interval, Z
+from evaluation.estimates import Interval, Z, rate
 
 SMALLEST_CELL = 5
 _SENT_SLICES = (STANDARD, "view", "sex", "age")  # whose values are never somebody's own words
@@ -96,6 +96,11 @@ def merge(files: Mapping[str, bytes]) -> SiteCounts:
     """Merge several sites' files of counts for one model, keeping only the newest from each site."""
     newest = dict[str, Site]()
     for site in sorted((site for own in files.items() for site in _read(*own).sites), key=lambda site: site.made_at):
+        if (earlier := newest.get(site.install, site)).name != site.name:
+            raise InvalidInput(
+                f"“{earlier.name}” and “{site.name}” are counts of one workspace, which would be counted twice. "
+                "Give one of the two files."
+            )
         newest[site.install] = site
     sites = sorted(newest.values(), key=lambda site: site.name)
     if len({site.model.casefold() for site in sites}) > 1:
@@ -111,20 +116,24 @@ def merge(files: Mapping[str, bytes]) -> SiteCounts:
 def pooled(pairs: Iterable[Pair | None]) -> Pooled:
     """Pool the sites' (hits, misses) into one rate, by DerSimonian and Laird's random effects on the logits.
 
-    A half is added to both counts of a site that has a zero.
+    A half is added to both counts of a site that has a zero. A single site keeps its own rate.
     """
     from scipy.special import chdtrc  # the app starts without SciPy
 
-    counts = [(a + 0.5, b + 0.5) if 0 in (a, b) else (a, b) for a, b in filter(None, pairs) if a + b]
-    if not counts:
+    known = [pair for pair in pairs if pair and sum(pair)]
+    if not known:
         return Pooled()
+    if len(known) == 1:
+        own = rate(known[0][0], sum(known[0]))
+        return Pooled(own.value, own.low, own.high, 1)
+    counts = [(a + 0.5, b + 0.5) if 0 in (a, b) else (a, b) for a, b in known]
     logits, variances = [math.log(a / b) for a, b in counts], [1 / a + 1 / b for a, b in counts]
     weights, freedom = [1 / variance for variance in variances], len(counts) - 1
     q = sum(weight * (one - _mean(logits, weights)) ** 2 for one, weight in zip(logits, weights, strict=True))
-    between = max(q - freedom, 0) / (sum(weights) - _mean(weights, weights)) if freedom else 0
+    between = max(q - freedom, 0) / (sum(weights) - _mean(weights, weights))
     weights = [1 / (variance + between) for variance in variances]
     mean, half = _mean(logits, weights), Z / math.sqrt(sum(weights))
-    spread = (max(1 - freedom / q, 0) if q else 0, float(chdtrc(freedom, q))) if freedom else (None, None)
+    spread = max(1 - freedom / q, 0) if q else 0, float(chdtrc(freedom, q))
     return Pooled(sigmoid(mean), sigmoid(mean - half), sigmoid(mean + half), len(counts), *spread)
 
 

@@ -19,6 +19,7 @@ STANDARD_METHODS = (
     "are Wilson's, at 95%, and take the calls as independent."
 )
 _FLATTERS = "An ordinary review is made with a model in view, and so flatters that model. A read-first review is not."
+_UNLISTED = " A finding that nobody has called has no row, but counts in the last one."
 _POOLED = "Pooled"
 
 
@@ -28,7 +29,7 @@ def error_tables(errors: Errors) -> Iterator[Table]:
         f"{errors.model}, by finding",
         ("Finding", "Missed", "False", "Wrong place", "Sensitivity", "Specificity", "Positive predictive value"),
         tuple(_finding_row(name, one) for name, one in rows.items() if _is_telling(one) or one is errors.overall),
-        left_out(errors),
+        left_out(errors) + _UNLISTED * (not all(map(_is_telling, errors.findings.values()))),
     )
     yield _shares("Errors by kind", "Kind", errors.kinds.items())
     lucky = f"Right final answers that rest on a wrong step: {errors.right_on_wrong_step}."
@@ -66,7 +67,7 @@ def rates_table(batches: Iterable[BatchRates]) -> Table:
             )
             for one in batches
         ),
-        "Films that were chosen for being hard make the other tables pessimistic. These rates are unbiased once the "
+        "The other tables are pessimistic if only the chosen films have a standard. These rates are unbiased once the "
         "whole share is judged.",
     )
 
@@ -124,7 +125,8 @@ def pooled_document(counts: SiteCounts) -> Document:
     methods = (
         f"{plural(len(names), 'site')} ({in_series(names)}) each sent counts, and no films. {STANDARD_METHODS} Pooled "
         "rates are DerSimonian and Laird's random-effects means of the logits, with I² and Cochran's Q for "
-        f"heterogeneity. A site suppresses any pair of counts of which one is from 1 to {SMALLEST_CELL - 1}, and such "
+        f"heterogeneity, after adding a half to a site's counts where one is zero. "
+        f"A site suppresses any pair of counts of which one is from 1 to {SMALLEST_CELL - 1}, and such "
         "a pair is left out of the pool, which biases it where errors are few."
     )
     return Document(f"{counts.sites[0].model} at {plural(len(names), 'site')}", methods, tables, figures)

@@ -88,8 +88,10 @@ def cases_with_a_standard(workspace: Workspace) -> set[int]:
     return set(workspace.column(sql))
 
 
-def diagnosed_cases(workspace: Workspace) -> set[int]:
-    return set(workspace.column("SELECT case_id FROM signatures WHERE is_diagnosis AND signature ->> 'is_standing'"))
+def taken_cases(workspace: Workspace) -> set[int]:
+    """Return the cases that have a signed diagnosis, or have been chosen for a batch that is still open."""
+    signed = "SELECT case_id FROM signatures WHERE is_diagnosis AND signature ->> 'is_standing'"
+    return set(workspace.column(f"{signed} UNION SELECT case_id FROM open_reads JOIN batch_choices USING (batch_id)"))
 
 
 def patients_of(workspace: Workspace, case_ids: Collection[int]) -> dict[int, int]:

@@ -49,12 +49,12 @@ def batch_flow(workspace: Workspace, batch: Batch, standing: Sequence[Signature]
     if chosen := _chosen(workspace, batch):
         taken = chosen.random + chosen.ranked
         lost = (
-            f"{chosen.diagnosed} already signed\n{chosen.unscored} with nothing to rank by\n"
+            f"{chosen.taken} signed or chosen before\n{chosen.unscored} with nothing to rank by\n"
             f"{chosen.films - taken} not chosen"
         )
         stages.insert(
             0,
-            (f"{plural(chosen.films + chosen.diagnosed + chosen.unscored, 'film')} matched", lost, f"{taken:,} chosen"),
+            (f"{plural(chosen.films + chosen.taken + chosen.unscored, 'film')} matched", lost, f"{taken:,} chosen"),
         )
     return Drawing("The flow of cases and reads", as_svg(lambda: flow(stages)))
 

@@ -54,7 +54,7 @@ class Error:
 def team_document(workspace: Workspace, user: User, selection: Selection) -> Document:
     signatures = selected_diagnoses(workspace, user, selection)
     if not (standing := [one for one in signatures if one.is_standing]):
-        raise InvalidInput(f"There is nothing to report: none is found of “{selection}”.")
+        raise InvalidInput(f"There is nothing to report yet, since nobody has signed any of these: {selection}.")
     cases = {one.case_id: load_case(workspace, one.case_id) for one in standing}
     corrections = _errors(standing, cases)
     errors = _distinct(

@@ -39,6 +39,12 @@ def test_a_choice_that_cannot_be_made_names_the_cause_and_makes_no_batch(two_mod
     assert cxmind("batch", "list", "--json").json == []
 
 
+def test_a_second_batch_takes_other_films_while_the_first_is_open(two_models, cxmind, workspace):
+    for name in "AB":
+        cxmind("batch", "create", name, "--top", 2, "--random-share", 0, "--by", "column", "--column", "dose")
+    assert [{case for case, _ in reads_of(workspace, batch)} for batch in (1, 2)] == [{7, 8}, {5, 6}]
+
+
 def test_it_takes_one_film_a_patient_spreads_over_findings_and_repeats_with_its_seed():
     priorities = {case: {"Mass" if case < 90 else f"Rare {case % 3}": 1 - case / 200} for case in range(100)}
     patients, choice = {case: case // 2 for case in priorities}, Choice(Ranking.UNCERTAINTY, 10, seed=3)

@@ -39,6 +39,11 @@ def test_pooling_is_that_of_statsmodels():
     assert (ours.low, ours.high) == pytest.approx(expit(theirs.conf_int(use_t=False)[1]))
 
 
+def test_a_single_site_keeps_its_own_rate():
+    one = pooled([(7, 0), None])
+    assert (one.value, round(one.low, 2), one.sites, one.i_squared) == (1, 0.65, 1, None)
+
+
 def test_each_site_counts_once_however_often_it_is_merged(cxmind, tmp_path):
     north, south = (
         write(tmp_path / "n.json", site("North", [40, 10])),
@@ -49,5 +54,7 @@ def test_each_site_counts_once_however_often_it_is_merged(cxmind, tmp_path):
     assert "&lt;b&gt;South" in (tmp_path / "r.html").read_text()
     newer = write(tmp_path / "n2.json", site("North", [80, 20], made_at="2027-02-01"))
     assert "80 of 100" in cxmind("pool", newer, tmp_path / "both.json").out
+    renamed = write(tmp_path / "w.json", site("West", [9, 9]).replace("id-West", "id-North"))
+    assert "“North” and “West” are counts of one workspace" in cxmind("pool", north, renamed).err
     assert "different models" in cxmind("pool", north, write(tmp_path / "o.json", site("East", [9, 9], "other"))).err
     assert "not a file of counts" in cxmind("pool", write(tmp_path / "x.json", "{}")).err

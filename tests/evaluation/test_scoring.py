@@ -14,7 +14,7 @@ from evaluation.bootstrap import estimate
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Labels, Sample, Truth
 from evaluation.judging import Judged
-from evaluation.measures import measures
+from evaluation.measures import measures, truths_and_probabilities
 from evaluation.predicting import Prediction
 from evaluation.scoring import compare, score
 
@@ -129,3 +129,8 @@ def test_the_baselines_on_the_public_test_split_are_the_known_ones(shared):
     assert [one.cases for one in found] == [309, 145, 932]
     assert [one.value for one in found] == pytest.approx([0.40, 0.21, 0.69], abs=0.035)
     assert all(0.45 < estimate(table["micro_f1"], reads, 0).value < 0.75 for reads in baselines.readers(cases))
+
+
+def test_a_finding_that_a_case_did_not_assess_has_no_part_in_its_probabilities():
+    case = judged(1, Truth(Labels(frozenset(), ("Mass",))), Prediction("", (), {"Edema": 0.9, "Mass": 0.2}))
+    assert truths_and_probabilities(("Edema", "Mass"), case)[2:] == pytest.approx([np.nan, 0.2], nan_ok=True)

@@ -82,8 +82,9 @@ def test_one_box_is_read_alike_from_every_layout(bring, workspace, text):
         (coco(score=0.03), "never a reference"),
         ("image,finding,x,y,w,h" + "".join(f"\nfilm_a,Mass,{n / 9},1,9,9" for n in range(300)), "limit of 200"),
         ("[1, 2]", "not a box file"),
+        ("image,finding,reader verdict,boxes\nfilm_a,Mass,present,1 1 9", "Row 2 needs a finding, and four numbers"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_cannot_be_placed_is_refused_whole(bring, text, said):
     err, boxes = bring(text)

@@ -253,3 +253,11 @@ def test_notes_do_not_pass_between_blind_readers(workspace, user, pair):
     set_notes(workspace, pair[0].user, case, Notes("A mass, I think"))
     assert [desk.open(case).review.reading.context.notes.indication for desk in pair] == ["A mass, I think", ""]
     assert matching(workspace, pair[1].user, Filters("think")) == []
+
+
+def test_cases_that_are_handed_out_after_their_batch_was_closed_reach_the_reader(workspace, user, pair):
+    reader = pair[0].user
+    batches.hand_out(workspace, user, [add_case(workspace, user)], [reader.id])
+    batches.close_batch(workspace, user, 1)
+    batches.hand_out(workspace, user, [add_case(workspace, user)], [reader.id])
+    assert [batch.closed_at for batch in batches.batches_for(workspace, reader)] == [None]

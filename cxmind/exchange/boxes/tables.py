@@ -111,7 +111,7 @@ def _from_results(listed: Annotation, row: dict[str, str]) -> Iterator[Annotatio
     yield replace(listed, is_normal=is_present and means_normal(row["finding"]))
     for text in filter(None, row["boxes"].split(";")) if is_present else ():
         place, numbers = re.fullmatch(r"\s*(?:image (\d{1,2}):)?(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
-        x1, y1, x2, y2 = _numbers(listed, numbers.split())
+        x1, y1, x2, y2 = _numbers(listed, cells if len(cells := numbers.split()) == 4 else [None])
         yield replace(listed, finding=row["finding"], corners=(x1, y1, x2, y2), place=max(int(place or 1) - 1, 0))
 
 

@@ -190,7 +190,7 @@ function batchesSection(batches) {
     rateBar(ppv, null),
   ]);
   const note =
-    "Films that were chosen for being hard make the figures above pessimistic. These are unbiased once the whole share is judged.";
+    "The figures above are pessimistic if only the chosen films have a standard. These are unbiased once the whole share is judged.";
   return section(
     "Estimated from each batch's random share",
     [],
