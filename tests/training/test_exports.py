@@ -43,11 +43,11 @@ def test_the_outside_trainers_rewards_pay_for_the_readers_answer(desk, cxmind, t
     assert row["images"][0]["bytes"].startswith(b"\x89PNG")
 
 
-def environment_with(package, folder):
+def environment_with(packages, folder):
     """A trainer pins other libraries than ours, so it gets an environment of its own, on top of this one."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     write(next((folder / "lib").glob("*/site-packages")) / "ours.pth", site.getsitepackages()[0])
-    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile", package], check=True)
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile", *packages.split()], check=True)
     return os.environ | {
         "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
         "HF_HUB_OFFLINE": "1",
@@ -57,26 +57,26 @@ def environment_with(package, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("package", "kind", "command"),
+    ("packages", "kind", "command"),
     [
         (
-            "llamafactory",
+            "llamafactory kernels<0.12",  # its transformers cannot import our newer kernels
             "messages",
             "llamafactory-cli train messages.llamafactory.yaml model_name_or_path={} max_steps=2 use_cpu=true",
         ),
         (
-            "ms-swift",
+            "ms-swift qwen_vl_utils",
             "swift",
             "sh swift.swift.sh {} --model_type qwen2_5_vl --template qwen2_5_vl --max_steps 2 --use_cpu true",
         ),
     ],
     ids=["LLaMA-Factory", "ms-swift"],
 )
-def test_a_real_trainer_takes_two_steps_on_an_export_as_it_is(desk, cxmind, tiny, tmp_path, package, kind, command):
+def test_a_real_trainer_takes_two_steps_on_an_export_as_it_is(desk, cxmind, tiny, tmp_path, packages, kind, command):
     for _ in range(2):
         desk.open().accept_rest().do("sign")
     assert not cxmind("export", tmp_path / "out", "--format", kind, "--profile", "qwen2_5-vl").failed
-    environment, words = environment_with(package, tmp_path / "venv"), command.format(tiny("qwen2_5-vl")).split()
+    environment, words = environment_with(packages, tmp_path / "venv"), command.format(tiny("qwen2_5-vl")).split()
     ran = subprocess.run(words, cwd=tmp_path / "out", env=environment, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, (ran.stdout + ran.stderr)[-4000:]
     assert json.loads(next(tmp_path.glob("out/trained/**/trainer_state.json")).read_text())["global_step"] == 2

@@ -66,3 +66,6 @@ UPDATE worklist SET certainty = 2;
 
 UPDATE settings SET name = 'excluded_readers' WHERE name = 'unheeded';
 UPDATE releases SET manifest = replace(manifest, '"heedless":', '"always_accepted":');
+
+-- So that finding the cases that one user is blind to does not read everybody's.
+CREATE INDEX batch_reads_user ON batch_reads (user_id);
