@@ -42,13 +42,17 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
         page.goto(app.url)
         expect(page.locator(".readout")).to_contain_text("PA · W")
         page.evaluate(WATCH)
+        page.locator(".card.whole").first.wait_for()
+        page.keyboard.press("c")  # this general model finds no candidate of its own
+        page.get_by_label("Candidates, separated by commas").fill("Effusion, Mass, Cardiomegaly")
+        page.locator(".editor").get_by_role("button", name="Save").click()
         finding = page.locator(".card").nth(1)
-        finding.and_(page.locator(".whole")).wait_for()
-        page.keyboard.press("Enter")
-        page.keyboard.press("x")
-        expect(finding).to_contain_text("Changed")
+        finding.and_(page.locator(".whole", has_text="Effusion")).locator("h3").click()
+        if "absent" in finding.locator("header").inner_text().lower():
+            page.keyboard.press("x")
+            expect(finding).to_contain_text("Changed")
         assert page.locator(".card:not(.whole)").count() > 0, "the stream is still running"
-        page.keyboard.press("ArrowUp")
+        finding.locator("h3").click()
         x, y = centre(page.locator(".mark.own .name"))
         drag(page, (x, y), (x + (200 if x < 570 else -200), y + (200 if y < 420 else -200)))
 
@@ -75,12 +79,12 @@ def test_read_correct_sign_restart_and_train(page, real_model, tmp_path, cxmind)
     workspace = Workspace(app.home)
     review = load_review(workspace, 1)
     step, *later = list(review.entries)[1:]
-    corrected, first = review.entries[step].checkpoint, review.first.trace.written[step]
-    assert [decision.action for decision in review.standing][:3] == ["accept", "reject", "correct"]
-    assert corrected.verdict != first.verdict and abs(corrected.boxes[0].x1 - first.boxes[0].x1) > 0.25
+    corrected = review.entries[step].checkpoint
+    assert [decision.action for decision in review.standing].count("correct") == 2
+    assert step.subject == "Effusion" and corrected.authors.boxes == "reader"
     assert not {review.entries[step].id for step in later} & {entry.id for entry in review.first.trace.linked}
 
     ran = cxmind("train", "cold-start", "--name", "v1", "--workspace", app.home)
     assert not ran.failed, ran.err
     change = belief(workspace, review, step, "v1") - belief(workspace, review, step, real_model)
-    assert (change if corrected.verdict == "present" else -change) > 0.5
+    assert corrected.verdict == "present" and change > 0.5

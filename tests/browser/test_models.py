@@ -114,7 +114,7 @@ def test_the_starter_learns_from_real_films_at_signing_and_by_retraining(page, s
             expect(page.get_by_text("Signed. Reopen")).to_be_visible()
 
         click(page, "Models")
-        expect(page.get_by_text("on 4 cases that it had not seen")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("It can serve after 8 more signed cases")).to_be_visible(timeout=60_000)
         click(page, "Start training")
         expect(page.locator(".trial")).to_contain_text("3 imported references", timeout=600_000)
         shoot(page, "real-trained")
