@@ -239,9 +239,8 @@ def test_dcmtk_shows_the_film_through_the_presentation_state_as_the_reader_saw_i
     assert not cxmind("results", tmp_path / "out", "--format", "dicom", "--key", tmp_path / "key.csv").failed
     state = tmp_path / "out/case-0001-review-1-boxes-1.dcm"
     subprocess.run(["dcmp2pgm", "-p", state, film, tmp_path / "shown.pgm"], check=True)
-    shown, expected = (
-        np.asarray(Image.open(file), float)
-        for file in (tmp_path / "shown.pgm", shared / f"radiographs/expected/{name}.dcm.png")
-    )
+    reference = Image.open(shared / f"radiographs/expected/{name}.dcm.png")
+    averaged = Image.open(tmp_path / "shown.pgm").resize(reference.size, Image.Resampling.BOX)
+    shown, expected = (np.asarray(one, float) for one in (averaged, reference))
     assert np.abs(shown - expected).mean() < 1.5  # dcmp2pgm, like the reference, leaves shutters to its caller
     assert pydicom.dcmread(state).get("ShutterLeftVerticalEdge") == pydicom.dcmread(film).get("ShutterLeftVerticalEdge")

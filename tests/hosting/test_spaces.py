@@ -154,7 +154,7 @@ def test_the_starter_and_cx_minds_architecture_load_under_zero_gpus_emulated_cud
         "import sys, pathlib; from cxmind_ui.hosting import zero_gpu as z\n"
         "for model in sys.argv[2:]:\n"
         "    host = z.ZeroGpu(z.Workspace(pathlib.Path(sys.argv[1])), z.ModelOptions(model), print)\n"
-        "    print(host.status.state, host.status.detail or z._model.about.runs_on)"
+        "    print(host.status.state, host.status.detail or z._models[True].about.runs_on)"
     )
     with zero_gpu(tmp_path) as (environment, _):
         command = [sys.executable, "-c", load, tmp_path / "workspace", "starter", tiny("qwen2_5-vl")]
