@@ -133,6 +133,7 @@ class Stage:
     """One stage of a recipe: its method, its data and its hyperparameters.
 
     `batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
+    With `layers`, only that many of the language model's last layers are trained.
 
     The direct questions, which give the probabilities, are one loss and the traces another. `direct` is the first's
     weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent, and
@@ -144,8 +145,10 @@ class Stage:
     data: Annotated[tuple[Source, ...], Field(min_length=1)] = (Source(),)
     questions: Questions = Questions.ALL
     vision: bool = False
+    layers: _Count | None = None
     vary: bool = False
     distort: bool = True
+    distil: bool = False
     direct: _Weight = 1
     accepted: _Share = 1
     normal: _Share = 1
@@ -160,8 +163,12 @@ class Stage:
     def __post_init__(self) -> None:
         if self.vary and self.method is not Method.SFT:
             raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
+        if self.distil and not self.vary:
+            raise InvalidInput(f"The stage {self.name} has distil, so it needs vary = true.")
         if self.mirror and self.method is not Method.READOUT:
             raise InvalidInput(f"The stage {self.name} has mirror, which is for a read-out alone.")
+        if self.layers and (self.vision or self.method not in (Method.SFT, Method.GRPO)):
+            raise InvalidInput(f"The stage {self.name} has layers, which is for SFT or GRPO without vision.")
         if self.method is Method.TOWER and not self.vision:
             raise InvalidInput(f"The stage {self.name} trains the tower, so it needs vision = true.")
 

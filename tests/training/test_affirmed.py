@@ -20,7 +20,7 @@ from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.report import report_text
-from cxmind.review.signatures import opinion_of
+from cxmind.review.votes import opinion_of
 from cxmind.team.batches import hand_out
 from cxmind.team.settling import disputes, settle
 from tests.support.scripted import Desk, ScriptedEngine, add_case

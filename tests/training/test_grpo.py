@@ -32,6 +32,7 @@ from training.runs import store as run_store
 from training.stages import grpo
 from training.stages.batches import Collator
 from training.stages.packed_grpo import PackedGrpoTrainer, advantages_of
+from training.stages.sampling import Rollout
 from training.stages.sft import weighted_losses
 from training.stages.trainable import common_arguments, trainable
 
@@ -129,9 +130,11 @@ def test_grpo_raises_the_reward_on_a_task_that_depends_on_the_image(
     assert first[1] < 0.65 and last[1] > 0.8 and last[0] > first[0] + 0.2, (first, last)
 
 
-@pytest.mark.parametrize("beta", [0, 0.05])
-def test_the_packed_trainer_has_the_loss_and_the_gradient_of_trls(workspace, guesser, questions, tmp_path, beta):
-    own = Stage("rl", Method.GRPO, max_steps=1, batch=8, micro_batch=4)
+@pytest.mark.parametrize(("beta", "layers"), [(0, None), (0.05, None), (0.05, 1)])
+def test_the_packed_trainer_has_the_loss_and_the_gradient_of_trls(
+    workspace, guesser, questions, tmp_path, beta, layers
+):
+    own = Stage("rl", Method.GRPO, layers=layers, max_steps=1, batch=8, micro_batch=4)
     recipe, drawn, gradients = Recipe((own,), rollouts=Rollouts(4, 24, 1.3, beta=beta)), [], []
     samples = open_data(tmp_path / "q.jsonl", VOCABULARY).samples[:2]
     examples = [example for one in samples for example in examples_of(one, Use.TRACES, VOCABULARY)]
@@ -165,11 +168,38 @@ def test_the_packed_trainer_has_the_loss_and_the_gradient_of_trls(workspace, gue
         theirs.add_callback(callback)
         loss = theirs.train().training_loss
         subject.model.zero_grad()
-        groups = [[tokens for _, tokens in drawn[start : start + 4]] for start in (0, 4)]
+        groups = [[Rollout(tokens) for _, tokens in drawn[start : start + 4]] for start in (0, 4)]
         advantages = [advantages_of([place % 3 for place in range(start, start + 4)]) for start in (0, 4)]
         packed = ours.learn(subject.model, [ours.prompt(drawn[start][0]) for start in (0, 4)], groups, advantages)
     assert float(packed) == pytest.approx(loss, abs=1e-5) and max(one.abs().max() for one in gradients) > 1e-3
     torch.testing.assert_close([one.grad for one in weights], gradients, atol=1e-5, rtol=1e-3)
+
+
+def test_the_frozen_layers_outputs_from_sampling_give_the_gradient_of_a_whole_pass(
+    workspace, guesser, questions, tmp_path
+):
+    own = Stage("rl", Method.GRPO, layers=1, batch=8)
+    recipe = Recipe((own,), rollouts=Rollouts(4, 24, 1.5, beta=0))
+    samples = open_data(tmp_path / "q.jsonl", VOCABULARY).samples[:2]
+    examples = [example for one in samples for example in examples_of(one, Use.TRACES, VOCABULARY)]
+    with trainable(resolve(str(guesser)), recipe, own, ModelOptions(device="cpu"), workspace.folder, print) as subject:
+        weights = {name: one for name, one in subject.model.named_parameters() if one.requires_grad}
+        prompts = grpo.Prompts(examples, file_pictures, subject.chat.profile)
+        function = grpo.RewardFunction(prompts, subject.chat, VOCABULARY, SETTINGS)
+        arguments = common_arguments(recipe, own, subject.placement, tmp_path)
+        trainer = PackedGrpoTrainer(subject, function, recipe.rollouts, arguments)
+        inputs = [trainer.prompt(row) for row in (0, 1)]
+        groups = trainer.sampler.sample(inputs, torch.Generator().manual_seed(0))
+
+        def gradient(rollouts):
+            subject.model.zero_grad()
+            trainer.learn(subject.model, inputs, rollouts, [advantages_of([0, 1, 2, 4])] * 2)
+            return torch.cat([one.grad.flatten() for one in weights.values()])
+
+        reused, whole = gradient(groups), gradient([[Rollout(one.tokens) for one in group] for group in groups])
+    assert all(f"layers.{subject.frozen}." in name for name in weights)
+    assert all(one.frozen is not None for group in groups for one in group) and whole.abs().max() > 1e-3
+    torch.testing.assert_close(reused, whole, atol=1e-5, rtol=1e-3)
 
 
 def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, workspace, tiny, tmp_path, monkeypatch):

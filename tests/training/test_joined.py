@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from cxmind.accounts.store import local_user
+from cxmind.errors import InvalidInput
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.engines.engine import Prompt
 from cxmind.models.loading.base import load_base
@@ -26,7 +27,7 @@ from tests.support.data import write_cxr
 from tests.support.films import write
 from tests.support.tiny import save_parts
 from training.data.conversations import Conversation, Span
-from training.data.examples import StageData
+from training.data.examples import Detection, StageData
 from training.data.samples import films_of
 from training.recipes import Calibrating, Stage, Use
 from training.stages.batches import Collator
@@ -184,3 +185,27 @@ def test_an_interrupted_tower_stage_resumes_to_the_same_weights(recipe, cxmind, 
         (workspace.adapters / name / "adapter_model.safetensors").read_bytes() for name in ("whole", "broken")
     )
     assert whole == broken
+
+
+def test_distilling_teaches_the_detectors_candidates_and_probabilities_whatever_the_labels(parts, tmp_path):
+    samples = open_data(write_cxr(tmp_path), VOCABULARY).samples
+    film = next(film for sample in samples for film in films_of(sample, Use.TRACES, VOCABULARY) if not film.is_normal)
+    probabilities = {"Effusion": 0.01, "Mass": 0.3, "Nodule": 0.6, "Atelectasis": 0.05}
+    film = replace(film, labelled=replace(film.labelled, absent=("Mass", "Nodule", "Atelectasis")))
+    detections = {film.source: {name: Detection(one, None) for name, one in probabilities.items()}}
+    profile, stage = load_profiles()["starter"], Stage("a", vary=True, distort=False, distil=True, epochs=2)
+    first, again = (
+        Draws(StageData([film], file_pictures, VOCABULARY, detections), profile, stage, 0)[i] for i in (0, 1)
+    )
+    assert [one.answer for one in first] == [one.answer for one in again]
+    whole, listed, *verdicts = (one for one in first if one.answer.startswith("<think>"))
+    assert listed.spans[-1].text == "Differential Diagnoses: [Nodule, Mass, Atelectasis]"
+    assert [one.spans[-1].weight for one in verdicts] == pytest.approx([0.6, 0.4, 0.3, 0.7, 0.05, 0.95])
+
+    version = ModelVersion("tiny", str(parts[1]), profile="starter", tower=Tower(str(parts[0]), 56, 2))
+    collate = Collator(load_base(version, ModelOptions(device="cpu"), None, print).chat)
+    packed = collate([whole, *verdicts])
+    assert packed["input_ids"].tolist() == collate([whole])["input_ids"].tolist()
+    assert packed["weights"][-6:].tolist() == pytest.approx([0.6, 0.4, 0.3, 0.7, 0.05, 0.95])
+    with pytest.raises(InvalidInput, match="cannot be distilled"):
+        Draws(StageData([film], file_pictures, VOCABULARY), profile, stage, 0)[0]

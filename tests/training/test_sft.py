@@ -12,9 +12,12 @@ from tests.models.test_local import picture
 from tests.support.films import write
 from tests.support.tiny import FAMILIES
 from training.data.conversations import Conversation, Span
+from training.recipes import Recipe, Stage
 from training.stages.batches import Collator
+from training.stages.caching import cached_tower
+from training.stages.frozen_layers import FrozenLayers
 from training.stages.sft import weighted_losses
-from training.stages.tower_cache import cached_tower
+from training.stages.trainable import trainable
 
 CONVERSATIONS = [
     Conversation(Prompt((picture(1),), "Is it?"), (Span("Wrong words,", 0), Span(" Effusion", 2)), 0),
@@ -75,3 +78,18 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
     assert max(before[0], 0.7) < nodule and effusion < min(before[1], 0.3) and served.version.name == "v1"
     (listed,) = cxmind("model", "list", "--json").json
     assert (listed["served"], listed["reviews"], listed["recipe"]) == (True, [desk.review_id], "quick")
+
+
+def test_frozen_layers_are_read_once_and_change_the_loss_only_by_rounding(tiny, tmp_path):
+    stage = Stage("a", layers=1)
+    with trainable(
+        resolve(str(tiny())), Recipe((stage,)), stage, ModelOptions(device="cpu"), tmp_path, print
+    ) as subject:
+        batch = Collator(subject.chat)([Conversation(Prompt((picture(1),), "A mass?"), (Span("No, none", 1),), 1)])
+        plain, frozen, passes = weighted_losses(subject.model, batch), FrozenLayers(subject), []
+        frozen.fused[0].register_forward_hook(lambda *_: passes.append(1))
+        with frozen.cached():
+            first, second = (weighted_losses(subject.model, batch) for _ in range(2))
+        assert len(passes) == 1 and first == second and first.requires_grad
+        torch.testing.assert_close(first, plain, atol=1e-2, rtol=0)
+        assert weighted_losses(subject.model, batch) == plain

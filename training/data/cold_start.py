@@ -17,6 +17,7 @@ from training.data.examples import Detection, Example, Labelled, Target, Weights
 from training.data.prose import load_prose
 
 _CANDIDATES = (3, 3, 4)
+_WORTH_TESTING = 0.1  # the detected probability from which a finding is a candidate
 _OPTIONS = 4
 # Most of a trace is boilerplate, so what depends on the film weighs more.
 _WEIGHTS = Weights(reasoning=3, boxes=2, answer=2)
@@ -48,6 +49,18 @@ class Writer:
             names = list(dict.fromkeys([*(name for name in ranked if name in (*self.present, *absent)), *self.present]))
         else:
             names = self._shuffled([*self.present, *self._distractors(count)])
+        return self._testing(names)
+
+    def likeliest_diagnosis(self) -> Example:
+        """Write a diagnosis trace whose candidates are chosen by the detections alone.
+
+        In `diagnosis`, an unlikely finding is a candidate only if it is present, so the list gives its verdict away.
+        """
+        ranked = [name for name in self._by_probability() if name in (*self.present, *self.absent)]
+        count = sum(self.detections[name].probability >= _WORTH_TESTING for name in ranked)
+        return self._testing(ranked[: max(count, min(_CANDIDATES))])
+
+    def _testing(self, names: Sequence[str]) -> Example:
         written = {DIFFERENTIAL: Checkpoint("", write_candidates(names))}
         written |= {step: self.test(step, step.subject) for step in (Step(StepKind.FINDING, name) for name in names)}
         example = self.example(Question(), self.summed(Question(), written))

@@ -33,7 +33,8 @@ class Span:
 class Conversation:
     """One prompt and the answer to learn, as spans of text that each have a weight in the loss.
 
-    `end` is the weight of ending the turn after the spans. `is_verdict` marks a direct question.
+    `end` is the weight of ending the turn after the spans. `is_verdict` marks an answer whose only target is
+    one verdict, such as that of a direct question.
     """
 
     prompt: Prompt

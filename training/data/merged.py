@@ -15,8 +15,8 @@ from cxmind.review.conflicts import conflicts
 from cxmind.review.differences import Kind
 from cxmind.review.entries import Entry
 from cxmind.review.merging import Merged
-from cxmind.review.signatures import unaided_opinion
 from cxmind.review.state import Review
+from cxmind.review.votes import unaided_opinion
 from training.data.examples import ACCEPTED, ACCEPTED_WITH_ALL, OWN, Example, Origin, Target, Weights, made_consistent
 from training.recipes import Disagreement
 

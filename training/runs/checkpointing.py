@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from training.data.examples import Example, StageData
 from training.recipes import Method, Recipe, Stage
 from training.rewards.gate import Gate
 from training.stages import packed_grpo
+from training.stages.frozen_layers import FrozenLayers
 from training.stages.grpo import Prompts, RewardFunction, grpo_trainer
 from training.stages.progress import StepRecord
 from training.stages.sft import sft_trainer
@@ -100,7 +102,8 @@ def _run_trainer(
         rewards.gate = from_json(Gate, saved[-1].read_bytes())
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_ProgressCallback(stage, rewards, report))
-    trainer.train(resume_from_checkpoint=str(saved[-1].parent) if saved else None)
+    with FrozenLayers(subject).cached() if stage.method is Method.SFT else nullcontext():
+        trainer.train(resume_from_checkpoint=str(saved[-1].parent) if saved else None)
     trainer.save_model(str(folder / "saving"))
 
 

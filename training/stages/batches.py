@@ -92,7 +92,8 @@ class Collator:
     def _weigh(self, conversation: Conversation) -> tuple[list[int], dict[int, float]]:
         """Tokenise a conversation, and return its tokens and the weights of those to be learnt, by place.
 
-        A token has the weight of the span in which it ends.
+        A token has the weight of the span in which it ends. Of a verdict, only the first token is learnt, since that
+        one gives the probability.
         """
         asked = self._chat.tail(conversation.prompt.text, "")
         ends = list(accumulate((len(span.text) for span in conversation.spans), initial=len(asked)))
@@ -100,7 +101,8 @@ class Collator:
         by_span = [0.0, *(span.weight for span in conversation.spans)]
         encoding = self._chat.tokenizer.backend_tokenizer.encode(asked + conversation.answer, add_special_tokens=False)
         weights = [*(by_span[bisect_right(ends, end - 1)] for _, end in encoding.offsets), conversation.end]
-        return [*encoding.ids, self._chat.end_token], {place: weight for place, weight in enumerate(weights) if weight}
+        learnt = [(place, weight) for place, weight in enumerate(weights) if weight]
+        return [*encoding.ids, self._chat.end_token], dict(learnt[:1] if conversation.is_verdict else learnt)
 
     def _make_head(self, pictures: tuple[Picture, ...]) -> dict[str, Any]:
         return self._chat.head([picture.load() for picture in pictures])

@@ -18,12 +18,11 @@ from cxmind.models.profiles import Profile
 from cxmind.models.prompts import main_prompt
 from training.recipes import Rollouts
 from training.stages.batches import Tree, branching, extended
+from training.stages.frozen_layers import FrozenLayers
 from training.stages.grpo import WEIGHT_DECAY, RewardFunction
-from training.stages.sampling import Sampler
+from training.stages.sampling import Inputs, Rollout, Sampler
 from training.stages.sft import target_logits
 from training.stages.trainable import Trainable
-
-Inputs = dict[str, torch.Tensor]
 
 
 def suits(profile: Profile, rollouts: Rollouts) -> bool:
@@ -42,19 +41,20 @@ def advantages_of(rewards: Sequence[float]) -> list[float]:
 
 
 def packed(
-    prompt: Inputs, rollouts: Sequence[Sequence[int]], advantages: Sequence[float], *, all_tokens: bool
-) -> Inputs:
+    prompt: Inputs, rollouts: Sequence[Rollout], advantages: Sequence[float], *, all_tokens: bool
+) -> tuple[Inputs, torch.Tensor | None]:
     """Pack a prompt and its group of rollouts into one row of model inputs, as a tree of tokens.
 
     Each distinct token is a target once, with its rollouts' number and summed advantage. The advantages cancel on a
-    token that every rollout shares, so it is a target only with `all_tokens`.
+    token that every rollout shares, so it is a target only with `all_tokens`. The row is returned with the frozen
+    layers' output for it, if the rollouts have that.
     """
     tree, shared = Tree(prompt["input_ids"].shape[1]), defaultdict[tuple[int, int], list[float]](list)
-    for tokens, advantage in zip(rollouts, advantages, strict=True):
-        for place, token in zip(tree.add(tokens[:-1])[tree.head - 1 :], tokens, strict=True):
+    for rollout, advantage in zip(rollouts, advantages, strict=True):
+        for place, token in zip(tree.add(rollout.tokens[:-1])[tree.head - 1 :], rollout.tokens, strict=True):
             shared[place, token].append(advantage)
     kept = {key: own for key, own in shared.items() if all_tokens or len(own) < len(rollouts)}
-    return (
+    row = (
         extended(prompt, tree.tokens)
         | branching([tree])
         | {
@@ -62,6 +62,13 @@ def packed(
             "weights": torch.tensor([(sum(own), len(own)) for own in kept.values()]),
         }
     )
+    known = [rollout.frozen for rollout in rollouts if rollout.frozen is not None]
+    if not known:
+        return row, None
+    frozen = known[0].new_empty(1, tree.head + len(tree.tokens), known[0].shape[1])
+    for path, output in zip(tree.paths, known, strict=True):
+        frozen[0, path] = output
+    return row, frozen
 
 
 class PackedGrpoTrainer(Trainer):
@@ -82,7 +89,8 @@ class PackedGrpoTrainer(Trainer):
             train_dataset=list(range(len(rewards.prompts.examples))),
         )
         self._subject, self._rewards, self._settings = subject, rewards, settings
-        self._sampler, self._figures = Sampler(subject, settings), dict[str, float]()
+        self._frozen, self._figures = FrozenLayers(subject), dict[str, float]()
+        self.sampler = Sampler(subject, self._frozen, settings)
         self._learning = [one for one in subject.model.parameters() if one.requires_grad]
         self._reference = [one.detach().clone() for one in self._learning] if settings.beta else []
 
@@ -90,10 +98,10 @@ class PackedGrpoTrainer(Trainer):
         rows, size = inputs["rows"].tolist(), self._settings.group
         rng = torch.Generator().manual_seed(hash((self.args.seed, self.state.global_step)))
         prompts = [self.prompt(row) for row in rows]
-        with self._sampler.current_policy(), self.accelerator.autocast():
-            groups = [self._sampler.sample(self._prepare_inputs(prompt), rng) for prompt in prompts]
-        rollouts, each_row = [one for group in groups for one in group], [row for row in rows for _ in range(size)]
-        totals = self._rewards.reward(rollouts, each_row, self._figures.__setitem__)
+        with self.accelerator.autocast():
+            groups = self.sampler.sample([self._prepare_inputs(prompt) for prompt in prompts], rng)
+        answers = [list(one.tokens) for group in groups for one in group]
+        totals = self._rewards.reward(answers, [row for row in rows for _ in range(size)], self._figures.__setitem__)
         self._figures["reward"] = fmean(totals)
         advantages = [advantages_of(totals[start : start + size]) for start in range(0, len(totals), size)]
         return self.learn(model, prompts, groups, advantages)
@@ -102,22 +110,24 @@ class PackedGrpoTrainer(Trainer):
         self,
         model: Any,
         prompts: Sequence[Inputs],
-        groups: Sequence[Sequence[Sequence[int]]],
+        groups: Sequence[Sequence[Rollout]],
         advantages: Sequence[Sequence[float]],
     ) -> torch.Tensor:
         """Add the batch's gradient to the weights, and return its loss, which is a mean over all its tokens."""
-        beta, tokens = self._settings.beta, sum(len(one) for group in groups for one in group)
+        beta, tokens = self._settings.beta, sum(len(one.tokens) for group in groups for one in group)
         total = torch.zeros((), device=self.args.device)
         model.train()
         for prompt, group, own in zip(prompts, groups, advantages, strict=True):
             if not (beta or any(own)):  # without a KL term, such a group has no gradient
                 continue
-            row = self._prepare_inputs(packed(prompt, group, own, all_tokens=bool(beta)))
+            row, frozen = packed(prompt, group, own, all_tokens=bool(beta))
+            row = self._prepare_inputs(row)
             summed, counts = row["weights"].T
-            if beta:
-                with self._reference_policy():
-                    reference = self._log_probabilities(model, row)
-            ours = self._log_probabilities(model, row)
+            with self._frozen.giving(frozen):
+                if beta:
+                    with self._reference_policy():
+                        reference = self._log_probabilities(model, row)
+                ours = self._log_probabilities(model, row)
             losses = -summed * (ours - ours.detach()).exp()
             if beta:
                 losses = losses + beta * counts * ((reference - ours).exp() - (reference - ours) - 1)

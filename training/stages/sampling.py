@@ -1,24 +1,40 @@
-"""A group of rollouts for one prompt, sampled as one tree of tokens.
+"""Groups of rollouts, each sampled as one tree of tokens.
 
-The film and the prompt are read once. Rollouts that have agreed so far are one branch, every live branch takes its next
+A film and its prompt are read once. Rollouts that have agreed so far are one branch, every live branch takes its next
 token in the same pass, and a finished one costs nothing more.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import DynamicCache
-from transformers.models.llama.modeling_llama import LlamaDecoderLayer
+from transformers import Cache, DynamicCache
+from transformers.cache_utils import DynamicLayer
 
 from cxmind.models.engines import cpu
 from training.recipes import Rollouts
+from training.stages.frozen_layers import FrozenLayers
 from training.stages.trainable import Trainable
 
 _NUCLEUS = 256  # the most tokens that top-p keeps, since sorting the whole vocabulary would double the cost of a pass
+# Rollouts that share a pass read the weights once between them, but each attends over the cache of all.
+_ROLLOUTS_PER_PASS = 16
+
+Inputs = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A sampled answer, with the end of the turn if it got that far.
+
+    `frozen` is the frozen layers' output for the prompt and for each token but the last, if there are such layers.
+    """
+
+    tokens: Sequence[int]
+    frozen: torch.Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -32,69 +48,126 @@ class _Branch:
     places: list[int]
 
 
+class _RoomyLayer(DynamicLayer):
+    """One layer's attention cache, which keeps room to grow so that it is not copied for every token."""
+
+    def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any) -> Any:
+        start, new = self.get_seq_length(), torch.stack([key_states, value_states])
+        end = start + new.shape[-2]
+        if not self.is_initialized:
+            self.lazy_initialization(key_states, value_states)
+            self._both = new[..., :0, :]
+        if end > self._both.shape[-2]:
+            self._both = torch.nn.functional.pad(self._both, (0, 0, 0, end))
+        self._both[..., start:end, :] = new
+        self.keys, self.values = self._both[..., :end, :]
+        return self.keys, self.values
+
+
 class Sampler:
-    def __init__(self, subject: Trainable, settings: Rollouts) -> None:
-        self._model, self._settings = subject.model.get_base_model(), settings
+    def __init__(self, subject: Trainable, frozen: FrozenLayers, settings: Rollouts) -> None:
+        self._model, self._frozen, self._settings = subject.model.get_base_model(), frozen, settings
         self._decoder, self._output = self._model.get_decoder(), self._model.get_output_embeddings()
         tokenizer = subject.chat.tokenizer
         self._end = subject.chat.end_token
         # A sampled image token would have no image when the rollout is scored.
         self._banned = [id for id, token in tokenizer.added_tokens_decoder.items() if token.special and id != self._end]
-        is_plain = all(isinstance(layer, LlamaDecoderLayer) for layer in self._decoder.layers)
-        self._is_fused = is_plain and self._model.device.type == "cpu" and cpu.is_supported()
-        if self._is_fused:
+        if frozen.has_fast_path:
             self._output = cpu.HalfLinear(self._output)
 
+    def sample(self, prompts: Sequence[Inputs], rng: torch.Generator) -> list[list[Rollout]]:
+        """Sample a group of rollouts for each prompt, which is a batch of one."""
+        size = self._settings.group
+        together = max(_ROLLOUTS_PER_PASS // size, 1)
+        with self._current_policy():
+            parts = (self._sample(prompts[start : start + together], rng) for start in range(0, len(prompts), together))
+            rollouts = [rollout for part in parts for rollout in part]
+        return [rollouts[start : start + size] for start in range(0, len(rollouts), size)]
+
     @contextmanager
-    def current_policy(self) -> Iterator[None]:
+    def _current_policy(self) -> Iterator[None]:
         """Put the model in evaluation mode, without gradients, for sampling between two updates.
 
         On a CPU the layers are those that serve, with the adapter merged in.
         """
-        layers = self._decoder.layers
+        layers, frozen = self._decoder.layers, self._frozen.fused
         self._model.eval()
         with torch.no_grad():
-            if self._is_fused:
-                self._decoder.layers = torch.nn.ModuleList(map(cpu.FusedLlamaLayer, layers))
+            if self._frozen.has_fast_path:
+                self._decoder.layers = torch.nn.ModuleList([*frozen, *map(cpu.FusedLlamaLayer, layers[len(frozen) :])])
             try:
                 yield
             finally:
                 self._decoder.layers = layers
 
-    def sample(self, prompt: dict[str, torch.Tensor], rng: torch.Generator) -> list[list[int]]:
-        """Sample a group of rollouts, and return each one's tokens, with the end of the turn if it got that far.
+    @contextmanager
+    def _frozen_outputs(self) -> Iterator[list[torch.Tensor]]:
+        """Record the frozen layers' output for each token that is read, in the order of the cache."""
+        outputs: list[torch.Tensor] = []
+        hooks = [one.register_forward_hook(lambda *call: outputs.append(call[2][0])) for one in self._frozen.fused[-1:]]
+        try:
+            yield outputs
+        finally:
+            for hook in hooks:
+                hook.remove()
 
-        `prompt` is a batch of one.
-        """
-        device, cache, start = self._model.device, DynamicCache(), prompt["input_ids"].shape[1]
-        hidden = self._model.base_model(**prompt, cache=cache, use_cache=True).last_hidden_state[0, -1:]
-        rollouts: list[list[int]] = [[] for _ in range(self._settings.group)]
-        branches, length = [_Branch(list(range(len(rollouts))), list(range(start)))], start
-        for depth in range(self._settings.max_tokens):
-            grown: dict[tuple[int, int], list[int]] = defaultdict(list)
-            for index, (branch, scores) in enumerate(zip(branches, self._output(hidden).float().cpu(), strict=True)):
-                for rollout, token in zip(branch.rollouts, self._draw(scores, len(branch.rollouts), rng), strict=True):
-                    rollouts[rollout].append(token)
+    def _sample(self, prompts: Sequence[Inputs], rng: torch.Generator) -> list[Rollout]:
+        cache = Cache(layer_class_to_replicate=_RoomyLayer)
+        tokens: list[list[int]] = [[] for _ in range(len(prompts) * self._settings.group)]
+        places: dict[int, list[int]] = {}
+        with self._frozen_outputs() as outputs:
+            branches, hidden = self._read_prompts(prompts, cache)
+            for depth in range(1, self._settings.max_tokens + 1):
+                grown: dict[tuple[int, int], list[int]] = defaultdict(list)
+                owners = [(index, rollout) for index, branch in enumerate(branches) for rollout in branch.rollouts]
+                for (index, rollout), token in zip(
+                    owners, self._draw(hidden, [i for i, _ in owners], rng), strict=True
+                ):
+                    tokens[rollout].append(token)
+                    places[rollout] = branches[index].places
                     if token != self._end:
                         grown[index, token].append(rollout)
-            if not grown or depth + 1 == self._settings.max_tokens:
-                break
-            branches = [
-                _Branch(own, [*branches[index].places, place])
-                for place, ((index, _), own) in enumerate(grown.items(), length)
-            ]
-            length += len(branches)
-            tokens = torch.tensor([[token for _, token in grown]], device=device)
-            places = torch.tensor([branch.places for branch in branches], device=device)
-            inputs: dict[str, Any] = {
-                "attention_mask": places.new_zeros(len(places), length).bool().scatter(1, places, True)[None, None],
-                "position_ids": torch.full_like(tokens, start + depth),
-            }
-            hidden = self._decoder(input_ids=tokens, cache=cache, use_cache=True, **inputs).last_hidden_state[0]
-        return rollouts
+                if not grown or depth == self._settings.max_tokens:
+                    break
+                branches = [
+                    _Branch(own, [*branches[index].places, place])
+                    for place, ((index, _), own) in enumerate(grown.items(), cache.get_seq_length())
+                ]
+                hidden = self._read_tokens([token for _, token in grown], branches, cache)
+        frozen = torch.cat(outputs) if outputs else None
+        return [Rollout(own, None if frozen is None else frozen[places[index]]) for index, own in enumerate(tokens)]
 
-    def _draw(self, scores: torch.Tensor, count: int, rng: torch.Generator) -> list[int]:
-        scores[self._banned] = -torch.inf
-        shares, tokens = (scores / self._settings.temperature).softmax(0).topk(min(_NUCLEUS, len(scores)))
-        kept = shares * (shares.cumsum(0) - shares < self._settings.top_p)
-        return tokens[torch.multinomial(kept, count, replacement=True, generator=rng)].tolist()
+    def _read_prompts(self, prompts: Sequence[Inputs], cache: Cache) -> tuple[list[_Branch], torch.Tensor]:
+        """Add the prompts to the cache, end to end. Return each one's branch, and its last hidden state."""
+        branches, hidden, size = [], [], self._settings.group
+        for number, prompt in enumerate(prompts):
+            own, start = DynamicCache(), cache.get_seq_length()
+            hidden.append(self._model.base_model(**prompt, cache=own, use_cache=True).last_hidden_state[0, -1])
+            for index, layer in enumerate(own.layers):
+                cache.update(layer.keys, layer.values, index)
+            rollouts = range(number * size, (number + 1) * size)
+            branches.append(_Branch(list(rollouts), list(range(start, cache.get_seq_length()))))
+        return branches, torch.stack(hidden)
+
+    def _read_tokens(self, tokens: list[int], branches: Sequence[_Branch], cache: Cache) -> torch.Tensor:
+        """Read each branch's newest token in one pass, and return their hidden states."""
+        mask = torch.zeros(len(branches), cache.get_seq_length() + len(branches), dtype=torch.bool)
+        for row, branch in zip(mask, branches, strict=True):
+            row[branch.places] = True
+        device = self._model.device
+        hidden: torch.Tensor = self._decoder(
+            input_ids=torch.tensor([tokens], device=device),
+            attention_mask=mask[None, None].to(device),
+            position_ids=torch.tensor([[len(branch.places) - 1 for branch in branches]], device=device),
+            cache=cache,
+            use_cache=True,
+        ).last_hidden_state[0]
+        return hidden
+
+    def _draw(self, hidden: torch.Tensor, rows: list[int], rng: torch.Generator) -> list[int]:
+        """Draw one token for each of `rows`, which index the hidden states and may repeat."""
+        scores = self._output(hidden).float().cpu()
+        scores[:, self._banned] = -torch.inf
+        shares, tokens = (scores / self._settings.temperature).softmax(1).topk(min(_NUCLEUS, scores.shape[1]))
+        kept = shares * (shares.cumsum(1) - shares < self._settings.top_p)
+        return tokens[rows, torch.multinomial(kept[rows], 1, generator=rng)[:, 0]].tolist()

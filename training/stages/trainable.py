@@ -19,8 +19,8 @@ from cxmind.models.loading.joining import CONNECTOR
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import ModelVersion
 from training.recipes import Recipe, Stage
+from training.stages.caching import cached_tower
 from training.stages.progress import SAVES_PER_STAGE
-from training.stages.tower_cache import cached_tower
 
 _TOWERS = ("visual", "vision_tower", "vision_model")
 
@@ -30,9 +30,12 @@ _LOADERS = 8
 
 @dataclass(frozen=True)
 class Trainable:
+    """A model that is ready for one stage. Nothing is trained in or below its decoder's first `frozen` layers."""
+
     model: Any
     chat: ChatFormat
     placement: Placement
+    frozen: int
 
 
 @contextmanager
@@ -76,8 +79,12 @@ def trainable(
         )
     for parameter in visual:
         parameter.requires_grad_(stage.vision)
+    layers = base.get_decoder().layers
+    if frozen := len(layers[: -stage.layers]) if stage.layers else 0:
+        for parameter in set(learning.values()) - set(layers[frozen:].parameters()):
+            parameter.requires_grad_(False)
     with nullcontext() if stage.vision or (stage.draws and stage.distort) else cached_tower(tower):
-        yield Trainable(model, loaded.chat, loaded.placement)
+        yield Trainable(model, loaded.chat, loaded.placement, frozen)
 
 
 def common_arguments(recipe: Recipe, stage: Stage, placement: Placement, folder: Path) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from training.data.conversations import Conversation, conversations, direct
 from training.data.examples import Example, StageData, Style, Target, Weights
 from training.recipes import Questions, Stage
 from training.starter import side_questions
+from training.starter.distilling import distilled
 from training.starter.distortion import Distortion
 
 _PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 days earlier")
@@ -28,12 +29,14 @@ _PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 
 class Draws(Sequence[list[Conversation]]):
     """A stage's training data for all its epochs, each item being the conversations of a fresh random draw.
 
-    Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would.
+    Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would. A stage
+    that distils draws each film once for all its epochs, so that its frozen layers read the film once.
     """
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
         self._stage_data, self._profile, self._distorts = stage_data, profile, stage.distort
         self._seed, self._only_diagnoses = f"{seed} {stage.name} ", stage.questions is Questions.OPEN
+        self._distils = stage.distil
         self._length = math.ceil(len(stage_data.examples) * stage.epochs)
         self._films: dict[str, list[Example]] = defaultdict(list)
         for example in (example for example in stage_data.examples if example.labelled):
@@ -43,9 +46,10 @@ class Draws(Sequence[list[Conversation]]):
         return self._length
 
     def __getitem__(self, index: int) -> list[Conversation]:  # type: ignore[override]
+        place = index % len(self._stage_data.examples)
         example, rng = (
-            self._stage_data.examples[index % len(self._stage_data.examples)],
-            random.Random(f"{self._seed}{index}"),
+            self._stage_data.examples[place],
+            random.Random(f"{self._seed}{place if self._distils else index}"),
         )
         distortion = self._distortion(rng)
         pictures = [_distorted(picture, distortion) for picture in self._stage_data.pictures(example.context)]
@@ -61,6 +65,8 @@ class Draws(Sequence[list[Conversation]]):
         writer = Writer(replace(example, labelled=labelled), rng, detections)
         if example.style is Style.PLAIN:
             return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, asks=False)]
+        if self._distils:
+            return [*self._direct(writer, pictures), *distilled(writer, pictures, self._profile)]
         if self._only_diagnoses:
             return [*self._direct(writer, pictures), *self._told(iter([writer.diagnosis()]), pictures, asks=False)]
         return self._compared(writer, pictures) or [

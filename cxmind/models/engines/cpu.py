@@ -70,7 +70,7 @@ class FusedLlamaLayer(nn.Module):
         hidden: torch.Tensor,
         attention_mask: torch.Tensor | None,
         position_embeddings: tuple[torch.Tensor, torch.Tensor],
-        cache: Cache,
+        cache: Cache | None,
         **_: object,
     ) -> torch.Tensor:
         batch, length, width = hidden.shape
@@ -79,7 +79,9 @@ class FusedLlamaLayer(nn.Module):
         turned, values = heads[:, : -self.key_heads], heads[:, -self.key_heads :]
         cos, sin = position_embeddings
         turned = torch.addcmul(turned * cos[:, None], turned.roll(self.head_size // 2, -1), sin[:, None] * self.signs)
-        keys, values = cache.update(turned[:, self.heads :], values, self.index)
+        keys = turned[:, self.heads :]
+        if cache is not None:
+            keys, values = cache.update(keys, values, self.index)
         attended = functional.scaled_dot_product_attention(
             turned[:, : self.heads],
             keys,

@@ -1,8 +1,8 @@
-"""Encoding each image once while the vision tower is frozen. On a CPU the tower is most of a training step."""
+"""Computing the outputs of a model's frozen parts once. On a CPU they are most of a training step."""
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,29 +13,36 @@ _MAX_BYTES = 2 * 10**9
 _Call = tuple[torch.Tensor, dict[str, Any]]
 
 
+class OutputCache:
+    """The most recently used outputs of a frozen module, by the content of its input tensors."""
+
+    def __init__(self) -> None:
+        self._outputs, self._held = OrderedDict[bytes, Any](), 0
+
+    def get(self, inputs: Iterable[object], compute: Callable[[], Any]) -> Any:
+        digest = hashlib.blake2b()
+        for tensor in (one for one in inputs if isinstance(one, torch.Tensor)):
+            digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        if (key := digest.digest()) not in self._outputs:
+            with torch.no_grad():
+                self._outputs[key] = compute()
+            self._held += _size(self._outputs[key])
+        self._outputs.move_to_end(key)
+        while self._held > _MAX_BYTES and len(self._outputs) > 1:
+            self._held -= _size(self._outputs.popitem(last=False)[1])
+        return self._outputs[key]
+
+
 @contextmanager
 def cached_tower(tower: torch.nn.Module) -> Iterator[None]:
     """Cache the frozen tower's output for each image while the context is open.
 
     It wraps the tower's own forward, so the trainers need to know nothing of it.
     """
-    forward = tower.forward
-    outputs: OrderedDict[bytes, Any] = OrderedDict()
-    held = 0
+    forward, outputs = tower.forward, OutputCache()
 
     def encode(pixels: torch.Tensor, arguments: dict[str, Any]) -> Any:
-        nonlocal held
-        digest = hashlib.blake2b()
-        for tensor in (pixels, *(value for value in arguments.values() if isinstance(value, torch.Tensor))):
-            digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-        if (key := digest.digest()) not in outputs:
-            with torch.no_grad():
-                outputs[key] = forward(pixels, **arguments)
-            held += _size(outputs[key])
-        outputs.move_to_end(key)
-        while held > _MAX_BYTES and len(outputs) > 1:
-            held -= _size(outputs.popitem(last=False)[1])
-        return outputs[key]
+        return outputs.get((pixels, *arguments.values()), lambda: forward(pixels, **arguments))
 
     def cached(*positional: torch.Tensor, **arguments: Any) -> Any:
         (pixels,) = positional or (arguments.pop("pixel_values"),)

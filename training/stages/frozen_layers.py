@@ -1,0 +1,60 @@
+"""Running the language layers that a stage does not train on the CPU's fast path, or not running them at all."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers.models.llama.modeling_llama import LlamaDecoderLayer
+
+from cxmind.models.engines import cpu
+from training.stages.caching import OutputCache
+from training.stages.trainable import Trainable
+
+
+class FrozenLayers:
+    """A decoder's lowest layers, in which nothing is trained. `fused` has them in the form that serves.
+
+    Where the model has no fast path, as on a GPU, `fused` is empty and the contexts change nothing.
+    """
+
+    def __init__(self, subject: Trainable) -> None:
+        model = subject.model.get_base_model()
+        layers = model.get_decoder().layers
+        is_plain = all(isinstance(layer, LlamaDecoderLayer) for layer in layers)
+        self.has_fast_path = is_plain and model.device.type == "cpu" and cpu.is_supported()
+        self._layers = layers[: subject.frozen] if self.has_fast_path else []
+        with torch.no_grad():
+            self.fused = [cpu.FusedLlamaLayer(layer) for layer in self._layers]
+
+    @contextmanager
+    def cached(self) -> Iterator[None]:
+        """Compute the layers' output once for each distinct batch, however many epochs repeat it."""
+        outputs = OutputCache()
+
+        def run(hidden: torch.Tensor, **arguments: Any) -> torch.Tensor:
+            for layer in self.fused:
+                hidden = layer(hidden, **arguments)
+            return hidden
+
+        with self._replaced_by(
+            lambda hidden, **rest: outputs.get((hidden, *rest.values()), lambda: run(hidden, **rest))
+        ):
+            yield
+
+    @contextmanager
+    def giving(self, output: torch.Tensor | None) -> Iterator[None]:
+        """Skip the layers, and give the output that they had while the same tokens were sampled, if it is known."""
+        with self.cached() if output is None else self._replaced_by(lambda *_, **__: output):
+            yield
+
+    @contextmanager
+    def _replaced_by(self, forward: Callable[..., Any]) -> Iterator[None]:
+        # The modules stay where they are, since the adapter is saved under their names.
+        for index, layer in enumerate(self._layers):
+            layer.forward = (lambda hidden, **_: hidden) if index else forward
+        try:
+            yield
+        finally:
+            for layer in self._layers:
+                del layer.forward
