@@ -4,10 +4,10 @@ The rules were developed on the reports with an even place in the table. The oth
 """
 
 import sys
-from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import seconds, show
+from cxmind.f1 import set_f1
 from cxmind.reasoning.mentions import affirmed
 from cxmind.reasoning.vocabulary import load_vocabulary
 from evaluation.datasets.rows import Row, csv_rows
@@ -26,25 +26,21 @@ FINDINGS = (
 )
 
 
-def tally(rows: list[Row]) -> Counter[tuple[str, bool, bool]]:
-    """By finding, whether it was read, and whether it was indexed. Uncertain counts as read."""
+def f1(rows: list[Row], names: tuple[str, ...] = FINDINGS) -> float:
+    """Return the micro F1 of the findings that are read from reports, where uncertain counts as read."""
     vocabulary = load_vocabulary()
-    read = ((row, affirmed(f"{row['findings']}\n\n{row['impression']}", vocabulary)) for row in rows)
-    return Counter((name, name in found, row[name.lower()] == "1") for row, found in read for name in FINDINGS)
-
-
-def f1(counts: Counter[tuple[str, bool, bool]], names: tuple[str, ...] = FINDINGS) -> float:
-    hits = 2 * sum(counts[name, True, True] for name in names)
-    return hits / (hits + sum(counts[name, True, False] + counts[name, False, True] for name in names))
+    texts = (f"{row['findings']}\n\n{row['impression']}" for row in rows)
+    read = {(index, name) for index, text in enumerate(texts) for name in affirmed(text, vocabulary) if name in names}
+    return set_f1(read, {(index, name) for index, row in enumerate(rows) for name in names if row[name.lower()] == "1"})
 
 
 def main(open_i: str) -> None:
     rows = [row for _, row in csv_rows(Path(open_i) / "reports.csv", "findings", "impression")]
-    held_out = tally(rows[1::2])
+    held_out = rows[1::2]
     show(f"micro F1 on {len(rows[1::2])} held-out reports", f"{f1(held_out):.3f}", "0.92")
     print(", ".join(f"{name} {f1(held_out, (name,)):.2f}" for name in FINDINGS))
-    print(f"On the development half: {f1(tally(rows[::2])):.3f}")
-    print(f"{1000 * seconds(lambda: tally(rows)) / len(rows):.2f} ms a report")
+    print(f"On the development half: {f1(rows[::2]):.3f}")
+    print(f"{1000 * seconds(lambda: f1(rows)) / len(rows):.2f} ms a report")
 
 
 if __name__ == "__main__":

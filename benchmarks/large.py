@@ -18,7 +18,7 @@ from tests.support.scripted import Desk, add_case
 BLOCK = 100
 _TABLES = (
     *("patients", "cases", "images", "worklist", "batch_reads", "reviews", "readings", "checkpoints"),
-    *("reading_checkpoints", "acts", "decisions", "signed_facts", "signatures", "tied_cases", "lessons"),
+    *("reading_checkpoints", "acts", "decisions", "signed_facts", "signatures", "tied_cases", "soft_labels"),
     *("model_calls", "feed"),
 )
 _OWNERS = {

@@ -1,18 +1,20 @@
 """The films that five radiologists read, and a starter's raw probabilities for them."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cxmind.models.calibration import Calibration
+from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.model import Model, Request
 from cxmind.models.opening import with_calibration
+from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.vocabulary import load_vocabulary
-from evaluation.calibrating import steered
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Sample, file_pictures
 from evaluation.judging import Judged
+from evaluation.predicting import Prediction
 from training.stages.calibration import raw_probabilities
 
 VOCABULARY = load_vocabulary()
@@ -43,3 +45,10 @@ def kept_probabilities(model: Model, films: list[Sample], out: Path) -> Raw:
 def guided(films: list[Sample], raw: Raw, calibration: Calibration) -> list[Judged]:
     """Guided decoding's final answer is the findings that reach their operating points, so none is decoded."""
     return [Judged(film, steered(raw[film.id], calibration.curves), VOCABULARY) for film in films]
+
+
+def steered(raw: Mapping[str, float], curves: Mapping[str, Curve]) -> Prediction:
+    """The probabilities and the final answer that guided decoding would give, without its words."""
+    odds = {name: curves[name].apply(probability, raw) for name, probability in raw.items() if name in curves}
+    flagged = (name for name in odds if odds[name] >= curves[name].operating_point)
+    return Prediction("", (Checkpoint("", ", ".join(flagged)),), odds)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import torch
 
+from benchmarks.panel import steered
 from cxmind.cases.records import Split
 from cxmind.models.engines.engine import Limits
+from cxmind.models.fitting import fit_curves
 from cxmind.models.loading.reasoners import local_reasoner
 from cxmind.models.model import Request
 from cxmind.models.options import ModelOptions
@@ -24,7 +26,6 @@ from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.workspace.workspace import DEFAULT_HOME
 from cxmind_ui.commands.common import existing, with_interval
 from evaluation.bootstrap import estimate
-from evaluation.calibrating import fit_curves, steered
 from evaluation.datasets.cxr import PANEL_FINDINGS
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Labels, Sample, file_pictures

@@ -46,7 +46,10 @@ def lower_priority() -> None:
 
 
 def lower_thread_priority() -> None:
-    """Let other work come somewhat before this thread and those that it starts. Only Linux can tell threads apart."""
+    """Lower the CPU priority of the calling thread, and of the threads that it starts.
+
+    This does nothing except on Linux, since other systems would lower the priority of the whole process.
+    """
     if sys.platform == "linux":
         os.nice(5)
 

@@ -64,6 +64,8 @@ def read_table(
     """
     if is_limited and len(data) > MAX_TABLE_BYTES:
         raise InvalidInput(f"The table is larger than the limit of {MAX_TABLE_BYTES // MB} MB. Split it.")
+    if not data.strip():
+        raise InvalidInput("The file is empty.")
     if len(set(map(_key, needed))) < len(needed):
         raise InvalidInput(f"The columns {', '.join(needed)} must be different ones.")
     wanted = dict.fromkeys(needed, ()) | dict(known or {})

@@ -7,9 +7,11 @@ has too much freedom for that, and is fitted on the train split where there is o
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from scipy.optimize import minimize
 
+from cxmind.f1 import set_f1
 from cxmind.reasoning.boxes import Box, Frame
 from cxmind.reasoning.checkpoints import MARKS, Checkpoint, Verdict
 from cxmind.reasoning.findings import NO_FINDING
@@ -78,10 +80,8 @@ def _constant_diagnosis(group: Sequence[Judged]) -> Prediction:
     """
     counts = Counter(name for case in group for name in case.expected)
     ranked = [name for name, _ in counts.most_common()]
-    best = max(
-        range(len(ranked) + 1),
-        key=lambda size: sum(counts[name] for name in ranked[:size]) / (size * len(group) + counts.total() or 1),
-    )
+    truth = {(index, name) for index, case in enumerate(group) for name in case.expected}
+    best = max(range(len(ranked) + 1), key=lambda size: set_f1(set(product(range(len(group)), ranked[:size])), truth))
     assessed = Counter(name for case in group if case.labels for name in case.labels.assessed)
     steps = [Checkpoint("", f"{name} {MARKS[Verdict.PRESENT]}") for name in ranked[:best]]
     final = Checkpoint("", ", ".join(ranked[:best]) or NO_FINDING)

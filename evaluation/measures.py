@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from scipy.stats import rankdata
 
+from cxmind.f1 import f1_terms, set_f1
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.hedges import certainty
 from cxmind.reasoning.questions import QuestionKind
 from evaluation.answers import CLOSED
 from evaluation.judging import Judged
-from evaluation.metrics import hedge_alignment, jaccard, matched_iou, rouge_l, set_f1
+from evaluation.metrics import hedge_alignment, jaccard, matched_iou, rouge_l
 
 Matrix = NDArray[np.float64]  # (cases, numbers)
 Numbers = Sequence[float] | None
@@ -59,7 +60,7 @@ def measures(findings: Sequence[str]) -> dict[str, Measure]:
 
     return {
         "macro_auroc": Measure("Diagnosis: macro AUROC", odds, macro_auroc),
-        "micro_f1": Measure("Diagnosis: micro F1", _on_diagnosis(_f1_counts), _ratio),
+        "micro_f1": Measure("Diagnosis: micro F1", _on_diagnosis(f1_terms), _ratio),
         "jaccard": Measure("Diagnosis: Jaccard", _on_diagnosis(lambda ours, theirs: [jaccard(ours, theirs)])),
         "recall_at_1": Measure("Diagnosis: recall@1", _recall_at_1),
         "calibration_error": Measure("Expected calibration error", own_odds, _calibration_error, False),
@@ -85,7 +86,7 @@ def measures(findings: Sequence[str]) -> dict[str, Measure]:
 def finding_measures(name: str) -> dict[str, Measure]:
     def counts(case: Judged) -> Numbers:
         is_assessed = case.labels and name in case.labels.assessed
-        return _f1_counts(case.answered & {name}, case.expected & {name}) if is_assessed else None
+        return f1_terms(case.answered & {name}, case.expected & {name}) if is_assessed else None
 
     def cleared(case: Judged) -> Numbers:
         is_absent = case.labels and name in case.labels.assessed and name not in case.expected
@@ -139,10 +140,6 @@ def _calibration_error(rows: Matrix) -> float:
     return sum(abs(said - seen) * count for said, seen, count in bins) / sum(b[2] for b in bins) if bins else math.nan
 
 
-def _f1_counts(ours: Set[str], theirs: Set[str]) -> list[float]:
-    return [2 * len(ours & theirs), len(ours) + len(theirs)]
-
-
 def _on_diagnosis(numbers: Callable[[Set[str], Set[str]], Numbers]) -> Callable[[Judged], Numbers]:
     return lambda case: numbers(case.answered, case.expected) if case.kind is QuestionKind.DIAGNOSIS else None
 
@@ -191,7 +188,7 @@ def _bleu(rows: Matrix) -> float:
 
 
 def _report_counts(case: Judged) -> Numbers:
-    return _f1_counts(*({name for name, mention in side.items() if mention.is_present} for side in case.mentions))
+    return f1_terms(*({name for name, mention in side.items() if mention.is_present} for side in case.mentions))
 
 
 def _box_iou(case: Judged, *, of_anatomy: bool) -> Numbers:
@@ -214,7 +211,7 @@ def _step_accuracy(case: Judged) -> Numbers:
 
 def _free_running_f1(case: Judged) -> Numbers:
     free = case.prediction.free
-    return _f1_counts(case.final_of(free), case.expected) if case.labels and free is not None else None
+    return f1_terms(case.final_of(free), case.expected) if case.labels and free is not None else None
 
 
 def _format_valid(case: Judged) -> Numbers:

@@ -14,14 +14,6 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.mentions import Mention
 
 
-def set_f1(predicted: Set[object], reference: Set[object]) -> float:
-    """
-    >>> set_f1({"a", "b"}, {"b"}), set_f1(set(), set()), set_f1({"a"}, set())
-    (0.6666666666666666, 1.0, 0.0)
-    """
-    return 2 * len(predicted & reference) / (len(predicted) + len(reference)) if predicted or reference else 1.0
-
-
 def jaccard(predicted: Set[object], reference: Set[object]) -> float:
     """
     >>> jaccard({"a", "b"}, {"b"})

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cxmind.f1 import set_f1
 from cxmind.imaging.covering import outgoing
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
 from evaluation.judging import Judged
-from evaluation.metrics import matched_iou, rouge_l, set_f1
+from evaluation.metrics import matched_iou, rouge_l
 from evaluation.predicting import Pictures
 from evaluation.runs import Result
 

@@ -11,16 +11,13 @@ from itertools import count, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from cxmind.f1 import set_f1
 from cxmind.models.calibration import Calibration, Curve, logit
+from cxmind.models.fitting import READERS_POINT, Array, fit_logistic, fit_related_weights
 from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 
-Array = NDArray[np.float64]
-
-# F1 is highest at about half the F1 that can be reached (Lipton et al., 2014), and readers reach about 0.7.
-READERS_POINT = 0.35
 LEAST_SCORED = 10  # cases that it must have been tried on before it may serve
-_L2_ON_BIAS, _L2_ON_OWN, _L2_ON_OTHERS, _L2_ON_CARRIES = 0.5, 3.0, 5.0, 2.0
-_NEWTON_STEPS = 10
+_L2_ON_BIAS, _L2_ON_OWN, _L2_ON_OTHERS = 0.5, 3.0, 5.0
 _TRIALS = 6
 
 
@@ -102,62 +99,23 @@ def adapt(
         )
     calibration = replace(parent, curves=parent.curves | fitted, patients=0, steers=True)
     return Adaptation(
-        calibration, len(scored_cases), len(ours), _f1(ours, support[first:]), _f1(theirs, support[first:])
+        calibration, len(scored_cases), len(ours), _score(ours, support[first:]), _score(theirs, support[first:])
     )
-
-
-def fit_related_weights(
-    names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
-) -> dict[str, dict[str, float]]:
-    """Fit the weights by which each finding's logit follows the model's errors on related findings.
-
-    Both arrays are (cases, findings).
-    """
-    surprises = np.nan_to_num(truths - _sigmoid(logits))
-    is_related = np.array([[vocabulary.listed(other) in vocabulary.related(name) for other in names] for name in names])
-    weights = _ridge(logits, surprises, truths, np.where(is_related, _L2_ON_CARRIES, 1e9))
-    return {
-        name: {
-            other: round(weight, 3)
-            for other, weight, is_own in zip(names, row, own, strict=True)
-            if is_own and weight > 0
-        }
-        for name, row, own in zip(names, weights.tolist(), is_related, strict=True)
-    }
 
 
 def _fit(logits: Array, support: Array) -> tuple[Array, Array]:
     """Fit a linear correction that is added to the logits, and return its weights and its bias."""
     size, mean = logits.shape[1], logits.mean(0)
     penalties = np.c_[np.full(size, _L2_ON_BIAS), np.where(np.eye(size), _L2_ON_OWN, _L2_ON_OTHERS)]
-    found = _ridge(logits, np.c_[np.ones(len(logits)), logits - mean], support, penalties)
+    found = fit_logistic(logits, np.c_[np.ones(len(logits)), logits - mean], support, penalties)
     return found[:, 1:], found[:, 0] - found[:, 1:] @ mean
-
-
-def _ridge(offsets: Array, features: Array, targets: Array, penalties: Array) -> Array:
-    """Fit a ridge logistic regression for each finding by Newton's method, and return the weights.
-
-    They are (findings, features). A NaN target is unknown. scikit-learn's regression takes neither an offset nor a
-    penalty for each feature.
-    """
-    weights, is_known = np.zeros(penalties.shape), ~np.isnan(targets)
-    for _ in range(_NEWTON_STEPS):
-        predicted = _sigmoid(offsets + features @ weights.T)
-        slope = np.nan_to_num(predicted - targets).T @ features + penalties * weights
-        curvature = (features.T * (predicted * (1 - predicted) * is_known).T[:, None]) @ features
-        step = np.linalg.solve(curvature + penalties[..., None] * np.eye(penalties.shape[1]), slope[..., None])[..., 0]
-        weights -= step / np.abs(step).max(1, keepdims=True).clip(min=1)
-    return weights
 
 
 def _moved(logits: Array, weights: Array, bias: Array) -> Array:
     return logits + logits @ weights.T + bias
 
 
-def _sigmoid(logits: Array) -> Array:
-    return np.asarray((1 + np.tanh(logits / 2)) / 2)
-
-
-def _f1(flagged: NDArray[np.bool_], support: Array) -> float:
-    flagged, present = flagged & ~np.isnan(support), support > 0.5
-    return float(2 * (flagged & present).sum() / total) if (total := flagged.sum() + present.sum()) else 1.0
+def _score(flagged: NDArray[np.bool_], support: Array) -> float:
+    """Return the micro F1 of the flagged findings against the readers' majority, where that is known."""
+    ours, theirs = (set(np.flatnonzero(one)) for one in (flagged & ~np.isnan(support), support > 0.5))
+    return set_f1(ours, theirs)

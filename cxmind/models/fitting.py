@@ -1,24 +1,24 @@
-"""Fitting a version's calibration and operating points."""
+"""Fitting calibration curves and operating points, by ridge logistic regression on a model's logits."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
 
-from cxmind.models.adapting import fit_related_weights
 from cxmind.models.calibration import Curve, logit
-from cxmind.reasoning.checkpoints import Checkpoint
-from cxmind.reasoning.vocabulary import load_vocabulary
-from evaluation.predicting import Prediction
+from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 
-Vector = NDArray[np.float64]
+Array = NDArray[np.float64]
 
 # A rare finding's best F1 is so low that its point would flag it on most films.
 LEAST_OPERATING_POINT = 0.15
-_L2 = 2.0  # of each finding's bias towards the shared one, which matters where it has few cases
-_L2_A_CASE = 0.05  # half of p(1 - p) at a usual prevalence, which is what one case tells of a bias
+# F1 is highest at about half the F1 that can be reached (Lipton et al., 2014), and readers reach about 0.7.
+READERS_POINT = 0.35
+_LEAST_SLOPE = 0.05  # a curve never reverses the order of films
+_L2_ON_SLOPE, _L2_ON_SHARED_BIAS, _L2_ON_RELATED = 2.0, 0.2, 2.0
+_L2_ON_OWN_BIAS = 4.0  # towards the shared bias, which matters where a finding has few cases
+_L2_A_CASE = 0.1  # p(1 - p) at a usual prevalence, which is what one case tells of a bias
+_MOST_STEPS, _CONVERGED = 50, 1e-7
 
 
 def fit_curves(
@@ -29,46 +29,36 @@ def fit_curves(
     For each case, `raw` has the probabilities, and `targets` the share of its readers who call each finding present.
     `trained_on` counts such cases in the model's training. They set the biases too, so a few others move them less.
     """
-    cases = zip(raw, targets, strict=True)
-    rows = [(name, logit(own[name]), share) for own, known in cases for name, share in known.items() if name in own]
-    names = sorted({name for name, _, _ in rows})
+    cases = list(zip(raw, targets, strict=True))
+    names = sorted({name for own, known in cases for name in known if name in own})
     if not names:
         return {}
-    which = np.array([names.index(name) for name, _, _ in rows])
-    scores, truths = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2))
-    penalty = _L2 + _L2_A_CASE * trained_on
-
-    def cost(values: Vector) -> float:
-        slope, shared, own = values[0], values[1], values[2:]
-        logits = slope * scores + shared + own[which]
-        prior = penalty * own @ own + (slope - 1) ** 2 + shared**2 / 10
-        return float((np.logaddexp(0, logits) - truths * logits).sum() + prior)
-
-    bounds = [(0.05, None)] + [(None, None)] * (len(names) + 1)  # a curve never reverses the order
-    slope, shared, *own = map(float, minimize(cost, np.r_[1, np.zeros(len(names) + 1)], bounds=bounds).x)
-    logits = np.array([[slope * logit(one.get(n, 0.5)) + shared + own[i] for i, n in enumerate(names)] for one in raw])
-    known = np.array([[one.get(name, np.nan) for name in names] for one in targets])
-    related = fit_related_weights(names, logits, known, load_vocabulary())
+    scores = np.array([[logit(own.get(name, 0.5)) for name in names] for own in raw])
+    truths = np.array([[known.get(name, np.nan) if name in own else np.nan for name in names] for own, known in cases])
+    slope, biases = _fit_platt(scores, truths, _L2_ON_OWN_BIAS + _L2_A_CASE * trained_on)
+    logits = slope * scores + biases
+    related = fit_related_weights(names, logits, truths, load_vocabulary())
+    points = (operating_point(_sigmoid(own[~np.isnan(known)])) for own, known in zip(logits.T, truths.T, strict=True))
     return {
-        name: Curve(
-            slope,
-            shared + bias,
-            operating_point(expit(slope * scores[which == index] + shared + bias)),
-            {},
-            related[name],
-        )
-        for index, (name, bias) in enumerate(zip(names, own, strict=True))
+        name: Curve(slope, bias, point, {}, related[name])
+        for name, bias, point in zip(names, biases.tolist(), points, strict=True)
     }
 
 
-def steered(raw: Mapping[str, float], curves: Mapping[str, Curve]) -> Prediction:
-    """The probabilities and the final answer that guided decoding would give, without its words."""
-    odds = {name: curves[name].apply(probability, raw) for name, probability in raw.items() if name in curves}
-    flagged = (name for name in odds if odds[name] >= curves[name].operating_point)
-    return Prediction("", (Checkpoint("", ", ".join(flagged)),), odds)
+def _fit_platt(scores: Array, truths: Array, bias_penalty: float) -> tuple[float, Array]:
+    """Return the shared slope and each finding's bias. Both arrays are (cases, findings)."""
+    cases, findings = scores.shape
+    column, known = scores.reshape(-1, 1), truths.reshape(-1, 1)
+    features = np.c_[column, np.ones(len(column)), np.tile(np.eye(findings), (cases, 1))]
+    penalties = np.array([[_L2_ON_SLOPE, _L2_ON_SHARED_BIAS, *[bias_penalty] * findings]])
+    more_slope, shared, *own = fit_logistic(column, features, known, penalties)[0].tolist()
+    if (slope := 1 + more_slope) < _LEAST_SLOPE:
+        slope = _LEAST_SLOPE
+        shared, *own = fit_logistic(slope * column, features[:, 1:], known, penalties[:, 1:])[0].tolist()
+    return slope, np.add(shared, own)
 
 
-def operating_point(probabilities: Vector) -> float:
+def operating_point(probabilities: Array) -> float:
     """Return the threshold with the best expected F1 on calibrated probabilities, which is half that F1.
 
     See Lipton et al., ECML 2014. It needs no labels, so a small validation set does not make it jump about. It is never
@@ -80,3 +70,45 @@ def operating_point(probabilities: Vector) -> float:
     ranked = np.sort(probabilities)[::-1]
     expected = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
     return max(float(expected.max()) / 2, LEAST_OPERATING_POINT)
+
+
+def fit_related_weights(
+    names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
+) -> dict[str, dict[str, float]]:
+    """Fit the weights by which each finding's logit follows the model's errors on related findings.
+
+    Both arrays are (cases, findings).
+    """
+    surprises = np.nan_to_num(truths - _sigmoid(logits))
+    is_related = np.array([[vocabulary.listed(other) in vocabulary.related(name) for other in names] for name in names])
+    weights = fit_logistic(logits, surprises, truths, np.where(is_related, _L2_ON_RELATED, 1e9))
+    return {
+        name: {
+            other: round(weight, 3)
+            for other, weight, is_own in zip(names, row, own, strict=True)
+            if is_own and weight > 0
+        }
+        for name, row, own in zip(names, weights.tolist(), is_related, strict=True)
+    }
+
+
+def fit_logistic(offsets: Array, features: Array, targets: Array, penalties: Array) -> Array:
+    """Fit a ridge logistic regression for each column of `targets` by Newton's method, and return the weights.
+
+    The weights and `penalties` are (columns, features), and `offsets` are added to the logits. A NaN target is unknown.
+    scikit-learn's regression takes neither an offset nor a penalty for each feature.
+    """
+    weights, is_known = np.zeros(penalties.shape), ~np.isnan(targets)
+    for _ in range(_MOST_STEPS):
+        predicted = _sigmoid(offsets + features @ weights.T)
+        slope = np.nan_to_num(predicted - targets).T @ features + penalties * weights
+        curvature = (features.T * (predicted * (1 - predicted) * is_known).T[:, None]) @ features
+        step = np.linalg.solve(curvature + penalties[..., None] * np.eye(penalties.shape[1]), slope[..., None])[..., 0]
+        weights -= step / np.abs(step).max(1, keepdims=True).clip(min=1)
+        if np.abs(step).max() < _CONVERGED:
+            break
+    return weights
+
+
+def _sigmoid(logits: Array) -> Array:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)

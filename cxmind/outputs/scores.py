@@ -72,7 +72,7 @@ def probabilities(table: Table, vocabulary: Vocabulary) -> Iterator[Scored]:
         place: text
         for place, text in others
         if vocabulary.listed(_label(text).replace("_", " "))
-        or all(_share(cells[place]) is not None for _, cells in table.rows)
+        or _holds_probabilities([cells[place] for _, cells in table.rows])
     }
     # Beside "Mass_pred", a column "Mass" is the truth.
     labels = {place: _label(text) for place, text in labels.items() if _label(text) != text} or labels
@@ -101,6 +101,12 @@ def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
         row = Row(number, case=name) if own[0].is_case else Row(number, (name,))
         row = row if is_valid else replace(row, fault="one of this film's boxes has no score from 0 to 1")
         yield Scored(row, labels | {one.finding: one.score or 0 for one in reversed(boxes)}, tuple(boxes))
+
+
+def _holds_probabilities(cells: list[str]) -> bool:
+    """Return whether all of a column's cells are probabilities, or most are fractions and the rest may be slips."""
+    shares = list(map(_share, cells))
+    return None not in shares or 2 * sum(share not in (None, 0, 1) for share in shares) > len(shares)
 
 
 def _label(heading: str) -> str:

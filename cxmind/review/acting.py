@@ -11,10 +11,10 @@ from cxmind.review.acts import Act, Action, Decision
 from cxmind.review.first_read import carry_over
 from cxmind.review.opening import apply_decision, ensure_review, get_review, read_again, refresh
 from cxmind.review.progress import update_progress
-from cxmind.review.signatures import opinion_of
 from cxmind.review.state import ReadingStatus, Review, ReviewStatus
 from cxmind.review.steering import decide
 from cxmind.review.store import reviews as store
+from cxmind.review.votes import opinion_of
 from cxmind.words import in_series
 from cxmind.workspace.workspace import Workspace
 

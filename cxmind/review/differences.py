@@ -6,7 +6,8 @@ from enum import StrEnum
 from itertools import permutations
 
 from cxmind.reasoning.checkpoints import Verdict
-from cxmind.review.signatures import Opinion, Signature, Vote
+from cxmind.review.signatures import Signature
+from cxmind.review.votes import Opinion, Vote, verdicts_on
 
 
 class Kind(StrEnum):
@@ -37,8 +38,7 @@ def differences(signatures: Sequence[Signature]) -> list[Difference]:
 
 def _between(opinions: Sequence[Opinion]) -> Iterator[Difference]:
     for name in dict.fromkeys(name for opinion in opinions for name in opinion.present):
-        # To call a finding by its parent is not to dispute its kind.
-        verdicts = {opinion.verdict(name) for opinion in opinions if opinion.implied.get(name, True)}
+        verdicts = set(verdicts_on(name, opinions))
         if Verdict.ABSENT in verdicts:
             yield Difference(name, Kind.VERDICT)
         elif verdicts != {Verdict.PRESENT}:

@@ -161,7 +161,7 @@ def would_differ(workspace: Workspace, case_id: int, old: str, new: str) -> bool
 
 
 def _state(workspace: Workspace) -> str:
-    return json.dumps([served_name(workspace), workspace.setting("lessons_changed")])
+    return json.dumps([served_name(workspace), workspace.setting("soft_labels_changed")])
 
 
 def _name(parent: str, adaptation: Adaptation) -> str:

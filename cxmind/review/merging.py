@@ -1,6 +1,6 @@
 """Merging several readers' signed reviews of one question, by majority vote or by a coordinator's ruling."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,27 +18,10 @@ from cxmind.review.describing import not_assessed
 from cxmind.review.differences import Kind, differing_details
 from cxmind.review.entries import Entry
 from cxmind.review.rulings import Ruling
-from cxmind.review.signatures import vote_on
 from cxmind.review.state import Review, ReviewStatus
 from cxmind.review.store import reviews as store
+from cxmind.review.votes import Opinion, majority, opinion_of, verdicts_on, vote_on
 from cxmind.workspace.workspace import Workspace
-
-
-def majority(votes: Sequence[Verdict | None]) -> Verdict | None:
-    """Return the readers' majority verdict, or None if there is no majority.
-
-    A vote of None is a reader's silence. An unsure reader abstains, unless no reader is sure. A finding is present only
-    if more readers name it than deny it or pass it over.
-
-    >>> majority([Verdict.PRESENT, None]), majority([Verdict.PRESENT, Verdict.UNSURE]).value
-    (None, 'present')
-    """
-    count = Counter(votes)
-    if count[Verdict.PRESENT] > count[Verdict.ABSENT] + count[None]:
-        return Verdict.PRESENT
-    if count[Verdict.ABSENT] > count[Verdict.PRESENT]:
-        return Verdict.ABSENT
-    return None if count[Verdict.PRESENT] else Verdict.UNSURE
 
 
 @dataclass(frozen=True)
@@ -68,29 +51,39 @@ class Merged:
         return max((review.reading.context for review in self.reviews), key=lambda context: len(context.images))
 
     @cached_property
-    def votes(self) -> dict[Step, dict[int, Verdict]]:
-        """Each step's verdicts, by the reader's id.
+    def _voters(self) -> dict[int, list[tuple[Review, Opinion]]]:
+        """Each reader's reviews with their opinions, in the order of signing, by the reader's id."""
+        found = defaultdict[int, list[tuple[Review, Opinion]]](list)
+        for review in sorted((*self.reviews, *self.others), key=lambda one: (one.user_id, one.first_signed)):
+            found[review.user_id].append((review, opinion_of(review)))
+        return found
 
-        An undecided step is no vote, and silence is one only if the reader affirmed nothing else.
-        """
+    def _counted(self, step: Step) -> dict[int, Verdict | None]:
+        """Return the verdict of each reader who is counted on a step, which is None if they passed a finding over."""
+        counted: dict[int, Verdict | None] = {}
+        for reader, own in self._voters.items():
+            if step.kind is StepKind.FINDING:
+                said = verdicts_on(step.subject, (opinion for _, opinion in own))
+            else:
+                votes = (vote_on(review, review.entries[step]) for review, _ in own if step in review.entries)
+                said = [vote.verdict for vote in votes if vote]
+            if said:
+                counted[reader] = next(filter(None, said), None)
+        return counted
+
+    @cached_property
+    def votes(self) -> dict[Step, dict[int, Verdict]]:
+        """The verdicts that readers gave on each step, by the reader's id."""
         everybody = (*self.reviews, *self.others)
         steps = dict.fromkeys(step for review in everybody for step in review.entries if step.has_verdict)
-        voters = sorted(everybody, key=lambda review: review.first_signed, reverse=True)
-        cast = {step: {r.user_id: vote for r in voters if (vote := _vote(r, step))} for step in steps}
-        cast = {step: dict(sorted(votes.items())) for step, votes in cast.items()}
+        cast = {step: {reader: one for reader, one in self._counted(step).items() if one} for step in steps}
         return {step: votes for step, votes in cast.items() if votes}
 
     @cached_property
     def verdicts(self) -> dict[Step, Verdict]:
         """Each step's settled verdict, by ruling or else by majority. A step that stays open is left out."""
-        settled, readers = {}, {review.user_id for review in (*self.reviews, *self.others)}
-        for step, votes in self.votes.items():
-            # To call a finding by its parent is not to pass it over.
-            by_parent = {r.user_id for r in (*self.reviews, *self.others) if step.subject in r.implied}
-            silent = len(readers - by_parent - votes.keys()) if step.kind is StepKind.FINDING else 0
-            if verdict := majority([*votes.values(), *[None] * silent]):
-                settled[step] = verdict
-        return settled | self.adjudicated
+        majorities = {step: majority(list(self._counted(step).values())) for step in self.votes}
+        return {step: verdict for step, verdict in majorities.items() if verdict} | self.adjudicated
 
     @property
     def disputed(self) -> list[Step]:
@@ -191,11 +184,3 @@ def merged_by_question(workspace: Workspace, patient_id: int, reviews: Sequence[
     return [
         Merged(patient_id, tuple(own), store.rulings(workspace, own[0].case_id, asked)) for asked, own in groups.items()
     ]
-
-
-def _vote(review: Review, step: Step) -> Verdict | None:
-    entry = review.entries.get(step)
-    if entry is None:
-        by_silence = Verdict.ABSENT if review.affirms_nothing_else else None
-        return review.implied.get(step.subject, by_silence) if step.kind is StepKind.FINDING else None
-    return entry.checkpoint.verdict if review.decision_on(entry) else None

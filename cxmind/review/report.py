@@ -20,8 +20,8 @@ from cxmind.review.conflicts import conflicts
 from cxmind.review.describing import answer_in_words, not_assessed, title
 from cxmind.review.measuring import Measured, measured
 from cxmind.review.pages import NOTICE, as_jpeg, render_page
-from cxmind.review.signatures import opinion_of
 from cxmind.review.state import Review, ReviewStatus
+from cxmind.review.votes import opinion_of
 from cxmind.words import in_series
 from cxmind.workspace.workspace import Workspace
 

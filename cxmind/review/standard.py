@@ -9,10 +9,9 @@ from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import StepKind
 from cxmind.reasoning.vocabulary import load_vocabulary
-from cxmind.review.merging import majority
-from cxmind.review.signatures import Opinion
 from cxmind.review.store.reviews import rulings
 from cxmind.review.store.summaries import diagnoses_of
+from cxmind.review.votes import Opinion, majority, verdicts_on
 from cxmind.workspace.workspace import Workspace
 
 
@@ -67,5 +66,5 @@ def standard_of(workspace: Workspace, case: Case) -> Standard:
 
 def _majorities(opinions: Sequence[Opinion], listed: Sequence[str]) -> dict[str, bool]:
     names = dict.fromkeys((*listed, *(name for opinion in opinions for name in opinion.votes))) if opinions else ()
-    verdicts = {name: majority([opinion.verdict(name) for opinion in opinions]) for name in names}
+    verdicts = {name: majority(verdicts_on(name, opinions)) for name in names}
     return {name: one is Verdict.PRESENT for name, one in verdicts.items() if one in (Verdict.PRESENT, Verdict.ABSENT)}

@@ -169,7 +169,7 @@ class Worker:
         queue.rank_case(self._workspace, case_id, certainty)
 
     def _case_to_score(self) -> int | None:
-        state = is_learning(self._workspace), self._workspace.setting("lessons_changed")
+        state = is_learning(self._workspace), self._workspace.setting("soft_labels_changed")
         case_id = None if state == self._all_scored else queue.case_to_score(self._workspace)
         self._all_scored = None if case_id else state
         return case_id

@@ -21,7 +21,8 @@ _CLAIM = "claim.json"
 class Claim:
     """A server's record that it alone may write a workspace's durable copy to a folder.
 
-    `generation` is the first that the server will write, and `server` is a random id.
+    The database is saved in numbered generations, each a whole copy followed by changes. `generation` is the number of
+    the first one that this server will write, and `server` is a random id for the server.
     """
 
     workspace: str

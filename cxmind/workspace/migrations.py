@@ -153,6 +153,18 @@ def api(db: Database) -> None:
     _run_script(db, "api.sql")
 
 
+@migrations()
+def soft_labels(db: Database) -> None:
+    named = "SELECT type, name, sql FROM sqlite_schema WHERE name LIKE 'lessons!_%' ESCAPE '!'"
+    others = db.execute(named).fetchall()
+    for kind, name, _ in others:
+        db.execute(f"DROP {kind} {name}")
+    db.execute("ALTER TABLE lessons RENAME TO soft_labels")
+    db.execute("UPDATE settings SET name = 'soft_labels_changed' WHERE name = 'lessons_changed'")
+    for _, _, sql in others:
+        db.execute(sql.replace("lessons", "soft_labels"))
+
+
 def _run_script(db: Database, name: str) -> None:
     statement = ""
     for line in (Path(__file__).with_name("schema") / name).read_text(encoding="utf-8").splitlines(keepends=True):

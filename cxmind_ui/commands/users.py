@@ -54,7 +54,7 @@ def invite(
 
 @app.command()
 def reset(name: Name, url: Address = _LOCAL, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """Print a one-time link for a new password."""
+    """Revoke an account's password, logins and API tokens at once, and print a link to set a new password."""
     workspace = Workspace(home, create=False)
     _print_link(url, people.reset(workspace, local_user(workspace), people.named(workspace, name).id), as_json)
 

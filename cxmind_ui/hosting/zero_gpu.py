@@ -7,6 +7,7 @@ nothing is read ahead.
 
 import os
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,6 +35,7 @@ from cxmind.workspace.workspace import Workspace
 from cxmind_ui.hosting.settings import QUOTA_HEADER
 
 _CALL_SECONDS = 40
+_KEPT_TOKENS = 10_000  # of the latest visitors; every request brings a fresh one
 
 # A fork inherits these; an argument would be pickled. A model whose boxes are unchecked is there with and without them.
 _models: dict[bool, Model] = {}
@@ -66,7 +68,7 @@ class ZeroGpu:
 
     def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int], None]) -> None:
         self.options, self._wake = options, Event()
-        self._tokens: dict[tuple[Path, int], str] = {}
+        self._tokens = OrderedDict[tuple[Path, int], str]()
         self._scheduler: Scheduler | None = None
         self._workspace, self._has_boxes = workspace, True
         # ZeroGPU emulates CUDA on this thread alone, and transformers would copy the weights on others.
@@ -102,7 +104,11 @@ class ZeroGpu:
         """Do nothing, since a model can be put on the GPU only before the launch."""
 
     def charge_to(self, workspace: Workspace, user: User, token: str) -> None:
+        """Have the user's next readings take their GPU time from the quota that `token` stands for."""
+        self._tokens.pop((workspace.folder, user.id), None)
         self._tokens[workspace.folder, user.id] = token
+        if len(self._tokens) > _KEPT_TOKENS:
+            self._tokens.popitem(last=False)
 
     def _work(self) -> None:
         while scheduler := self._scheduler:

@@ -14,8 +14,8 @@ from cxmind.reasoning.steps import Step
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.differences import Difference
 from cxmind.review.rulings import Ruling
-from cxmind.review.signatures import Opinion, unaided_opinion
 from cxmind.review.state import ReviewStatus
+from cxmind.review.votes import Opinion, unaided_opinion
 from cxmind.serial import from_plain
 from cxmind.team import discussion
 from cxmind.team.comparing import Read, compare_reads
@@ -32,8 +32,8 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 class ReadView:
     """One reader's review of a case, as it is shown beside the others.
 
-    `images` are the ids of those that its boxes are on. `first`, the opinion as first signed, is set only where it has
-    been amended.
+    `images` has the ids of all the images that the reader was shown, and a box's `image` is an index into it. `first`,
+    the opinion as first signed, is set only where it has been amended.
     """
 
     id: int

@@ -10,7 +10,7 @@ from evaluation.errors import store
 from evaluation.errors.judging import known_model
 from evaluation.errors.marking import FIRST_WRONG_STEPS, KINDS, WHOLE_CASE, Judgement
 from evaluation.errors.sampling import BatchRates, batch_rates
-from evaluation.errors.slices import ALL, STANDARD, TRAINED_ON
+from evaluation.errors.slices import ALL, STANDARD, TRAINED_ON, UNKNOWN
 from evaluation.estimates import Rate, rate
 
 MOST_VALUES = 30  # of a slice
@@ -93,7 +93,7 @@ def analyse(workspace: Workspace, user: User, model: str, among: Collection[int]
         _shares(totals, KINDS),
         _shares(totals, FIRST_WRONG_STEPS),
         rate(totals[Judgement.RIGHT_ON_WRONG_STEP], totals[Judgement.RIGHT]),
-        {name: own for name, own in slices.items() if own},
+        {name: own for name, own in slices.items() if own.keys() - {UNKNOWN}},
         _group(trained_on),
         batches,
         totals[Judgement.NOT_JUDGED],

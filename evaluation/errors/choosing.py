@@ -80,7 +80,7 @@ class Chosen:
             f"Of {plural(self.films, 'unread film')} of {plural(self.patients, 'patient')}, the batch "
             f"took {self.random:,} at random and then {self.ranked:,} by {rule}, with one film a patient "
             f"(seed {choice.seed})."
-        )
+        ) + f" That is fewer than the {choice.count:,} asked for." * (self.random + self.ranked < choice.count)
 
 
 def draw(

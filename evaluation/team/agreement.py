@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.review.signatures import Signature
+from cxmind.review.votes import verdicts_on
 from evaluation.agreement.coefficients import fleiss_kappa, gwet_ac
 from evaluation.agreement.ratings import Ratings, Statistic
 from evaluation.documents import Table
@@ -29,14 +30,15 @@ class FindingAgreement:
 def agreement_by_finding(signatures: Sequence[Signature]) -> list[FindingAgreement]:
     """Return the readers' agreement on each finding that was called present, the commonest first.
 
-    A reader either calls a finding present or does not; one who is unsure is left out.
+    A reader either calls a finding present or does not; one who is unsure, or who called it only by a related
+    name, is left out.
     """
     reads = Counter(one.case_id for one in signatures)
     shared = [one for one in signatures if reads[one.case_id] > 1]
     named = Counter(name for _, name in {(one.case_id, name) for one in shared for name in one.first.present})
     found = []
     for name, count in sorted(named.items(), key=lambda item: (-item[1], item[0])):
-        verdicts = ((one, one.first.verdict(name)) for one in shared)
+        verdicts = ((one, verdict) for one in shared for verdict in verdicts_on(name, [one.first]))
         rows = (
             (one.case_id, one.user_id, None if v is Verdict.UNSURE else float(v is Verdict.PRESENT))
             for one, v in verdicts
@@ -51,7 +53,8 @@ def agreement_table(signatures: Sequence[Signature]) -> Table:
         (one.finding, f"{one.named} of {one.cases} cases", with_interval(one.kappa), with_interval(one.ac1))
         for one in agreement_by_finding(signatures)
     )
-    note = "On first signatures: whether each reader called the finding present. An unsure reader is left out."
+    note = "On first signatures: whether each reader called the finding present. A reader who was unsure, or who "
+    note += "named only its parent finding, is left out."
     columns = ("Finding", "Named in", "Fleiss' kappa", "Gwet's AC1")
     return Table(
         "Agreement between readers",

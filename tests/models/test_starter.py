@@ -9,6 +9,7 @@ from cxmind.cases.importing import SAMPLE, add_sample
 from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
 from cxmind.models.calibration import Calibration, Curve
+from cxmind.models.fitting import fit_curves
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.tracing import read_whole, request_for
@@ -20,7 +21,6 @@ from cxmind.reasoning.questions import parse_question
 from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.reasoning.vocabulary import load_vocabulary
-from evaluation.calibrating import fit_curves
 from tests.models.test_local import picture
 from tests.support.scripted import Desk, scripted_pair
 

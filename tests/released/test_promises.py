@@ -92,6 +92,10 @@ def test_what_it_stored_opens_whole(release, said, run, source):
         )
     for row in before.get("releases", ()):
         row["manifest"] = row["manifest"].replace('"heedless":', '"always_accepted":')
+    if "lessons" in before:
+        before["soft_labels"] = before.pop("lessons")
+    for row in before.get("settings", ()):
+        row["name"] = row["name"].replace("lessons", "soft_labels")
     for row in before["studies"]:
         del row["job"]
     for row in before["study_log"]:

@@ -11,7 +11,7 @@ from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question, parse_question
 from cxmind.review.acts import Edit
 from cxmind.review.report import report_text
-from cxmind.review.signatures import opinion_of
+from cxmind.review.votes import opinion_of
 from cxmind_ui.views import review_view
 
 RIGHT_BASE = Box(0.05, 0.6, 0.4, 0.9, "effusion")

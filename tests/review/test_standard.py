@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from cxmind.accounts.store import set_preferences
-from cxmind.accounts.users import Preferences
+from cxmind.accounts.store import ensure_user, set_preferences
+from cxmind.accounts.users import Preferences, Role
 from cxmind.cases.records import Split
 from cxmind.cases.store.cases import earlier_studies, load_case
 from cxmind.reasoning.checkpoints import Verdict
@@ -14,7 +14,10 @@ from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.questions import Question
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.review.acts import Edit
+from cxmind.review.differences import differences
+from cxmind.review.merging import merged_reviews
 from cxmind.review.standard import Basis, Known, standard_of
+from cxmind.review.store.summaries import diagnoses_of
 from cxmind.studies import running
 from cxmind.studies.truth import truth_of
 from cxmind.team.selecting import Selection
@@ -23,6 +26,7 @@ from evaluation.datasets.referenced import referenced_cases
 from evaluation.studies.export import export
 from evaluation.team.report import team_document
 from tests.support.films import noise, picture, write
+from tests.support.scripted import Desk, add_case
 from tests.support.studies import Trial, design
 
 
@@ -98,3 +102,16 @@ def test_mimics_metadata_orders_studies_by_date_and_rounded_ids_are_refused(brin
     assert "“1E+12” is not an ID" in (ran := bring("image,patient\na.png,1E+12\nb.png,1E+12")).err + ran.out
     bring("dicom_id,subject_id,study_id,StudyDate,StudyTime\na,99,59,21500102,93014.531\nb,99,51,21500301,93014.531")
     assert [(one.image.case_id, one.days_before) for one in earlier_studies(workspace, 2)] == [(1, 58)]
+
+
+def test_a_reader_who_names_only_the_parent_finding_is_counted_alike_everywhere(workspace, user):
+    case_id = add_case(workspace, user)
+    for reader, name in (("Ann", "Mass"), ("Bo", "Lung Lesion")):
+        own = Desk(workspace, ensure_user(workspace, reader, Role.COORDINATOR)).open(case_id)
+        own.do("add", finding=Finding(name))
+        own.accept_rest().do("sign", nothing_else=True)
+    (merged,) = merged_reviews(workspace)
+    assert merged.verdicts[Step(StepKind.FINDING, "Mass")] is Verdict.PRESENT
+    assert standard_of(workspace, load_case(workspace, case_id))["Mass"] == Known(True, Basis.REVIEWED)
+    signatures = diagnoses_of(workspace, case_id)
+    assert "Mass" not in {one.finding for one in differences(signatures)}

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from cxmind.f1 import set_f1
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import SUMMARY, Step, StepKind, conclude
 from cxmind.reasoning.vocabulary import Vocabulary
 from evaluation.answers import CLOSED, align, read_final, step_of
-from evaluation.metrics import bleu_1, matched_iou, rouge_l, set_f1
+from evaluation.metrics import bleu_1, matched_iou, rouge_l
 from training.data.examples import Example
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from cxmind.f1 import set_f1
 from cxmind.reasoning.mentions import find_mentions
 from cxmind.reasoning.vocabulary import Vocabulary
-from evaluation.metrics import hedge_alignment, jaccard, set_f1, words
+from evaluation.metrics import hedge_alignment, jaccard, words
 
 _PHRASE = 3
 

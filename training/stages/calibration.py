@@ -9,8 +9,8 @@ from pathlib import Path
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.errors import Damaged, NotFound
-from cxmind.models.adapting import READERS_POINT
 from cxmind.models.calibration import Calibration, Curve
+from cxmind.models.fitting import READERS_POINT, fit_curves
 from cxmind.models.model import Model, Request
 from cxmind.models.opening import open_version, with_calibration
 from cxmind.models.options import ModelOptions
@@ -19,7 +19,6 @@ from cxmind.reasoning.questions import Question
 from cxmind.reasoning.renaming import listed_names
 from cxmind.reasoning.vocabulary import Vocabulary, load_vocabulary
 from cxmind.workspace.workspace import Workspace
-from evaluation.calibrating import fit_curves
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.referenced import referenced_cases
 from evaluation.datasets.samples import Sample

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from cxmind.errors import InvalidInput
@@ -116,10 +117,11 @@ def _from_results(listed: Annotation, row: dict[str, str]) -> Iterator[Annotatio
 
 
 def _numbers(listed: Annotation, cells: Sequence[str | None]) -> list[float]:
-    try:
-        numbers = [float((cell or "").replace(",", ".")) for cell in cells]
-    except ValueError:
-        numbers = [math.nan]
-    if not math.isfinite(sum(numbers)):
-        raise InvalidInput(f"{listed.where} needs a finding, and four numbers for its box.")
-    return numbers
+    def number(cell: str | None) -> float:
+        with suppress(ValueError):
+            if math.isfinite(value := float((cell or "").replace(",", "."))):
+                return value
+        instead = f", but has “{cell[:40]}”" if cell else ""
+        raise InvalidInput(f"{listed.where} needs a finding, and four numbers for its box{instead}.")
+
+    return list(map(number, cells))

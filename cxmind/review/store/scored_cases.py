@@ -9,7 +9,7 @@ from cxmind.workspace.workspace import Workspace
 
 _UNSTUDIED = (
     "NOT EXISTS (SELECT 1 FROM cases this JOIN cases other USING (patient_id) "
-    "JOIN study_cases ON study_cases.case_id = other.id WHERE this.id = lessons.case_id)"
+    "JOIN study_cases ON study_cases.case_id = other.id WHERE this.id = soft_labels.case_id)"
 )
 _KEPT = 20
 
@@ -17,9 +17,9 @@ _KEPT = 20
 def set_soft_labels(workspace: Workspace, case_id: int, signed_at: str, support: Mapping[str, float]) -> None:
     """Store a case's soft labels, the readers' support for each finding, or delete them if `support` is empty."""
     if not support:
-        return workspace.execute("DELETE FROM lessons WHERE case_id = ?", case_id)
+        return workspace.execute("DELETE FROM soft_labels WHERE case_id = ?", case_id)
     return workspace.execute(
-        "INSERT INTO lessons VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET signed_at = ?2, support = ?3 "
+        "INSERT INTO soft_labels VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET signed_at = ?2, support = ?3 "
         "WHERE (signed_at, support) != (?2, ?3)",
         *(case_id, signed_at, json.dumps(support, sort_keys=True)),
     )
@@ -46,9 +46,9 @@ def latest_scored_cases(workspace: Workspace, model: str, most: int) -> dict[int
     A case has None where this model has not scored the film. A study's patients are left out.
     """
     rows = workspace.rows(
-        "SELECT lessons.case_id, support, scores FROM lessons LEFT JOIN film_scores ON "
-        f"film_scores.case_id = lessons.case_id AND model = ? WHERE {_UNSTUDIED} "
-        "ORDER BY signed_at DESC, lessons.case_id DESC LIMIT ?",
+        "SELECT soft_labels.case_id, support, scores FROM soft_labels LEFT JOIN film_scores ON "
+        f"film_scores.case_id = soft_labels.case_id AND model = ? WHERE {_UNSTUDIED} "
+        "ORDER BY signed_at DESC, soft_labels.case_id DESC LIMIT ?",
         *(model, most),
     )
     return {
