@@ -1,4 +1,4 @@
-"""Errors whose message is written for the user: the thing, the value received, the next action."""
+"""Errors whose message is written for the user: what is wrong, the value received and what to do next."""
 
 
 class CxMindError(Exception):
@@ -10,7 +10,7 @@ class InvalidInput(CxMindError):
 
 
 class RefusedFile(InvalidInput):
-    """A file is not a radiograph that can be shown faithfully."""
+    """A file cannot be imported, for example because it is not a radiograph that can be shown faithfully."""
 
 
 class NotFound(CxMindError):
@@ -26,15 +26,15 @@ class NotSignedIn(CxMindError):
 
 
 class TooManyTries(CxMindError):
-    """A limit has been reached that time will lift."""
+    """A rate limit has been reached. The same request may succeed after a wait."""
 
 
 class Conflict(CxMindError):
-    """The act was based on a state that has since changed."""
+    """The request conflicts with the current state, such as a taken name or data that has since changed."""
 
 
 class NeedsConfirmation(CxMindError):
-    """The act has a consequence that the user should weigh. It is done if it is repeated as confirmed."""
+    """The request has a consequence that the user should weigh first. Repeating it as confirmed carries it out."""
 
 
 class ModelError(CxMindError):
@@ -50,4 +50,4 @@ class Damaged(CxMindError):
 
 
 class NotDurable(CxMindError):
-    """Work has not reached the durable copy, so it must not be called saved."""
+    """A change has not reached the workspace's durable copy (its replica), so it must not be reported as saved."""

@@ -1,4 +1,4 @@
-"""Work in a process of its own: the worker, and jobs."""
+"""Starting and finding the child processes of the model worker and of jobs, and lowering CPU priority."""
 
 import os
 import subprocess
@@ -16,7 +16,7 @@ _PACKAGE_ROOT = str(Path(__file__).parents[1])
 def start_python(
     module: str, *arguments: object, log: Path | None = None, environment: Mapping[str, str] | None = None
 ) -> psutil.Popen:
-    """Runs a module in a new interpreter, with pipes to and from it, or else with its output in `log`."""
+    """Start a module in a new Python process, with its output appended to `log`, or else with pipes."""
     # This package is found whether it is installed or only checked out.
     path = os.pathsep.join(filter(None, (_PACKAGE_ROOT, os.environ.get("PYTHONPATH"))))
     if log:
@@ -40,7 +40,7 @@ def start_python(
 
 
 def lower_priority() -> None:
-    """Let readers, and the model that serves them, come before this process."""
+    """Give this process the lowest CPU priority, so that it does not slow readers or the served model."""
     if hasattr(os, "nice"):
         os.nice(19)
 
@@ -57,7 +57,7 @@ def lower_thread_priority() -> None:
 def alive(pid: int, started: float) -> psutil.Process | None:
     """Return the process with this id if it is still running, or else None.
 
-    Its start time tells it from a later process with the same id.
+    `started` is the process's start time, which distinguishes it from a later process that reuses the id.
     """
     try:
         process = psutil.Process(pid)

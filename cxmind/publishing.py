@@ -14,7 +14,7 @@ _STAGING = ".cxmind-partial-"
 
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
-    """Yield a temporary hidden folder in `out` to build an export in, removing any that a killed one left."""
+    """Yield a temporary hidden folder in `out` to build an export in, deleting any left by a killed export."""
     if out.is_file():
         raise InvalidInput(f"{out} is a file. Name a folder.")
     out.mkdir(parents=True, exist_ok=True)
@@ -25,7 +25,10 @@ def staging(out: Path) -> Iterator[Path]:
 
 
 def publish(staged: Path, outdated: Iterable[Path], *, confirmed: bool) -> None:
-    """Move the staged files into place, and delete those of `outdated` that they do not replace."""
+    """Move the staged files into the export's folder, and delete the `outdated` files that they do not replace.
+
+    If any would be deleted, `NeedsConfirmation` is raised first, unless `confirmed`.
+    """
     out = staged.parent
     moves = {out / file.relative_to(staged): file for file in sorted(staged.rglob("*")) if file.is_file()}
     if (doomed := sorted(set(outdated) - moves.keys())) and not confirmed:

@@ -1,4 +1,4 @@
-"""Tables as CSV and xlsx, in which nobody's text can become a formula."""
+"""Writing tables as CSV and xlsx, safe from formula injection."""
 
 import csv
 import io

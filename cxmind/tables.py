@@ -42,7 +42,8 @@ class MissingColumn(InvalidInput):
 class Table:
     """A table as read from a file: its headings, and the rows below them.
 
-    `columns` has the place of each wanted column that is there. Each row has its number, and a cell per heading.
+    `columns` maps each wanted column that was found to its index. Each row is its row number and a cell for each
+    heading.
     """
 
     headings: list[str]
@@ -57,10 +58,11 @@ class Table:
 def read_table(
     data: bytes, needed: Sequence[str], known: Mapping[str, Sequence[str]] | None = None, *, is_limited: bool = True
 ) -> Table:
-    """The table under the header that has every `needed` column, and the most `known` ones.
+    """Parse a CSV or xlsx file, whose header is the row with every `needed` column and the most `known` ones.
 
     `known` gives each column's other headings. Headings are compared without case, spaces or punctuation. Cells are
-    trimmed, and empty rows and repeats of the header are left out. Only a publisher's own file is not `is_limited`.
+    trimmed, and empty rows and repeats of the header are left out. Turn `is_limited` off, which lifts the limits on
+    size and rows, only for a public data set's own file.
     """
     if is_limited and len(data) > MAX_TABLE_BYTES:
         raise InvalidInput(f"The table is larger than the limit of {MAX_TABLE_BYTES // MB} MB. Split it.")
@@ -89,7 +91,7 @@ def read_table(
 
 
 def list_in(cell: str) -> list[str]:
-    """The items of a cell that holds several, as people separate them or as Python, NumPy, JSON or R write a list.
+    """Split a cell into its items, separated by punctuation or written as a Python, NumPy, JSON or R list.
 
     >>> list_in("a | b;c"), list_in("['a, b' 'c']"), list_in('c("a", "b")'), list_in("[]")
     (['a', 'b', 'c'], ['a, b', 'c'], ['a', 'b'], [])
@@ -102,10 +104,10 @@ def list_in(cell: str) -> list[str]:
 
 
 def _possible_headers(data: bytes) -> Iterator[tuple[int, list[str], _Grid]]:
-    """Yield each row that could be the header, with its number and its whole grid.
+    """Yield each row that could be the header, with its number and all the rows of its table.
 
-    They are the top rows of each sheet, or of the text under each delimiter. Finding the header is surer than guessing
-    the delimiter.
+    The candidates are the top rows of each sheet, or of a CSV file split by each delimiter in turn. Finding the header
+    is surer than guessing the delimiter.
     """
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInput("This is an old or password-protected Excel file. Save it as .xlsx or CSV.")

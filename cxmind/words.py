@@ -24,7 +24,7 @@ def case_number(case_id: int) -> str:
 
 
 def well_formed(text: str) -> str:
-    """The text with the replacement character for each half of a surrogate pair that stands alone.
+    """Return the text with each lone surrogate replaced by U+FFFD.
 
     >>> well_formed("cut \\ud83d")
     'cut �'

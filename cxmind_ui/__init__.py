@@ -1,1 +1,1 @@
-"""The two thin front ends: the pages and the command."""
+"""The two thin front ends to the core: the web app and the `cxmind` command line."""

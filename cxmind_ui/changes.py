@@ -5,9 +5,10 @@ from contextlib import suppress
 
 
 class Changes:
-    """Wakes a user's long-polling requests when something changes.
+    """A notifier that wakes a user's long-polling requests when something changes.
 
-    `announce` may be called from any thread. Take a `ticket` before looking, so that no change is missed.
+    `announce` may be called from any thread. A request takes a `ticket`, the event that it will wait on, before it
+    checks for changes, so that none is missed.
     """
 
     def __init__(self) -> None:
@@ -21,7 +22,7 @@ class Changes:
     def announce(self, user_id: int | None = None) -> None:
         """Wake one user's waiting requests or, without a user, everybody's.
 
-        Were each word of a draft announced to all, their looking would delay the saves.
+        If each word of a model's draft woke everybody, their checks for changes would delay the saves.
         """
         if self._loop:
             with suppress(RuntimeError):  # the server has stopped

@@ -1,4 +1,7 @@
-"""The one way into the app. Gradio's own login does not cover added routes, so every request is checked here."""
+"""The middleware that screens and authenticates every request.
+
+Gradio's own login does not cover the routes that the app adds, so this is the one way in.
+"""
 
 import sqlite3
 
@@ -41,9 +44,9 @@ _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-ac
 
 
 class Guard:
-    """Middleware that screens each request, and puts its user, if any, and their workspace on its state.
+    """Middleware that screens each request, and puts its user, if any, and workspace on `request.state`.
 
-    Each route asks for the role it needs.
+    It does not check roles: each route asks for the role that it needs.
     """
 
     def __init__(self, app: ASGIApp, services: Services) -> None:

@@ -21,7 +21,7 @@ def _json_of(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pattern(path: str, operation: dict[str, Any]) -> str:
-    """The path with the type of each parameter in the place of its name."""
+    """Return a route's path without its prefix, with `{number}` or `{string}` for each parameter."""
     for one in operation.get("parameters", ()):
         path = path.replace(f"{{{one['name']}}}", "{number}" if one["schema"].get("type") == "integer" else "{string}")
     return path.removeprefix(f"{PREFIX}/")
@@ -30,7 +30,8 @@ def _pattern(path: str, operation: dict[str, Any]) -> str:
 def _as_sent(schema: Any, *, are_names: bool = False) -> Any:
     """Return a JSON Schema with every property required, and without titles or defaults.
 
-    The server writes every field, and a title or a default beside a reference would become a type of its own.
+    The server writes every field, and a title or a default beside a `$ref` would generate a type of its own.
+    `are_names` says that the keys of `schema` are property names, not keywords.
     """
     if isinstance(schema, list):
         return list(map(_as_sent, schema))

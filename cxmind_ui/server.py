@@ -75,9 +75,9 @@ def routes() -> list[BaseRoute]:
 
 
 def build_page() -> gr.Blocks:
-    """Build the Gradio app: one HTML component that boots the page, and the tools' endpoints.
+    """Build the Gradio app: one HTML component that boots the page, and the endpoints of the MCP tools.
 
-    The component's template is constant, since Gradio patches away what a script adds to a changing one.
+    The component's template is constant, since when a template changes, Gradio removes what a script has added to it.
     """
     with gr.Blocks(title="CX-Mind Review", analytics_enabled=False, fill_width=True) as page:
         boot = (STATIC / "boot.js").read_text(encoding="utf-8")
@@ -127,9 +127,10 @@ def _serve(home: Path, options: ModelOptions, hosting: Hosting) -> None:
 
 
 def _mirror(home: Path, hosting: Hosting) -> Mirror | None:
-    """Return the mirror for the durable copy that is asked for or that the workspace already has, or None.
+    """Return the `Mirror` that keeps the durable copy, or None for a demo or where no such copy is set up.
 
-    It waits a while for a folder that is mounted late.
+    The folder is the one in `hosting`, or else the one that the workspace already uses. This waits a while for a folder
+    that is mounted late.
     """
     if hosting.demo or not (folder := hosting.durable or durable_folder_of(home)):
         return None

@@ -53,7 +53,7 @@ class Services:
             self.model = Supervisor(workspace, options, self.changes.announce)
 
     def confirm_saved(self) -> None:
-        """Refuse unless all that has been done so far is in the durable copy, if there is one."""
+        """Wait until everything committed is in the durable copy, if there is one, or raise NotDurable."""
         if self.mirror:
             self.mirror.confirm()
 
@@ -62,7 +62,7 @@ class Services:
 
     @property
     def notice(self) -> str:
-        """What everybody should know about where their work goes."""
+        """The warning shown to every user if this is a demo or their work may not be kept; otherwise empty."""
         if self.auth_mode is AuthMode.DEMO:
             return visitors.NOTICE
         if self.mirror:

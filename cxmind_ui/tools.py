@@ -1,6 +1,7 @@
 """Gradio's own API, which is also the MCP tools: reading a film, and continuing from a correction.
 
-The film comes as text, so Gradio's cache never has it. A call works in a visitor's workspace that is deleted after it.
+The film is sent as base 64 text, so it never enters Gradio's file cache. Each call works in a temporary workspace that
+is deleted afterwards.
 """
 
 import base64
@@ -125,10 +126,10 @@ def _begin(visit: Visit, film: str, text: str, given: list[ToolCheckpoint]) -> i
 
 
 def _entry(given: ToolCheckpoint, vocabulary: Vocabulary) -> Entry:
-    """Return a checkpoint that a tool's caller has sent back as an entry of the reading.
+    """Convert a checkpoint that a tool's caller has sent back into an entry of the reading.
 
-    It counts as the caller's correction if its verdict differs from its answer, or if it is a finding that has no
-    answer.
+    It counts as the caller's correction if its `verdict` differs from the one in its `answer`, or if its step takes a
+    verdict and it has no answer.
     """
     if any(box.image for box in given.boxes):
         raise InvalidInput("There is one film, so every box's image must be 0.")

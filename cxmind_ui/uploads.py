@@ -1,4 +1,4 @@
-"""Imports that a browser has begun, and feeds a file at a time."""
+"""Imports in progress, to which a browser uploads one file at a time."""
 
 import io
 import secrets
@@ -19,7 +19,7 @@ _IDLE_SECONDS = 3600
 class Uploads:
     """The imports that browsers have begun, each under its token.
 
-    An import holds its case table and its key table, which name people, so each is dropped once it lies idle.
+    An import holds its case table and its key table, which name people, so `sweep` drops any import that has lain idle.
     """
 
     def __init__(self) -> None:
@@ -47,7 +47,10 @@ class Uploads:
 
 
 def uploaded(name: str, file: IO[bytes], *, inside: bool) -> Source:
-    """A source over an open temporary file, which stays open for as long as its owner keeps it so."""
+    """Return an import source that reads an open temporary file, and leaves closing it to the caller.
+
+    `inside` says that the file was found in a folder, rather than named by the user.
+    """
 
     def reopen() -> IO[bytes]:
         stream = io.FileIO(file.fileno(), closefd=False)

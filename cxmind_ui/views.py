@@ -1,4 +1,4 @@
-"""What the reading room is sent."""
+"""The view models of a case and a review that are sent to the reading room, the page where readers work."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -79,7 +79,7 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Offer:
-    """The model's boxes, or its other lesion, which wait for the reader to keep them or drop them."""
+    """The model's boxes, or another lesion that it found, for the reader to keep or drop after a correction."""
 
     boxes: tuple[Box, ...]
     think: str
@@ -90,10 +90,10 @@ class Offer:
 class Card:
     """One step of a reading, as the page shows it.
 
-    `key` outlasts corrections; `id` names the checkpoint, and is None until that is whole. `models_boxes` are those
-    that the boxes of the reader's first read have replaced, where the two differ. `conflict` names the findings on
-    which the model's words go against the reader's. `stance` is the hedge that opens the reasoning, where the verdict
-    and the probability already show it.
+    `key` identifies the step, and stays the same through corrections. `id` identifies the checkpoint, and is None until
+    that is fully written. `models_boxes` are the model's own boxes, where different ones from the reader's first read
+    have replaced them. `conflict` names the findings on which the model's words contradict the reader's. `stance` is
+    the hedge that opens the reasoning, where the verdict and the probability already show it.
     """
 
     key: str
@@ -149,7 +149,8 @@ class Asked:
 class Undoable:
     """An act that the reader can still undo: a decision that stands, or a measurement.
 
-    `cards` are the keys of the cards that it decided, and `checkpoint` is the id that the first of them had before it.
+    `cards` are the keys of the cards that the act decided. `checkpoint` is the first card's checkpoint id from before
+    the act.
     """
 
     key: str
@@ -163,7 +164,8 @@ class Undoable:
 class ReviewView:
     """A review as its reader sees it in the reading room.
 
-    `activity` is the reading's status, or "paused", or "hidden" until a read-first reader has committed.
+    `activity` is the reading's status, or "paused", or "hidden" while the reader has yet to commit a required first
+    read.
     """
 
     id: int
@@ -190,7 +192,8 @@ class ReviewView:
 def case_view(workspace: Workspace, user: User, case_id: int, earlier: Context | None = None) -> CaseView:
     """Return a case as the reading room shows it to the user.
 
-    The images of an `earlier` context come first and in its order, since boxes name them by index.
+    The images of `earlier`, the context of an existing reading, come first and keep their order, since boxes refer to
+    images by index.
     """
     case = get_case(workspace, user, case_id)
     images = image_views(workspace, case_context(workspace, case, earlier))

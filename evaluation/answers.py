@@ -1,4 +1,4 @@
-"""What an answer says, however a model has worded it. Scores and rewards both read answers here."""
+"""Parsing a model's answers, however they are worded, for both evaluation scores and training rewards."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ _NOTHING = (NO_FINDING.casefold(), "no findings", "normal", "none")
 
 
 def read_letters(answer: str) -> frozenset[str]:
-    """The options that an answer picks. A letter stands alone, and one with a ❌ or a ❓ is not picked.
+    """Return the letters of the options that an answer picks, each in the form "A)".
+
+    A letter counts only where it stands alone, not as a word of a sentence. One marked ❌ or ❓ is not picked.
 
     >>> [sorted(read_letters(text)) for text in ("Answer: C", "The answer is B.", "A) ✅, C) ❌", "A mass")]
     [['C)'], ['B)'], ['A)'], []]
@@ -30,7 +32,7 @@ def read_letters(answer: str) -> frozenset[str]:
 
 
 def read_findings(answer: str, vocabulary: Vocabulary) -> frozenset[str]:
-    """The findings that a list affirms, under their listed names.
+    """Return the findings that an answer lists as present, under their canonical names in the vocabulary.
 
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> sorted(read_findings("[pleural effusion (left, mild), Mass ✅; Edema ❌].", load_vocabulary()))
@@ -54,7 +56,7 @@ def read_final(answer: str, question: Question, vocabulary: Vocabulary) -> froze
 
 
 def step_of(checkpoint: Checkpoint, question: Question, vocabulary: Vocabulary) -> Step | None:
-    """The option or finding that a checkpoint gives a verdict on."""
+    """Return the step for the option or finding that a checkpoint gives a verdict on, or None if none."""
     if not checkpoint.answer.rstrip(" .\ufe0f").endswith(tuple(MARKS.values())):
         return None
     if question.options:
@@ -67,8 +69,8 @@ def step_of(checkpoint: Checkpoint, question: Question, vocabulary: Vocabulary) 
 def align(trace: Sequence[Checkpoint], question: Question, vocabulary: Vocabulary) -> dict[Step, Checkpoint] | None:
     """Match each checkpoint of a trace to its planned step, or return None unless each step is taken once.
 
-    Options and findings are matched by name, so their order does not matter. Each step's lead is removed from its
-    reasoning.
+    Options and findings are matched by name, so their order does not matter. The fixed words that open a step's
+    reasoning, such as “Summary:”, are removed.
     """
     if not trace:
         return None

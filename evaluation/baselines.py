@@ -1,7 +1,7 @@
-"""What can be scored without looking at the film, and what one radiologist scores against the others.
+"""Baselines for a model's scores: answers that ignore the film, and each radiologist against the others.
 
-A constant answer is fitted on the very references that it is scored on, so it is the hardest of its kind. A fixed box
-has too much freedom for that, and is fitted on the train split where there is one.
+A constant answer is fitted on the very references that it is scored on, so no other constant is harder to beat. A fixed
+box would overfit that way, and is fitted on the train split where there is one.
 """
 
 from collections import Counter, defaultdict
@@ -26,7 +26,10 @@ _FITTED_ON = 300
 
 
 def trivial(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> list[Judged]:
-    """Return the cases with baseline predictions: one answer per kind of question, one fixed box per name."""
+    """Return the cases with their predictions replaced by constant ones that ignore the film.
+
+    There is one answer for each kind of question, and one fixed box for each finding or region that is to be located.
+    """
     groups: dict[tuple[QuestionKind, str], list[Judged]] = defaultdict(list)
     for case in cases:
         groups[_group(case.sample)].append(case)
@@ -38,9 +41,9 @@ def trivial(cases: Sequence[Judged], train: Sequence[Sample] = ()) -> list[Judge
 
 
 def readers(cases: Sequence[Judged]) -> Iterator[list[Judged]]:
-    """Yield, for each panel reader, the cases with their findings judged against the others' majority.
+    """Yield, for each panel reader, the cases with that reader's findings as the prediction.
 
-    A finding on which the others tie is left out.
+    The truth is then the majority of the other readers. A finding on which those tie is left out.
     """
     read = [case for case in cases if case.labels and len(case.sample.truth.readers) > 2]
     for place in range(min((len(case.sample.truth.readers) for case in read), default=0)):

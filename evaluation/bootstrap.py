@@ -1,4 +1,4 @@
-"""Intervals from resampling patients, since one patient's films are not independent."""
+"""Bootstrap confidence intervals that resample patients, since one patient's films are not independent."""
 
 import math
 from collections import defaultdict
@@ -21,7 +21,7 @@ def estimate(measure: Measure, cases: Sequence[Judged], resamples: int = RESAMPL
 
 
 def difference(measure: Measure, first: Sequence[Judged], second: Sequence[Judged]) -> Estimate:
-    """Estimate a measure on `second` less that on `first`, with an interval from a paired bootstrap."""
+    """Estimate a measure's value on `second` minus its value on `first`, with a paired bootstrap interval."""
     pairs = ((a.sample.patient, measure.take(a), measure.take(b)) for a, b in zip(first, second, strict=True))
     taken = [(patient, a, b) for patient, a, b in pairs if a is not None and b is not None]
     before, after = (np.array([row[side] for row in taken], float) for side in (1, 2))

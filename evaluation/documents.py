@@ -1,4 +1,4 @@
-"""The one builder of reports: a study's, a team's, a batch's, a model's errors and several sites' counts."""
+"""Reports as HTML or a zip, shared by studies, teams, batches, error analyses and pooled sites' counts."""
 
 import base64
 import io
@@ -68,7 +68,7 @@ class Document:
         return render_page("document.html", document=self, figures=figures, notice=NOTICE)
 
     def bundle(self, more: Mapping[str, bytes] | None = None) -> bytes:
-        """A zip of the report and of each of its parts as a file."""
+        """Return a zip of the HTML report, its methods, tables and figures as separate files, and `more` files."""
         files = {"report.html": self.html().encode(), "methods.txt": f"{self.methods}\n".encode()}
         for number, table in enumerate(self.tables, 1):
             # A spreadsheet takes a leading plus for a formula, so a positive difference goes without its sign.

@@ -34,9 +34,9 @@ def flow(stages: Sequence[tuple[str, str, str]]) -> Figure:
 
 
 def shares(panels: Mapping[str, Mapping[str, Interval]], total: str = "") -> Figure:
-    """Draw proportions with their intervals, in a panel for each title, two across.
+    """Draw a forest plot of proportions and their intervals, with a panel for each title, two panels to a row.
 
-    The row named `total` stands out.
+    The row named `total` is drawn as a black diamond.
     """
     across, most = min(len(panels), 2), max(map(len, panels.values()))
     down = -(-len(panels) // across)

@@ -1,4 +1,4 @@
-"""A figure with its interval, and its change between two models."""
+"""Estimates with their confidence intervals, and how they change from one model to another."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Estimate(Interval):
-    """A score whose interval comes from resampling its patients."""
+    """A score with a bootstrap interval from resampling patients, and its numbers of cases and patients."""
 
     cases: int = 0
     patients: int = 0
@@ -56,7 +56,7 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Change:
-    """One score before and after a change of model. `difference` is after less before."""
+    """One score before and after a change of model. `difference` is `after` minus `before`."""
 
     title: str
     before: float
@@ -66,7 +66,7 @@ class Change:
 
 
 class Transition(StrEnum):
-    """What became of a call between two models, unless both have it right."""
+    """How a call on a finding changed from one model to another. A call that both get right has no transition."""
 
     FIXED = "fixed"
     STILL_WRONG = "still wrong"
@@ -123,7 +123,10 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Size:
-    """The size of a study, and its power. `cases` is None where no number of them is enough."""
+    """A reader study's numbers of readers and cases, and its statistical power.
+
+    `cases` is None where even the largest number tried does not give the power wanted.
+    """
 
     readers: int
     cases: int | None

@@ -1,4 +1,4 @@
-"""One prediction beside its truth, with what every measure needs to know of the two."""
+"""A model's prediction paired with its sample's ground truth, both parsed into what the measures compare."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Judged:
     def final_of(self, trace: Sequence[Checkpoint]) -> frozenset[str]:
         """Return a trace's final answer as a set, without the findings that the reference did not assess.
 
-        Those are neither right nor wrong.
+        An unassessed finding is neither right nor wrong.
         """
         final = read_final(trace[-1].answer if trace else "", self.sample.question, self.vocabulary)
         return final & set(self.labels.assessed) if self.labels else final

@@ -1,4 +1,4 @@
-"""Every score. A measure takes a few numbers from each case, and reduces any selection of cases to one figure."""
+"""The measures of an evaluation. Each takes a few numbers from a case, and reduces many cases' to a score."""
 
 import math
 from collections.abc import Callable, Sequence, Set
@@ -36,9 +36,9 @@ def _ratio(rows: Matrix) -> float:
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric in two parts: `take` gets numbers from one case, and `reduce` turns many cases' into a score.
+    """A metric in two parts: `take` gets numbers from one case, and `reduce` turns their rows into a score.
 
-    `take` gives None for a case that the measure is not about; `reduce` gives NaN where it is undefined.
+    `take` gives None for a case that the measure does not apply to; `reduce` gives NaN where the score is undefined.
     """
 
     title: str
@@ -51,7 +51,10 @@ def measures(findings: Sequence[str]) -> dict[str, Measure]:
     odds = partial(truths_and_probabilities, findings)
 
     def own_odds(case: Judged) -> Numbers:
-        """Return truths and probabilities by the data set's own labels, as a panel's are never calibrated on."""
+        """Return a case's truths and probabilities, with the truths from the data set's own labels.
+
+        A panel's labels are not used even where they exist, since no model is calibrated on them.
+        """
         truth = replace(case.sample.truth, labels=case.sample.truth.tabled or case.sample.truth.labels)
         return odds(replace(case, sample=replace(case.sample, truth=truth)))
 
@@ -100,7 +103,11 @@ def finding_measures(name: str) -> dict[str, Measure]:
 
 
 def truths_and_probabilities(findings: Sequence[str], case: Judged) -> Numbers:
-    """Each finding's truth, then each one's probability; NaN where either is unknown."""
+    """Return one row for a case: each finding's truth as 0 or 1, then each finding's predicted probability.
+
+    The probability is NaN for a finding that was not assessed or not predicted. A case with no labels or no
+    probabilities gives None.
+    """
     known = case.prediction.probabilities
     if not (case.labels and known):
         return None
@@ -159,7 +166,7 @@ def _recall_at_1(case: Judged) -> Numbers:
 def _hedge_agreement(case: Judged) -> Numbers:
     """Return the sum and count of the steps' agreement between hedging words and probability.
 
-    A step's agreement is 1 less the gap between how sure its words are and the probability of its own verdict.
+    A step's agreement is 1 minus the gap between the certainty of its wording and the probability of its verdict.
     """
     gaps = [
         abs(certainty(c.think) - (c.probability if c.verdict is Verdict.PRESENT else 1 - c.probability))
@@ -220,9 +227,9 @@ def _format_valid(case: Judged) -> Numbers:
 
 
 def _lucky(case: Judged) -> Numbers:
-    """Return whether a right free-running answer rests on a wrong step.
+    """Return whether a right final answer rests on a wrong step, in the trace written without guided decoding.
 
-    Under guided decoding the final answer follows the steps, so this can only be seen when the model runs free.
+    Under guided decoding the final answer follows from the steps, so this cannot happen there.
     """
     free = case.prediction.free or ()
     steps = case.steps_of(free)

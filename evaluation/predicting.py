@@ -1,4 +1,4 @@
-"""Running a model over samples. Each prediction is written as it is made, so a run can be resumed."""
+"""Running a model over samples. Each prediction is saved to a journal file, so a run can be resumed."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,8 @@ Pictures = Callable[[Context], Sequence[Picture]]
 class Prediction:
     """A model's output for one sample: its trace under guided decoding, and its findings' probabilities.
 
-    `free` is the free-running trace, where one was asked for. `error` says why a film could not be read.
+    `free` is the trace written without guided decoding, where one was asked for. `error` says why a film could not be
+    read.
     """
 
     key: str

@@ -23,7 +23,8 @@ Track = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 class Result:
     """The scores of one model on one split of a data set, with any comparison with another model.
 
-    `problems` are the rows and films that could not be used. `comparison` is from `against` to `model`.
+    `problems` are the rows and films that could not be used. In `comparison`, the model `against` is "before" and
+    `model` is "after".
     """
 
     model: str
@@ -43,9 +44,10 @@ class Result:
 
 
 def select(data: DataSet, split: Split, limit: int | None) -> tuple[list[Sample], str]:
-    """The samples to score, and what diagnoses are scored against. `limit` is a seeded choice of that many patients.
+    """Return the samples of a split to score, and a phrase that names what diagnoses are scored against.
 
-    Where a panel of readers has read some of the films, diagnoses are scored on those alone, against its majority.
+    `limit` keeps that many patients, chosen at random with a fixed seed. Where a panel of readers has read some of the
+    films, diagnoses are scored on those films alone, against the panel's majority.
     """
     samples = [sample for sample in data.samples if sample.split is split and sample.context.images]
     if not samples:
@@ -67,9 +69,9 @@ def some_patients(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
 
 
 def shuffled(samples: Sequence[Sample]) -> list[Sample]:
-    """Return the samples with each patient's films swapped for another's, as a control.
+    """Return the samples with each patient's films swapped for another patient's, as a control.
 
-    A model that still scores well is not looking at them.
+    A model that still scores well is not looking at the films.
     """
     patients = sorted({sample.patient for sample in samples})
     if len(patients) < 2:

@@ -1,4 +1,4 @@
-"""A run's scores, and two runs compared pair by pair."""
+"""Scoring an evaluation run on every measure, and comparing two runs on the same samples."""
 
 import statistics
 from collections import defaultdict

@@ -55,7 +55,8 @@ class Disagreement(StrEnum):
 class Source:
     """Where a stage gets its examples.
 
-    `path` is "reviews", a release, or a data set. `limit` is a seeded choice of that many examples.
+    `path` is "reviews", "release:NAME", or a data set's path. `limit` keeps that many examples, chosen at random with a
+    fixed seed.
     """
 
     path: str = REVIEWS
@@ -73,7 +74,8 @@ class Source:
 class Lora:
     """The settings of the LoRA adapter.
 
-    With `half`, the finished adapter is stored in 16 bits, which would round away a tiny learning rate's work.
+    With `half`, the finished adapter is stored in 16 bits, which would round away the updates of a very small learning
+    rate.
     """
 
     rank: _Count = 16
@@ -104,7 +106,8 @@ class RewardSettings:
 class Calibrating:
     """The settings for calibrating a new version.
 
-    `path` is "reviews", or a data set; between `patients` and `limit` of its patients are used, never test ones.
+    `path` is "reviews", or a data set's path. Calibration needs at least `patients` of its patients and uses at most
+    `limit`, never from the test split.
     """
 
     path: str = REVIEWS
@@ -116,7 +119,10 @@ class Calibrating:
 @_strict
 @dataclass(frozen=True)
 class Rollouts:
-    """The settings for GRPO's rollouts. `reuse` is the number of updates that one round of them is split into."""
+    """The settings for sampling GRPO's rollouts.
+
+    `reuse` is the number of optimiser updates over which one round of sampled rollouts is split.
+    """
 
     group: Annotated[int, Field(ge=2)] = 10
     max_tokens: _Count = 512
@@ -132,12 +138,13 @@ class Rollouts:
 class Stage:
     """One stage of a recipe: its method, its data and its hyperparameters.
 
-    `batch` is the number of sequences per update, over all processes; `micro_batch` is how many are read at once.
+    `batch` is the number of sequences per update, over all processes; `micro_batch` is the number per forward pass.
     With `layers`, only that many of the language model's last layers are trained.
 
-    The direct questions, which give the probabilities, are one loss and the traces another. `direct` is the first's
-    weight, where the second's is 1. `accepted` is the share that is kept of the traces that only repeat the parent, and
-    `normal` of the diagnoses that find nothing. `normal` sets how readily GRPO teaches a model to call a finding.
+    The loss has two terms: one for the direct questions, which give the probabilities, and one for the traces. `direct`
+    weights the first term, and the second has weight 1. `accepted` is the share to keep of the traces that only repeat
+    what the parent model wrote, and `normal` the share to keep of the diagnoses that find nothing. `normal` sets how
+    readily GRPO teaches a model to call a finding.
     """
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -165,6 +172,8 @@ class Stage:
             raise InvalidInput(f"The stage {self.name} has vary, which is for SFT alone.")
         if self.distil and not self.vary:
             raise InvalidInput(f"The stage {self.name} has distil, so it needs vary = true.")
+        if self.method is Method.TOWER and not self.distort:
+            raise InvalidInput(f"The stage {self.name} trains the tower, which always distorts its films.")
         if self.mirror and self.method is not Method.READOUT:
             raise InvalidInput(f"The stage {self.name} has mirror, which is for a read-out alone.")
         if self.layers and (self.vision or self.method not in (Method.SFT, Method.GRPO)):
@@ -174,7 +183,7 @@ class Stage:
 
     @property
     def draws(self) -> bool:
-        """Whether it takes labelled films as they are, and not as traces that were built beforehand."""
+        """Whether the stage takes labelled films as they are, rather than traces built from them beforehand."""
         return self.vary or self.method in (Method.TOWER, Method.READOUT)
 
 
@@ -183,7 +192,8 @@ class Stage:
 class Promotion:
     """The rule by which a new version is compared with the served model before it is promoted.
 
-    `patients` is the least number with an independent reference; `limit` the most that are compared on.
+    Promotion without an override needs at least `patients` patients whose reference is independent of the served model.
+    The comparison uses at most `limit` patients.
     """
 
     measure: str = "micro_f1"
@@ -202,8 +212,8 @@ class Promotion:
 class Recipe:
     """The stages of a training run, and the settings that they share.
 
-    Without a `base`, training goes on from the model that the workspace serves. With `findings`, the version calls
-    those alone, and a data set's narrower labels count under them.
+    Without a `base`, training goes on from the model that the workspace serves. With `findings`, the new version
+    reports only those findings, and a data set's labels of their subtypes count towards them.
     """
 
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
@@ -272,9 +282,10 @@ def known_recipes(home: Path | None) -> dict[str, Path]:
 
 
 def find_recipe(reference: str, home: Path | None, data: Path | None = None) -> tuple[str, Recipe]:
-    """The name and the content of a recipe, with its data's paths made absolute.
+    """Load a recipe by its name or file path, and return its name and the recipe with absolute data paths.
 
-    They are taken from `data`; else from the recipe's own folder, or the working folder for a recipe that ships.
+    Relative paths are resolved against `data` if it is given; else against the recipe's own folder, or the working
+    folder for a recipe that ships with the app.
     """
     known = known_recipes(home)
     path = Path(reference) if Path(reference).is_file() else known.get(reference)

@@ -1,7 +1,7 @@
-"""Who may see and do what. Coordinators and administrators reach every case, so most of this is about readers.
+"""Access checks. Coordinators and administrators reach every case, so most of the checks are about readers.
 
-A reader opens the cases on their worklist, except those of a study that they rate. They see those cases' films and
-their priors. They change nothing that lies beyond the cases that they may open, nor a launched study's films.
+A reader may open the cases on their worklist, except those of a blinded study that they rate. They see those cases'
+films and priors. They may change nothing outside the cases that they may open, nor a launched study's films.
 """
 
 from cxmind.accounts import store
@@ -39,7 +39,10 @@ def require_films(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def require_pixels(workspace: Workspace, user: User, content: str) -> None:
-    """Refuses a change to a film's pixels unless the user may open every case that shares those pixels."""
+    """Refuse a change to a film's pixels unless the user may open every case that shares those pixels.
+
+    `content` is the pixels' hash. If a launched study shows the film, the user must also be a coordinator.
+    """
     if not all(_may_open(workspace, user, case_id) for case_id in store.cases_with_pixels(workspace, content)):
         raise Forbidden("This film belongs to a case that you cannot open. Ask a coordinator to black it out.")
     if store.studies_showing(workspace, content):
@@ -47,9 +50,9 @@ def require_pixels(workspace: Workspace, user: User, content: str) -> None:
 
 
 def require_patient(workspace: Workspace, user: User, case_id: int) -> None:
-    """Refuse a reader's import into the case unless they may open every case of its patient.
+    """Refuse a reader's import into the case unless they may open every case of the same patient.
 
-    The patient's other films may then hang with it.
+    The import could otherwise show them the patient's other films, as the case's priors.
     """
     others = store.cases_of_same_patient(workspace, case_id) if user.role is Role.READER else []
     if not all(_may_open(workspace, user, other) for other in others):
@@ -57,14 +60,18 @@ def require_patient(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def may_describe(workspace: Workspace, user: User, case_id: int) -> bool:
-    """Whether the user's case table may change the case. A reader's may while the case is theirs alone."""
+    """Return whether a case table that the user imports may change the case's details.
+
+    A reader's table may do so only while the case is on their worklist and on nobody else's.
+    """
     return user.role is not Role.READER or store.holders(workspace, case_id) == [user.id]
 
 
 def may_know_others(workspace: Workspace, user: User, case_id: int) -> bool:
-    """Whether the user may know the case's reference, and what colleagues have made of it.
+    """Return whether the user may see the case's reference, and their colleagues' work on the case.
 
-    Nobody may who is still to read it in a batch, or who reads it in a blind batch that is open.
+    Nobody may while they have yet to sign it in an open batch, or while they read it in an open blind batch. A reader
+    must also have signed their own review of it.
     """
     if store.is_blind_to(workspace, user, case_id):
         return False

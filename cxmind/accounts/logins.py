@@ -54,9 +54,10 @@ def link_holder(workspace: Workspace, token: str) -> User:
 
 
 def join(workspace: Workspace, token: str, password: str, name: str | None = None) -> str:
-    """Set a password through a one-time link, end the account's other logins, and return a new login's token.
+    """Set a password through a one-time link, and return a new login's token.
 
-    `name` is for the first administrator, whose account has none of their own yet.
+    The account's other logins are ended, and its API tokens revoked. `name` is for the first administrator, whose
+    account has no name of their own yet.
     """
     link_holder(workspace, token)
     least, most = PASSWORD_LENGTHS
@@ -133,9 +134,9 @@ def sign_out(workspace: Workspace, token: str) -> None:
 
 
 def _count_try(workspace: Workspace, name: str, address: str) -> None:
-    """Record a sign-in attempt, or raise `TooManyTries` if the name or the address has reached its limit.
+    """Record a sign-in attempt, or raise `TooManyTries` if the name or the IP address has reached its limit.
 
-    It is counted before the password is checked, so that simultaneous tries cannot outrun the limit.
+    The attempt is counted before the password is checked, so that simultaneous tries cannot outrun the limit.
     """
     with workspace.writing(durable=False):
         since = time.time() - _WINDOW_SECONDS

@@ -32,7 +32,7 @@ def invite(workspace: Workspace, user: User, details: Details) -> str:
 
 
 def reset(workspace: Workspace, user: User, person_id: int) -> str:
-    """End a person's password, logins and API tokens at once, and return the token of a reset link."""
+    """Revoke a person's password, logins and API tokens at once, and return the token of a reset link."""
     with workspace.writing():
         _require_over(user, get_user(workspace, person_id).role)
         if not store.is_active(workspace, person_id):
@@ -83,7 +83,10 @@ def _check_free(workspace: Workspace, name: str, own_id: int | None) -> None:
 
 
 def _spelt_alike(workspace: Workspace, details: Details) -> Details:
-    """Return the details with the centre's capitals matched to a known centre's, so its results are not split."""
+    """Return the details with the centre spelt as an existing centre, if only their capitals differ.
+
+    Otherwise one centre's results would be split between two spellings.
+    """
     others = (one for one in store.all_people(workspace) if one.name != details.name)
     known = {one.centre.casefold(): one.centre for one in others}
     return replace(details, centre=known.get(details.centre.casefold(), details.centre))

@@ -1,4 +1,4 @@
-"""The SQL of accounts, links and logins, and the facts that access rests on. Callers hold the transaction."""
+"""The SQL of accounts, links, logins and API tokens, and of access checks. Callers hold the transaction."""
 
 import time
 from typing import Literal
@@ -29,7 +29,10 @@ def set_preferences(workspace: Workspace, user: User, preferences: Preferences) 
 
 
 def is_blinded(workspace: Workspace, user: User) -> bool:
-    """Whether the user rates in a study that is not yet unblinded, and so may be told no model's name."""
+    """Return whether the user rates in a study that is still blinded, and so may be told no model's name.
+
+    For a coordinator or an administrator, this ends once they have finished rating.
+    """
     return workspace.exists("SELECT 1 FROM blinded_readers WHERE user_id = ?", user.id)
 
 
@@ -87,7 +90,8 @@ def password_hash(workspace: Workspace, user_id: int) -> str | None:
 def void_password(workspace: Workspace, user_id: int) -> None:
     """Make the user's password unusable.
 
-    It becomes empty, not NULL: the person has joined, and the workspace must go on asking everybody to sign in.
+    The hash becomes empty, not NULL, so that the person still counts as having joined, and the workspace goes on asking
+    everybody to sign in.
     """
     workspace.execute("UPDATE users SET password = '' WHERE id = ? AND password NOTNULL", user_id)
 
@@ -141,7 +145,10 @@ def tokens_of(workspace: Workspace, user_id: int | None) -> list[Token]:
 
 
 def valid_token(workspace: Workspace, digest: str) -> tuple[int, int, Role] | None:
-    """Return an API token's id, owner's id and role, or None if it has lapsed or its owner is deactivated."""
+    """Return the id, the owner's id and the role of the API token with this hash.
+
+    The result is None if the token is unknown, expired or revoked, or if its owner is deactivated.
+    """
     row = workspace.row(
         "SELECT tokens.id, user_id, tokens.role FROM tokens JOIN users ON users.id = user_id "
         "WHERE digest = ? AND expires_at > ? AND revoked_at ISNULL AND is_active",
@@ -155,7 +162,7 @@ def mark_revoked(workspace: Workspace, token_id: int) -> None:
 
 
 def log_use(workspace: Workspace, token_id: int, request: str, kept: int) -> None:
-    """Log one use of an API token. Beyond the last `kept` uses of all tokens, only each token's latest stays."""
+    """Log one use of an API token, and prune the log to `kept` entries plus each token's latest use."""
     newest = workspace.insert("token_uses", token_id=token_id, request=request, time=now())
     workspace.execute(
         "DELETE FROM token_uses WHERE id = ?1 AND EXISTS (SELECT 1 FROM token_uses later "
@@ -192,7 +199,10 @@ def is_listed(workspace: Workspace, user: User, case_id: int) -> bool:
 
 
 def is_masked(workspace: Workspace, user: User, case_id: int) -> bool:
-    """Whether the case is in a study that the user rates, and that is not yet unblinded."""
+    """Return whether the case is closed to the user because they rate it in a study that is still blinded.
+
+    For a coordinator or an administrator, this ends once they have finished rating.
+    """
     return workspace.exists("SELECT 1 FROM masked_cases WHERE user_id = ? AND case_id = ?", user.id, case_id)
 
 
@@ -229,7 +239,7 @@ def cases_with_pixels(workspace: Workspace, content: str) -> list[int]:
 
 
 def studies_showing(workspace: Workspace, content: str) -> list[int]:
-    """The launched studies that hang an image with these pixels, as a case's own or as its prior."""
+    """Return the ids of the launched studies that show an image with this pixel hash, even as a prior."""
     return workspace.column(
         f"SELECT DISTINCT study_id FROM {_SAME_PATIENT} JOIN images ON images.case_id = this.id "
         "JOIN study_cases ON study_cases.case_id = other.id JOIN studies ON studies.id = study_id "
@@ -245,7 +255,10 @@ def ensure_user(workspace: Workspace, name: str, role: Role) -> User:
 
 
 def local_user(workspace: Workspace) -> User:
-    """Whoever has the workspace's folder: the user of the command, and of an app that runs without accounts."""
+    """Return the administrator who acts for the command line, and for an app that runs without accounts.
+
+    This user stands for whoever has the workspace's folder, and is created on first use.
+    """
     with workspace.writing():
         if not workspace.setting("local_user"):
             workspace.store_setting("local_user", ensure_user(workspace, LOCAL_NAME, Role.ADMINISTRATOR).id)

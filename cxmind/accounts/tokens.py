@@ -76,7 +76,10 @@ def token_log(workspace: Workspace, user: User, token_id: int) -> list[TokenUse]
 
 
 def bearer_of(workspace: Workspace, secret: str, request: str) -> User | None:
-    """The token's owner, in the lesser of their role and the token's. The `request` is logged."""
+    """Return the owner of the API token `secret` and log the request, or return None if it is not valid.
+
+    The user who is returned has the lesser of their own role and the token's.
+    """
     if (found := store.valid_token(workspace, digest_of(secret))) is None:
         return None
     token_id, user_id, role = found

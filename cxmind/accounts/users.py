@@ -46,7 +46,8 @@ class Preferences:
     def orders_by_model(self) -> bool:
         """Whether the worklist puts the model's least certain cases first.
 
-        The model's uncertainty is part of its output, so it never orders a read-first worklist.
+        It never does for a user who reads before seeing the model's output, since the uncertainty is part of that
+        output.
         """
         return self.uncertain_first and not self.read_first
 
@@ -87,7 +88,7 @@ class Person:
 
 @dataclass(frozen=True)
 class Token:
-    """A token for the API, without its secret. It never does more than `role`, nor more than its owner now may."""
+    """An API token's record, without its secret. Its rights are the lesser of `role` and its owner's role."""
 
     id: int
     name: str

@@ -1,1 +1,1 @@
-"""Images become cases and patients, which can be listed, searched and erased."""
+"""Importing images as cases and patients, and listing, searching, editing and erasing those."""

@@ -1,4 +1,4 @@
-"""Looking at the text that is burned into a case's films, and clearing it or blacking it out."""
+"""Reviewing the text that is burned into a case's films, and allowing it in exports or blacking it out."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -33,7 +33,10 @@ def text_of_case(workspace: Workspace, user: User, case_id: int) -> list[FoundTe
 
 
 def search_every_film(workspace: Workspace, user: User, track: Callable[[list[int], int], Iterable[int]]) -> None:
-    """Search each film for burned-in text, unless that has been done. A damaged film is marked and skipped."""
+    """Search each unsearched film for burned-in text, and store the results.
+
+    A damaged film is marked and skipped.
+    """
     require_coordinator(user, "search every film for text")
     for image_id in track(images := films.unsearched_images(workspace), len(images)):
         with suppress(Damaged, NotFound):
@@ -46,7 +49,11 @@ def cases_with_covered_text(workspace: Workspace, user: User, most: int = -1) ->
 
 
 def treat(workspace: Workspace, user: User, case_id: int, treatments: Mapping[int, Treatment]) -> None:
-    """Cover, clear or black out lines of a case's burned-in text, as `treatments` says for each line's id."""
+    """Cover, clear or black out lines of a case's burned-in text, as `treatments` says for each line's id.
+
+    A covered line is hidden in copies that leave the app. A cleared line stays visible in them, which only a
+    coordinator may allow. A blacked-out line is destroyed in the stored film, for good.
+    """
     found = {one.id: one for one in text_of_case(workspace, user, case_id)}
     if not treatments.keys() <= found.keys():
         raise Conflict(f"Somebody has blacked out that text in case {case_number(case_id)}. Look at it again.")

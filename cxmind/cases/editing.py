@@ -43,7 +43,8 @@ class Erased:
 def set_notes(workspace: Workspace, user: User, case_id: int, notes: Notes) -> None:
     """Save a case's clinical notes.
 
-    While anybody reads the case in a blind batch, a reader's notes are their own, and reach no other reader.
+    While anybody reads the case in a blind batch, notes written by a reader, or by anyone who reads it in that batch,
+    are saved as their private copy, and reach no other reader.
     """
     with workspace.writing():
         require_case(workspace, user, case_id)
@@ -91,7 +92,7 @@ def edit_facts(workspace: Workspace, user: User, case_id: int, facts: CaseFacts)
 
 
 def set_tag(workspace: Workspace, user: User, case_id: int, tag: str, *, is_on: bool) -> None:
-    """Put a tag on a case, or take it off. A reader takes off only their own, and a coordinator anybody's."""
+    """Add a tag to a case, or remove it. A reader removes only their own tags, and a coordinator anybody's."""
     if not 0 < len(tag := tidy(tag)) <= MAX_LABEL:
         raise InvalidInput(f"A tag has 1 to {MAX_LABEL} characters.")
     with workspace.writing():
@@ -104,7 +105,7 @@ def set_tag(workspace: Workspace, user: User, case_id: int, tag: str, *, is_on: 
 
 
 def black_out(workspace: Workspace, user: User, image_id: int, *regions: Box) -> None:
-    """Destroys the regions, overlay included, in every stored image that has these pixels."""
+    """Permanently black out the regions, overlay included, in this image and all others with the same pixels."""
     image = get_image(workspace, user, image_id)
     require_pixels(workspace, user, image.content)
     film = load_radiograph(workspace, image)
@@ -126,7 +127,10 @@ def black_out(workspace: Workspace, user: User, image_id: int, *regions: Box) ->
 
 
 def erase_patient(workspace: Workspace, user: User, patient_id: int) -> Erased:
-    """Removes the patient's cases, images, readings and decisions, and marks the models that were trained on them."""
+    """Permanently delete a patient's cases, images, readings and decisions.
+
+    Models that were trained on the patient are marked as having used an erased patient.
+    """
     require_administrator(user, "erase a patient")
     with workspace.writing():
         cases = cases_of_patient(workspace, patient_id)

@@ -1,4 +1,4 @@
-"""Putting one radiograph into the workspace, with what its table row says."""
+"""Storing one imported radiograph in the workspace, with the details from its row in a case table."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,10 +38,10 @@ _CORRECTING = "An administrator can correct that on the Cases page."
 
 @dataclass(frozen=True)
 class Stored:
-    """The result of filing one image.
+    """The result of storing one imported image.
 
-    For a case that was already there, `updated` names the columns that the table row changed, and `kept` those that it
-    was not allowed to.
+    For a case that already existed, `updated` names the columns that the table row changed, and `kept` the columns that
+    the row was not allowed to change.
     """
 
     case_id: int
@@ -64,9 +64,10 @@ def file_image(
     *,
     overwrite: bool = False,
 ) -> Stored:
-    """Adds the image and puts its case on the user's worklist. An image that is already there only gains the row.
+    """Store an imported image, apply its table row to its case, and put the case on the user's worklist.
 
-    The row replaces a reference, or notes that a person has edited, only with `overwrite`.
+    An image that is already stored is not added again, but a damaged or misread copy is replaced. The row replaces a
+    reference, or notes that a person has edited, only with `overwrite`.
     """
     fingerprint = _fingerprint(workspace, content := content_hash(film), film, identity)
     # Packing and checking are slow, so they are done before the write lock is taken.
@@ -136,7 +137,10 @@ def _fingerprint(workspace: Workspace, content: str, film: Radiograph, identity:
 
 
 def _may_replace(workspace: Workspace, user: User, case_id: int) -> bool:
-    """Return whether the user may replace the case's misread films. A launched study's stay as they were rated."""
+    """Return whether the user may replace films of the case that an earlier version of the app decoded wrongly.
+
+    A launched study's films stay as they were rated.
+    """
     is_frozen = any(studies_showing(workspace, image.content) for image in load_case(workspace, case_id).images)
     return may_describe(workspace, user, case_id) and not is_frozen
 

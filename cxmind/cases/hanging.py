@@ -1,4 +1,4 @@
-"""Which images a reading is made on, and how the model is told what each one is."""
+"""The hanging of a case: which images a reading is made on, their order, and their captions for the model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -34,7 +34,10 @@ def case_context(workspace: Workspace, case: Case, earlier: Context | None = Non
 
 
 def pictures_of(workspace: Workspace, user: User, context: Context) -> list[Picture]:
-    """The pictures that the reader first sees, without their overlays, and with any black-out made since."""
+    """Return the context's images as lazily loaded pictures, in their default windows and without overlays.
+
+    They come from the films as now stored, so they include any black-out made since the context was.
+    """
 
     def load(image_id: int, source: Callable[[Workspace, StoredImage], Radiograph]) -> Image:
         return render(source(workspace, get_image(workspace, user, image_id)), overlays=False)

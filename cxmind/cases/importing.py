@@ -1,4 +1,4 @@
-"""An import: many files in, an outcome for each. One bad file never stops the rest."""
+"""Importing many files, with an outcome for each. One bad file never stops the rest."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,9 +50,10 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one file. It is handed to the importer, and not stored.
+    """The result of importing one file, which is shown to the person importing and is not stored.
 
-    Of a case that was already there, `updated` names the columns that changed it, and `kept` those that did not.
+    For a case that already existed, `updated` names the columns that the table row changed, and `kept` the columns that
+    the row was not allowed to change.
     """
 
     file: str
@@ -99,7 +100,7 @@ class Import:
         self.found = 0  # the number of outcomes that the files seen so far will give
 
     def expect(self, names: Iterable[str]) -> None:
-        """Names files that are still to come, so that each table's rows go to the right ones."""
+        """Announce the names of files yet to be added, so that table rows are matched with the right files."""
         paths = [PurePosixPath(name.replace("\\", "/")) for name in names]
         self._matcher.expect(str(path) for path in paths if _may_be_film(path))
         self._chosen_folders.update(path.parent for path in paths if _is_called_cases(path))
@@ -137,8 +138,8 @@ class Import:
     def finish(self) -> Iterator[Outcome]:
         """End the import, and yield a refusal for each table row that no file matched.
 
-        A table that was merely found, and is not called “cases”, gets one note instead, since it may list the whole of
-        a public set.
+        A table that was found in a folder or a zip, and is not called “cases”, gets one note instead, since it may list
+        the whole of a public data set.
         """
         self.is_finished = True
         for table in self._matcher.tables:
@@ -241,7 +242,7 @@ class Import:
 
 
 def add_sample(workspace: Workspace, user: User) -> None:
-    """Gives a workspace that has never held a case a real film to start on."""
+    """Import a real sample film, if the workspace has never held a case."""
     if not has_held_a_case(workspace):
         file_image(workspace, user, *read_radiograph(SAMPLE.read_bytes()), CaseRow(split=Split.TRAIN, label="Sample"))
 

@@ -1,4 +1,4 @@
-"""Checking a whole workspace, from the command line or as a process of its own."""
+"""Checking a whole workspace for damage, from the command line or as a background job."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -25,9 +25,10 @@ def check(home: Path, track: Track = untracked) -> list[Damage]:
 
 
 def note_damage(home: Path, damaged: Sequence[Damage]) -> list[Damage]:
-    """Record a check's damage if the database allows, and return it. If there is none, delete stray film files.
+    """Record the damage that a check found, if the database can be written, and return that damage.
 
-    A film that was erased or blacked out during the check does not count as damage.
+    If there is none, film files that no image uses are deleted. A film that was erased or blacked out during the check
+    does not count as damage.
     """
     with suppress(Damaged, sqlite3.DatabaseError):
         workspace = Workspace(home, create=False)
@@ -44,7 +45,7 @@ def note_damage(home: Path, damaged: Sequence[Damage]) -> list[Damage]:
 
 
 def misread_cases(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    """The cases that the first release may have misread, each with the sign of it."""
+    """Yield (case number, symptom) for each case that the app's first version may have imported wrongly."""
     vocabulary = load_vocabulary(workspace.folder)
     for case_id in cases_by_id(workspace, workspace.setting("last_case_of_first_release") or 0):
         case = load_case(workspace, case_id)

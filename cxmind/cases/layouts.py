@@ -18,7 +18,7 @@ _CHEXPERT_PATH = re.compile(r"(?:\b(train|valid|val|test)[/\\])?(patient\d+)[/\\
 
 
 def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]]:
-    """Return the table with the columns that its layout implies, and notes for the user on what was done."""
+    """Return the table with the app's columns derived from a public data set's, and notes on what was done."""
     notes: list[str] = []
     for step in (_label_as_findings, _column_per_finding, _chexpert, _study_dates):
         if table.rows and (done := step(table, vocabulary)):
@@ -28,16 +28,17 @@ def plain_layout(table: Table, vocabulary: Vocabulary) -> tuple[Table, list[str]
 
 
 def finding_columns(table: Table, vocabulary: Vocabulary) -> dict[int, str]:
-    """Return the finding of each unused column that is headed by one or by “No Finding”, keyed by column index."""
+    """Return {column index: finding} for each unused column whose heading is a finding or “No Finding”."""
     headed = ((place, heading.replace("_", " ")) for place, heading in enumerate(table.headings))
     named = {place: vocabulary.listed(text) or ("No Finding" if means_normal(text) else "") for place, text in headed}
     return {place: name for place, name in named.items() if name and place not in table.columns.values()}
 
 
 def _label_as_findings(table: Table, vocabulary: Vocabulary) -> tuple[Table, str] | None:
-    """Stop a label column that holds the answer from being shown to readers, and return the table with a note.
+    """Hide a label column that would give readers the diagnosis, and return the table with a note.
 
-    A column of findings becomes the reference, unless there already is one. A column of 0 and 1 is dropped.
+    A column of findings becomes the reference, unless there already is one. A column of 0 and 1 is dropped. The result
+    is None if there is no such column.
     """
     if (place := table.columns.get("label")) is None:
         return None
@@ -81,9 +82,9 @@ def _column_per_finding(table: Table, vocabulary: Vocabulary) -> tuple[Table, st
 
 
 def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
-    """Add the patient, study, order and split from CheXpert's paths, and return the table with a note.
+    """Add patient, study, order and split columns from CheXpert's paths, and return the table with a note.
 
-    A lateral has nothing under AP/PA, so its view comes from Frontal/Lateral.
+    A lateral has nothing under AP/PA, so its view comes from Frontal/Lateral. The result is None for any other table.
     """
     paths = [_CHEXPERT_PATH.search(cells[table.columns["image"]]) for _, cells in table.rows]
     if "patient" in table.columns or not all(paths):
@@ -95,14 +96,14 @@ def _chexpert(table: Table, _: Vocabulary) -> tuple[Table, str] | None:
             path[3],
             path[4],
             path[1] or "",
-            cells[at] if (at := view if view and cells[view] else facing) else "",
+            next((cells[place] for place in (view, facing) if place is not None and cells[place]), ""),
         ]
         for path, (_, cells) in zip(paths, table.rows, strict=True)
         if path
     ]
     own = {name: place for name, place in table.columns.items() if name in ("study", "order", "split")}
     whole = _with_columns(table, ("patient", "study", "order", "split", "view"), added)
-    columns = whole.columns | own | ({"frontal view": view} if view else {})
+    columns = whole.columns | own | ({} if view is None else {"frontal view": view})
     return replace(
         whole, columns=columns
     ), "Patients, studies and splits are read from the paths, as CheXpert writes them."

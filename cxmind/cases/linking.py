@@ -22,7 +22,7 @@ _HELD_OUT = {9: Split.VAL, 0: Split.TEST}
 
 
 def is_placeholder(patient_id: str) -> bool:
-    """Whether an ID is what anonymisers and hurried staff give to many people.
+    """Return whether a patient ID is a placeholder, which anonymisers and hurried staff give to many people.
 
     >>> [is_placeholder(text) for text in ("", "Anonymous", "N/A", "0000000", "123456", "ANON-0042", "7")]
     [True, True, True, True, True, False, False]
@@ -31,7 +31,7 @@ def is_placeholder(patient_id: str) -> bool:
 
 
 def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) -> tuple[int, list[str]]:
-    """The id of the image's case, made along with its patient if need be, and any warnings about the linking."""
+    """Find or create the case and patient of an imported image, and return the case's id and any warnings."""
     warnings = []
     identity, source = _identified(identity, row)
     link = birth = None
@@ -60,12 +60,12 @@ def place(workspace: Workspace, identity: Identity, facts: Facts, row: CaseRow) 
 
 
 def is_linked(workspace: Workspace, patient_id: int, identity: Identity, row: CaseRow) -> bool:
-    """Whether the row's patient ID leads to this patient."""
+    """Return whether the patient ID in the table row, or else in the file, belongs to this stored patient."""
     return patient_linked(workspace, workspace.keyed_hash("patient", *_identified(identity, row)[1])) == patient_id
 
 
 def _identified(identity: Identity, row: CaseRow) -> tuple[Identity, tuple[str, str, str]]:
-    """Return the identity with the row's patient ID in place of the file's, and its (centre, issuer, ID)."""
+    """Return the identity, with any patient ID from the row replacing the file's, and (centre, issuer, ID)."""
     if row.patient:
         identity = replace(identity, institution="", issuer="", patient_id=row.patient, birth_date="")
     return identity, (row.centre.casefold() or identity.institution, identity.issuer, identity.patient_id)

@@ -25,8 +25,9 @@ class FilmLookup:
     A film is known by the importer's own ID, its source's file name, its DICOM UID or accession number, or its case's
     label or number.
 
-    `key` is the key table or the list of an import, for films whose names the workspace has not hashed. A file that did
-    not come from this app is not matched `by_number`, since its own numbers may be those of other cases.
+    `key` is an import's key table or its saved list of results, which maps file names to cases. It serves for films
+    whose names the workspace has not hashed. Turn `by_number` off for a file that did not come from this app, since
+    that file's numbers may be those of other cases.
     """
 
     def __init__(self, workspace: Workspace, key: bytes | None = None, *, by_number: bool = True) -> None:
@@ -42,7 +43,7 @@ class FilmLookup:
     def _find(self, name: str, is_case: bool = False) -> StoredImage | None:
         """Return the image that the name refers to, or None. A name that fits several cases is refused.
 
-        With `is_case`, the name is given as a case's, so its label or number comes before any file's name.
+        With `is_case`, the name is tried as a case's label or number first, and only then as a file's name.
         """
         by_case, by_file = self._by_case(name), self._by_file(name)
         ids = next(

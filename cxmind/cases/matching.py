@@ -15,7 +15,7 @@ Parts = tuple[str, ...]
 class PlacedTable:
     """A case table with its location, against which the paths in its rows are resolved.
 
-    `is_named` if the user named it, and it was not just found in a folder or a zip.
+    `is_named` is true if the user chose the file itself, and false if it was found in a folder or a zip.
     """
 
     def __init__(self, name: str, rows: Sequence[CaseRow], *, is_named: bool, is_broken: bool = False) -> None:
@@ -33,9 +33,10 @@ class PlacedTable:
         return file[: len(self.folder)] == self.folder
 
     def rows_for(self, file: Parts, *, only_exact: bool) -> tuple[list[CaseRow], float]:
-        """The rows that fit best, and how many parts of the path they share. A row may leave out the extension.
+        """Return the rows whose paths best match the file's, and the number of path parts that match.
 
-        Best of all is the path from the table's own folder. Otherwise one path has to be the ending of the other.
+        An exact path from the table's own folder is best, and counts as infinity. Otherwise one path has to be a suffix
+        of the other. A row may leave out the extension.
         """
         for wanted in (file, (*file[:-1], PurePosixPath(file[-1]).stem)):
             if row := self._beside.get(wanted):
@@ -54,7 +55,7 @@ class PlacedTable:
 
 @dataclass
 class _Claim:
-    """The folders whose files fit one row best."""
+    """The best match so far for one table row: its closeness, and the folders of the files that reach it."""
 
     closeness: float = 0
     folders: set[Parts] = field(default_factory=set)
@@ -63,7 +64,8 @@ class _Claim:
 class Matcher:
     """The matcher of an import's files with the rows of its case tables.
 
-    Tell it of the files as early as possible, so that the first of two with one name does not just take the row.
+    Call `expect` with the files' names as early as possible. Otherwise, of two files with the same name, the first
+    would take the row.
     """
 
     def __init__(self) -> None:
@@ -85,7 +87,10 @@ class Matcher:
         self._unweighed = list(self._files)
 
     def is_named_in(self, cells: Iterable[str]) -> bool:
-        """Whether any of the texts is the name of an expected file. Without its extension, a short one is not."""
+        """Return whether any cell names a file of this import.
+
+        A name without its extension counts only if it has more than five characters.
+        """
         names = {file[-1] for file in self._files}
         names |= {stem for name in names if len(stem := PurePosixPath(name).stem) > 5}
         return any(path_parts(cell)[-1] in names for cell in cells if cell)
@@ -133,8 +138,8 @@ class Matcher:
     def _fits(self, file: Parts) -> Iterator[tuple[PlacedTable, CaseRow, float]]:
         """Return the rows that may describe the file, each with its table and the closeness of the match.
 
-        They come from the tables that fit best, and of those, the nearest above the file. Two rows of a table are
-        enough to show a doubt.
+        Tables with an exact match come first, and then the table in the nearest folder above the file; only the best
+        are used. Each gives at most two rows, which is enough to show that the match is ambiguous.
         """
         found = []
         for table in self.tables:
@@ -145,5 +150,8 @@ class Matcher:
         return ((table, row, closeness) for rank, table, row, closeness in found if rank == best)
 
     def _reaches(self, table: PlacedTable, file: Parts) -> bool:
-        """Return whether the table applies to the file. One found among films applies only within its folder."""
+        """Return whether the table applies to the file.
+
+        A table that was found in a folder with films in or below it applies only within that folder.
+        """
         return table.is_named or table.holds(file) or table.folder not in self._folders

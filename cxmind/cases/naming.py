@@ -1,4 +1,4 @@
-"""Finding an image by what its source is called. Only keyed hashes of those names are stored."""
+"""Finding an image by its source's file name, accession number or UID. Only keyed hashes are stored."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ def remember_source(workspace: Workspace, image_id: int, file_name: str, origin:
 
 
 def images_named(workspace: Workspace, name: str) -> list[int]:
-    """The images whose sources share the longest ending of their path with the name."""
+    """Return the ids of the images whose source path shares the longest suffix with `name`."""
     found = (images_with_name(workspace, workspace.keyed_hash("source", one)) for one in spellings(name))
     return next(filter(None, found), [])
 

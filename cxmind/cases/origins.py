@@ -1,4 +1,8 @@
-"""The way back from a case to its source: a key table that its importer keeps, or a link that the workspace does."""
+"""Tracing a case back to its source files, by a key table or by links.
+
+A key table is a CSV file of cases and their sources' identifiers, which the person importing keeps. A link is an
+image's DICOM identifiers, which the workspace keeps in its private folder if that is turned on.
+"""
 
 import shutil
 import unicodedata
@@ -32,7 +36,8 @@ class Key:
 def key_table(workspace: Workspace, user: User, keys: Iterable[Key]) -> bytes:
     """Return the CSV table that maps each imported file to its case, patient, image and DICOM identifiers.
 
-    `seal` ties a row to its image, so that no edit can send a report to another patient.
+    The column `seal` is a keyed hash that ties a row to its image, so that no edit can send a report to another
+    patient.
     """
     require_coordinator(user, "download a key table")
     rows: list[list[Cell]] = [["file", "case", "patient", "image", *_ORIGIN, "seal"]]
@@ -79,9 +84,9 @@ def set_linking(workspace: Workspace, user: User, *, is_on: bool) -> None:
 
 
 def keep_link(workspace: Workspace, image_id: int, origin: Origin | None) -> None:
-    """Store an image's link to its DICOM source, if links are on and it has none yet.
+    """Store an image's link to its DICOM source, if links are on and the image has none yet.
 
-    Call it under the write lock, so that an erasure cannot come between.
+    Call this under the write lock, so that the image cannot be erased meanwhile.
     """
     if (
         origin

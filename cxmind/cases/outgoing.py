@@ -1,6 +1,7 @@
-"""The one door by which a stored film leaves: for a report, an export, a study's reader or a model server.
+"""The only way out for a stored film: to a report, an export, a study's reader or a model server.
 
-A film is searched for text the first time that it leaves, so an import pays nothing for the search.
+Its burned-in text is covered on the way. A film is searched for text the first time that it leaves, so the search does
+not slow imports.
 """
 
 from cxmind.cases.records import FoundText, StoredImage
@@ -16,7 +17,10 @@ def covers_text(workspace: Workspace) -> bool:
 
 
 def outgoing_film(workspace: Workspace, image: StoredImage) -> Radiograph:
-    """Return the film as it may leave, with its burned-in text covered. The caller has checked access."""
+    """Return the film for use outside the app, with its burned-in text covered. The caller has checked access.
+
+    Text that a coordinator has cleared is not covered, nor is any if an administrator has turned covering off.
+    """
     film = load_radiograph(workspace, image)
     found = found_text(workspace, image, film) if covers_text(workspace) else []
     return cover(film, (one.text for one in found if not one.is_cleared))

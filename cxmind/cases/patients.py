@@ -41,7 +41,11 @@ def set_split(workspace: Workspace, user: User, patient_id: int, split: Split, *
 
 
 def move_case(workspace: Workspace, user: User, case_id: int, to: int | None, *, confirmed: bool = False) -> int:
-    """Move a case to the patient `to`, whose split it takes, or to a new one, and return that patient's id."""
+    """Move a case to the patient `to`, or with None to a new patient, and return that patient's id.
+
+    The case takes that patient's split. Priors that now belong to another patient are removed from readings and
+    studies, and a patient who is left with no case is merged into `to`.
+    """
     with workspace.writing():
         case = get_case(workspace, user, case_id)
         old = get_patient(workspace, user, case.patient_id)
@@ -64,9 +68,9 @@ def move_case(workspace: Workspace, user: User, case_id: int, to: int | None, *,
 
 
 def _record(workspace: Workspace, user: User, patients: list[Patient], description: str, confirmed: bool) -> None:
-    """Log a correction with each patient, and in each study that has one of their cases.
+    """Log a correction with each patient, and in each launched study that has one of their cases.
 
-    It must be `confirmed` if a model was trained on them or a study has them.
+    Unless `confirmed`, raise `NeedsConfirmation` if a model was trained on any of the patients or such a study exists.
     """
     uses = [
         *(f"The model version {name} was trained on P{one.id}." for one in patients for name in one.models),

@@ -1,4 +1,4 @@
-"""A few films with boxes drawn on them, by which an importer sees whether the boxes lie where they should."""
+"""A preview of a few films with imported boxes drawn on, for checking that the boxes lie where they should."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ _SIDE, _COLOUR = 360, "#f0e442"
 
 
 def contact_sheet(workspace: Workspace, films: Iterable[tuple[StoredImage, Sequence[Box]]]) -> bytes:
-    """The first few of the films side by side, as a JPEG."""
+    """Return a JPEG of the first few undamaged films side by side, with their boxes drawn on."""
     whole = (pair for pair in films if not has_damaged_film(workspace, [pair[0].id]))
     tiles = [_tile(workspace, *pair) for pair in islice(whole, MOST_FILMS)]
     sheet = new("RGB", (max(len(tiles), 1) * _SIDE, _SIDE))

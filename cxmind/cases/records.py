@@ -1,4 +1,4 @@
-"""Cases, their images, and where each stands with a reader."""
+"""The record types of cases, images and patients, and of each reader's status on a case."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,9 +19,10 @@ class Split(StrEnum):
 
 @dataclass(frozen=True)
 class Reference:
-    """What a case table gives as the truth. It reaches neither the model nor the reading room.
+    """The ground truth that a case table gives for a case. Neither the model nor the reading room is shown it.
 
-    `assessed` are the findings that its table looked for. Of any other finding that it does not name, it says nothing.
+    `assessed` are the findings that the table looked for. A finding that is neither assessed nor named is unknown, not
+    absent.
     """
 
     findings: tuple[str, ...] | None = None
@@ -52,7 +53,7 @@ class Reference:
 class StoredImage:
     """The record of an imported image, whose pixels are stored under the hash `content`.
 
-    `own_id` is the importer's own ID for it, if they asked for that to be kept.
+    `own_id` is the image's ID in the imported case table, if the person importing asked for that to be kept.
     """
 
     id: int
@@ -104,7 +105,8 @@ class PatientCorrection:
 class Patient:
     """A patient's record: their split, their cases, and the corrections made to either.
 
-    `models` were trained on them, and `studies` were launched with one of their cases.
+    `models` names the model versions trained on the patient, and `studies` the launched studies with one of their
+    cases.
     """
 
     id: int
@@ -117,7 +119,7 @@ class Patient:
 
 @dataclass(frozen=True)
 class FoundText:
-    """A line of text in an image. It is covered in every copy that leaves, unless a coordinator has cleared it."""
+    """A line of text burned into an image. Outgoing copies cover it, unless a coordinator has marked it safe."""
 
     id: int
     image_id: int
@@ -150,7 +152,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Holder:
-    """Somebody who is to read a case, or has begun to."""
+    """A person who is assigned to read a case or has begun to, with their status on that case."""
 
     user_id: int
     name: str
@@ -159,9 +161,9 @@ class Holder:
 
 
 def team_status(holders: Sequence[Holder]) -> CaseStatus:
-    """Return a case's overall status from those of its readers.
+    """Return a case's overall status from its readers' statuses.
 
-    A skip does not count as done: the case stays skipped until that read is moved or taken back.
+    A skip does not count as done: the case stays skipped until that reader's assignment is moved or taken back.
     """
     statuses = {holder.status for holder in holders} or {CaseStatus.UNREAD}
     if CaseStatus.SKIPPED in statuses:

@@ -1,4 +1,7 @@
-"""A film that is damaged, or that an earlier release misread, is put right by importing it again, under its old id."""
+"""Repairing a film by importing it again, if it is damaged or an earlier app version decoded it wrongly.
+
+The image keeps its id.
+"""
 
 from dataclasses import replace
 
@@ -34,9 +37,9 @@ def repair(workspace: Workspace, image: StoredImage, film: Radiograph, *, overwr
 
 
 def replace_misread(workspace: Workspace, case_id: int, fingerprint: str, film: Radiograph) -> bool:
-    """Replace the case's misread copy of this film, and return whether there was one. Black-outs stay.
+    """Replace the case's wrongly decoded copy of this film, and return whether there was one.
 
-    A misread copy is the same exposure with another default window, or without its high bits.
+    Such a copy is the same exposure with another default window, or without its high bits. Its black-outs are kept.
     """
     for image in load_case(workspace, case_id).images:
         if (image.height, image.width) != film.pixels.shape or workspace.films.fault(image.content):

@@ -41,12 +41,15 @@ class Disagreement(StrEnum):
 class Filters:
     """The words, filters, order and page of a search for cases.
 
-    `after` is the last case of the page before, and `skip` how many to pass over. `column` is "name=value".
+    `after` is the id of the previous page's last case, and `skip` the number of matches to pass over. `column` is
+    "name=value".
 
-    A reference is matched only where it is shown. With `hidden_references`, a coordinator matches the others too.
+    A case's reference is searched only where it is shown, which is once the case is signed. With `hidden_references`, a
+    coordinator searches the other references too.
 
-    `least`, `most` and the orders "highest" and "lowest" are about one number: the age, the kept column of this `name`,
-    or the score that a `model` gives the finding of this `name`. Without a name, that is the model's uncertainty.
+    `least`, `most` and the orders "highest" and "lowest" apply to the number that `by` chooses: the age, the kept table
+    column called `name`, or the score that `model` gives the finding `name`. Without a name, the score is the model's
+    uncertainty.
     """
 
     text: str = ""
@@ -75,10 +78,10 @@ class Filters:
 
 @dataclass(frozen=True)
 class Match:
-    """A case that a search found, as far as the user may see it.
+    """A case that a search found, with as much about it as the user may see.
 
-    A coordinator gets the team's status, and a reader their own. Unless it `is_open`, it says nothing of what others
-    made of the case.
+    `status` is the team's for a coordinator, and their own for a reader. `is_open` is whether the user may see
+    colleagues' work on the case. If not, their findings, tags and disagreements are left out.
     """
 
     case: Case
@@ -113,7 +116,8 @@ def search(workspace: Workspace, user: User, filters: Filters) -> Page:
 def matching(workspace: Workspace, user: User, filters: Filters, most: int = -1) -> list[int]:
     """Return the ids of the cases that fit the filters, among those that the user may see.
 
-    What a filter finds gives as much away as what a row shows, so those on findings pass over blind cases.
+    A match reveals as much as a displayed row does, so filters that could reveal findings leave out the cases that the
+    user is reading blind.
     """
     among, is_reader = _named_cases(workspace, user, filters.text.strip()), user.role is Role.READER
     words = re.findall(r"[^\W_]+", filters.text)[:_MAX_WORDS] if among is None else []
@@ -193,9 +197,10 @@ def readers_to_offer(workspace: Workspace, user: User) -> list[str]:
 
 
 def _named_cases(workspace: Workspace, user: User, text: str) -> set[int] | None:
-    """The cases that the text names outright: as a list of numbers, as a patient, or by their whole label or ID.
+    """Return the ids of the cases that the search text identifies exactly, or None if it is only words.
 
-    For a coordinator, it may also be a source's file name or accession number.
+    The text may be a list of case numbers, a patient's number, or a whole label or ID. For a coordinator, it may also
+    be a source's file name or accession number.
     """
     labelled = set(cases_labelled(workspace, text)) if text else set()
     labelled |= {load_image(workspace, image).case_id for image in images_with_id(workspace, text)}

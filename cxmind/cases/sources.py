@@ -1,4 +1,4 @@
-"""Files, folders and zips as one sequence of named files. Nothing is unpacked to a named path."""
+"""Files, folders and zips as one sequence of named files. No zip entry is unpacked under its own name."""
 
 import io
 import shutil
@@ -50,7 +50,7 @@ class Source:
 
 
 def find_files(path: Path) -> list[Source]:
-    """The file itself, or everything below the folder in the order of the names."""
+    """Return a source for the file at `path`, or for each file below that folder, sorted by path."""
     if not path.is_dir():
         return [file_source(path)]
     return [file_source(file, inside=True) for file in sorted(path.rglob("*")) if file.is_file()]
@@ -68,7 +68,7 @@ def _open_file(path: Path) -> IO[bytes]:
 
 @dataclass
 class ZipBudget:
-    """What a zip and the zips inside it have used of the limits."""
+    """The running count of entries and unpacked bytes in a zip and its nested zips, which stops zip bombs."""
 
     packed: int
     entries: int = 0
@@ -135,7 +135,7 @@ class _BoundedDirectory:
 
 
 class _Entry(io.RawIOBase):
-    """A zip's entry, read in small pieces, whose failures are refusals."""
+    """A stream of one zip entry, which reads at most 1 MB at a time and raises `RefusedFile` on any failure."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream

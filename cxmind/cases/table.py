@@ -1,4 +1,4 @@
-"""The case table: a row per image, with what its file does not say."""
+"""Parsing a case table: a spreadsheet with a row for each image, giving details that the image file lacks."""
 
 import posixpath
 import re
@@ -121,9 +121,9 @@ class CaseTable:
 
 
 def with_assessed(rows: Sequence[CaseRow]) -> list[CaseRow]:
-    """Return the rows with the findings that were looked for filled in, where a reference does not say.
+    """Return the rows with each reference's `assessed` (the findings looked for) filled in where it is empty.
 
-    Such a row is taken to have looked for every finding that its table names.
+    Such a reference is taken to have looked for every finding that its table names.
     """
     named = tuple(
         sorted({name for row in rows for name in (*(row.reference.findings or ()), *row.reference.uncertain)})
@@ -143,7 +143,7 @@ def case_row(table: Table, number: int, cells: list[str], vocabulary: Vocabulary
 
 @dataclass(frozen=True)
 class _Cells:
-    """One row: the heading and the text under each known column."""
+    """A parser of one case table row. `cells` maps each known column to its heading and the cell's text."""
 
     number: int
     cells: Mapping[str, tuple[str, str]]

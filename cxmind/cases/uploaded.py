@@ -31,7 +31,10 @@ class Importing:
 
 @dataclass(frozen=True)
 class Imported:
-    """The number of files with each result, and with each reason for a refusal. It is stored, so it names no file."""
+    """An import job's summary: the number of files with each result, and with each reason for a refusal.
+
+    The summary is stored, so it holds no file's name.
+    """
 
     counts: dict[Result, int]
     refusals: dict[str, int]

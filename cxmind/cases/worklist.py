@@ -1,4 +1,4 @@
-"""Each reader's cases in order."""
+"""A reader's worklist: the order of their cases, and which one to open next."""
 
 from dataclasses import dataclass
 
@@ -33,9 +33,9 @@ class Item:
 
 @dataclass(frozen=True)
 class Worklist:
-    """The part of a reader's worklist around one case. `upcoming` are the unfinished cases that come after it.
+    """The part of a reader's worklist around one case. `upcoming` are the next unfinished cases after that one.
 
-    `focus` names the batch or the filter to which the reader has narrowed it.
+    `focus` names the batch or the filter to which the reader has narrowed the worklist.
     """
 
     total: int
@@ -46,7 +46,10 @@ class Worklist:
 
 
 def resume_case(workspace: Workspace, user: User) -> int | None:
-    """Where the reader left off: the case last opened unless it is finished and another is not."""
+    """Return the id of the case at which the reader resumes, or None if there is none.
+
+    This is the case last opened, unless that is finished and an unfinished case remains.
+    """
     last = current_case(workspace, user)
     if last and case_status(workspace, user, last) not in (CaseStatus.SIGNED, CaseStatus.SKIPPED):
         return last
@@ -54,7 +57,11 @@ def resume_case(workspace: Workspace, user: User) -> int | None:
 
 
 def upcoming(workspace: Workspace, user: User, after: int | None, count: int) -> list[int]:
-    """The next unfinished cases: the model's least certain first, or else in order of import, going round."""
+    """Return the ids of up to `count` unfinished cases for the user to read next.
+
+    The model's least certain come first if the user prefers that. Otherwise they follow `after` in order of import,
+    wrapping round.
+    """
     find = least_certain if get_preferences(workspace, user).orders_by_model else unfinished_after
     return find(workspace, user, after or 0, count)
 

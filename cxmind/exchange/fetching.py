@@ -147,7 +147,7 @@ def _studies(pacs: Pacs, wanted: Wanted) -> Iterator[Dataset]:
 def _earlier(pacs: Pacs, study: Dataset) -> Iterator[Dataset]:
     """Yield the earlier studies of this study's patient, latest first.
 
-    An ID may hold a wildcard, or be many people's, so its issuer and the birth date have to match too.
+    A patient ID may hold a wildcard, or be shared by many people, so its issuer and the birth date have to match too.
     """
 
     def who(one: Dataset) -> list[str]:

@@ -1,4 +1,4 @@
-"""A DICOMweb server: its address and credentials, and requests to it whose failures name no patient."""
+"""The client of a PACS's DICOMweb server, and its stored address and credentials. Errors name no patient."""
 
 import io
 import logging
@@ -38,7 +38,7 @@ class PacsError(CxMindError):
 
 @dataclass(frozen=True)
 class Access:
-    """A PACS's address and credentials. `secret` is the password of `user`, or without one a bearer token."""
+    """A PACS's address and credentials. `secret` is the password of `user`, or with no user a bearer token."""
 
     url: str
     user: str = field(default="", repr=False)
@@ -206,7 +206,7 @@ class Pacs:
 def _drop_charset(response: requests.Response, **_: object) -> None:
     """Strip the charset from a JSON or XML response's Content-Type.
 
-    The client compares the whole content type, and would take an answer with a charset for an empty one.
+    dicomweb-client compares the whole header, and would treat a response with a charset as empty.
     """
     kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if kind.endswith(("json", "xml")):

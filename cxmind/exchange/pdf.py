@@ -1,4 +1,4 @@
-"""A signed review's report as PDF. Typst sets it, since it shapes Arabic, orders Hebrew and mixes fonts."""
+"""A signed review's report as PDF, typeset with Typst, which handles Arabic, Hebrew and mixed fonts."""
 
 import json
 from functools import cache
@@ -36,5 +36,5 @@ def report_pdf(workspace: Workspace, user: User, review: Review, *, with_notes: 
 
 @cache
 def _fonts() -> typst.Fonts:
-    """Return the report's fonts, from installed packages. The machine's own serve for any other script."""
+    """Return the report's fonts, from installed packages. System fonts are the fallback for any other script."""
     return typst.Fonts(font_paths=[str(distribution(name).locate_file(path)) for name, path in _FONT_FOLDERS.items()])

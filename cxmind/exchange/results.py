@@ -1,4 +1,4 @@
-"""Signed diagnoses on their way out: into a folder in one of several formats, or back to the PACS."""
+"""Exporting signed diagnoses: into a folder in one of several formats, or back to the PACS."""
 
 import io
 import json
@@ -49,7 +49,8 @@ _OURS = {
 class Results:
     """An export of the selected signed diagnoses, to be written to a folder or sent to a PACS.
 
-    `key` is an import's key table, which stands in for the workspace's own links.
+    `key` is an import's key table. It gives the images' DICOM sources, in place of the links that the workspace may
+    keep.
     """
 
     def __init__(
@@ -84,7 +85,11 @@ class Results:
     def send(
         self, pacs: "Pacs", track: Callable[[Any, int], Iterable[Any]] = lambda own, _: own, *, confirmed: bool
     ) -> None:
-        """Sends the reviews of the studies that this PACS holds. A review that it refuses does not stop the rest."""
+        """Send the reviews to the PACS as DICOM objects, leaving out any whose source study the PACS lacks.
+
+        Sending must be `confirmed`. A review that the PACS refuses does not stop the rest, but `InvalidInput` is raised
+        at the end.
+        """
         self._narrow(ResultFormat.DICOM, pacs)
         if not confirmed:
             raise NeedsConfirmation(

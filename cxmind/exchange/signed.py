@@ -1,4 +1,4 @@
-"""Signed reviews as every outgoing format sees them: a line for each finding, with who decided what."""
+"""Signed reviews in the form that every export uses: each finding with the model's and reader's verdicts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,9 +46,9 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Signed:
-    """A signed review, with what an export needs of it.
+    """A signed review, with the case, the reader and the images that an export needs.
 
-    `images` are those of its reading, which boxes and measurements name by their place.
+    `images` are those of the review's reading. Boxes and measurements refer to them by index.
     """
 
     case: Case
@@ -102,7 +102,10 @@ class Signed:
 
 
 def signed_diagnoses(workspace: Workspace, user: User, selection: Selection, tally: Tally) -> Iterator[Signed]:
-    """Yield the selected diagnoses and recorded readings that can be exported, and tally those left out."""
+    """Yield the selected signed reviews that can be exported, and count in `tally` those left out.
+
+    They include reviews of recorded models' readings, as well as the diagnoses.
+    """
     vocabulary = load_vocabulary(workspace.folder)
     for signature in selected_diagnoses(workspace, user, selection, with_recorded=True):
         review = load_review(workspace, signature.review_id)

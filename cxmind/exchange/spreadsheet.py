@@ -37,7 +37,8 @@ COLUMNS = {
 def finding_rows(reviews: Sequence[Signed]) -> Rows:
     """Return the table of findings: the headings, then a row for each finding of each review.
 
-    The columns that were kept at the import come last. One that has the name of ours is headed “kept …”.
+    Extra columns kept from the imported case table come last. One whose name clashes with a standard column is headed
+    “kept …”.
     """
     kept = list(dict.fromkeys(name for one in reviews for name in one.case.extras))
     headings = [*COLUMNS, *(f"kept {name}" if name.casefold() in COLUMNS else name for name in kept)]

@@ -12,8 +12,8 @@ _MOST_NAMED = 10
 class Tally:
     """A count of the reviews that an export holds, and of what it left out.
 
-    `cases` has the case of each review that was left out, by the cause. `marks` counts the boxes and rulers that were
-    left out.
+    `cases` maps each cause to the case numbers of the reviews left out for it. `marks` counts the boxes and rulers that
+    were left out.
     """
 
     reviews: int = 0

@@ -1,4 +1,4 @@
-"""Covering the text in the copy of a picture that leaves the app. The original is never changed."""
+"""Covering burned-in text in the copy of a picture that leaves the app. The original is never changed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -32,7 +32,10 @@ def search_film(film: Radiograph) -> list[Text]:
 
 
 def cover(film: Radiograph, texts: Iterable[Text]) -> Radiograph:
-    """Black out the text that is in the pixels. Text in an overlay is taken off, which leaves the film under it."""
+    """Return the film with these lines of text hidden.
+
+    Text in the pixels is blacked out. Text in an overlay is removed from the overlay, so the pixels under it stay.
+    """
     for text in texts:
         if text.in_overlay:
             region = (mask := film.mask.copy())[pixels_under(text.region, mask.shape)]

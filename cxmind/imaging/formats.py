@@ -1,4 +1,4 @@
-"""What a file is, from its first bytes. Names and extensions are not trusted."""
+"""Detecting a file's format from its first bytes. Names and extensions are not trusted."""
 
 from enum import Enum
 

@@ -69,7 +69,9 @@ def find_text(grey: Grey) -> list[Box]:
 
 
 def may_identify(words: str, score: float, size: float) -> bool:
-    """Whether a line could name somebody. `score` is the confidence, and `size` the letters' share of the film.
+    """Return whether a line of OCR text could identify somebody, unlike a side marker or a view label.
+
+    `score` is the OCR's confidence, and `size` the letters' height as a fraction of the film's shorter side.
 
     >>> [may_identify(text, 1, 0.03) for text in ("L PORTABLE", "AP SEMI-ERECT", "PORTABIE", "L DMD", "KP")]
     [False, False, False, False, False]
@@ -88,7 +90,7 @@ def _is_label(word: str) -> bool:
 
 
 def _lines(grey: Grey) -> Iterator[tuple[int, int, int, int]]:
-    """Left, top, width and height of each run of light or dark strokes, across or down."""
+    """Yield (left, top, width, height) of each possible line of text: light or dark, horizontal or vertical."""
     around = np.ones((max(min(grey.shape) // 90, 7) | 1,) * 2, np.uint8)
     is_sharp = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) >= _CONTRAST
     gap = max(min(grey.shape) // 45, 9)

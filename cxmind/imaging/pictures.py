@@ -78,7 +78,7 @@ def as_uint16(values: NDArray[Any]) -> tuple[NDArray[np.uint16], float, float]:
 
 
 def _is_stack(image: Image.Image) -> bool:
-    """Whether a second page of the same size follows; a smaller one is a thumbnail."""
+    """Return whether a TIFF has a second page of the same size. A smaller page is only a thumbnail."""
     size = image.size
     try:
         image.seek(1)

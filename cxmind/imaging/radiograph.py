@@ -93,7 +93,7 @@ class Facts:
 
 @dataclass(frozen=True, repr=False)
 class Origin:
-    """What a DICOM object needs in order to refer to a film. Each field is that of the header, as text."""
+    """The header fields of a film's DICOM source, as text, which an export needs to refer to that film."""
 
     AccessionNumber: str = ""
     StudyInstanceUID: str = ""
@@ -132,8 +132,8 @@ class Identity:
 class Radiograph:
     """A decoded film, upright and with square pixels, with its display settings and header facts.
 
-    `pixels` and `mask` are (height, width). `source_display` is what the source's header did to these pixels, as
-    `dicom.source_display` gives it.
+    `pixels` and `mask` are (height, width). `source_display` holds the modality LUT and shutters that were applied to
+    these pixels, as the DICOM JSON that `dicom.source_display` gives.
     """
 
     pixels: NDArray[np.uint16]
@@ -143,7 +143,7 @@ class Radiograph:
     source_display: str = ""
 
     def blacked_out(self, region: Box) -> Self:
-        """A copy in which every pixel that the region touches is destroyed."""
+        """Return a copy in which every pixel that the region touches is set to zero and masked as black."""
         pixels, mask, under = self.pixels.copy(), self.mask.copy(), pixels_under(region, self.pixels.shape)
         pixels[under], mask[under] = 0, Mask.BLACK
         return replace(self, pixels=pixels, mask=mask)

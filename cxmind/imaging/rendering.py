@@ -26,16 +26,20 @@ def brightness(display: Display) -> NDArray[np.float64]:
 
 
 def shows_nothing(pixels: NDArray[np.uint16], display: Display) -> bool:
-    """Whether the default window leaves all but a marker's worth of the pixels within a few grey levels."""
+    """Return whether the default window renders the image as almost one flat grey.
+
+    The darkest and lightest 1% of the pixels are ignored, so that a side marker does not count.
+    """
     darkest, lightest = np.percentile(brightness(display)[pixels.ravel()[:: pixels.size // 50_000 * 2 + 1]], [1, 99])
     return bool(lightest - darkest < 4 / 255)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """An image that is loaded only if no cache holds it. Pictures with equal keys have equal pixels.
+    """A lazily loaded image with a cache key. Pictures with equal keys have equal pixels.
 
-    `load` is for use inside the app. Whatever sends a picture out takes it from `covering.outgoing`.
+    `load` is for use inside the app. Code that sends a picture out must use `covering.outgoing`, which covers its
+    burned-in text.
     """
 
     key: str
@@ -47,7 +51,7 @@ class Picture:
 
 
 def render(film: Radiograph, *, overlays: bool = True) -> Image.Image:
-    """The image as the viewer first shows it: 8-bit, full size. A model gets it without the overlays."""
+    """Return the film as the viewer first shows it: 8-bit and full size. For a model, turn `overlays` off."""
     grey = np.rint(brightness(film.display) * 255).astype(np.uint8)[film.pixels]
     grey[film.mask == Mask.BLACK] = 0
     if overlays:

@@ -1,1 +1,1 @@
-"""The one table and runner of long work: training, a study's outputs, checks, scoring and large imports."""
+"""The one table and runner of background jobs: training, study outputs, checks, scoring and large imports."""

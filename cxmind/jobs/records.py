@@ -26,9 +26,9 @@ class JobState(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
-    """The record of a piece of long work, with its state, progress and result.
+    """The record of a background job, with its state, progress and result.
 
-    `subject` names its training run, its study or its model. `detail` is what it is doing, or why it failed.
+    `subject` names the job's training run, study or model. `detail` says what the job is doing, or why it failed.
     """
 
     id: int

@@ -42,7 +42,10 @@ Environment = Mapping[str, str]
 
 
 def claim(workspace: Workspace, user: User, kind: JobKind, subject: str = "") -> Work:
-    """Record a new job as running in this process. The caller has checked that the user may do its work."""
+    """Record a new job as running in this process, and return its handle. The caller has checked access.
+
+    `Conflict` is raised if too many jobs are running, or, except for imports, one of the same kind and subject.
+    """
     with workspace.writing():
         others = [job for job in store.unended_jobs(workspace) if job.is_running]
         if kind not in _IMPORTS and any((job.kind, job.subject) == (kind, subject) for job in others):
@@ -61,7 +64,7 @@ def here(workspace: Workspace, user: User, kind: JobKind, subject: str = "") -> 
 
 
 def hand_over(work: Work, arguments: object = None, environment: Environment | None = None) -> Job:
-    """Give a job that this process has claimed to a new process."""
+    """Start a new process to carry out a job that this process has claimed, and return the job."""
     with work.workspace.writing():
         store.set_arguments(work.workspace, work.id, to_json(arguments))
     _launch(work.workspace, store.get_job(work.workspace, work.id), environment or {})
@@ -119,7 +122,10 @@ def cancel(workspace: Workspace, user: User, job_id: int) -> Job:
 
 
 def recover(workspace: Workspace, environment: Environment) -> None:
-    """When the app starts, start again the jobs that went down with it."""
+    """Restart the jobs whose process has died, when the app starts.
+
+    A job that a command was running itself is not restarted, nor is one that has been started too often.
+    """
     for job in _interrupted(workspace):
         if store.arguments_of(workspace, job.id) and store.starts_of(workspace, job.id) <= _MOST_STARTS:
             _launch(workspace, job, environment)

@@ -1,4 +1,4 @@
-"""A job as the code that carries it out sees it."""
+"""The handle that a job's code uses to get its arguments, and to report its progress and result."""
 
 import re
 import time
@@ -23,7 +23,8 @@ _REPORT_SECONDS = 0.5
 class Work:
     """The handle through which a job's code gets its arguments and reports its progress.
 
-    Each kind's work can be done again without harm, which is how a job recovers. `result` is stored when the job ends.
+    Every kind of job must be idempotent, since an interrupted job recovers by running again. `result` is stored when
+    the job ends.
     """
 
     workspace: Workspace

@@ -1,7 +1,7 @@
-"""Learning at signing: a small ridge regression from a model's logits for all findings to its readers' verdicts.
+"""Recalibrating a model as reviews are signed, by ridge logistic regression on its readers' verdicts.
 
-It starts from the model's own calibration, and needs nothing that a reading has not already computed. The settings
-were chosen by cross-validation on training patients.
+The inputs are the model's logits for all findings. The fit starts from the model's own calibration, and needs nothing
+that a reading has not already computed. The settings were chosen by cross-validation on training patients.
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,9 +31,10 @@ class ScoredCase:
 
 @dataclass(frozen=True)
 class Adaptation:
-    """A calibration learnt from signed cases, with its score against the one that it started from.
+    """A calibration learnt from signed cases, with its own score and that of the calibration it began from.
 
-    `score` and `parents_score` are micro F1 on `scored` cases, each judged by what was learnt before it.
+    `score` and `parents_score` are micro F1 on `scored` cases. For `score`, each case is predicted by a fit to earlier
+    cases only.
     """
 
     calibration: Calibration

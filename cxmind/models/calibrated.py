@@ -1,4 +1,7 @@
-"""A wrapper that calibrates any model. It changes probabilities and verdicts, and no other words."""
+"""A wrapper that calibrates any model's probabilities, and can make its verdicts follow them.
+
+The model's reasoning is never reworded.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -60,10 +63,10 @@ class Calibrated(Wrapper):
         return hashlib.sha256(f"{self.inner.fingerprint()} {to_json(self._calibration)}".encode()).hexdigest()
 
     def _lifted(self, request: Request) -> Step | None:
-        """Return a step, to come before the summary, for an untested finding that has reached its operating point.
+        """Return an extra step for an untested finding that has reached its operating point, or None.
 
-        A finding that the reader has struck from the differential stays out, unless their other verdicts have lifted
-        it.
+        The step comes just before the summary. A finding that the reader has struck from the differential stays out,
+        unless their other verdicts are what raised it to its operating point.
         """
         listed = request.written.get(DIFFERENTIAL)
         if not (request.follows_scores and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
@@ -81,7 +84,7 @@ class Calibrated(Wrapper):
         return None
 
     def _adjusted(self, request: Request, step: Step, checkpoint: Checkpoint) -> Checkpoint:
-        """Return the checkpoint with its calibrated probability and, if scores steer, the verdict that follows.
+        """Return the checkpoint with its calibrated probability and, with `follows_scores`, a verdict to match.
 
         Where that verdict goes against the model's own, the reasoning is kept, and then counts as contradicted.
         """

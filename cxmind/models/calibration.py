@@ -1,4 +1,4 @@
-"""What turns a version's raw probabilities into calibrated ones, and those into verdicts."""
+"""Calibration curves and operating points, which turn a model's raw probabilities into verdicts."""
 
 import math
 from collections.abc import Mapping
@@ -20,7 +20,9 @@ def sigmoid(value: float) -> float:
 
 
 def nearness(probability: float, operating_point: float) -> float:
-    """How uncertain a call is: 1 at the finding's operating point, and halved whenever the odds double or halve.
+    """Return how near a probability is to its operating point, as a measure of a verdict's uncertainty.
+
+    It is 1 at the operating point, and is halved whenever the odds double or halve from there.
 
     >>> round(nearness(0.2, 0.2), 2), round(nearness(0.5, 0.2), 2)
     (1.0, 0.25)
@@ -31,10 +33,11 @@ def nearness(probability: float, operating_point: float) -> float:
 @with_config(ConfigDict(serialize_by_alias=True))  # the key that versions' cards have
 @dataclass(frozen=True)
 class Curve:
-    """Platt's scaling for one finding. At or above `operating_point`, on the calibrated scale, it is present.
+    """One finding's calibration curve (Platt scaling) and its operating point.
 
-    `others` weighs other findings' raw logits. `related` weighs how far a reader's verdict on a related finding is
-    from the model's probability of it.
+    The finding is present at or above `operating_point`, on the calibrated scale. `others` has the weights of other
+    findings' raw logits. `related` has the weights of the gap between a reader's verdict on a related finding and the
+    model's probability of that finding.
 
     >>> round(Curve(slope=0.5).apply(0.9), 2)
     0.75
@@ -59,9 +62,10 @@ class Curve:
 class Calibration:
     """A model version's calibration: a curve and an operating point for each finding.
 
-    `patients` is the number of validation patients behind it; 0 if it is inherited, or fitted on training ones.
+    `patients` is the number of validation patients that it was fitted on; 0 if it is inherited, or fitted on training
+    patients.
 
-    With `steers`, guided decoding follows the operating points. Without, the model writes its own verdicts.
+    With `steers`, the operating points decide the verdicts in guided decoding. Without, the model writes its own.
     """
 
     curves: dict[str, Curve]

@@ -1,4 +1,4 @@
-"""A prompt as a model's own tokens. Reading and training both take them from here, so they cannot differ.
+"""Turning a prompt into tokens by a model's chat template, in the same way for reading and for training.
 
 The chat template is cut in two after the images. The head goes through the processor once per set of images; the tail
 is plain text.

@@ -1,4 +1,4 @@
-"""A trained version in the form that a server loads."""
+"""Exporting a trained version for vLLM, llama.cpp or Ollama."""
 
 import json
 import shutil

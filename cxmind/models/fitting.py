@@ -24,10 +24,11 @@ _MOST_STEPS, _CONVERGED = 50, 1e-7
 def fit_curves(
     raw: Sequence[Mapping[str, float]], targets: Sequence[Mapping[str, float]], trained_on: int = 0
 ) -> dict[str, Curve]:
-    """Fit each finding's calibration curve by Platt's scaling, with one shared slope and a bias for each.
+    """Fit each finding's calibration curve by Platt scaling, with one shared slope and a bias for each.
 
     For each case, `raw` has the probabilities, and `targets` the share of its readers who call each finding present.
-    `trained_on` counts such cases in the model's training. They set the biases too, so a few others move them less.
+    `trained_on` is the number of such cases that the model was trained on. Those have shaped its biases too, so the
+    more there were, the more each finding's own bias is regularised.
     """
     cases = list(zip(raw, targets, strict=True))
     names = sorted({name for own, known in cases for name in known if name in own})
@@ -59,10 +60,10 @@ def _fit_platt(scores: Array, truths: Array, bias_penalty: float) -> tuple[float
 
 
 def operating_point(probabilities: Array) -> float:
-    """Return the threshold with the best expected F1 on calibrated probabilities, which is half that F1.
+    """Return the threshold that maximises the expected F1 on calibrated probabilities.
 
-    See Lipton et al., ECML 2014. It needs no labels, so a small validation set does not make it jump about. It is never
-    below LEAST_OPERATING_POINT.
+    That threshold is half the best F1 (Lipton et al., ECML 2014). It needs no labels, so a small validation set does
+    not make it jump about. It is never below LEAST_OPERATING_POINT.
 
     >>> round(operating_point(np.array([0.9, 0.8, 0.2, 0.1])), 3)
     0.425
@@ -75,9 +76,9 @@ def operating_point(probabilities: Array) -> float:
 def fit_related_weights(
     names: Sequence[str], logits: Array, truths: Array, vocabulary: Vocabulary
 ) -> dict[str, dict[str, float]]:
-    """Fit the weights by which each finding's logit follows the model's errors on related findings.
+    """Fit how far each finding's logit should shift with the model's error on each related finding.
 
-    Both arrays are (cases, findings).
+    An error is the truth less the probability. Only positive weights are kept. Both arrays are (cases, findings).
     """
     surprises = np.nan_to_num(truths - _sigmoid(logits))
     is_related = np.array([[vocabulary.listed(other) in vocabulary.related(name) for other in names] for name in names])

@@ -1,6 +1,7 @@
-"""Verifying the frame of a model's boxes, by asking it for the lungs and the heart on the sample film.
+"""Checking the coordinate frame of a model's boxes, by having it box the sample film's lungs and heart.
 
-The film is shown as it is, padded and cropped, since a model that only repeats one box would fit a single picture.
+The film is shown three ways (unchanged, padded and cropped), since a model that always repeats one box could pass on a
+single picture.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A checkpoint's form in GBNF, which llama.cpp and vLLM hold a model to, so that it is written in one request.
+"""GBNF grammars with which llama.cpp and vLLM make a model write a whole checkpoint in one request.
 
 No repeat has a bound. xgrammar unrolls each bounded repeat, and nested ones cost it seconds to compile and a tenth of a
 second a token. The request's limit on tokens ends a text that runs on.

@@ -47,7 +47,7 @@ class Listed(Wrapper):
 
 @lru_cache(8)
 def in_own_names(vocabulary: Vocabulary, findings: tuple[str, ...]) -> Vocabulary:
-    """Return the list of findings under the model's own names, with any of the model's findings that it lacks."""
+    """Return the vocabulary under the model's names for its `findings`, adding any that the vocabulary lacks."""
     if set(findings) <= vocabulary.findings.keys():
         return vocabulary
     own = {theirs: name for name, theirs in listed_names(findings, vocabulary).items()}

@@ -1,4 +1,4 @@
-"""The follow-up question that gives a step its boxes, and the answer that training teaches for it."""
+"""Getting a step's boxes by a follow-up question to the model, and the training target for that question."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -32,7 +32,7 @@ def locate(
 ) -> tuple[Box, ...]:
     """Ask the model where a step's subject is, and return the boxes that it gives.
 
-    A model that knows only anatomy is asked only for a region.
+    A model that can box only anatomy is asked for the finding's fixed region, and gives no box if the finding has none.
     """
     label = step.subject.lower() if step.kind is StepKind.FINDING else ""
     if profile.boxes is Grounding.ANATOMY:

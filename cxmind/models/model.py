@@ -19,10 +19,10 @@ from cxmind.reasoning.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class About:
-    """What the app knows of a model. `version` has its name, and the findings that it can assess.
+    """A description of an opened model: its version, where it runs and its limits.
 
-    `runs_on` is its device and precision, or its server. `notes` say what a reader should know of it. `slots` is how
-    many readings it can write at once.
+    `version` has the model's name and the findings that it can assess. `runs_on` is its device and precision, or its
+    server. `notes` say what a reader should know of the model. `slots` is how many readings it can write at once.
     """
 
     version: ModelVersion
@@ -36,10 +36,10 @@ class About:
 
 @dataclass(frozen=True)
 class Score:
-    """A finding's probability, which means present from the `operating_point` up.
+    """A finding's probability, with the operating point at or above which the finding is called present.
 
-    `raw` is the probability before calibration, and `label` the model's own name for the finding. `carried` says how
-    the reader's verdicts have moved it.
+    `raw` is the probability before calibration, and `label` the model's own name for the finding. `carried` is a
+    sentence that says how the reader's verdicts on related findings have moved the probability.
     """
 
     label: str
@@ -64,9 +64,9 @@ Scores = dict[str, Score]
 
 @dataclass(frozen=True)
 class Detections:
-    """What a detector finds on the first film.
+    """A detector's probabilities, boxes and heat maps for the first film of a request.
 
-    `boxes` has the places of each finding, the plainest first, and of each lung. `unfamiliar` says how the film is out
+    `boxes` has the boxes of each finding, the strongest first, and of each lung. `unfamiliar` says how the film is out
     of distribution, if it is. `heat` has the heat map of each finding, from `cxmind.reasoning.heat.pack`.
     """
 
@@ -85,11 +85,11 @@ class Detections:
 
 @dataclass(frozen=True)
 class Request:
-    """A case, a question and the steps so far.
+    """The input to a model: a case, a question and the steps written so far.
 
-    `written` has every checkpoint that stands, with the reader's corrections. `spoken` has those of them that a model
-    may read back, without reasoning that has been contradicted. A wrapper that calibrates sets `scorer`, and with
-    `follows_scores` it will hold the verdicts to those scores.
+    `written` has every current checkpoint, with the reader's corrections. `spoken` has those that may go into the
+    model's prompt, without reasoning that has been contradicted. A wrapper that calibrates sets `scorer`, and sets
+    `follows_scores` if it will make the verdicts follow those scores.
     """
 
     vocabulary: Vocabulary
@@ -129,13 +129,16 @@ class Model(ABC):
 
     @abstractmethod
     def write(self, request: Request) -> Iterator[Written]:
-        """Yields the pending step as it grows. The last one is whole, and may hold further steps too.
+        """Yield ever longer drafts of the request's pending step.
 
-        Closing the generator cancels the work.
+        The last draft is complete, and may hold further steps too. Closing the generator cancels the work.
         """
 
     def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
-        """The probabilities of these findings, or of all that it can assess. Those that it cannot tell are left out."""
+        """Return the scores of the named findings, or by default of all that the model can assess.
+
+        A finding for which the model has no probability is left out.
+        """
         return {}
 
     def detect(self, request: Request) -> Detections | None:
@@ -149,7 +152,7 @@ class Model(ABC):
         return None
 
     def frames(self, request: Request) -> Sequence[Frame]:
-        """The frame in which it writes the boxes of each image."""
+        """Return the coordinate frame of the model's boxes for each image."""
         return [PERCENT] * len(request.pictures)
 
     def fingerprint(self) -> str:
@@ -157,17 +160,17 @@ class Model(ABC):
         return hashlib.sha256(self.about.version.name.encode()).hexdigest()
 
     def has_changed(self) -> bool:
-        """Whether it must be opened again, as when its server has other models."""
+        """Return whether the model must be opened again, as when its server now offers other models."""
         return False
 
     def expect(self, readers: int) -> None:  # noqa: B027 (optional)
-        """Tells it how many readers are at work, so that it can size its caches."""
+        """Tell the model how many readers are at work, so that it can size its caches."""
 
     def forget(self) -> None:  # noqa: B027 (optional)
         """Drops everything that is cached, for when a patient is erased."""
 
     def findings(self, request: Request) -> list[str]:
-        """The findings that it may propose: those that it declares, or else the whole list."""
+        """Return the findings that the model may propose: those in its version's scope, or else the whole list."""
         return list(self.about.version.scope.findings or request.vocabulary.findings)
 
     def served_scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
@@ -176,7 +179,7 @@ class Model(ABC):
 
 
 class Wrapper(Model):
-    """A model that leaves to another whatever it does not override."""
+    """A model that delegates to an `inner` model whatever a subclass does not override."""
 
     def __init__(self, inner: Model) -> None:
         self.inner, self.about = inner, inner.about

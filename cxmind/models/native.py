@@ -1,4 +1,4 @@
-"""Steps that a model answers in the shape it was trained on, where that shape has a place for them."""
+"""Writing a step in a model's native output format (CURV's or ThinkVG's), where that format covers it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing

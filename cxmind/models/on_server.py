@@ -1,4 +1,4 @@
-"""A workspace's model on a server: which of the server's names it has, and what to run if it has none."""
+"""Finding a workspace's model on an inference server, and telling the user how to load a missing one."""
 
 import shlex
 from contextlib import suppress
@@ -26,7 +26,7 @@ LOADING = {
 class Hosted:
     """A model version as a server offers it, under the server's own `name` for it.
 
-    `notes` say why it is not the chosen version, if it is not.
+    If this version stands in for the workspace's chosen one, `notes` say why.
     """
 
     catalogue: Catalogue
@@ -36,7 +36,11 @@ class Hosted:
 
 
 def find_on(server: Server, options: ModelOptions, workspace: Workspace | None) -> Hosted:
-    """The model that the options name; else the workspace's chosen one, if the server has it or can load it."""
+    """Return the server's model to use: the one that the options name, else the workspace's chosen one.
+
+    vLLM is asked to load an adapter that it lacks. If the chosen model is not there, a base model of the server stands
+    in.
+    """
     catalogue = Catalogue.of(server)
     notes: tuple[str, ...] = ()
     wanted = _known(options.model or (chosen(workspace) if workspace else None), workspace)

@@ -37,8 +37,8 @@ def open_model(
 ) -> Model:
     """Open the model that the options name, else the workspace's chosen one, else the machine's default.
 
-    With `for_readers`, a reasoner that cannot box findings is given the starter's boxes. A score or a study never
-    credits it with those.
+    An unverified box frame is checked first, and the result is stored in the workspace. With `for_readers`, a reasoner
+    that cannot box findings is given the starter's boxes. Scoring and studies never credit a model with those boxes.
     """
     model = open_unchecked(options, workspace, progress)
     if reasoner := unverified(model, workspace):
@@ -50,7 +50,10 @@ def open_model(
 def made_ready(
     model: Model, options: ModelOptions, workspace: Workspace | None, progress: Progress, *, for_readers: bool
 ) -> Model:
-    """A model from `open_unchecked` with its detector and its calibration, and without boxes that failed a check."""
+    """Add the detector and the calibration to a model from `open_unchecked`.
+
+    The model's own boxes are turned off if they failed a stored frame check.
+    """
     if isinstance(model, Reasoner):
         model = under_check(model, stored) if (stored := _stored_check(model, workspace)) else model
         if for_readers and not options.detector and model.profile.boxes in (Grounding.NONE, Grounding.ANATOMY):
@@ -70,12 +73,12 @@ def made_ready(
 
 
 def served(model: Model) -> Model:
-    """The model as the app uses it: with its version's calibration, and under the names of the list of findings."""
+    """Wrap a model so that it applies its version's calibration and uses the names in the list of findings."""
     return with_calibration(model, model.about.version.calibration)
 
 
 def with_calibration(model: Model, calibration: Calibration | None) -> Model:
-    """The served model with this calibration in place of its own."""
+    """Wrap a model as `served` does, but with this calibration in place of its version's."""
     while isinstance(model, Wrapper) and isinstance(model, Listed | Calibrated):
         model = model.inner
     return Listed(Calibrated(model, calibration) if calibration else model)
@@ -100,7 +103,7 @@ def open_version(version: ModelVersion, options: ModelOptions, home: Path | None
 
 
 def open_reasoner(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Reasoner:
-    """The bare language model, for work that needs its engine."""
+    """Open the reasoner alone, with no detector or calibration, for work that needs its engine."""
     if options.server:
         return remote_reasoner(options, workspace)
     version = resolve(options.model or (workspace and chosen(workspace)) or STARTER, workspace)
@@ -161,7 +164,7 @@ def _with_starters_boxes(reasoner: Reasoner, options: ModelOptions, progress: Pr
 
 
 def open_unchecked(options: ModelOptions, workspace: Workspace | None, progress: Progress) -> Model:
-    """The model that `open_model` would choose, without its calibration, its detector or the check of its boxes."""
+    """Open the model that `open_model` would, but with no calibration, added detector or box frame check."""
     home, reference = workspace.folder if workspace else None, options.model or (workspace and chosen(workspace))
     if options.server:
         return assembled(remote_reasoner(options, workspace))

@@ -27,7 +27,8 @@ class ModelOptions:
     in where the server lacks the workspace's chosen model. `concurrency` is the most readings that the server is asked
     to write at once. The server is sent a case's clinical notes only with `send_notes`.
 
-    A `detector` gives the model its probabilities and boxes, and "none" keeps even the starter's boxes from it.
+    `detector` names a second model that supplies the probabilities and boxes. With "none", not even the starter's boxes
+    are added.
     """
 
     model: str | None = None
@@ -51,13 +52,16 @@ class ModelOptions:
             raise InvalidInput(f"The setting {error}") from None
 
     def as_environment(self) -> dict[str, str]:
-        """The variables that give a job these options, apart from the model, which a job names for itself."""
+        """Return the options as a job's CXMIND_ environment variables, with the model and the detector blank.
+
+        A job names its own model.
+        """
         values = vars(replace(self, model=None, detector=None))
         return {f"CXMIND_{name.upper()}": str(value or "") for name, value in values.items()}
 
     def following_choices(self) -> Self:
         """Return options that follow the workspace's chosen model, instead of the one named at start-up.
 
-        That one stays as the fallback, `server_base`, unless there is one already.
+        The start-up model becomes the fallback, `server_base`, unless that is already set.
         """
         return replace(self, model=None, server_base=self.server_base or self.model)

@@ -28,9 +28,9 @@ Steps = dict[Step, Checkpoint]
 
 
 def write_own_shape(setting: Setting, request: Request, finish: Callable[[Steps], Steps]) -> Iterator[Written]:
-    """Run the model unguided, and yield the steps that the request lacks as they grow.
+    """Run the model unguided, and yield growing drafts of the steps that the request lacks.
 
-    `finish` adds what only whole steps have.
+    `finish` is applied once, to the complete steps, to add what drafts do not have, such as probabilities.
     """
     begun = _corrected(request)
     text = opening = begin_output([_read_back(request, step) for step in begun], setting.profile.form)
@@ -53,7 +53,10 @@ def write_own_shape(setting: Setting, request: Request, finish: Callable[[Steps]
 
 
 def following_verdicts(request: Request, steps: Steps) -> Steps:
-    """The new steps, with a final answer by rule where the model's own goes against the verdicts that stand."""
+    """Return `steps`, replacing the final answer with the verdicts' conclusion if the two disagree.
+
+    The model's own answer is kept in `argued`.
+    """
     final, written = steps.get(SUMMARY), {**request.written, **steps}
     if final is None or not has_lapsed(request.question, written):
         return steps
@@ -63,7 +66,10 @@ def following_verdicts(request: Request, steps: Steps) -> Steps:
 
 
 def _corrected(request: Request) -> list[Step]:
-    """The steps from which the model goes on: those before its first gap, or up to the reader's last change."""
+    """Return the written steps that the model is given as the start of its output, to continue from.
+
+    They run to the first gap in the model's own order, or to the last step that the reader changed if that is later.
+    """
     order = [step for step in plan(request.question, request.written) if step in request.written and step != SUMMARY]
     places = [request.written[step].place for step in order]
     unbroken = next((index for index, place in enumerate(places) if place != index + 1), len(order))
@@ -89,7 +95,7 @@ def _read_back(request: Request, step: Step) -> Checkpoint:
 def _new_steps(setting: Setting, request: Request, text: str, opening: str, begun: list[Step]) -> Steps:
     """Parse the model's text, and return the steps that the request lacks, placed after those in `begun`.
 
-    A step that stands is not written again, and neither are its words.
+    A step that is already written is skipped, and so is a passage that repeats earlier reasoning.
     """
     form = replace(setting.profile.form, prompt=setting.prompt.text)
     parsed = read_output(text, request.question, request.vocabulary, setting.frames[0], form).steps

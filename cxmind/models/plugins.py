@@ -1,7 +1,7 @@
 """Models that other packages add, through the entry point group `cxmind.models`.
 
-An entry point names a function from an argument, the `ModelOptions` and the `Vocabulary` to a `Model`. Users name it as
-NAME or NAME:ARGUMENT.
+Users name a plug-in as NAME or NAME:ARGUMENT. Its entry point is a function that takes ARGUMENT, the `ModelOptions` and
+the `Vocabulary`, and returns a `Model`.
 """
 
 from functools import cache

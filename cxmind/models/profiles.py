@@ -1,4 +1,7 @@
-"""What differs between model families. assets/profiles.toml explains each field."""
+"""Profiles: how each model family is prompted, and how it writes its answers and boxes.
+
+assets/profiles.toml explains each field.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -93,7 +96,7 @@ class Profile:
     def form(self) -> Form:
         """The layout and box markup that the model writes when it runs unguided.
 
-        Its boxes are read and written in `frame_of`, whatever frame this form names.
+        Box coordinates always use the frame from `Profile.frame_of`, not the frame that this `Form` names.
         """
         frame = BoxFrame.FRACTION if self.frame == 1 else BoxFrame.PERCENT
         markup = self.markup if self.boxes is Grounding.FOLLOW_UP else None
@@ -118,20 +121,23 @@ class Profile:
         return trace.replace("</think><answer>", f"</think>{self.gap}<answer>")
 
     def given(self, context: Context, question: Question) -> Context:
-        """The part of a case that the model is given."""
+        """Return the context cut down to the images that this model takes.
+
+        With `film_only`, the age, sex and notes are dropped too, and only a comparison gets more than one image.
+        """
         if not self.film_only:
             return replace(context, images=context.images[: self.max_images])
         return Context(context.images[: self.max_images if question.kind is QuestionKind.COMPARE else 1])
 
     def prepare(self, image: Image.Image) -> Image.Image:
-        """The picture that the model is given. Its size is one that the model's own processor leaves alone."""
+        """Return the image resized, and padded if `square`, so that the model's processor will not resize it."""
         size = self._size(*image.size)
         if self.square:
             return ImageOps.pad(image, size, Image.Resampling.BICUBIC, color=0).convert("RGB")
         return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3).convert("RGB")
 
     def frame_of(self, width: int, height: int) -> Frame:
-        """Where an image of this size lies in the model's coordinates."""
+        """Return the coordinate frame of the model's boxes for an image of this size."""
         across, down = (self.frame, self.frame) if self.frame else self._size(width, height)
         return (
             Frame.fitted(width, height, across, self.y_first)

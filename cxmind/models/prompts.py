@@ -1,4 +1,4 @@
-"""The words with which a model is asked. Reading and training both take them from here."""
+"""The text of the prompts that a model is given, shared by reading and training."""
 
 from cxmind.models.profiles import Profile
 from cxmind.reasoning.context import Context

@@ -1,4 +1,7 @@
-"""A vision-language model under guidance: rules write the tags and the step under test, and it writes the content."""
+"""Guided decoding of a vision-language model: the app writes tags and leads, and the model the rest.
+
+A lead is the opening of a step's reasoning, which names what is under test.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +36,8 @@ _MOST_ANSWERS = 100_000
 class Reasoner(Model):
     """A vision-language model that the app runs through an engine, prompted as its profile says.
 
-    `films` is the engine's cache. `is_outdated` says whether a server's models are no longer those it was opened on.
+    `films` is the engine's cache of encoded films. `is_outdated` says whether the server's models have changed since
+    this reasoner was opened.
     """
 
     engine: Engine

@@ -51,7 +51,7 @@ class Recorded(Model):
     def find(self, context: Context, question: Question) -> tuple[int, int, Recording]:
         """Return the index and the id of the case's image that has an output for the question, and that output.
 
-        An output of scores answers any question.
+        An output that consists of scores, not text, counts for any question.
         """
         for place, image_id, own in self._recordings(context):
             if found := own.get(question) or next((one for one in own.values() if one.scores), None):

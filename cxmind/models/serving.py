@@ -13,9 +13,10 @@ ERASED = "It was trained on a patient who has since been erased."
 
 
 def choose(workspace: Workspace, user: User, reference: str | None, overridden: str = "") -> None:
-    """Make a model the served one, and record the choice. A running app changes over.
+    """Make a model the served one, and record the choice. A running app switches to that model.
 
     A `reference` of None is the machine's default. `overridden` is the objection that the user overrode, if any.
+    Without one, a change is refused while a blind batch is being read with the served model.
     """
     require_administrator(user, "change the served model")
     reference = reference and resolve(reference, workspace).reference(workspace)

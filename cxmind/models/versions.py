@@ -38,7 +38,7 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 
 @dataclass(frozen=True)
 class Scope:
-    """What a version was trained for. All empty means that it declares nothing."""
+    """The findings, views and kinds of question that a version was trained for; all empty if undeclared."""
 
     findings: tuple[str, ...] = ()
     views: tuple[str, ...] = ()
@@ -54,7 +54,10 @@ LARGE_SCOPE = Scope(tuple(read_vocabulary(LISTS["chexpert"]).findings), ("AP", "
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Tower:
-    """A vision encoder that is joined to a language model. It sees `side` pixels square, and pools its patches."""
+    """The settings of an image encoder that is joined to a language model.
+
+    Its input is `side` pixels square, and its patches are pooled by a factor of `pooling` along each side.
+    """
 
     encoder: str
     side: Annotated[int, Field(gt=0)]
@@ -63,11 +66,11 @@ class Tower:
 
 @dataclass(frozen=True)
 class ModelVersion:
-    """A named model: a base, with any adapter and calibration. An adapter's folder holds this as its card.
+    """A named model: a base, with any adapter and calibration.
 
-    `base` is a hub id, which may go on to a subfolder, or a folder. With a `tower`, the base is a language model, and a
-    `readout` may be fitted on the tower's tokens. A version that has `weights_of` holds no adapter of its own, but uses
-    that of the version in the folder of that name beside it.
+    An adapter's folder stores this record as its card, cxmind.json. `base` is a folder, or a hub id that may end in a
+    subfolder. With a `tower`, the base is a language model, and a `readout` may be fitted on the tower's tokens. A
+    version with `weights_of` has no adapter weights of its own, and uses those in the sibling folder of that name.
     """
 
     name: str
@@ -139,7 +142,10 @@ def check_new_name(workspace: Workspace, name: str) -> None:
 
 
 def register(workspace: Workspace, version: ModelVersion, folder: Path, patients: set[int]) -> ModelVersion:
-    """Moves a trained adapter's folder into the workspace."""
+    """Add a trained version to the workspace, and return it with its adapter's new folder.
+
+    `folder` is given a card and checksums, and is then moved. `patients` are recorded as those it was trained on.
+    """
     (folder / CARD).write_text(to_json(replace(version, adapter=None)), encoding="utf-8")
     (folder / CHECKSUMS).write_text(to_json({file.name: file_hash(file) for file in folder.glob("*.safetensors")}))
     workspace.adapters.mkdir(exist_ok=True)

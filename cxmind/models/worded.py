@@ -1,4 +1,4 @@
-"""The checkpoints that rules write from scores and boxes. Each says that a rule wrote it."""
+"""Checkpoints that rules write from scores and boxes, each marked as written by a rule."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,10 @@ def ranked(scores: Scores) -> list[str]:
 
 
 def candidates(scores: Scores) -> list[str]:
-    """Every finding that reaches its operating point, and those that come nearest to it."""
+    """Return a differential's findings: all that reach their operating points, and the nearest that does not.
+
+    Further near misses are added to make at least three.
+    """
     return ranked(scores)[: max(sum(score.margin >= 1 for score in scores.values()) + 1, _LEAST_CANDIDATES)]
 
 
@@ -61,7 +64,7 @@ def finding_test(name: str, score: Score, found: Detections, view: str = "") -> 
 
 
 def findings_section(scores: Scores, found: Detections, view: str) -> Checkpoint:
-    """A report's findings, from the same figures and boxes as a diagnosis."""
+    """Return the checkpoint for a report's Findings section, from the same scores and boxes as a diagnosis."""
     stances = stances_of(scores)
     places = {name: found.places(name) for name, stance in stances.items() if stance.verdict is Verdict.PRESENT}
     sentences = (
@@ -86,10 +89,10 @@ def declined(step: Step, findings: Sequence[str]) -> Checkpoint:
 
 
 def restated(tested: Checkpoint, subject: Subject, question: Question, step: Step) -> Checkpoint:
-    """Return a finding's tested checkpoint, reworded to answer a step that asks about it in other words.
+    """Return the checkpoint on one finding, reworded to answer a step that asks about it in other words.
 
-    A box marks where a finding is plainest, which rules out no other place. So a question about another place is
-    answered as unsure.
+    A box marks where a finding is clearest, which rules out no other place. So if a present finding is asked about in
+    another place, the answer is unsure.
     """
     verdict = tested.verdict
     if verdict is None:

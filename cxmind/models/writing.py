@@ -1,4 +1,4 @@
-"""Writing one checkpoint under guidance, and recording who wrote which part of it."""
+"""Guided decoding of one checkpoint, with a record of which parts the model wrote and which a rule."""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -44,7 +44,7 @@ _Drafts = Generator[Checkpoint, None, None]
 
 
 def has_its_answer(question: Question, step: Step, written: Written) -> bool:
-    """Return whether a single choice already has an affirmed option, so that the others must be denied."""
+    """Return whether a single-choice question already has a chosen option, so that the rest must be denied."""
     return question.has_one_answer and any(
         other.kind is step.kind and checkpoint.verdict is Verdict.PRESENT for other, checkpoint in written.items()
     )
@@ -52,7 +52,10 @@ def has_its_answer(question: Question, step: Step, written: Written) -> bool:
 
 @dataclass(frozen=True)
 class Setting:
-    """What stays fixed while one model writes about one case. `findings` are those that it may propose."""
+    """The engine, profile, prompt and box frames that stay fixed while one model writes about one case.
+
+    `findings` are those that the model may propose.
+    """
 
     engine: Engine
     profile: Profile
@@ -64,7 +67,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Guidance:
-    """What a rule writes for the model: how its reasoning opens, and its answer.
+    """The parts of a checkpoint that a rule fixes in advance: the opening of its reasoning, and its answer.
 
     With `only_prose`, the model writes no box and no answer, and its reasoning ends where it would open a box.
     """
@@ -147,7 +150,7 @@ class CheckpointWriter:
     def _in_one_request(self) -> _Drafts:
         """Yield drafts while the model writes the reasoning and the answer in one request, under a grammar.
 
-        An unfinished answer or an impossible box is dropped, to be asked for by itself.
+        An unfinished answer, or a box with no area on the film, is dropped, so that `run` can ask for it separately.
         """
         begun, text, tokens = self.think, "", self.profile.think_tokens
         limits = Limits(tokens + _FORM_TOKENS, grammar=grammar.checkpoint(self._answer_grammar()))
@@ -195,7 +198,10 @@ class CheckpointWriter:
             yield self._draft()
 
     def _prose(self, prefix: str, text: str, budget: "_Budget") -> Iterator[str]:
-        """`text` as the model continues it, until it opens a tag, ends its turn or has said enough."""
+        """Yield `text` as the model extends it, until the model opens a tag, ends its turn or runs out of budget.
+
+        Once half of the budget is spent, the text stops at the next end of a sentence.
+        """
         limits = Limits(max(budget.left, 1), 0 if text else self.profile.least_tokens, self.profile.repetition_penalty)
         with closing(self.engine.write(self.setting.prompt, prefix + text, limits)) as pieces:
             for piece in pieces:

@@ -18,7 +18,8 @@ def read_results(
 ) -> Iterator[Row | Scored]:
     """Return the rows of a result file in any known format, each with a model's text or its scores.
 
-    `inputs` is the file that the model was run on. It explains COCO's ids or, with `by_order`, names each row's film.
+    `inputs` is the file that the model was run on. It maps COCO's ids to names or, with `by_order`, names the film of
+    the row in the same position.
     """
     if by_order and inputs is None:
         raise InvalidInput("To match by row order, give the file that the model was run on, which names the films.")
@@ -58,6 +59,6 @@ def _in_order(rows: Iterator[Row | Scored], inputs: IO[bytes]) -> Iterator[Row |
 
 
 def _whole(file: IO[bytes]) -> bytes:
-    """Read the whole file, or one byte past the size limit at most, so that the parser refuses it."""
+    """Return the file's bytes, stopping one byte past the size limit so that the parser refuses a larger file."""
     file.seek(0)
     return file.read(MAX_TABLE_BYTES + 1)

@@ -44,7 +44,8 @@ _SAMPLES = 4
 class Settings:
     """The options for importing one result file.
 
-    `question` is for rows that have no prompt. `max_pixels` is that of a run whose boxes are in resized pixels.
+    `question` is used for rows that have no prompt. `max_pixels` is the limit on image size that the model was run
+    with, which is needed to read boxes in resized pixels.
     """
 
     model: str
@@ -105,9 +106,10 @@ class Survey:
 def import_outputs(
     workspace: Workspace, user: User, file: IO[bytes], inputs: IO[bytes] | None, settings: Settings, *, store: bool
 ) -> Survey:
-    """Return a survey of a result file and, with `store`, save its new outputs as a recorded model's.
+    """Return a tally of a result file's rows and, with `store`, save its new outputs as a recorded model's.
 
-    The whole file is read before anything is stored, so a file that is refused leaves nothing behind.
+    The whole file is read before anything is stored, so a file that is refused leaves nothing behind. In a workspace
+    that has used no model yet, storing also makes this one the served model.
     """
     require_administrator(user, "import a model's outputs")
     if not (name := recorded_name(workspace, settings.model)):
@@ -149,7 +151,8 @@ def import_as_job(work: Work) -> Stored:
 def remove_model(workspace: Workspace, user: User, name: str) -> None:
     """Delete a recorded model and its outputs, to undo a mistaken import.
 
-    This is refused once a reader has acted on an output, since they are then part of the record.
+    This is refused once a reader has acted on an output, since the outputs are then part of the record, and while an
+    open batch names the model. If it was the served model, the machine's default takes over.
     """
     require_administrator(user, "remove a model's outputs")
     with workspace.writing():
@@ -170,7 +173,10 @@ def remove_model(workspace: Workspace, user: User, name: str) -> None:
 
 
 def _store(workspace: Workspace, user: User, reader: "_Reader", outputs: Iterator[Found]) -> None:
-    """Save the outputs, and serve their model if the workspace has used none, so that no weights are loaded."""
+    """Save the outputs and, if the workspace has used no model yet, make theirs the served model.
+
+    Serving a recorded model spares the app from loading any weights.
+    """
     name = reader.survey.model
     with workspace.writing():
         recordings.put_model(workspace, name, reader.labels)

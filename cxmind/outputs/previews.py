@@ -1,4 +1,4 @@
-"""A few of a file's outputs as readers will see them."""
+"""Previews of a few outputs from a result file, as readers will see them once it is imported."""
 
 from base64 import b64encode
 from dataclasses import dataclass

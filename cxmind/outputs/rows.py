@@ -26,8 +26,8 @@ _LAST_TURN = re.compile(r"(?:.*(?:^|\n|<\|im_start\|>)user\n)?(.*?)(?:<\|im_end\
 class Row:
     """One row of a result file: a model's prompt and text, and what identifies the film.
 
-    `names` may each name the film, and `case` is one of this app's case numbers or labels. `fault` says why the row
-    cannot be used.
+    `names` are the file names and ids by which the film may be found, and `case` is one of this app's case numbers or
+    labels. `fault` says why the row cannot be used.
     """
 
     number: int
@@ -39,7 +39,10 @@ class Row:
 
 
 def opening_of(file: IO[bytes]) -> bytes:
-    """The first bytes that are not white space. The file is left at the start of its text."""
+    """Return a file's first bytes (up to 4 KB), without any byte order mark or leading white space.
+
+    The file is rewound to its start, or to just after the mark.
+    """
     file.seek(0)
     head = file.read(4096)
     file.seek(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
@@ -51,7 +54,10 @@ def is_table(file: IO[bytes]) -> bool:
 
 
 def records(file: IO[bytes]) -> Iterator[tuple[int, Mapping[str, Any] | str]]:
-    """Each record of a JSON array, of JSON lines or of EasyR1's log, or the cause why it cannot be read."""
+    """Yield each record of a JSON array, JSON Lines file or EasyR1 log, with its row number.
+
+    A record that cannot be read is yielded as a string that says why.
+    """
     opening = opening_of(file)
     if opening.startswith(b"[prompt]"):
         yield from enumerate(_blocks(file), 1)
@@ -129,7 +135,10 @@ def _name(value: object) -> str:
 
 
 def _reply(value: Any) -> str:
-    """A text as it is, or the message of a chat completion, with the reasoning that a server has set apart."""
+    """Return the model's text from an output field that holds a string or a chat completion, or else "".
+
+    Reasoning that a server returned separately is put back in front, in think tags.
+    """
     if isinstance(value, dict):
         try:
             message = value.get("body", value)["choices"][0]["message"]

@@ -104,7 +104,10 @@ def scored_boxes(annotations: list[Annotation]) -> Iterator[Scored]:
 
 
 def _holds_probabilities(cells: list[str]) -> bool:
-    """Return whether all of a column's cells are probabilities, or most are fractions and the rest may be slips."""
+    """Return whether a column holds probabilities: every cell is one, or most lie strictly between 0 and 1.
+
+    In the second case, the other cells may be mistakes.
+    """
     shares = list(map(_share, cells))
     return None not in shares or 2 * sum(share not in (None, 0, 1) for share in shares) > len(shares)
 

@@ -16,7 +16,10 @@ Coordinates = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Box:
-    """A rectangle in 0–1 of the upright original image; `image` indexes the images of the reading."""
+    """A labelled rectangle, with corners as fractions (0 to 1) of the upright original image's sides.
+
+    `image` is the index of that image among the reading's images.
+    """
 
     x1: float
     y1: float
@@ -73,7 +76,7 @@ def same_places(some: Sequence[Box], others: Sequence[Box]) -> bool:
 
 
 def named_side(text: str) -> str | None:
-    """The one side that `text` names.
+    """Return "left" or "right" if `text` names just one of the two, or else None.
 
     >>> named_side("Left lower lung zone"), named_side("left and right bases")
     ('left', None)
@@ -87,7 +90,7 @@ _LENGTHS = ("width", "height", "left", "top")
 
 @dataclass(frozen=True)
 class Frame:
-    """Where one image lies in a model's own coordinates: its size there, and the padding before it."""
+    """A model's coordinate system for boxes on one image: the image's size and offset in that system."""
 
     width: float
     height: float
@@ -106,7 +109,7 @@ class Frame:
         return cls(across, down, (side - across) / 2, (side - down) / 2, y_first)
 
     def spans(self) -> tuple[range, range]:
-        """The whole numbers that lie on the image, along the first and the second written axis."""
+        """Return the integer coordinates that lie on the image, for each axis in the order the model writes them."""
         x = range(round(self.left), round(self.left + self.width) + 1)
         y = range(round(self.top), round(self.top + self.height) + 1)
         return (y, x) if self.y_first else (x, y)
@@ -127,7 +130,7 @@ class Frame:
         return (y1, x1, y2, x2) if self.y_first else (x1, y1, x2, y2)
 
     def read(self, coordinates: Coordinates, label: str = UNNAMED, image: int = 0) -> Box | None:
-        """The part of the written rectangle that lies on the image, or None if it has no area there."""
+        """Convert coordinates in this frame to a `Box` clipped to the image, or None if no area is left."""
         a, b, c, d = coordinates
         x1, y1, x2, y2 = (b, a, d, c) if self.y_first else (a, b, c, d)
         x1, x2 = (min(max((x - self.left) / self.width, 0.0), 1.0) for x in (x1, x2))

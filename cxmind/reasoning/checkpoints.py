@@ -60,15 +60,15 @@ BY_RULE = Authorship(Author.RULE, Author.MODEL, Author.RULE)
 class Checkpoint:
     """One step of a model's reasoning, with its answer and its boxes.
 
-    `think` is free of coordinates: where the trace had a box, it has that box's label in round brackets.
+    `think` is the reasoning, free of coordinates: where the trace had a box, it has that box's label in round brackets.
 
     `authors` is None where that was not recorded. `carried` says how a reader's correction has moved the probability.
-    `argued` is the answer that the reasoning argues for, where an operating point has given another.
+    `argued` is the model's own answer, where a rule such as an operating point has replaced it.
 
-    A checkpoint of a recorded output has its `place` there, from 1. Its final answer keeps the model's words, and
-    `implied` is the answer that the verdicts gave when those words were read.
+    `place` is the checkpoint's position, from 1, in a recorded or unguided output. Such an output's final answer keeps
+    the model's words, and `implied` is the answer that the verdicts gave when those words were parsed.
 
-    `heat` is a detector's evidence for the finding over the first film, as `heat.pack` writes it.
+    `heat` is a detector's heat map for the finding over the first film, as `heat.pack` writes it.
     """
 
     think: str
@@ -100,7 +100,10 @@ class Checkpoint:
 
     @property
     def is_possible(self) -> bool:
-        """Whether it is a model's weak positive call. In every score it counts as positive."""
+        """Whether the model calls the finding present with low confidence, which is shown as “possible”.
+
+        Every metric still counts it as positive.
+        """
         if self.verdict is not Verdict.PRESENT or self.is_readers_answer:
             return False
         return certainty(self.think) <= FIRM_FROM if self.probability is None else self.probability < FIRM_FROM

@@ -21,7 +21,10 @@ class Notes:
 
 @dataclass(frozen=True)
 class Shown:
-    """One image of a reading. `content` is the hash of its pixels, which a black-out changes."""
+    """One image that a model is shown in a reading.
+
+    `content` is the hash of its pixels, which changes when part of the image is blacked out.
+    """
 
     image_id: int
     content: str

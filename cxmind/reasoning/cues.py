@@ -1,4 +1,4 @@
-"""The words that deny a finding, or raise it without asserting it, and those that end their reach.
+"""Regular expressions for the cues that negate a finding or leave it open, and that end a cue's scope.
 
 The scheme is ConText's (Harkema et al., 2009). medspaCy has it too, but pins a spaCy that cannot run beside NumPy 2.
 """

@@ -1,4 +1,4 @@
-"""A finding as a reader states it."""
+"""A finding's name with its side, severity and change, and the rules for such names."""
 
 import re
 from dataclasses import dataclass

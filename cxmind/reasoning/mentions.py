@@ -1,6 +1,7 @@
-"""The findings that a text mentions: which it affirms, which it denies, and how sure it is.
+"""Rule-based extraction of the findings that a text affirms or denies, and of how sure it sounds.
 
-A cue reaches over its clause. CheXbert and RadGraph do this better, but their weights need credentials.
+The scope of a cue, such as “no”, is its clause. CheXbert and RadGraph do this better, but their weights need
+credentials.
 """
 
 import re
@@ -73,7 +74,7 @@ def stated(text: str, vocabulary: Vocabulary) -> dict[str, Mention]:
 
 
 def observing(passage: Sequence[str]) -> list[str]:
-    """The sentences of a passage that say what is on this film.
+    """Return the sentences that describe this film, without those that plan the search or speak in general.
 
     >>> observing(["Look for a mass.", "A mass is round.", "There is no mass."])
     ['There is no mass.']

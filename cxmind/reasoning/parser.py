@@ -1,4 +1,4 @@
-"""Trace text to checkpoints, with a linear scanner that takes the text in any chunks."""
+"""Parsing a trace's text into checkpoints, in linear time, from a stream of chunks of any size."""
 
 import re
 from collections.abc import Sequence
@@ -120,7 +120,7 @@ def parse_trace(text: str, frames: Sequence[Frame] = (PERCENT,)) -> tuple[Checkp
 
 
 def read_checkpoint(think: str, answer: str, frames: Sequence[Frame]) -> Checkpoint:
-    """The checkpoint with these two texts, its inline boxes lifted out of `think`."""
+    """Build a checkpoint from its raw reasoning and answer, moving inline boxes out of the text into `boxes`."""
     boxes: list[Box] = []
 
     def lift(mention: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Where a finding lies, in words that are made from its boxes, so that the two cannot disagree."""
+"""Sentences that say where a finding lies, generated from its boxes so that words and boxes agree."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ def named_by_region(boxes: Sequence[Box], finding: str, lungs: Mapping[str, Box]
 
 
 def extent(box: Box, lungs: Mapping[str, Box]) -> str | None:
-    """How much of its own lung the box takes up."""
+    """Return words, such as “about half”, for how much of its lung a box covers; None if that lung is unknown."""
     lung = lungs.get(f"{named_side(box.label)} lung")
     return next(words for most, words in _EXTENTS if min(box.area / lung.area, 1) <= most) if lung else None
 
@@ -62,7 +62,7 @@ def nearest(box: Box) -> str:
 def without_placing(checkpoint: Checkpoint) -> Checkpoint:
     """Return the checkpoint without the sentences in which a rule said where its boxes lie.
 
-    A model does not write such sentences, and a reader's box outdates them.
+    A model does not write such sentences, and they go out of date when a reader draws a box.
     """
     think = checkpoint.think
     for sentence in checkpoint.authors.by_rule if checkpoint.authors else ():

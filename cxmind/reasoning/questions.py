@@ -1,4 +1,4 @@
-"""What is asked of a case."""
+"""The kinds of question that a model can be asked about a case, and the parsing of typed questions."""
 
 import re
 import string
@@ -32,7 +32,8 @@ _CHANGES = ("improved", "stable", "worsened")
 class Question:
     """A question about a case, with its kind and any options.
 
-    `text` is the question itself; for locate and compare it is the finding, which compare may leave out.
+    `text` is the question itself. For the kinds LOCATE and COMPARE it is the finding's name, which is optional for
+    COMPARE.
     """
 
     kind: QuestionKind = QuestionKind.DIAGNOSIS

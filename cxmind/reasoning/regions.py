@@ -1,4 +1,4 @@
-"""Naming a box's region, and cutting zones from the lungs. The patient's right is on the image's left."""
+"""Naming the anatomical region that a box lies in. The patient's right is on the image's left."""
 
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -12,7 +12,10 @@ _ZONES = ("upper", "mid", "lower")
 
 
 def region_of(box: Box, lungs: dict[str, Box]) -> str:
-    """The zone that holds the centre of a finding's box.
+    """Return the name of the region where a box lies, usually the lung zone that holds its centre.
+
+    A large box is named for a whole lung or for both. A box whose label is a finding with a fixed region, such as the
+    heart, gets that region.
 
     >>> region_of(Box(0.6, 0.6, 0.8, 0.8), {})
     'left lower lung zone'

@@ -1,4 +1,4 @@
-"""The shapes in which models write when they run free, each read into checkpoints."""
+"""Parsing unguided output into checkpoints, for each shape (format): interleaved, ThinkVG's and CURV's."""
 
 import re
 from collections.abc import Sequence

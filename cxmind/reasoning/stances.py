@@ -15,7 +15,8 @@ from cxmind.words import in_series
 class Stance(StrEnum):
     """A verdict with its hedge, as the words that open a step's reasoning.
 
-    The verdict comes first. If the hedge did, greedy decoding would split a verdict's probability.
+    The verdict comes first. If the hedge did, a verdict's probability would be split among its hedges, and greedy
+    decoding could pick the less likely verdict.
     """
 
     CERTAIN = "Present."
@@ -69,8 +70,8 @@ def write_flagged(stances: Mapping[str, Stance]) -> str:
 def held_to_verdicts(think: str, written: Written, vocabulary: Vocabulary) -> str:
     """Return a summary's reasoning if it agrees with the verdicts, and else a plain statement of them.
 
-    It agrees if it names every present or unsure finding, and affirms no other. A small model may sum up what it
-    expected, and not what stands.
+    The reasoning agrees if it names every present or unsure finding, and affirms no other. A small model may sum up
+    what it expected rather than the actual verdicts.
     """
     standing = _standing(written)
     affirmed = {name for name, mention in find_mentions(think, vocabulary).items() if mention.is_present}

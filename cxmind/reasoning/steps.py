@@ -30,7 +30,7 @@ class StepKind(StrEnum):
 
 @dataclass(frozen=True)
 class Step:
-    """A checkpoint's place in a trace. `subject` is the finding or the option's letter, where it tests one."""
+    """The identity of one step of a trace: its kind and, as `subject`, any finding or option letter under test."""
 
     kind: StepKind
     subject: str = ""
@@ -45,7 +45,7 @@ class Step:
 
     @property
     def is_local(self) -> bool:
-        """Whether it is about one place on the film.
+        """Whether the step is about one place on the film.
 
         Such a step has a box, and its hedges are CURV's structural uncertainty (doubt about a finding). The other
         steps' hedges are semantic uncertainty (doubt about the impression).
@@ -110,7 +110,7 @@ def plan(question: Question, written: Written) -> list[Step]:
 
 
 def conclude(question: Question, written: Written) -> str:
-    """The summary's answer: the one that agrees with the verdicts."""
+    """Return the final answer that the verdicts imply: the present findings or options, then the unsure ones."""
     kind = StepKind.OPTION if question.options else StepKind.FINDING
     verdicts = {
         step: written[step].verdict for step in plan(question, written) if step.kind is kind and step in written

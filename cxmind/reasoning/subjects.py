@@ -71,7 +71,9 @@ def subject_of(question: Question, step: Step, vocabulary: Vocabulary) -> Subjec
 
 
 def read_subject(text: str, vocabulary: Vocabulary) -> Subject | None:
-    """Return the one listed finding that the text asks about, with any side and zone; None if it asks more.
+    """Return the one listed finding that the text asks about, with any side and zone.
+
+    The result is None if the text names no listed finding or several, or asks more than whether and where one is.
 
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> read_subject("Any sign of pleural effusion at the left base?", load_vocabulary())

@@ -1,4 +1,4 @@
-"""The list of findings, with all that is known of each, and the regions that name a box."""
+"""The vocabulary: the list of findings with their synonyms, codes and relations, and the regions' names."""
 
 import hashlib
 import re
@@ -26,11 +26,11 @@ LISTS = {"default": ASSETS / FILE} | {path.stem: path for path in sorted((ASSETS
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Term:
-    """One finding of the list.
+    """What the list of findings holds about one finding, apart from its name.
 
-    `parent` is the wider finding that it is a kind of. A correction has the model look again at those that are
-    `related`. `phrases` are regular expressions for what reports say in place of its name. `region` is where its box
-    always lies.
+    `parent` is the wider finding that it is a kind of. When a reader corrects this finding, the model looks again at
+    the `related` ones. `phrases` are regular expressions for what reports say in place of its name. `region` is where
+    its box always lies.
     """
 
     synonyms: tuple[str, ...] = ()
@@ -68,7 +68,7 @@ class Vocabulary:
                 raise InvalidInput(f"“{name}” is its own parent, or its parent's. Remove one of these parents.")
 
     def canonical(self, text: str) -> str:
-        """The listed name for `text` or a synonym of it; anything else stays free text.
+        """Return the listed name of the finding that `text` names, or the cleaned text if it is not listed.
 
         >>> load_vocabulary().canonical("pleural effusions"), load_vocabulary().canonical("Azygos lobe")
         ('Effusion', 'Azygos lobe')
@@ -89,7 +89,9 @@ class Vocabulary:
         raise InvalidInput(f"“{text.strip()}” is not in the list of findings. {advice}")
 
     def understood(self, finding: Finding) -> Finding:
-        """The finding under its listed name, with any side and severity that were typed before that name.
+        """Return the finding under its listed name, with a leading side or severity moved to its own field.
+
+        A denial, such as “no effusion”, is refused.
 
         >>> load_vocabulary().understood(Finding("Mild right pleural effusion"))
         Finding(name='Effusion', side='right', severity='mild', change=None)
@@ -105,7 +107,7 @@ class Vocabulary:
         return Finding(name, finding.side or typed.side, finding.severity or typed.severity, finding.change)
 
     def term(self, name: str) -> Term:
-        """What is known of the finding, which is nothing if it is not listed."""
+        """Return the list's entry for a finding, or an empty `Term` if the finding is not listed."""
         return self.findings.get(self.listed(name) or "", _UNLISTED)
 
     def related(self, name: str) -> list[str]:
@@ -128,7 +130,9 @@ class Vocabulary:
         return self._descendants.get(self.listed(name) or "", [])
 
     def on_terms_of(self, findings: Iterable[str], verdicts: Mapping[str, bool]) -> dict[str, bool]:
-        """Whether each of `findings` is present, as far as the verdicts on it, or else on its kinds, can tell.
+        """Return whether each of `findings` is present, from its own verdict or else from its descendants'.
+
+        A finding with no verdict is present if any descendant is, absent if all are, and otherwise left out.
 
         >>> load_vocabulary().on_terms_of(["Lung Opacity", "Lung Lesion"], {"Pneumonia": True, "Mass": False})
         {'Lung Opacity': True}

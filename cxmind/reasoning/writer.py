@@ -1,4 +1,4 @@
-"""Checkpoints to trace text, in a model's box frame."""
+"""Writing checkpoints as the text of a trace, with boxes in a model's coordinate frame."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,1 +1,1 @@
-"""The rules of deciding, re-steering and signing."""
+"""The rules of a review: deciding on checkpoints, having the model go on from a correction, and signing."""

@@ -23,7 +23,10 @@ _DECIDING_NOTHING = (Action.RESUME, Action.READ_AGAIN, Action.SKIP, Action.REOPE
 
 
 def perform(workspace: Workspace, user: User, review_id: int, act: Act) -> None:
-    """Carry out and record a reader's act on a review, unless its key shows that it is already done."""
+    """Carry out and record a reader's act on a review, unless an act with its key is already recorded.
+
+    A first read that is sent to the live model's review of another question goes to the case's diagnosis instead.
+    """
     with workspace.writing():
         review = get_review(workspace, user, review_id)
         # A first read is about the whole film. A recorded model may have no diagnosis to set it against.
@@ -73,7 +76,8 @@ def _is_measuring(review: Review, act: Act) -> bool:
 def _check_carriable(workspace: Workspace, review: Review, first_read: Act) -> None:
     """Refuse a first read whose findings could not be added to the model's reading.
 
-    This is checked now, since by the time that the findings are carried over nobody is there to be told.
+    This is checked now, since the findings may be added only when the model finishes, and an error would then reach
+    nobody.
     """
     for edit in first_read.findings:
         decide(review, Act(first_read.key, Action.ADD, edit=edit), load_vocabulary(workspace.folder))

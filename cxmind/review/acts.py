@@ -1,4 +1,4 @@
-"""What a reader can do to a review, and the decisions that it leaves."""
+"""The acts that a reader can perform on a review, and the decisions on checkpoints that result from them."""
 
 import re
 from dataclasses import dataclass
@@ -58,7 +58,8 @@ class Edit:
     """The parts of a checkpoint that the reader sets; None leaves a part as it is.
 
     `finding` renames or qualifies a finding, `candidates` replaces a differential, and `answer` is for free text.
-    `keeps_offer` keeps or drops the model's boxes, or its other lesion, that a correction has left undecided.
+    `keeps_offer` keeps or drops what a correction has left undecided: the model's boxes, or another lesion that the
+    model called.
     """
 
     verdict: Verdict | None = None
@@ -79,7 +80,10 @@ class Edit:
 
 @dataclass(frozen=True)
 class Measurement:
-    """A line in 0–1 of an image: a length, or one of the two widths of a cardiothoracic ratio."""
+    """A line drawn on an image: a length, or one of the two widths of a cardiothoracic ratio.
+
+    The coordinates are fractions of the image's width and height.
+    """
 
     kind: Literal["length", "ratio"]
     image: Annotated[int, Field(ge=0)]
@@ -93,12 +97,13 @@ class Measurement:
 class Act:
     """One thing that a reader does to a review, such as accepting a checkpoint or signing.
 
-    `key` makes a retry harmless. It is also the id of the checkpoint that the act makes, if it makes one, so that a
-    page can go on deciding without waiting for an answer.
+    `key` is an idempotency key, which makes a retry harmless. It is also the id of the checkpoint that the act makes,
+    if it makes one, so that a page can go on deciding without waiting for the server's answer.
 
-    `checkpoints` are the ids that were on screen. `findings` is a first read, and `note` its comment or why a case is
-    skipped. `nothing_else` affirms that the findings which nobody mentioned are absent. `measurements` are all that are
-    on the films once the act is done; version 0.2 stored them with the signature.
+    `checkpoints` are the ids of the checkpoints acted on, as they were on screen. `findings` are those of a first read,
+    and `note` is its comment or why a case is skipped. `nothing_else` affirms that the findings which nobody mentioned
+    are absent. `measurements` are all that are on the films once the act is done; version 0.2 stored them with the
+    signature.
     """
 
     key: str
@@ -129,7 +134,7 @@ class Act:
 
 @dataclass(frozen=True)
 class Decision:
-    """The effect of one act on one checkpoint. `result_id` is the reader's checkpoint that took its place."""
+    """The effect of one act on one checkpoint. `result_id` is the reader's checkpoint that replaced it, if any."""
 
     key: str
     action: Action

@@ -1,4 +1,7 @@
-"""Readers who accept whatever the model says. Their verdicts would teach it its own errors, so they are left out."""
+"""Detecting readers who accept whatever the model says.
+
+Their verdicts would teach the model its own errors, so learning at signing leaves them out.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,7 @@
-"""Whose output a reader is to review: a recorded model's, by its name, or the live model's, by the empty name."""
+"""Choosing the model whose output a reader reviews on a case.
+
+A recorded model is identified by its name, and the live model by the empty string.
+"""
 
 from cxmind.accounts.store import get_preferences
 from cxmind.accounts.users import User
@@ -9,10 +12,10 @@ from cxmind.workspace.workspace import Workspace
 
 
 def named_model(workspace: Workspace, user: User, case_id: int) -> str | None:
-    """Return the model that the reader's batches, or else their worklist, name for this case, if any.
+    """Return the recorded model that the reader's batches, or else their worklist, name for the case, or None.
 
-    An unfinished batch comes first. A worklist's choice holds only where that model has an output, and never in a blind
-    batch.
+    Among batches, the model that the worklist also names comes first, and then an unfinished batch's. A worklist's
+    choice alone holds only where that model has an output, and never in a blind batch.
     """
     own, batches = get_preferences(workspace, user).model, batch_models(workspace, user.id, case_id)
     if batches:

@@ -14,7 +14,7 @@ from cxmind.review.state import Review
 def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, ...]]:
     """Return, for each step, the findings on which the model contradicts what the reader said earlier.
 
-    A recorded output is never written again, so its steps before the reader's count too.
+    A recorded model's output is never rewritten, so its steps that come before the reader's correction count too.
     """
     own = {
         step: _readers_claims(review, one, vocabulary) for step, one in review.entries.items() if not one.model_version
@@ -31,7 +31,8 @@ def conflicts(review: Review, vocabulary: Vocabulary) -> dict[Step, tuple[str, .
 def _models_claims(entry: Entry, vocabulary: Vocabulary) -> Iterator[tuple[str, bool]]:
     """Yield each finding that the model affirms or denies in an entry, with whether it is called present.
 
-    A step that tests a finding names it before it comes to a verdict, so only that verdict is its claim on it.
+    A step's reasoning names the finding under test before coming to a verdict, so for that finding only the verdict
+    counts.
     """
     checkpoint, step = entry.checkpoint, entry.step
     think = checkpoint.think if entry.reasoning_stands and not entry.reader_reasoning else ""

@@ -1,4 +1,4 @@
-"""What a correction does to one checkpoint, and the reason that it implies."""
+"""Applying a reader's correction to one checkpoint, and inferring the reason for the correction."""
 
 import re
 from dataclasses import replace
@@ -27,7 +27,7 @@ def blank(step: Step) -> Entry:
 
 
 def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
-    """The entry with the edit applied, still under its old id."""
+    """Return the entry with the reader's edit applied, still under its old id."""
     if edit.keeps_offer is not None:
         return _with_offer_decided(entry, vocabulary, keeps=edit.keeps_offer)
     old = entry.checkpoint
@@ -57,7 +57,7 @@ def corrected(entry: Entry, edit: Edit, vocabulary: Vocabulary) -> Entry:
 
 
 def joined(entry: Entry, edit: Edit) -> Edit:
-    """The edit that adds a second lesion to an entry that calls its finding present."""
+    """Return an edit that combines the entry's present finding with the second lesion that `edit` describes."""
     assert edit.finding is not None
     first, second = Finding.parse(entry.checkpoint.subject), edit.finding
     boxes = (*entry.standing_boxes, *(edit.boxes or ()))
@@ -98,7 +98,7 @@ def rejected(entry: Entry, vocabulary: Vocabulary) -> Entry:
 
 
 def as_readers(entry: Entry, checkpoint_id: str) -> Entry:
-    """The entry as the reader's own checkpoint, which has no probability."""
+    """Return the entry as the reader's own: under a new id, without a model version, probability or flaw."""
     checkpoint = replace(entry.checkpoint, probability=None, flaw=None)
     return replace(entry, id=checkpoint_id, checkpoint=checkpoint, model_version=None)
 
@@ -171,12 +171,15 @@ def _authors(entry: Entry, old: Checkpoint, new: Checkpoint) -> Authorship:
 
 
 def _claims(text: str, vocabulary: Vocabulary) -> tuple[frozenset[str], list[str]]:
-    """Return the findings that a free text affirms and the words that place them, which its boxes stand for."""
+    """Return the findings that a free text affirms, and the text's words of anatomical location.
+
+    The model's boxes for a text hold only while both stay the same.
+    """
     return affirmed(text, vocabulary), place_words(text)
 
 
 def _follow_boxes(think: str, before: tuple[Box, ...], after: tuple[Box, ...]) -> str:
-    """The reasoning with its mention of a relabelled box renamed, and that of a deleted box removed."""
+    """Return the reasoning with its mentions of boxes updated: renamed if relabelled, and removed if deleted."""
     old, new = [box.label for box in before], [box.label for box in after]
     arrived = [label for label in new if label not in old]
     for label in dict.fromkeys(label for label in old if label not in new):

@@ -1,4 +1,4 @@
-"""A review's parts in the words that the page and the report share."""
+"""The wording of a review's steps and answers, which the page and the report share."""
 
 from cxmind.reasoning.boxes import Box, named_side
 from cxmind.reasoning.checkpoints import MARKS, WORDS, Checkpoint, Verdict
@@ -60,7 +60,7 @@ def lies_on_wrong_side(box: Box, step: Step, checkpoint: Checkpoint, left_edge: 
 def not_assessed(review: Review, vocabulary: Vocabulary) -> list[str]:
     """Return the listed findings that a diagnosis has not tested, and which so cannot be taken as absent.
 
-    A finding that is present counts as a test of its parent and of the findings above that.
+    A finding that is present counts as a test of its ancestors in the list of findings.
     """
     if review.question.kind is not QuestionKind.DIAGNOSIS:
         return []

@@ -29,8 +29,8 @@ class Difference:
 def differences(signatures: Sequence[Signature]) -> list[Difference]:
     """Return each finding on which the readers' signed diagnoses differ, with the kind of difference.
 
-    The first signatures are compared, and so are the latest, so that an amendment neither hides a difference nor adds
-    one unseen.
+    The diagnoses are compared both as first signed and as last signed, so that an amendment can neither hide a
+    difference nor add one unnoticed.
     """
     firsts, latest = [one.first for one in signatures], [one.latest for one in signatures]
     return list(dict.fromkeys((*_between(firsts), *_between(latest))))
@@ -70,6 +70,9 @@ def _contradicts_side(one: Vote, other: Vote) -> bool:
 
 
 def _lies_apart(one: Vote, other: Vote) -> bool:
-    """Whether one has a box that the other has deleted, or that touches none of the other's on the same image."""
+    """Return whether `one` has a box that overlaps none of those that `other` has on the same image.
+
+    If `other` has no box on that image, this holds only if its reader deleted the model's boxes and drew none.
+    """
     rivals = ((box, [own for own in other.boxes if own.image == box.image]) for box in one.boxes)
     return any(other.drops_boxes or (near and not any(map(box.shared_area, near))) for box, near in rivals)

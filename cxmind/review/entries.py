@@ -15,10 +15,11 @@ from cxmind.reasoning.steps import Step, StepKind, Written
 class Entry:
     """A checkpoint in its place in a reading, with what the reader has changed in it.
 
-    It is immutable: a correction makes a new entry. The checkpoint's `think` leaves out the step's lead.
-    `model_version` is None where the reader has changed or added the checkpoint. `argued` is the answer that stood when
-    the reasoning was written. `keeps_boxes` says that the reader has confirmed the model's boxes for their own answer.
-    `beside` is another lesion of the same finding, which the model called and the reader has not decided.
+    An entry is immutable: a correction makes a new one. The checkpoint's `think` leaves out the step's lead (its
+    opening words, such as “Summary:”). `model_version` is None where the reader has changed or added the checkpoint.
+    `argued` is the answer that stood when the reasoning was written. `keeps_boxes` says that the reader has confirmed
+    the model's boxes for their own answer. `beside` is another lesion of the same finding, which the model called and
+    the reader has not decided.
     """
 
     id: str
@@ -49,7 +50,7 @@ class Entry:
 
     @property
     def offers_boxes(self) -> bool:
-        """Whether its boxes are the model's, drawn for another answer than the reader's, and not yet confirmed."""
+        """Whether the boxes are the model's, were drawn for an answer since changed, and are not yet confirmed."""
         checkpoint = self.checkpoint
         if (
             self.model_version
@@ -64,14 +65,14 @@ class Entry:
 
     @property
     def offer(self) -> Checkpoint | None:
-        """The model's boxes, or its other lesion, that the reader has yet to keep or drop after a correction."""
+        """What the reader has yet to keep or drop after a correction: the model's boxes, or its other lesion."""
         if self.checkpoint.verdict is Verdict.ABSENT:
             return None
         return self.beside or (Checkpoint("", "", self.checkpoint.boxes) if self.offers_boxes else None)
 
     @property
     def standing_boxes(self) -> tuple[Box, ...]:
-        """The boxes that a decision on this entry affirms."""
+        """The checkpoint's boxes, or none while they are the model's and await confirmation after a correction."""
         return () if self.offers_boxes else self.checkpoint.boxes
 
     @property
@@ -86,9 +87,10 @@ class Entry:
         )
 
     def spoken(self, question: Question) -> Checkpoint | None:
-        """The checkpoint as a model reads it back, without what is struck or contradicted.
+        """Return the checkpoint as it goes into the model's prompt, without struck or contradicted reasoning.
 
-        Striking a differential or a summary strikes only its reasoning, since its answer ties the verdicts together.
+        A struck checkpoint gives None. A struck differential or summary loses only its reasoning, since its answer ties
+        the verdicts together.
         """
         if self.struck and self.step.kind not in (StepKind.DIFFERENTIAL, StepKind.SUMMARY):
             return None
@@ -107,7 +109,8 @@ def models_entries(steps: Written, version: str) -> tuple[Entry, ...]:
 class Draft:
     """A checkpoint that is still being written, or was cut off.
 
-    A model that runs free has no whole step until it ends, so its draft has the `earlier` ones too.
+    A model that runs free (writes its whole reading in one go) has no finished step until it ends, so its draft holds
+    the `earlier` steps too.
     """
 
     step: Step

@@ -43,8 +43,8 @@ def shipped_text(name: str) -> str:
 def change_list(workspace: Workspace, user: User, text: str, *, seen: str | None = None, store: bool = True) -> Changed:
     """Replace the workspace's list of findings with the TOML in `text`, and return what changes.
 
-    `seen` is the text that the user began from, if somebody else may have changed it. Without `store`, the list is only
-    checked.
+    `seen` is the text that the user began from: the change is refused if the list no longer has that text. Without
+    `store`, the new list is only checked.
     """
     require_administrator(user, "change the list of findings")
     if len(text) > MAX_LIST:
@@ -65,7 +65,7 @@ def change_list(workspace: Workspace, user: User, text: str, *, seen: str | None
 
 
 def _current(workspace: Workspace) -> Vocabulary:
-    """Return the workspace's list, or the default one if that cannot be read, so that it can be replaced."""
+    """Return the workspace's list of findings, or the default if it is invalid, so that it can be replaced."""
     try:
         return load_vocabulary(workspace.folder)
     except InvalidInput:

@@ -1,6 +1,6 @@
 """Carrying a reader's own first read into the model's reading of the case.
 
-It waits for that reading to be whole, so that what the model missed does not depend on how quick the reader was.
+This waits until the model has finished, so that what the model missed does not depend on how quick the reader was.
 """
 
 from dataclasses import replace
@@ -19,7 +19,8 @@ def carry_over(workspace: Workspace, review_id: int) -> None:
     """Apply the reader's first read to the model's reading, as added findings and corrections.
 
     The findings that the model did not test are added, and the reader's boxes take the place of the model's. Where the
-    model tested a finding that the reader did not box, the reader is left to decide on its view.
+    model tested a finding that the reader did not box, its checkpoint is left for the reader to decide. Nothing is done
+    if the review already has decisions.
     """
     review, vocabulary = store.load_review(workspace, review_id), load_vocabulary(workspace.folder)
     first_read = review.last(Action.FIRST_READ)

@@ -29,8 +29,8 @@ class Learning:
     """The status of learning at signing in a workspace.
 
     `name` is the newest version that was learnt, whether or not it is good enough to serve. `excluded_readers` names
-    the readers that it does not learn from, since they accept what their colleagues correct. `cases_to_go` is how many
-    more training cases must be signed before a version can serve.
+    the readers whose verdicts are not learnt from, since they accept what their colleagues correct. `cases_to_go` is
+    how many more training cases must be signed before a version can serve.
     """
 
     is_on: bool
@@ -53,7 +53,10 @@ def is_learning(workspace: Workspace) -> bool:
 
 
 def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
-    """Turn learning at signing on or off. Off is the rollback: new readings come from the parent again."""
+    """Turn learning at signing on or off.
+
+    Turning it off is the rollback: new readings come from the served model with its own calibration again.
+    """
     require_administrator(user, "turn learning at signing on or off")
     if is_on and recorded_name(workspace, serving(workspace)):
         raise Conflict("Learning at signing needs a live model, but recorded outputs are being served.")
@@ -64,9 +67,10 @@ def set_learning(workspace: Workspace, user: User, *, is_on: bool) -> None:
 
 
 def learn(workspace: Workspace) -> bool:
-    """Refit the served model's calibration to the signed reviews, and return whether anything had changed.
+    """Refit the served model's calibration to the signed reviews, and return whether a refit was due.
 
-    The result is stored as a new version.
+    One is due if learning is on, and the soft labels or the served model have changed since the last. The result is
+    stored as a new version, and the set of readers who are left out is brought up to date.
     """
     if not is_learning(workspace):
         return False
@@ -112,7 +116,10 @@ def learning_status(workspace: Workspace) -> Learning:
 
 
 def newest_version(workspace: Workspace) -> str:
-    """The version that a new reading gets, unless a blind batch has its own."""
+    """Return the name of the version that a new reading gets, unless a blind batch has pinned another.
+
+    It is the version learnt at signing if that is good enough to serve, and otherwise the served model.
+    """
     status = learning_status(workspace)
     return status.name if status.is_serving else served_name(workspace)
 
@@ -140,7 +147,7 @@ def exists(workspace: Workspace, version: str) -> bool:
 
 
 def is_writable(workspace: Workspace, version: str) -> bool:
-    """Whether the model that is loaded can go on with a reading by this version."""
+    """Return whether the loaded model can write as this version: it is that version, or the version's parent."""
     return parent_name(version) == served_name(workspace) and exists(workspace, version)
 
 
@@ -150,7 +157,7 @@ def calibration_of(workspace: Workspace, version: str) -> Calibration | None:
 
 
 def would_differ(workspace: Workspace, case_id: int, old: str, new: str) -> bool:
-    """Whether two versions of the served model call different findings on a case. If that is not known, they may."""
+    """Return whether two versions of the served model call different findings on a case, or True if unknown."""
     if old == new:
         return False
     raw = store.scores_of(workspace, case_id, served_name(workspace))

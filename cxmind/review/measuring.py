@@ -1,4 +1,4 @@
-"""A reader's rulers and cardiothoracic ratios, as figures."""
+"""Computing lengths and cardiothoracic ratios from the lines that a reader has drawn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,10 @@ from cxmind.review.acts import Measurement
 
 @dataclass(frozen=True)
 class Measured:
-    """A length, with its one line, or a cardiothoracic ratio, with its two. `image` is a place in the reading."""
+    """A measured length with its one line, or a cardiothoracic ratio with its two.
+
+    `image` is an index into the reading's images.
+    """
 
     image: int
     lines: tuple[Measurement, ...]

@@ -28,8 +28,8 @@ from cxmind.workspace.workspace import Workspace
 class Merged:
     """The signed reviews of one question about one case, combined by their votes and any rulings.
 
-    `others` are reviews of the same question by way of other models. They vote, but have no part in the trace. A reader
-    who has reviewed several models' answers has one vote on a step: the one that they signed first.
+    `others` are reviews of other models' answers to the same question. They vote, but have no part in the trace. A
+    reader who has reviewed several models' answers has one vote on a step: the one that they signed first.
     """
 
     patient_id: int
@@ -59,7 +59,7 @@ class Merged:
         return found
 
     def _counted(self, step: Step) -> dict[int, Verdict | None]:
-        """Return the verdict of each reader who is counted on a step, which is None if they passed a finding over."""
+        """Return each counted reader's verdict on a step by their id, with None for one silent on the finding."""
         counted: dict[int, Verdict | None] = {}
         for reader, own in self._voters.items():
             if step.kind is StepKind.FINDING:
@@ -91,7 +91,10 @@ class Merged:
 
     @cached_property
     def contested(self) -> dict[Step, list[Kind]]:
-        """The details or words that readers differ on, for each step whose verdict is settled or that has none."""
+        """The steps on whose details or wording readers differ, each with the kinds of difference.
+
+        Only steps whose verdict is settled, or that take no verdict, are included.
+        """
         steps = dict.fromkeys(step for review in self.reviews for step in review.entries)
         return {step: kinds for step in steps if (kinds := self._differences_on(step))}
 
@@ -101,9 +104,10 @@ class Merged:
         return [*self.disputed, *self.contested]
 
     def backers(self, step: Step) -> list[tuple[Review, Entry]]:
-        """Return the reviews that decided the step as it is settled, each with its entry.
+        """Return the reviews that agree with a step's settled verdict, each with its entry for the step.
 
-        If a ruling chose one of those reviews, only that one is returned.
+        For a step that takes no verdict, they are all that decided it. If a ruling chose one of those reviews, only
+        that one is returned.
         """
         decided = [(r, entry) for r in self.reviews if (entry := r.entries.get(step)) and r.decision_on(entry)]
         if step.has_verdict:
@@ -146,7 +150,7 @@ class Merged:
         return replace(self, reviews=tuple(review for review in self.reviews if review.user_id not in readers))
 
     def absent(self, vocabulary: Vocabulary) -> list[str]:
-        """The findings that no review tests, if a reader has affirmed that there is nothing else."""
+        """Return the findings taken as absent: no reader voted on them, and one affirmed “nothing else”."""
         affirming = next((review for review in self.reviews if review.affirms_nothing_else), None)
         silent = not_assessed(affirming, vocabulary) if affirming else []
         spoken = {step.subject for step in (*self.votes, *self.adjudicated) if step.kind is StepKind.FINDING}
@@ -154,7 +158,10 @@ class Merged:
         return [name for name in silent if name not in spoken]
 
     def support(self, vocabulary: Vocabulary) -> dict[str, float]:
-        """Return the share of sure readers who call each finding present; 0 or 1 where it has been ruled on."""
+        """Return each settled finding's soft label: the share of readers who call it present.
+
+        Unsure readers are not counted, and a finding that has been ruled on has 0 or 1.
+        """
         shares = dict.fromkeys(self.absent(vocabulary), 0.0)
         for step in (step for step in self.verdicts if step.kind is StepKind.FINDING):
             votes = [self.adjudicated[step]] if step in self.adjudicated else self.votes[step].values()

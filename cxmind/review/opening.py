@@ -29,10 +29,13 @@ from cxmind.workspace.workspace import Workspace
 
 
 def open_review(workspace: Workspace, user: User, case_id: int, question: Question | None = None) -> int:
-    """Find or start the user's review of a case, have the model serve it first, and return its id.
+    """Find or start the user's review of a case, make it their current review, and return its id.
 
-    Without a question, it is the review that the reader was working on, or else the diagnosis, or what a recorded model
-    was asked.
+    The model serves current reviews first. The case joins the user's worklist, and the model's reading is revealed
+    unless they are to make a first read.
+
+    Without a question, the review is the one that the reader was working on, or else the diagnosis, or that of the
+    question which a recorded model was asked.
     """
     with workspace.writing(durable=False):
         require_case(workspace, user, case_id)
@@ -69,9 +72,9 @@ def ensure_review(workspace: Workspace, user: User, case_id: int, question: Ques
 def refresh(workspace: Workspace, review: Review) -> None:
     """Restart an open review's reading if the case or the served model has changed.
 
-    A finished reading that has been worked on is kept when only the model has changed. What is learnt at signing never
-    changes a reading that has been on screen, and a reading that was made ahead only where it would call other
-    findings.
+    A finished reading that has been worked on is kept when only the model has changed. A version learnt at signing
+    never replaces a reading that has been on screen. It replaces one that was made ahead of the reader only if it would
+    call other findings, or a blind batch has pinned it.
     """
     if review.status is not ReviewStatus.OPEN:
         return
@@ -110,7 +113,8 @@ def _refresh_recorded(workspace: Workspace, review: Review) -> None:
 def version_for(workspace: Workspace, case_id: int) -> str:
     """Return the name of the model version that should read the case: the newest, unless a batch pins one.
 
-    All the readers of a blind batch meet the version that was served when the first of them began.
+    A blind batch that has no version yet is pinned to the newest, so that all its readers meet the version that was
+    served when the first of them began.
     """
     newest = newest_version(workspace)
     pinned = store.pin_version(workspace, case_id, newest) if newest else None
@@ -141,7 +145,7 @@ def _start_over(workspace: Workspace, review: Review, context: Context) -> None:
 
 
 def continue_from(workspace: Workspace, review_id: int, entries: Sequence[Entry]) -> None:
-    """Have the model go on from checkpoints that were written elsewhere."""
+    """Start a new reading of the review from checkpoints written elsewhere, for the model to continue."""
     with workspace.writing(durable=False):
         review = store.load_review(workspace, review_id)
         reading, trace = review.reading, Trace(review.question, tuple(entries))
@@ -153,7 +157,8 @@ def continue_from(workspace: Workspace, review_id: int, entries: Sequence[Entry]
 def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) -> None:
     """Show an earlier film of the patient as the review's prior, and restart the reading with it.
 
-    Once steps are decided it is added to the images and replaces none, since boxes name images by place.
+    Once the reader has decided or measured anything, the film is added to the images and replaces none, since boxes
+    refer to images by index.
     """
     with workspace.writing():
         review = get_review(workspace, user, review_id)
@@ -171,9 +176,9 @@ def hang_prior(workspace: Workspace, user: User, review_id: int, image_id: int) 
 
 
 def apply_decision(workspace: Workspace, review: Review, act: Act) -> tuple[Decision, ...]:
-    """Return the decisions that an act makes, and put a child reading on screen if it re-steers the model.
+    """Return the decisions that an act makes and, if it changes a checkpoint, start a reading from the change.
 
-    The caller records the decisions.
+    The new reading is a child of the one on screen, and takes its place. The caller records the decisions.
     """
     outcome, reading = decide(review, act, load_vocabulary(workspace.folder)), review.reading
     if outcome.kept is not None:
@@ -196,7 +201,7 @@ def get_review(workspace: Workspace, user: User, review_id: int) -> Review:
 
 
 def is_paused(workspace: Workspace, review: Review) -> bool:
-    """Whether the model is waiting for the reader to decide."""
+    """Return whether the model must wait, because the reader pauses at each checkpoint and one is undecided."""
     user = get_user(workspace, review.user_id)
     return get_preferences(workspace, user).pause_at_each and bool(review.undecided) and not review.owes_first_read
 
@@ -204,7 +209,7 @@ def is_paused(workspace: Workspace, review: Review) -> bool:
 def _to_open(workspace: Workspace, user: User, case_id: int, question: Question | None) -> tuple[Question, str]:
     """Return the question and the model of the review to open.
 
-    Work on any model's reading is taken up again, unless a model is named.
+    A review that the reader has worked on is resumed whatever its model, unless their batch or worklist names a model.
     """
     current, model = store.current_review(workspace, user), model_for(workspace, user, case_id)
     is_named = named_model(workspace, user, case_id) is not None

@@ -1,4 +1,4 @@
-"""What follows from a case's reviews: its status on each worklist, its summaries, and the facts that it is found by."""
+"""Updating what is derived from a case's reviews: its worklist statuses, summaries and search facts."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -103,7 +103,7 @@ def summarise(workspace: Workspace, case_id: int, reviews: Sequence[Review] | No
 def _diagnoses(signed: Sequence[tuple[Signature, Review]]) -> list[tuple[Signature, Review]]:
     """Return each reader's first signed diagnosis of a case.
 
-    A reader counts once on a case, with the diagnosis that they signed before other models could sway them.
+    A reader counts once on a case, with the diagnosis that they signed before other models' outputs could sway them.
     """
     first = dict[int, tuple[Signature, Review]]()
     for signature, review in sorted(signed, key=lambda pair: pair[0].signed_at):
@@ -166,7 +166,10 @@ def _facts(
 
 
 def _overrules_model(review: Review, entry: Entry) -> bool:
-    """Whether the reader changed this verdict or answer, or added it. A moved box is no disagreement."""
+    """Return whether the reader added this entry, or changed the model's verdict or answer in it.
+
+    A moved box is no disagreement.
+    """
     first = review.first.trace.written.get(entry.step)
     if entry.model_version or first is None:
         return entry.model_version is None

@@ -1,4 +1,4 @@
-"""A recorded model's readings. They wait for no worker: each is whole as soon as it is started."""
+"""Readings made from a recorded model's imported output. They need no worker, and are complete at once."""
 
 from dataclasses import replace
 
@@ -25,7 +25,8 @@ def start_recorded(
 ) -> None:
     """Start a reading, and complete it at once from a recorded model's imported output.
 
-    Where the model has no output, the reading fails with that cause, and the reader can still add findings.
+    Where the model has no output, the reading is marked as failed for that reason, and the reader can still add
+    findings.
     """
     cause = None
     try:

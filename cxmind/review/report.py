@@ -85,9 +85,9 @@ def report_html(workspace: Workspace, user: User, review: Review, *, with_notes:
 
 
 def report_films(workspace: Workspace, user: User, review: Review, report: Report) -> dict[int, tuple[str, Image]]:
-    """Return the caption and the picture of each film that the report shows, by its place in the reading.
+    """Return the caption and the picture of each film that the report shows, by its index in the reading.
 
-    They are the first image, any that has a box or a measurement, and a prior that the review compares with.
+    The films are the first image, any that has a box or a measurement, and a prior that the review compares with.
     """
     images, votes = review.reading.context.images, opinion_of(review).votes.values()
     compares = review.question.kind is QuestionKind.COMPARE or any(vote.change for vote in votes)

@@ -1,4 +1,4 @@
-"""A signed review in brief: what its reader said of each finding, at first and by now."""
+"""The summary of a signed review: what its reader said of each finding, at the first and latest signing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +20,10 @@ _IDLE_SECONDS = 180  # a longer gap between two acts is taken for a break, and c
 class Signature:
     """The stored summary of a signed review: the reader's opinions, corrections and time spent.
 
-    `first` is what was signed first, and `latest` what stands, or stood before the review was reopened. `corrections`
-    has a finding and a reason for each. `model_found` is None where the model's reading was not whole. `unaided` is the
-    reader's first read, made before the model's was shown.
+    `first` is the opinion at the first signing, and `latest` that at the last, even if the review has since been
+    reopened. `corrections` has a finding and a reason for each correction. `model_found` has the findings that the
+    model called present, or is None if its reading was unfinished. `unaided` is the reader's first read, made before
+    the model's reading was shown.
     """
 
     review_id: int

@@ -1,4 +1,4 @@
-"""What a diagnosis says of the findings that it has no step for."""
+"""What a diagnosis implies about the findings that it did not test."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,11 @@ from cxmind.reasoning.vocabulary import Vocabulary
 
 
 def implied_by(verdicts: Mapping[str, Verdict | None], vocabulary: Vocabulary) -> dict[str, Verdict | None]:
-    """Return the verdicts that tested findings imply for their untested parents and kinds.
+    """Return the verdicts that tested findings imply for their untested ancestors and subtypes.
 
-    "Nothing else" does not deny these: each is present where a kind of it is, and else unknown. A verdict of None is a
-    step that nobody has decided. To call an opacity is not to deny that it is a consolidation.
+    An ancestor of a present finding is present. The other relatives of any finding that is not absent are unknown
+    (None), and "nothing else" does not deny them: to call an opacity is not to deny that it is a consolidation. In
+    `verdicts`, None is a step that nobody has decided.
 
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> implied_by({"Lung Lesion": Verdict.PRESENT, "Chest Tube": Verdict.PRESENT}, load_vocabulary())

@@ -36,7 +36,7 @@ Standard = dict[str, Known]
 def standard_of(workspace: Workspace, case: Case) -> Standard:
     """Return the case's reference standard: whether each finding is present, and on what basis.
 
-    A finding that nobody assessed, or that was ruled unsure, is left out. The caller has checked access, and has
+    A finding that nobody assessed, or that was ruled unsure, is left out. The caller must have checked access, and have
     brought the summaries up to date with `catch_up`.
     """
     signed = [one for one in diagnoses_of(workspace, case.id) if one.is_standing]

@@ -31,7 +31,10 @@ class ReviewStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Trace:
-    """A reading's checkpoints, arranged by the steps planned for its question. A step with none is pending."""
+    """A reading's checkpoints, arranged by the steps planned for its question.
+
+    A step that has no checkpoint yet is pending.
+    """
 
     question: Question
     linked: tuple[Entry, ...]
@@ -63,7 +66,7 @@ class Trace:
 
     @property
     def spoken(self) -> dict[Step, Checkpoint]:
-        """The corrected steps as a model reads them back."""
+        """The checkpoints as they go into the model's prompt, without what is struck or contradicted."""
         return {step: one for step, entry in self.entries.items() if (one := entry.spoken(self.question))}
 
 
@@ -80,7 +83,7 @@ class Reading:
 
     @property
     def shown_steps(self) -> list[Step]:
-        """The planned steps, with those that a model which runs free has drafted."""
+        """The steps to show: those planned, and any drafted by a model that writes its whole reading in one go."""
         drafted = {step: one for step, one in self.draft.steps.items() if one.place} if self.draft else {}
         return plan(self.trace.question, drafted | self.trace.written)
 
@@ -97,8 +100,8 @@ class RecordedAct:
 class Review:
     """One reader's review of one question about a case: the reading on screen, and their acts and decisions.
 
-    `first` is the model's own reading, before any decision steered it; until one does, it is `reading`. `model` names
-    the recorded model whose output it reviews. It is empty for whichever live model is served.
+    `first` is the model's own reading, from before any correction; until there is one, it is the same as `reading`.
+    `model` names the recorded model whose output is reviewed, and is empty for whichever live model is served.
     """
 
     id: int
@@ -129,7 +132,10 @@ class Review:
 
     @cached_property
     def measuring(self) -> list[Act]:
-        """The measuring acts that have not been undone. An undo that left no decision has taken one back."""
+        """The acts of measuring that have not been undone, oldest first.
+
+        An undo that has no decision recorded for it is the undo of a measurement.
+        """
         standing, deciding = list[Act](), {decision.key for decision in self.decisions}
         for act in (done.act for done in self.history):
             if act.action is Action.MEASURE:
@@ -145,14 +151,17 @@ class Review:
 
     @property
     def undoable(self) -> list[str]:
-        """The keys of the acts that can be undone, the next last. What a first read carried over counts as earliest."""
+        """The keys of the acts that can be undone, oldest first, so that an undo takes back the last.
+
+        The decisions that were carried over from a first read count as the oldest.
+        """
         order = {done.act.key: place for place, done in enumerate(self.history)}
         keys = dict.fromkeys((*(one.key for one in self.standing), *(one.key for one in self.measuring)))
         return sorted(keys, key=lambda key: order.get(key, -1))
 
     @property
     def has_marks(self) -> bool:
-        """Whether the reader has made decisions or measurements, which may name an image by its place."""
+        """Whether the reader has made decisions or measurements, which may refer to an image by its index."""
         return bool(self.decisions or any(done.act.measurements for done in self.history))
 
     def decision_on(self, entry: Entry) -> Decision | None:
@@ -164,16 +173,16 @@ class Review:
 
     @property
     def owes_first_read(self) -> bool:
-        """Whether the findings of the reader's first read wait to be applied until the model's reading is whole."""
+        """Whether the findings of the reader's first read are still waiting for the model's reading to finish."""
         first_read = self.last(Action.FIRST_READ)
         is_unfinished = self.reading.status is not ReadingStatus.DONE
         return bool(first_read and first_read.act.findings and not self.decisions and is_unfinished)
 
     @property
     def affirms_nothing_else(self) -> bool:
-        """Whether the reader signed that every unlisted finding is absent.
+        """Whether the reader signed that every finding which the review does not mention is absent.
 
-        Only a diagnosis can, since no other question speaks of the whole film.
+        Only a diagnosis can affirm that, since no other question speaks of the whole film.
         """
         signature = self.last(Action.SIGN)
         is_signed_diagnosis = self.status is ReviewStatus.SIGNED and self.question.kind is QuestionKind.DIAGNOSIS
@@ -181,7 +190,7 @@ class Review:
 
     @cached_property
     def implied(self) -> dict[str, Verdict | None]:
-        """The verdicts that the tested findings imply for their untested parents and kinds; None where unknown."""
+        """The verdicts that tested findings imply for their untested ancestors and subtypes; None if unknown."""
         tested = ((step, entry) for step, entry in self.entries.items() if step.kind is StepKind.FINDING)
         verdicts = {step.subject: one.checkpoint.verdict if self.decision_on(one) else None for step, one in tested}
         left = [step.subject for step, entry in self.entries.items() if entry.checkpoint.verdict is Verdict.ABSENT]

@@ -1,4 +1,7 @@
-"""What a decision does to the reading: which checkpoints a child reading keeps, and which the model writes again."""
+"""What a decision does to the reading: which checkpoints are kept, and which the model writes again.
+
+A change to a checkpoint re-steers the model: a child reading starts from the kept checkpoints.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -16,14 +19,20 @@ from cxmind.review.state import Review, Trace
 
 @dataclass(frozen=True)
 class Outcome:
-    """The decisions to record and, if the model is re-steered, the checkpoints that the child reading starts with."""
+    """The result of an act: the decisions to record, and the checkpoints that a new reading starts with.
+
+    `kept` is None if the act changes no checkpoint, so that the reading stays as it is.
+    """
 
     decisions: tuple[Decision, ...]
     kept: tuple[Entry, ...] | None = None
 
 
 def decide(review: Review, act: Act, vocabulary: Vocabulary) -> Outcome:
-    """The outcome of accepting, correcting, rejecting, doubting, adding or explaining."""
+    """Return the outcome of an act on checkpoints, without storing anything.
+
+    The act accepts, corrects, rejects, adds or explains a checkpoint, or marks it as unsure.
+    """
     decision = Decision(act.key, act.action, review.reading.id, reason=act.reason, matters=act.matters)
     if act.action is Action.ADD:
         return _add(review, act, decision, vocabulary)
@@ -133,9 +142,10 @@ def _is_missed(review: Review, entry: Entry | None) -> bool:
 
 
 def _bears_on(old: Entry | None, new: Entry, later: Step, vocabulary: Vocabulary) -> bool:
-    """Whether the model should write a later step again.
+    """Return whether the change from `old` to `new` means that the model should write the step `later` again.
 
-    Another finding's test stays as it is, unless a related verdict has changed or the reader's own words name it.
+    Another finding's step stays as it is, unless a related finding's verdict has changed or the reader's own reasoning
+    names that other finding.
     """
     if later.kind is not StepKind.FINDING:
         return True

@@ -19,7 +19,7 @@ from cxmind.review.state import Review
 class Vote:
     """One reader's verdict on a step, with its details and the reason for any correction.
 
-    `boxes` are those of a present finding. In an opinion, they are those on the first image.
+    `boxes` is empty unless the verdict is present. A vote in an `Opinion` keeps only the boxes on the first image.
     """
 
     verdict: Verdict
@@ -36,8 +36,8 @@ class Vote:
 class Opinion:
     """What one reader says of a case's findings: a vote on each that they decided.
 
-    `undecided` are the findings that the model tested and the reader left. `implied` has the verdicts on the parents
-    and the kinds of its findings, which are None where they are unknown.
+    `undecided` are the findings that the model tested and the reader did not decide. `implied` has the verdicts that
+    follow for the tested findings' ancestors and subtypes, with None where unknown.
     """
 
     votes: dict[str, Vote] = field(default_factory=dict)
@@ -50,7 +50,10 @@ class Opinion:
         return [name for name, vote in self.votes.items() if vote.verdict is Verdict.PRESENT]
 
     def verdict(self, finding: str) -> Verdict | None:
-        """Return the reader's verdict on a finding. Silence means absent only if they affirmed nothing else."""
+        """Return the reader's verdict on a finding, or None if they gave none.
+
+        A finding that they did not mention is absent only if they affirmed “nothing else”.
+        """
         if finding in self.votes:
             return self.votes[finding].verdict
         if finding in self.implied:
@@ -82,7 +85,7 @@ def opinion_of(review: Review) -> Opinion:
 
 
 def vote_on(review: Review, entry: Entry) -> Vote | None:
-    """What the reader has affirmed of a step that has a verdict, with its boxes on every image."""
+    """Return the reader's vote on an entry, with the boxes of all images, or None without a decided verdict."""
     decision, verdict = review.decision_on(entry), entry.checkpoint.verdict
     if decision is None or verdict is None:
         return None
@@ -101,9 +104,9 @@ def vote_on(review: Review, entry: Entry) -> Vote | None:
 
 
 def verdicts_on(finding: str, opinions: Iterable[Opinion]) -> list[Verdict | None]:
-    """Return the verdicts on a finding that are counted, with None for each reader who passed it over.
+    """Return the readers' verdicts on a finding, with None for each reader who was silent on it.
 
-    A reader who called the finding by its parent or by one of its kinds, and so left it open, is not counted.
+    A reader who named only the finding's parent or one of its subtypes, and so left the finding unknown, is omitted.
     """
     return [opinion.verdict(finding) for opinion in opinions if opinion.implied.get(finding, True)]
 

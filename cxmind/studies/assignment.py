@@ -24,7 +24,8 @@ class Purpose(StrEnum):
 class Item:
     """One thing for a reader to rate: a case with one arm's output, or with two side by side.
 
-    `arm` and `other_arm` are keys. Side by side, `arm` is on the left. Only a crossover's items have a `phase`.
+    `arm` and `other_arm` are the arms' keys. Side by side, `arm` is on the left. Only a crossover's items have a
+    `phase`.
     """
 
     case_id: int
@@ -38,7 +39,8 @@ class Item:
 def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) -> dict[int, list[int]]:
     """Share the cases out among the readers, and return each reader's cases.
 
-    A case's readers come from as many centres as possible, and the centres' loads are even.
+    `centres` maps each reader to their centre. A case's readers come from as many centres as possible, and the centres'
+    loads are even.
     """
     if design.readers_per_case is None:
         return {reader: list(cases) for reader in centres}
@@ -83,8 +85,9 @@ def items_for(design: Design, reader: int, cases: Sequence[int], practice: Seque
 def _crossed_over(items: list[Item], reader: int, rng: random.Random) -> Iterator[Item]:
     """Yield a reader's items for the two sessions of a crossover.
 
-    In each session half of the cases are read unaided, as one block, and half aided; then the halves change over. Which
-    half is aided first alternates from reader to reader, and which block comes first from pair to pair.
+    In each session half of the cases are read unaided, as one block, and half aided; the second session swaps the
+    halves. Which half is aided first alternates from reader to reader, and which block comes first alternates every two
+    readers.
     """
     halves, phases = [items[: len(items) // 2], items[len(items) // 2 :]], (Phase.UNAIDED, Phase.AIDED)
     for session in (1, 2):

@@ -28,7 +28,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Parts:
-    """What readers are shown besides the final answer."""
+    """Which parts of an output a study's readers are shown besides the final answer."""
 
     reasoning: bool
     boxes: bool
@@ -45,7 +45,10 @@ class BlindCard:
 
 
 def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
-    """The parts that every arm has. One arm with boxes and another without would tell themselves apart."""
+    """Return which parts (reasoning, boxes, probabilities) every arm has, and readers may therefore be shown.
+
+    If only one arm showed boxes, readers could tell the arms apart.
+    """
     arms = list(arms)
     steps = [[checkpoint for output in arm for checkpoint in output.checkpoints] for arm in arms]
     reasoning = all(output.checkpoints for arm in arms for output in arm)
@@ -57,9 +60,9 @@ def shared_parts(arms: Iterable[Sequence[Output]]) -> Parts:
 
 
 def written_by_rule(outputs: Iterable[Output]) -> list[str]:
-    """Return phrases for the parts of an arm's outputs that rules wrote, and not its model.
+    """Return phrases that name the parts of an arm's outputs that fixed rules wrote, and not its model.
 
-    The arm must not be credited with them. Readers are never told, since it would unmask the arm.
+    The arm must not be credited with those parts. Readers are never told, since that would unmask the arm.
     """
     authors = [checkpoint.authors for output in outputs for checkpoint in output.checkpoints if checkpoint.authors]
     parts = {
@@ -122,10 +125,10 @@ def _card(checkpoint: Checkpoint, parts: Parts) -> BlindCard:
 
 
 def _plain(text: str) -> str:
-    """Return the text without the verdict marks, Markdown and line breaks that are one system's habit.
+    """Return the text without the verdict marks, Markdown and line breaks that could identify its system.
 
-    A mark becomes a word only after a name. After a sentence or a denial it is dropped, since a word could reverse
-    that.
+    A mark becomes a word only after a name. After a sentence or a denial the mark is dropped, since a word there could
+    reverse the meaning.
 
     >>> _plain("Mass ✅, Edema ❌"), _plain("No Finding.❌"), _plain("✅ No effusion ✅")
     ('Mass: present, Edema: absent', 'No Finding.', 'No effusion')
@@ -141,7 +144,7 @@ def _plain(text: str) -> str:
 
 
 def _rounded(box: Box) -> Box:
-    """Round a box's coordinates to hundredths, since a model's frame would show in further digits."""
+    """Round a box's coordinates to hundredths, since more digits would betray the model's coordinate system."""
     x1, y1 = (min(round(low * 100), 99) for low in (box.x1, box.y1))
     x2, y2 = max(round(box.x2 * 100), x1 + 1), max(round(box.y2 * 100), y1 + 1)
     return Box(x1 / 100, y1 / 100, x2 / 100, y2 / 100, box.label, box.image)

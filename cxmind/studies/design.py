@@ -31,8 +31,8 @@ class ArmSource(StrEnum):
 class Arm:
     """One source of the outputs that a study compares: a model, an imported table or the cases' reports.
 
-    `key` stays when the arm is renamed; it defaults to the name. `weights` is the model's fingerprint, from the launch
-    on.
+    `key` identifies the arm even after it is renamed, and defaults to the name. `weights` is the model's fingerprint,
+    which is set when the study is launched.
     """
 
     name: str
@@ -62,9 +62,9 @@ class Measure(StrEnum):
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Hypothesis:
-    """An aided study's declared hypothesis: that the aid raises the first finding's `measure`.
+    """An aided study's declared hypothesis: that the aid raises `measure` for the rubric's first finding.
 
-    With a `margin` it is of non-inferiority: that the aid lowers the measure by less than that.
+    With a `margin`, the hypothesis is non-inferiority: that the aid lowers the measure by less than the margin.
     """
 
     measure: Measure = Measure.AUC
@@ -80,8 +80,9 @@ class Hypothesis:
 class Design:
     """A study's protocol as all its centres share it: the arms, the rubric, and how cases are dealt out.
 
-    Without `readers_per_case` it is fully crossed. `repeats` is the percentage of items that a reader sees twice. With
-    `washout_days`, an aided study is a crossover: a case's unaided and aided reads lie in different sessions.
+    Without `readers_per_case` the study is fully crossed: every reader rates every case. `repeats` is the percentage of
+    items that a reader sees twice. With `washout_days`, an aided study is a crossover: a case's unaided and aided reads
+    lie in different sessions.
     """
 
     title: str
@@ -119,9 +120,10 @@ class Design:
 
     @property
     def plain(self) -> dict[str, Any]:
-        """The design as plain JSON values, which its hash is taken of.
+        """The design as plain JSON values, from which its hash is computed.
 
-        A design that uses nothing which the first release lacked is written, and so hashed, as that release wrote it.
+        Fields added since the first release are omitted when unset, so that such a design keeps the hash which that
+        release gave it.
         """
         plain = {name: one for name, one in to_plain(self).items() if one is not None or name not in _LATER_FIELDS}
         return plain | {"arms": [{k: v for k, v in arm.items() if v or k != "weights"} for arm in plain["arms"]]}
@@ -141,8 +143,8 @@ class Design:
 def edited(design: Design, seen: Mapping[str, Any], wanted: Mapping[str, Any]) -> Design:
     """Return the design with one person's edit merged in, keeping what others have changed meanwhile.
 
-    The edit is from `seen` to `wanted`, which have some of the design's fields as plain values. Arms are matched by
-    their keys.
+    This is a three-way merge, which raises `Conflict` where both changed the same field differently. The edit is from
+    `seen` to `wanted`, which have some of the design's fields as plain values. Arms are matched by their keys.
     """
     plain = to_plain(design)
     for name in wanted:

@@ -49,7 +49,8 @@ def delete_draft(workspace: Workspace, user: User, study_id: int) -> None:
 def set_design(workspace: Workspace, user: User, study_id: int, design: Design, *, confirmed: bool = True) -> None:
     """Replace a draft study's design, and delete the outputs that no longer fit it.
 
-    An arm keeps its outputs unless its source changes; a model's also go when the question does.
+    An arm keeps its outputs unless its source or model changes; a model arm also loses them when the question changes.
+    Unless `confirmed`, a change that would lose outputs or edits to the rubric raises `NeedsConfirmation`.
     """
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
@@ -76,7 +77,7 @@ def set_design(workspace: Workspace, user: User, study_id: int, design: Design, 
 def add_cases(
     workspace: Workspace, user: User, study_id: int, case_ids: Sequence[int], *, is_practice: bool = False
 ) -> None:
-    """Add cases to a draft study. A case that is already there only changes between practice and real."""
+    """Add cases to a draft study. For a case that it already has, only `is_practice` is updated."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
         for case_id in case_ids:
@@ -88,7 +89,10 @@ def add_cases(
 
 
 def draw_cases(workspace: Workspace, user: User, study_id: int, filters: Filters, count: int | None) -> list[int]:
-    """The matching cases that the study does not have yet; with `count`, that many of them, drawn by its seed."""
+    """Return the ids of the cases that match the filters and are not yet in the study, without adding them.
+
+    With `count`, return a random sample of that size, drawn with the study's seed.
+    """
     seed = get_study(workspace, user, study_id).design.seed
     taken = set(store.case_ids(workspace, study_id))
     catch_up(workspace)

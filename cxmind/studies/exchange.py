@@ -1,4 +1,7 @@
-"""Running one design on several installs. The protocol goes out and ratings come back; no image or output moves."""
+"""Running one study on several installs of the app, by exchanging files.
+
+The lead centre sends out the protocol, and the others send back their ratings. No image or output moves.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -66,7 +69,7 @@ def join_study(workspace: Workspace, user: User, file: bytes) -> int:
 def make_return(workspace: Workspace, user: User, study_id: int, *, with_comments: bool = False) -> CentreRatings:
     """Export this install's ratings for the lead centre, with codes in place of the case numbers.
 
-    The export names the arms, so the study must be closed, and making it is logged.
+    The export names the arms, so the study must be closed or unblinded, and the export is entered in the study's log.
     """
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.CLOSED, StudyState.UNBLINDED)
@@ -97,7 +100,10 @@ def make_return(workspace: Workspace, user: User, study_id: int, *, with_comment
 
 
 def merge_return(workspace: Workspace, user: User, study_id: int, file: bytes) -> str:
-    """Merge another centre's ratings file into the study, and return a sentence that says what was done."""
+    """Merge another centre's ratings file into the study, and return a sentence that says what was done.
+
+    The file replaces any earlier one from that centre, which is refused once the study is unblinded.
+    """
     try:
         sent = from_json(CentreRatings, file)
     except InvalidInput as error:

@@ -50,9 +50,9 @@ def generate_as_job(work: Work) -> None:
 def generate(
     workspace: Workspace, user: User, study_id: int, options: ModelOptions, say: Callable[[str], None]
 ) -> None:
-    """Run each model arm on the study's cases that lack its output, so an interrupted run can go on.
+    """Generate and store the outputs that a draft study's model arms lack, so an interrupted run can resume.
 
-    `options` say how to run each arm's own model.
+    `options` say how to run the models; each arm names which model.
     """
     study, vocabulary = get_study(workspace, user, study_id, StudyState.DRAFT), load_vocabulary(workspace.folder)
     design = study.design

@@ -1,4 +1,4 @@
-"""What a reader does to an item, and the item's state that follows from it."""
+"""A reader's actions on a study's item (marks), and the scoresheet that follows from them."""
 
 import re
 from collections.abc import Iterable

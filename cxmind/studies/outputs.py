@@ -1,4 +1,4 @@
-"""An arm's outputs from a table: another system's traces, or anybody's reports."""
+"""Importing an arm's outputs from a table, which holds another system's traces or anybody's reports."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,9 +30,10 @@ _COLUMNS = ("case", "output")
 def import_outputs(
     workspace: Workspace, user: User, study_id: int, arm_name: str, table: bytes, frame: BoxFrame | None = None
 ) -> tuple[int, list[int]]:
-    """Import an arm's outputs from a table; return their count, and the rows whose case is not in the study.
+    """Import an arm's outputs from a table, and return how many were stored and which rows were skipped.
 
-    The column "case" has a case's label, ID or number, and "output" its text. A bad row refuses them all.
+    A row is skipped, and its number returned, if its case is not in the study. The column "case" has a case's label, ID
+    or number, and "output" has the text. One invalid row fails the whole import.
     """
     rows = list(read_table(table, _COLUMNS).cells(*_COLUMNS))
     with workspace.writing():

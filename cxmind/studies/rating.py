@@ -1,4 +1,4 @@
-"""A reader's side of a study. Nothing that leaves here names an arm, or tells of another reader."""
+"""A reader's side of a study. Nothing that is returned from here names an arm, or tells of another reader."""
 
 from dataclasses import dataclass, replace
 
@@ -23,7 +23,10 @@ from cxmind.workspace.workspace import Workspace, now
 
 @dataclass(frozen=True)
 class Invitation:
-    """A study as one of its readers sees it. During a crossover's washout, `second_opens` says when that ends."""
+    """A study as one of its readers sees it.
+
+    During a crossover's washout, `second_opens` is the time at which the second session opens.
+    """
 
     id: int
     title: str
@@ -39,10 +42,10 @@ class Invitation:
 
 @dataclass(frozen=True)
 class ShownItem:
-    """An item as its reader sees it: the case, the blinded outputs, and their scores and progress so far.
+    """An item as its reader sees it: the case, the blinded outputs, and the reader's scores and progress.
 
-    `outputs` has one list of cards, or two side by side; none until an unaided read is committed. `positions` are the
-    reader's items, which have gaps where a patient was erased.
+    `outputs` has one list of cards, or two side by side; in an aided study it is empty while the read is unaided.
+    `positions` are the positions of the reader's items in this session, with gaps where a patient was erased.
     """
 
     position: int
@@ -98,7 +101,10 @@ def show_item(workspace: Workspace, user: User, study_id: int, position: int | N
 
 
 def preview(workspace: Workspace, user: User, study_id: int, position: int, *, is_revealed: bool) -> ShownItem:
-    """An item as a reader would get it, from the cases that have all their outputs. Nothing is stored."""
+    """Return an item as a reader would see it, for a coordinator to preview. Nothing is stored.
+
+    Only the cases that have an output from every arm are used.
+    """
     study = get_study(workspace, user, study_id)
     store.require_finished(workspace, user, study, "preview it")
     outputs, design = outputs_of(workspace, study_id), study.design
@@ -115,7 +121,10 @@ def preview(workspace: Workspace, user: User, study_id: int, position: int, *, i
 
 
 def save_mark(workspace: Workspace, user: User, study_id: int, position: int, mark: Mark) -> None:
-    """Stores the mark, unless its key shows that it has been stored."""
+    """Store a reader's mark on an item, unless a mark with its key is already stored.
+
+    The score that fills the item's last empty slot also marks the item as finished.
+    """
     with workspace.writing():
         if earlier := store.mark_under(workspace, user, mark.key):
             if earlier != mark:
@@ -142,7 +151,10 @@ def flag_item(workspace: Workspace, user: User, study_id: int, position: int, no
 
 
 def image_to_see(workspace: Workspace, user: User, image_id: int) -> tuple[StoredImage, bool]:
-    """The image, and whether the user may see it only because it hangs with an item of theirs in a running study."""
+    """Return an image that the user may see, and whether they may see it only as a reader in a running study.
+
+    That is so if they have no access to its case, but the image is shown with one of their items.
+    """
     try:
         return get_image(workspace, user, image_id), False
     except Forbidden:

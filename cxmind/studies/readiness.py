@@ -1,4 +1,4 @@
-"""What stands between a draft and its launch."""
+"""Checking a draft study before its launch, for problems that block the launch and others that only warn."""
 
 import re
 from collections import defaultdict

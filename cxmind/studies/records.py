@@ -123,7 +123,10 @@ class Observation:
 
 @dataclass(frozen=True)
 class Departures:
-    """How many of an install's readers left with their ratings kept or left out, and whether a patient was erased."""
+    """How many of an install's readers left a study, and whether one of the study's patients was erased.
+
+    The ratings of `withdrawn` readers are kept, and those of `excluded` readers are left out.
+    """
 
     withdrawn: Annotated[int, Field(ge=0)]
     excluded: Annotated[int, Field(ge=0)]
@@ -132,9 +135,10 @@ class Departures:
 
 @dataclass(frozen=True)
 class CentreRatings:
-    """One install's ratings. `site` stays the same, so a later return takes the place of an earlier one.
+    """One install's ratings for a study, as the file that it sends to the lead centre.
 
-    A file of the first release has no `departures`.
+    `site` identifies the install and never changes, so a later file replaces an earlier one. A file of the first
+    release has no `departures`.
     """
 
     format: Literal["cxmind-ratings-1"]

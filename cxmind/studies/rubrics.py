@@ -46,7 +46,7 @@ class Criterion:
 class Rubric:
     """The criteria that a study's readers score, and how they are asked.
 
-    `lowest` is the score of each criterion's first anchor.
+    `lowest` is the score of each criterion's first anchor. An anchor is the label of one point on the scale.
     """
 
     title: str

@@ -21,7 +21,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def launch(workspace: Workspace, user: User, study_id: int) -> None:
-    """Freezes the design, the cases with their reference, and the outputs, and deals out the items."""
+    """Launch a draft study: freeze its design, cases, references and outputs, and give the readers their items."""
     with workspace.writing():
         study = get_study(workspace, user, study_id, StudyState.DRAFT)
         if blockers := readiness(workspace, study).blockers:
@@ -49,7 +49,9 @@ def launch(workspace: Workspace, user: User, study_id: int) -> None:
 def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, replaces: int | None = None) -> None:
     """Add a reader to a study, and deal them their items if it is running.
 
-    A replacement gets every case that the other reader has not finished. Any other gets a usual share.
+    With `replaces`, that user is withdrawn if still active, with their ratings kept, and the new reader gets every case
+    that they have not finished (all their cases, if they were excluded). Otherwise the new reader gets a share of
+    average size.
     """
     with workspace.writing():
         if replaces is None and get_study(workspace, user, study_id).state is StudyState.DRAFT:
@@ -84,7 +86,7 @@ def add_reader(workspace: Workspace, user: User, study_id: int, user_id: int, re
 def withdraw(workspace: Workspace, user: User, study_id: int, user_id: int, *, keep_ratings: bool) -> None:
     """Take a reader out of a study, keeping their ratings or leaving them out.
 
-    Once the results have been seen, leaving a reader out could steer them, so it is too late then.
+    This is refused once the study is unblinded, since leaving a reader out could then be used to bias the results.
     """
     with workspace.writing():
         if get_study(workspace, user, study_id).state is StudyState.DRAFT:
@@ -119,7 +121,10 @@ def _move(workspace: Workspace, user: User, study_id: int, before: StudyState, a
 
 
 def _deal(workspace: Workspace, study: Study, reader: StudyReader, cases: Sequence[int]) -> int:
-    """Gives the reader the next pseudonym and their items, and fixes their centre and experience."""
+    """Give the reader the next pseudonym and their items, and return the pseudonym's number.
+
+    The reader's centre and experience are frozen as they are now.
+    """
     number = 1 + sum(bool(other.pseudonym) for other in readers_of(workspace, study.id))
     store.update_reader(workspace, replace(reader, pseudonym=number))
     practice = store.case_ids(workspace, study.id, is_practice=True)

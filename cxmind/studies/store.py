@@ -38,7 +38,7 @@ def get_study(workspace: Workspace, user: User, study_id: int, *states: StudySta
 def require_finished(workspace: Workspace, user: User, study: Study, action: str) -> None:
     """Refuse a user who is one of the study's readers and has not finished rating.
 
-    It guards whatever would reveal the arms to a coordinator who also rates.
+    This guards whatever would reveal the arms to a coordinator who also rates.
     """
     if workspace.exists("SELECT 1 FROM unfinished_readers WHERE user_id = ? AND study_id = ?", user.id, study.id):
         raise Forbidden(f"You are one of this study's readers, so you cannot {action} until you have finished rating.")
@@ -100,7 +100,7 @@ def case_ids(workspace: Workspace, study_id: int, *, is_practice: bool | None = 
 
 
 def put_case(workspace: Workspace, study_id: int, case_id: int, context: Context, *, is_practice: bool) -> None:
-    """Add a case to a study. A case that is already there only changes between practice and real."""
+    """Add a case to a study. For a case that it already has, only `is_practice` is updated."""
     workspace.execute(
         "INSERT INTO study_cases (study_id, case_id, is_practice, context) VALUES (?1, ?2, ?3, ?4) "
         "ON CONFLICT DO UPDATE SET is_practice = ?3",
@@ -122,9 +122,9 @@ def studied_patients(workspace: Workspace) -> set[int]:
 
 
 def seen_in_training(workspace: Workspace, study: Study) -> dict[str, list[int]]:
-    """Return the study's cases whose patients each arm's model was trained on in this workspace.
+    """Return, by arm name, the ids of the study's cases whose patients the arm's model was trained on.
 
-    They are keyed by the arm's name, and an arm with none is left out.
+    Only training in this workspace is known. An arm with no such case is left out.
     """
     sql = (
         "SELECT case_id FROM study_cases JOIN cases ON cases.id = case_id JOIN model_patients USING (patient_id) "
@@ -229,7 +229,7 @@ def finish_item(workspace: Workspace, item: ListedItem) -> None:
 
 
 def contexts_to_rate(workspace: Workspace, user: User, case_id: int) -> list[Context]:
-    """Return the contexts of the user's items, in running studies, that are about this case's patient."""
+    """Return the images and notes of each item that the user may rate now and is about this case's patient."""
     contexts = workspace.column(
         "SELECT context FROM cases this JOIN cases other USING (patient_id) "
         "JOIN study_items ON study_items.case_id = other.id JOIN study_readers ON study_readers.id = reader_id "

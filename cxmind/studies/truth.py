@@ -1,4 +1,4 @@
-"""The truth that a study stores for a case."""
+"""The ground truth that a study stores for a case: the findings that the reference standard calls present."""
 
 from cxmind.cases.store.cases import load_case
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -12,7 +12,7 @@ from cxmind.workspace.workspace import Workspace
 def truth_of(workspace: Workspace, design: Design, case_id: int) -> tuple[str, ...] | None:
     """Return the findings that are present in a case by the reference standard.
 
-    It is None if the standard is empty, or lacks any finding that the study asks about.
+    Return None if the standard is empty, or has no verdict on a finding that an aided study asks about.
     """
     summarise_if_stale(workspace, case_id)
     standard, vocabulary = standard_of(workspace, load_case(workspace, case_id)), load_vocabulary(workspace.folder)

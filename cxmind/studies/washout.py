@@ -14,7 +14,8 @@ _SECOND_THOUGHTS = timedelta(minutes=10)  # for which a finished first session c
 class OpenSession:
     """The session of a study that a reader may rate in now.
 
-    `number` is None during the washout. `second_opens` is set from the first session's end until the second opens.
+    `number` is None during the washout. `second_opens` is the time at which the second session opens, and is set only
+    from the first session's end until then.
     """
 
     number: int | None

@@ -48,7 +48,7 @@ def add_cases(
 ) -> None:
     """Add cases to an open batch, and deal them to its own readers unless others are named.
 
-    Cases that have their readers already keep them.
+    A case that is already in the batch keeps its readers.
     """
     batch = _open_batch(workspace, user, batch_id)
     reader_ids = reader_ids or [share.user_id for share in batch.shares]
@@ -59,9 +59,9 @@ def add_cases(
 def hand_out(
     workspace: Workspace, user: User, case_ids: Sequence[int], reader_ids: Sequence[int], *, share: bool = False
 ) -> None:
-    """Assign cases to readers, in the default batch.
+    """Assign cases to readers in the default batch, which is created or reopened if need be.
 
-    Every reader gets every case; with `share`, the cases are dealt out among them.
+    Every reader gets every case; with `share`, each case goes to one of the readers.
     """
     require_coordinator(user, "assign cases")
     _check(workspace, user, case_ids, reader_ids, None)
@@ -87,9 +87,10 @@ def move_cases(
     to: int | None,
     case_ids: Sequence[int] | None = None,
 ) -> int:
-    """Take a reader's unsigned cases back, give them to the reader `to` if any, and return how many moved.
+    """Take back a reader's unsigned cases in a batch, and return how many were taken.
 
-    `case_ids` limits which are taken. A case that the other reader already has stays where it is.
+    They go to the reader `to`, if one is named. `case_ids` limits which are taken. A case that `to` already has in the
+    batch stays where it is.
     """
     _open_batch(workspace, user, batch_id)
     reader, moved = get_user(workspace, reader_id), []
@@ -111,7 +112,7 @@ def move_cases(
 
 
 def clear_skip(workspace: Workspace, user: User, case_id: int, reader_id: int, to: int | None) -> None:
-    """Takes a skipped case off its reader's list, and gives it to another if one is named."""
+    """Take a skipped case off its reader's worklist and open batches, and give it to the reader `to`, if any."""
     require_coordinator(user, "deal with a skipped case")
     with workspace.writing():
         reader = get_user(workspace, reader_id)
@@ -142,7 +143,7 @@ def close_batch(workspace: Workspace, user: User, batch_id: int) -> None:
 def batches_for(workspace: Workspace, user: User, skip: int = 0) -> list[Batch]:
     """Return a page of the batches that the user may see.
 
-    A reader gets their own open ones, with their own share alone.
+    A reader gets only the open batches that they read in, without the other readers' progress.
     """
     is_reader = user.role is Role.READER
     with workspace.snapshot():
@@ -154,7 +155,10 @@ def batches_for(workspace: Workspace, user: User, skip: int = 0) -> list[Batch]:
 
 
 def batch_for(workspace: Workspace, user: User, name: str) -> Batch:
-    """Return the batch of this name. A reader gets only one that they read in, with their own share alone."""
+    """Return the batch of this name.
+
+    A reader gets only a batch that they read in, without the other readers' progress.
+    """
     batch = find_batch(workspace, name)
     if user.role is Role.READER and all(share.user_id != user.id for share in batch.shares):
         raise NotFound(f"You have no cases in a batch “{name}”.")
@@ -187,7 +191,8 @@ def skipped(workspace: Workspace, user: User) -> list[Skip]:
 def choose_worklist(workspace: Workspace, user: User, filters: Filters | None) -> None:
     """Narrow the user's worklist to a batch or to a filter's cases, or widen it again if there is no filter.
 
-    The worklist follows a batch as it changes, but keeps the cases that match a filter now.
+    Narrowed to a batch, the worklist follows that batch as it changes. A filter is applied only once: the cases that
+    match now are assigned to the user, and stay the selection.
     """
     with workspace.writing():
         if filters is None or filters == Filters():
@@ -258,9 +263,9 @@ def _check_readers(workspace: Workspace, reader_ids: Sequence[int]) -> None:
 def _deal(
     workspace: Workspace, batch_id: int, case_ids: Sequence[int], reader_ids: Sequence[int], reads: int | None
 ) -> None:
-    """Deal out a batch's cases, each to the readers who have the fewest so far.
+    """Assign cases to a batch's readers, each case to the `reads` readers who have the fewest so far.
 
-    Dealing the same cases again only fills what is missing.
+    If `reads` is None, every reader gets every case. Dealing the same cases again only fills what is missing.
     """
     load = Counter({share.user_id: share.assigned for share in store.get_batch(workspace, batch_id).shares})
 

@@ -31,7 +31,7 @@ class Read:
 class Comparison:
     """A case's reviews side by side, with where they differ and what has been ruled.
 
-    `is_open` says whether the user may know the others' views. If not, it holds the user's own reads alone.
+    `is_open` says whether the user may know the other readers' views. If not, `reads` has only the user's own.
     """
 
     is_open: bool
@@ -43,7 +43,8 @@ class Comparison:
 def compare_reads(workspace: Workspace, user: User, case_id: int) -> Comparison:
     """Return the reviews of a case that the user may see, with their differences and rulings.
 
-    A coordinator also sees reviews that are unfinished. Nobody sees one that has only been read ahead.
+    A coordinator also sees others' unfinished reviews. Nobody sees an untouched review, such as one whose reading the
+    model has only prepared in advance.
     """
     catch_up(workspace)
     with workspace.snapshot():

@@ -1,4 +1,4 @@
-"""Comments: people's talk about a case, a step or a box. It is never trained on, and never exported."""
+"""Comments on a case, a step or a box. They are never trained on, and never exported."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -25,7 +25,8 @@ _MOST_THREADS = 50
 class NewComment:
     """A comment to be posted on a case, which starts a thread or answers one.
 
-    `key` makes a retry harmless. With `returns`, the review that it is about goes back on its reader's list.
+    `key` makes a retry harmless. With `returns`, the signed review that the comment is about goes back on its reader's
+    worklist.
     """
 
     key: Annotated[str, Field(min_length=8, max_length=64)]
@@ -42,7 +43,8 @@ class NewComment:
 def comments_on(workspace: Workspace, user: User, case_id: int) -> list[CaseComment]:
     """Return the comments on a case that the user may see.
 
-    Whoever may not yet know the others' views sees their own threads, with any non-reader's answers.
+    A user who may not yet know the other readers' views sees only the threads that they began or that returned their
+    review. Replies by others who have the case on their worklist are hidden from them.
     """
     with workspace.snapshot():
         require_case(workspace, user, case_id)

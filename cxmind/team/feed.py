@@ -1,6 +1,7 @@
 """The feed of changes to signed reviews, by which a copy elsewhere stays in step.
 
-Each entry carries its case as it stands now. A copy replaces what it has of that case, so it can take an entry twice.
+Each entry carries its case as the case stands now. The copy replaces all that it has of that case, so applying an entry
+twice is harmless.
 """
 
 import zlib
@@ -27,7 +28,10 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class SignedStep:
-    """A step without a `decision` was not reviewed. `think` is empty where the reader has overruled it."""
+    """One step of a signed review, with its checkpoint and the reader's decision.
+
+    A step without a `decision` was not reviewed. `think` is empty where the reader has overruled the reasoning.
+    """
 
     step: Step
     think: str
@@ -42,7 +46,10 @@ class SignedStep:
 
 @dataclass(frozen=True)
 class SignedReview:
-    """`images` are the ids of the images that its boxes name by their place."""
+    """One reader's signed review, as the feed gives it.
+
+    `images` has the ids of the review's images. A box's `image` is an index into that list.
+    """
 
     id: int
     reader: str
@@ -57,7 +64,10 @@ class SignedReview:
 
 @dataclass(frozen=True)
 class SignedRuling:
-    """`review_id` is the review whose side, boxes and words were ruled right."""
+    """A coordinator's ruling on a step, as the feed gives it.
+
+    `review_id` is the review whose side, boxes and words were ruled right, if any was.
+    """
 
     question: Question
     step: Step
@@ -67,7 +77,10 @@ class SignedRuling:
 
 @dataclass(frozen=True)
 class SignedCase:
-    """`own_id` is the ID that the film was imported with, if that was kept."""
+    """A case with its signed reviews and its rulings, as the feed gives it.
+
+    `own_id` is the ID that the film was imported with, if that was kept.
+    """
 
     own_id: str
     patient: int
@@ -78,7 +91,10 @@ class SignedCase:
 
 @dataclass(frozen=True)
 class FeedEntry:
-    """`case` is null once its patient has been erased, and then the copy must delete it."""
+    """One change in the feed, with the changed case as it stands now.
+
+    `case` is null once the patient has been erased, and then the copy must delete the case.
+    """
 
     kind: Literal["signature", "amendment", "reopening", "ruling", "patient", "erasure"]
     time: str
@@ -88,7 +104,7 @@ class FeedEntry:
 
 @dataclass(frozen=True)
 class Feed:
-    """Send `cursor` with the next request."""
+    """One page of the feed of changes. Send `cursor` with the next request, to get the changes that follow."""
 
     changes: tuple[FeedEntry, ...]
     cursor: str
@@ -98,7 +114,8 @@ class Feed:
 def changes_since(workspace: Workspace, user: User, cursor: str, most: int) -> Feed:
     """Return up to `most` entries of the feed after the cursor.
 
-    It stops at a case that the user is blind to, since passing over it would leave the copy behind for good.
+    The entries stop before a case that the user is blind to, since skipping that change would leave the copy behind for
+    good. If that case comes first, the request is refused.
     """
     require_coordinator(user, "follow every reader's reviews")
     with workspace.snapshot():
@@ -123,7 +140,8 @@ def changes_since(workspace: Workspace, user: User, cursor: str, most: int) -> F
 def _cursor(position: int, time: str) -> str:
     """Return the cursor of a feed entry: its position, and a checksum of its time.
 
-    The time is there so that a workspace restored from a backup does not take it for a later entry.
+    The checksum keeps a workspace restored from a backup from matching the cursor to another entry that has since got
+    the same position.
     """
     return f"{position}-{zlib.crc32(time.encode()):08x}"
 

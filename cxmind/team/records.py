@@ -13,9 +13,10 @@ from cxmind.reasoning.context import MAX_NOTE
 
 @dataclass(frozen=True)
 class Rules:
-    """Without `reads_per_case`, every reader gets every case. `findings` are those that each reader must answer.
+    """The rules under which a batch's cases are read.
 
-    `model` names the recorded model whose outputs are read, in place of the served model's.
+    Without `reads_per_case`, every reader gets every case. `findings` are those on which each reader must give a
+    verdict. `model` names the recorded model whose outputs are read, in place of the served model's.
     """
 
     reads_per_case: Annotated[int, Field(ge=1)] | None = None
@@ -33,7 +34,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Share:
-    """One reader's part of a batch."""
+    """One reader's progress in a batch: how many cases they were assigned, and have signed or skipped."""
 
     user_id: int
     name: str
@@ -65,7 +66,10 @@ class Skip:
 
 @dataclass(frozen=True)
 class About:
-    """What a comment is on: the case, or a step of a review by its title, and perhaps one of its boxes."""
+    """The subject of a comment: the whole case, one step of a review, or one box of that step.
+
+    `step` is the step's title.
+    """
 
     review_id: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     step: Annotated[str, Field(max_length=MAX_NOTE)] = ""

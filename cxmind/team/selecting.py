@@ -19,7 +19,10 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Selection:
-    """By the batch's and the reader's names, and by the days, in UTC, between which they were first signed."""
+    """A filter on signed reviews: by batch name, by reader name, and by the day of first signing.
+
+    `since` and `until` are days in UTC, and both are included.
+    """
 
     batch: str = ""
     reader: str = ""
@@ -40,7 +43,7 @@ class Selection:
 
 
 def matcher(workspace: Workspace, selection: Selection) -> Callable[[int, int, str], bool]:
-    """Return a test of whether a review is in the selection, from its case, reader and time of signing."""
+    """Return a predicate of a review's case id, reader id and signing time: whether it is in the selection."""
     reads = reads_of(workspace, find_batch(workspace, selection.batch).id) if selection.batch else None
     reader, (start, end) = people.named(workspace, selection.reader).id if selection.reader else None, selection.period
     return lambda case_id, user_id, time: (
@@ -49,9 +52,10 @@ def matcher(workspace: Workspace, selection: Selection) -> Callable[[int, int, s
 
 
 def chooser(workspace: Workspace, user: User, selection: Selection) -> Callable[[int, int, str], bool]:
-    """Return a test like `matcher`'s, for reviews that a coordinator is to be given.
+    """Return a predicate for whether a review is in the selection, which also checks a coordinator's access.
 
-    The test refuses a selected review that they are still blind to.
+    The predicate is called as `matcher`'s is. It raises `Forbidden` for another reader's selected review of a case that
+    the coordinator is still blind to.
     """
     require_coordinator(user, "use every reader's reviews")
     matches = matcher(workspace, selection)
@@ -70,7 +74,8 @@ def selected_diagnoses(
 ) -> list[Signature]:
     """Return the signatures of the diagnoses in the selection, one for each reader of a case.
 
-    `with_recorded` adds their reviews of further models, whatever those were asked.
+    `with_recorded` adds the readers' further diagnoses of a case, and all their reviews of recorded models, whatever
+    the question.
     """
     is_selected = chooser(workspace, user, selection)
     catch_up(workspace)

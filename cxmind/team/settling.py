@@ -24,7 +24,10 @@ from cxmind.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Dispute:
-    """A step that waits for a ruling. `kinds` is what the readers differ on, and `votes` what each says."""
+    """A step that waits for a coordinator's ruling.
+
+    `kinds` are the ways in which the readers differ, and `votes` has what each reader says, by their name.
+    """
 
     case_id: int
     number: str
@@ -93,10 +96,10 @@ def settle(
     verdict: Verdict,
     review_id: int | None = None,
 ) -> None:
-    """Rules on any step that a reader has decided; the last ruling stands.
+    """Record a coordinator's ruling on any step that a reader has decided. The last ruling on a step stands.
 
-    `review_id` is the review that has the right side, severity, boxes and words. Without it, a dispute over those
-    stays.
+    `review_id` is the review that has the right side, severity, boxes and words. Without it, a dispute over those stays
+    open.
     """
     with workspace.writing():
         _require_ruler(workspace, user, case_id)

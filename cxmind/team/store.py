@@ -45,9 +45,9 @@ def is_in_blind_batch(workspace: Workspace, reader: User, case_id: int) -> bool:
 
 
 def batch_ids(workspace: Workspace, reader: User | None, most: int, skip: int) -> list[int]:
-    """Return a page of batch ids: the open batches first, and of those the newest.
+    """Return a page of batch ids: open batches before closed ones, and in each group the newest first.
 
-    A `reader` gets only the open ones in which they have cases.
+    A `reader` gets only the open batches in which they have cases.
     """
     return workspace.column(
         "SELECT id FROM batches WHERE ?1 ISNULL OR (closed_at ISNULL AND id IN (SELECT batch_id FROM batch_readers "
@@ -151,7 +151,7 @@ def _comment(row: Row) -> CaseComment:
 
 
 def batches_naming(workspace: Workspace, model: str) -> list[str]:
-    """The open batches that are read with this recorded model."""
+    """Return the names of the open batches whose rules name this recorded model."""
     return workspace.column("SELECT name FROM batches WHERE closed_at ISNULL AND rules ->> 'model' = ?", model)
 
 

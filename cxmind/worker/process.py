@@ -1,7 +1,8 @@
-"""The worker as a process of its own, so that the model neither slows the page nor takes it down.
+"""The worker as a process of its own, so that the model neither slows the web server nor crashes it.
 
-Its first line of input is its options, and each further line wakes it, for the workspace that it names. It ends
-when its input does. A line of its output is a status, or the id of a user whose reading has changed.
+The first line on standard input is the model's options. Each further line names a workspace's folder, and wakes the
+worker. The process ends when its input does. Each line on standard output is the model's status, or the id of a user
+whose reading has changed.
 """
 
 import os
@@ -72,9 +73,9 @@ def main(folder: Path, output: TextIO) -> int:
 
 
 def _reference(workspace: Workspace, version: ModelVersion) -> str | None:
-    """Return the reference by which the version can be loaded again, or None if only a server knows its name.
+    """Return the name or path by which the version can be loaded again, or None if only a server knows it.
 
-    It is what training starts from, and what a rollback returns to.
+    Training starts from this reference, and a rollback returns to it.
     """
     try:
         return resolve(version.reference(workspace), workspace).reference(workspace)

@@ -1,7 +1,7 @@
-"""What the model should do next, and where its output goes.
+"""The model's work queue: choosing the next checkpoint to write, and storing what is written.
 
-The queue is derived from the reviews and not stored, so a restart loses nothing. A reader who is waiting comes
-first; then the unfinished first readings behind the ones on screen; then the next cases on each worklist.
+The queue is derived from the reviews and not stored, so a restart loses nothing. A reader who is waiting comes first;
+then the model's own readings that a correction on screen left unfinished; then the next cases on each worklist.
 """
 
 import secrets
@@ -74,7 +74,10 @@ def release(workspace: Workspace, job: Job) -> None:
 
 
 def spare_jobs(workspace: Workspace) -> Iterator[Job]:
-    """Work that nobody is waiting for yet, the most useful first."""
+    """Yield the jobs that nobody is waiting for yet, the most useful first.
+
+    Reviews of each reader's next cases are created on the way, so that the model can read ahead.
+    """
     current = store.current_reviews(workspace)
     for review_id in current.values():
         review = review_store.load_review(workspace, review_id)
@@ -92,7 +95,7 @@ def spare_jobs(workspace: Workspace) -> Iterator[Job]:
 
 
 def case_to_rank(workspace: Workspace) -> tuple[User, int] | None:
-    """A case whose certainty a worklist needs for its order."""
+    """Return a user whose worklist is ordered by the model's certainty and a case that lacks one, or None."""
     for user in all_users(workspace):
         if get_preferences(workspace, user).orders_by_model and (case_id := unranked_case(workspace, user)):
             return user, case_id
@@ -105,7 +108,7 @@ def rank_case(workspace: Workspace, case_id: int, certainty: float) -> None:
 
 
 def case_to_score(workspace: Workspace) -> int | None:
-    """A signed case that learning at signing cannot use until the served model has scored it."""
+    """Return the id of a signed case that the served model has yet to score for learning at signing, or None."""
     found = (
         scored_cases.latest_scored_cases(workspace, served_name(workspace), MOST_CASES)
         if is_learning(workspace)
@@ -122,7 +125,8 @@ def save_scores(workspace: Workspace, case_id: int, raw: Mapping[str, float]) ->
 def save_draft(workspace: Workspace, job: Job, draft: Draft, *, gives_way: bool) -> bool:
     """Store the draft of a checkpoint that is being written, and return whether the job should go on.
 
-    It should not if it is no longer wanted, or `gives_way` to a waiting reader.
+    The job should stop if its checkpoint is no longer wanted or its lease is lost. With `gives_way`, a job whose
+    reading is not on screen also stops for a waiting reader.
     """
     with workspace.writing(durable=False):
         if not _still_stands(workspace, job):
@@ -169,7 +173,8 @@ def _job(workspace: Workspace, review: Review, reading: Reading, *, awaited: boo
 def mark_served(workspace: Workspace, version: ModelVersion, reference: str | None = None) -> None:
     """Record the version as the workspace's served model, with its calibration.
 
-    `reference` is None for a model that only its server has a name for.
+    `reference` is what loads the version again, and is None for a model that only its server has a name for. A change
+    of model also clears the certainties by which worklists are ordered.
     """
     with workspace.writing():
         if reference:

@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 class Scheduler:
     """Shares one model between workspaces, each of which has its own `Worker`.
 
-    Only the first workspace is read ahead in, and not even that one on a GPU that a `runner` has to ask for.
+    The model reads ahead of the readers only in the first workspace, and not at all if there is a `runner`, which has
+    to ask for a GPU.
     """
 
     def __init__(

@@ -20,7 +20,8 @@ class ModelState(StrEnum):
 class ModelStatus:
     """What the page shows of the model: whether it is ready, where it runs, and its limits.
 
-    `detail` is the download's progress or the failure's cause. `is_remote` says that images go to `runs_on`.
+    `detail` is the download's progress or the failure's cause. `is_remote` says that images are sent to a model server,
+    which `runs_on` names.
     """
 
     state: ModelState = ModelState.LOADING

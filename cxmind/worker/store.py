@@ -38,7 +38,7 @@ def review_of_active(workspace: Workspace, reading_id: int) -> int | None:
 def is_wanted(workspace: Workspace, reading: Reading) -> bool:
     """Return whether the reading still needs its next checkpoint: it is active, and its review is open.
 
-    The checkpoints are counted too, since another worker may have written the next one meanwhile.
+    The reading must also have gained no checkpoint since it was loaded, as another worker may have written that one.
     """
     return workspace.exists(
         "SELECT 1 FROM readings JOIN reviews ON reviews.id = review_id WHERE readings.id = ? "

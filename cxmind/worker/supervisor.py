@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 class Supervisor:
     """Runs the model in a worker process, restarts that process if it dies, and holds the model's status.
 
-    `changed` is called, on another thread, with the user whose reading has changed, or None for the status.
+    `changed` is called, on another thread, with the id of the user whose reading has changed, or with None when the
+    model's status has.
     """
 
     def __init__(self, workspace: Workspace, options: ModelOptions, changed: Callable[[int | None], None]) -> None:
@@ -44,7 +45,10 @@ class Supervisor:
         self._thread.join(10)
 
     def wake(self, workspace: Workspace) -> None:
-        """Tells the worker that the queue has changed. A full pipe already says so."""
+        """Tell the worker process that the workspace's queue has changed.
+
+        If the pipe is full the message is dropped, since the worker has wake-ups waiting already.
+        """
         if self._process and self._process.stdin:
             with suppress(OSError, ValueError):
                 os.write(self._process.stdin.fileno(), f"{to_json(str(workspace.folder))}\n".encode())
@@ -53,7 +57,7 @@ class Supervisor:
         """Do nothing, since a local worker process has no GPU quota to charge."""
 
     def retry(self) -> None:
-        """Loads the model again after a failure."""
+        """Restart the worker process to load the model again, if the model has failed."""
         if self.status.state is ModelState.FAILED:
             self._end_process()
 

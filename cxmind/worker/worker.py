@@ -65,9 +65,10 @@ class Worker:
         self._all_scored: object = None
 
     def step(self) -> bool:
-        """Does or starts the most pressing piece of work, and says whether there was any.
+        """Do or start the most pressing piece of work, and return whether there was any.
 
-        Waiting readers take turns. Reading ahead leaves half of the slots free for them.
+        Waiting readers take turns. Reading ahead leaves half of the model's slots for concurrent requests free for
+        them.
         """
         if (erasures := self._workspace.last_erasure()) != self._erasures:
             self._erasures = erasures
@@ -151,12 +152,12 @@ class Worker:
         queue.save_checkpoints(self._workspace, job, steps)
 
     def _is_scoring(self) -> bool:
-        """Return whether to save a diagnosis's scores: they are at hand already, or are needed for learning."""
+        """Return whether to store the model's scores for a diagnosis: if computed anyway, or needed for learning."""
         calibration = self._model.about.version.calibration
         return bool(calibration and calibration.steers) or is_learning(self._workspace)
 
     def _rank(self, user: User, case_id: int) -> None:
-        """Store how certain the model is of a case, which is as certain as its least certain finding."""
+        """Store the model's certainty on a case, for ordering worklists: that of its least certain finding."""
         context = case_context(self._workspace, get_case(self._workspace, user, case_id))
         try:
             scores = self._model.scores(self._request(user, context, Question()))

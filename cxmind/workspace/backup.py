@@ -44,7 +44,7 @@ _RESTORING = ".restoring"
 class Manifest:
     """A backup's table of contents: when it was made, and each file's checksum.
 
-    `damaged` is what the workspace had lost when the backup was made, and so is not in it.
+    `damaged` lists what the workspace had already lost when the backup was made, and the backup therefore lacks.
     """
 
     format: Literal["cxmind-backup-1"]
@@ -54,7 +54,10 @@ class Manifest:
 
 
 def back_up(home: Path, out: Path, track: Track, *, with_private: bool = False) -> Manifest:
-    """Write all of the workspace that is undamaged to a new zip, and return its manifest."""
+    """Write all of the workspace that is undamaged to a new zip, and return its manifest.
+
+    The private folder, with the PACS's credentials and the links to sources, is included only `with_private`.
+    """
     if out.exists():
         raise Conflict(f"{out} exists. Name a new file, so that an older backup is never lost to a failed one.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +109,7 @@ def whole_copy(home: Path) -> Iterator[tuple[Path, list[Damage]]]:
 def _disown_processes(copy: sqlite3.Connection) -> None:
     """Detach the jobs in a copy of the database from the processes that are running them.
 
-    A restored workspace must not take this one's jobs for its own, and cancel them or start them again.
+    Otherwise a restored workspace would take the original's jobs for its own, and cancel them or start them again.
     """
     if copy.execute("SELECT 1 FROM sqlite_schema WHERE name = 'jobs'").fetchone():
         copy.executescript("UPDATE jobs SET started = 0, arguments = NULL")

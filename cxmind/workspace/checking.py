@@ -1,6 +1,7 @@
-"""Whether a workspace's files are what was stored. Checking, backing up, restoring and the durable copy all ask here.
+"""Integrity checks of a workspace's database, films and adapters.
 
-Nothing here opens a `Workspace`, which a damaged database may not allow.
+Checking, backing up, restoring and the durable copy all use them. Nothing here opens a `Workspace`, which a damaged
+database may not allow.
 """
 
 import json
@@ -54,7 +55,10 @@ def database_damage(database: Path) -> list[Damage]:
 
 
 def file_damage(database: Path, home: Path, track: Track = untracked) -> list[Damage]:
-    """Return the damage to the films and adapters in `home` that an undamaged database names."""
+    """Return the damage found in the files of the films and adapters that the database lists.
+
+    The files are looked for in `home`. The database itself must be undamaged.
+    """
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         films, found = FilmStore(home), list[Damage]()
         for content in track(contents := contents_in(connection), len(contents)):

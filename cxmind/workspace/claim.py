@@ -1,7 +1,8 @@
-"""Whose a durable folder is. A server writes to the folder only while the claim in it is the server's own.
+"""The claim file, which says which server may write to a durable copy's folder.
 
-A server writes a state and then reads the claim. A server that takes over writes the claim and then reads the states.
-So either the new server finds the state, or the old server finds the new claim and does not acknowledge the save.
+A server writes to the folder only while the claim there is its own. It writes a state (a file of database pages) and
+then reads the claim. A server that takes over writes the claim and then reads the states. So either the new server
+finds the state, or the old server finds the new claim and does not acknowledge the save.
 """
 
 import secrets
@@ -31,7 +32,10 @@ class Claim:
 
 
 def owner_of(folder: Path) -> str | None:
-    """The identity of the workspace that is copied to the folder. A copy from before claims has it in its states."""
+    """Return the identity of the workspace whose durable copy the folder holds, or None if it holds none.
+
+    For a copy made before there were claim files, the identity is read from the states' headers.
+    """
     if claim := _read(folder):
         return claim.workspace
     headers = (states.read_header(folder, name) for name in reversed(states.names_in(folder)))
@@ -45,7 +49,10 @@ def is_unused(folder: Path) -> bool:
 
 
 def take(folder: Path, workspace: str) -> Claim:
-    """Claim the folder. One generation is passed over, since the previous server may be writing it at this moment."""
+    """Write and return a new claim on the folder, which stops any previous server from saving there.
+
+    One generation number is skipped, since the previous server may be writing that generation at this moment.
+    """
     previous = _read(folder)
     last = max([previous.generation if previous else 0, *(name.generation for name in states.names_in(folder))])
     claim = Claim(workspace, last + 2, secrets.token_hex(8))
@@ -56,7 +63,7 @@ def take(folder: Path, workspace: str) -> Claim:
 
 
 def require(folder: Path, claim: Claim) -> None:
-    """Refuse unless the folder still holds this claim."""
+    """Raise `NotDurable` unless the folder still holds this claim."""
     found = _read(folder)
     if found is None or found.workspace != claim.workspace or found.generation < claim.generation:
         raise NotDurable("its folder is not mounted")

@@ -1,4 +1,7 @@
-"""The files that make up a workspace beside its database. Logs and unfinished runs' checkpoints are not among them."""
+"""The files that make up a workspace beside its database, and helpers for writing them safely.
+
+Logs, and the weights that unfinished training runs have saved, do not count among those files.
+"""
 
 import hashlib
 import os
@@ -53,9 +56,9 @@ def make_private(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a private file to write, which atomically replaces `path` once it is whole and on disk.
+    """Yield a file to write, which atomically replaces `path` once it is complete and flushed to disk.
 
-    No folder is made for it.
+    Only its owner can read the file. The folder of `path` must already exist.
     """
     (partial := path.with_name(f"{path.name}.partial")).touch(0o600)
     with partial.open("wb") as file:

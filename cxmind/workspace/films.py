@@ -1,7 +1,7 @@
-"""Pixel files, named by their content.
+"""The store of films' pixel files, each named by the hash of its content.
 
 A file is a gzipped NumPy array of bytes, (3, height, width): the pixels' high bytes, their low bytes, and the mask.
-Planes compress better than whole words, and the browser is sent the file as it is.
+Separate byte planes compress better than 16-bit values, and the browser is sent the file as it is.
 """
 
 import gzip
@@ -44,7 +44,7 @@ def film_file(content: str) -> str:
 class FilmStore:
     """A workspace's pixel files, each named by the hash of its content.
 
-    Whoever changes the store holds the database's write lock. `is_used` says whether any image has a given hash.
+    Whoever changes the store must hold the database's write lock. `is_used` says whether any image has a given hash.
     """
 
     def __init__(self, home: Path, is_used: Callable[[str], bool] = lambda _: True) -> None:
@@ -92,7 +92,8 @@ class FilmStore:
     def plain_fault(self, content: str, pixels: int) -> str | None:
         """Return what is wrong with a film's file, as far as can be told without unpacking it, or None.
 
-        A gzip file ends with its unpacked length, which is compared with what so many pixels need.
+        A gzip file ends with its unpacked length, which is compared with the length expected for that number of
+        `pixels`.
         """
         try:
             with self.path(content).open("rb") as file:
@@ -102,12 +103,15 @@ class FilmStore:
             return _MISSING if isinstance(error, FileNotFoundError) else _UNREADABLE
 
     def doubt(self, content: str) -> None:
-        """Mark a film's file for `tidy` to delete if no image uses it, however the transaction in hand ends."""
+        """Mark a film's file for `tidy` to delete if no image uses it.
+
+        The mark is a file, so it survives whether the current transaction commits or rolls back.
+        """
         self._doubtful.mkdir(exist_ok=True)
         (self._doubtful / content).touch()
 
     def tidy(self) -> None:
-        """Deletes the doubted files that no image has, and any half-written ones."""
+        """Delete the files that `doubt` has marked and no image uses, and any half-written files."""
         for mark in self._doubtful.glob("*"):
             if not mark.suffix and not self.is_used(mark.name):
                 self.path(mark.name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What a workspace remembers of its damage: the last check, and the images that are marked."""
+"""A workspace's record of its damage: the last check's result, and the images that are marked as damaged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ _MOST_SHOWN = 200
 class Health:
     """When the workspace was last checked, and the damage that is known.
 
-    `damaged` is what that check found in files other than images, then the first of the images that are marked now.
+    `damaged` has what that check found in files other than images, and then up to `_MOST_SHOWN` of the images that are
+    now marked as damaged.
     """
 
     checked_at: str | None = None

@@ -15,11 +15,11 @@ _HEADER, _FRAME_HEADER = 32, 24
 
 
 class Follower:
-    """Follows a database's write-ahead log, to collect the pages that change from one look to the next.
+    """Follows a database's write-ahead log, to collect the pages that change between calls of `advance`.
 
-    Between two looks it holds a read transaction, so SQLite starts the log afresh only if none of it is unread.
+    Between two calls it holds a read transaction, so SQLite restarts the log only if all of the log has been read.
 
-    The database's own file is never opened here: closing it would drop this process's locks.
+    The database's own file is never opened directly here: closing it would drop this process's locks.
     """
 
     def __init__(self, database: Path) -> None:
@@ -43,7 +43,10 @@ class Follower:
         return PAGE * int(self.reader.execute("PRAGMA page_count").fetchone()[0])
 
     def advance(self) -> dict[int, bytes]:
-        """Moves `reader` to the present. If it was following, this gives each page that has changed, by its index."""
+        """Move `reader` to the latest commit, and return the pages changed since the last call, by index.
+
+        No pages are returned if the log was not being followed, as on the first call or after `let_go`.
+        """
         was_following, pages = self.is_following, {}
         self._writer.execute("BEGIN IMMEDIATE")
         deadline = time.monotonic() + 1

@@ -1,4 +1,8 @@
-"""A durable copy of a workspace whose own disk may be wiped: in a Space's bucket, or in any other folder."""
+"""Keeping a durable copy of a workspace whose own disk may be wiped, in a Space's bucket or any folder.
+
+The database is saved as states, which are files of its pages. A generation is one state with every page (its base), and
+the later states with the pages that changed.
+"""
 
 import io
 import logging
@@ -36,9 +40,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Bookmark:
-    """What a workspace remembers of its copy: the last state that it wrote, and the last erasure that has left it.
+    """A workspace's local record of how far its durable copy has got.
 
-    `home` is where the workspace was, so that a duplicate of its folder is not taken for it.
+    `state` is the last state written to the copy, and `erasure` the last erasure whose data has been removed from the
+    copy. `home` is where the workspace was, so that a duplicate of its folder is not taken for the original.
     """
 
     state: str = ""
@@ -67,7 +72,7 @@ class Mirror:
     """
 
     def __init__(self, home: Path, folder: Path, lag: float = 0) -> None:
-        """Claim the folder, and restore the workspace from it if the workspace has gone.
+        """Claim the durable folder, and restore the workspace from it if `home` has no database.
 
         `lag` is how many seconds the storage may take to show one machine's writes to another.
         """
@@ -93,7 +98,10 @@ class Mirror:
         self._thread.start()
 
     def stop(self) -> None:
-        """Make one last copy. The server may stay off for long, so an erasure does not wait for the next start."""
+        """Stop the background thread, after bringing the durable copy up to date once more.
+
+        The server may stay off for long, so erased data is pruned from the copy now, and not at the next start.
+        """
         self._stopping.set()
         self._wake.set()
         self._thread.join()
@@ -106,7 +114,10 @@ class Mirror:
         self._follower.close()
 
     def confirm(self) -> None:
-        """Wait until all that has been committed is in the copy. Callers that wait together share one state."""
+        """Wait until all that has been committed is in the durable copy, or raise `NotDurable`.
+
+        Callers that wait together are served by one write.
+        """
         with self._progress:
             self._asked = number = self._asked + 1
             self._wake.set()
@@ -116,7 +127,10 @@ class Mirror:
                 raise NotDurable(self.problem)
 
     def copy(self) -> None:
-        """Write a state if anything has changed, after the files that it names."""
+        """Bring the durable copy up to date, by writing a new state if anything has changed.
+
+        The films and other files that the state refers to are copied first.
+        """
         claim.require(self._folder, self._claim)
         stats = {name: (self._home / name).stat() for name in own_files(self._home)}
         files = {name: self._hash(self._home / name, one.st_size, one.st_mtime_ns) for name, one in stats.items()}
@@ -136,7 +150,10 @@ class Mirror:
             raise
 
     def prune(self, grace: float = GRACE_SECONDS) -> None:
-        """Once this generation has had its time, delete the earlier ones, and the files that only those name."""
+        """Delete the earlier generations from the durable copy, and the files that only they refer to.
+
+        Nothing is deleted until the current generation is `grace` seconds old.
+        """
         if self._based_at is None or time.monotonic() - self._based_at < grace or not self._follower.is_following:
             return
         folder, sql = self._folder, "SELECT 1 FROM images WHERE content = ?"
@@ -176,7 +193,10 @@ class Mirror:
         return workspace
 
     def _require_unused(self) -> None:
-        """Refuse a folder that holds no copy, unless it is a new one. An empty mount point looks like a new folder."""
+        """Refuse to start a new copy in a folder that is missing, is not empty, or should already hold one.
+
+        An empty mount point looks like a new folder, so only the bookmark tells them apart.
+        """
         folder, had_copy = self._folder, self._bookmark.state and self._bookmark.folder in (None, self._folder)
         if not folder.is_dir():
             raise NotDurable(f"The durable folder {folder} is not there. Mount it or, if it is a new one, create it.")
@@ -189,7 +209,7 @@ class Mirror:
             )
 
     def _require_ahead(self, is_own: bool) -> None:
-        """Refuse to let the local workspace overwrite a durable copy that is another's, or is further on."""
+        """Refuse to overwrite a durable copy that is another workspace's, or is newer than the local one."""
         if not is_own or any(str(name) > self._bookmark.state for name in states.names_in(self._folder)):
             raise Conflict(
                 f"{self._folder} holds work that {self._home} does not have. Start with an empty workspace folder to "
@@ -225,9 +245,10 @@ class Mirror:
         claim.require(self._folder, self._claim)
 
     def _copy_films(self, after: int) -> None:
-        """Copy the films of the images with ids above `after` to the durable folder, or mark them as damaged.
+        """Copy the films of the images with ids above `after` to the durable folder.
 
-        An image's pixels change only with an erasure, which begins a generation, so the earlier images need no look.
+        A film whose file is damaged is marked as such instead. An image's pixels change only with an erasure, which
+        begins a generation, so the earlier images need no check.
         """
         for image_id, content in self._follower.reader.execute("SELECT id, content FROM images WHERE id > ?", (after,)):
             if not (target := self._folder / film_file(content)).exists():

@@ -19,7 +19,10 @@ _SERVER_SECONDS = 60
 
 @contextmanager
 def kept_durable(home: Path) -> Iterator[None]:
-    """If the workspace has a durable copy, whatever the block changes is in that copy when the block ends."""
+    """Run the block, and then bring its database changes to the workspace's durable copy, if there is one.
+
+    Raise `NotDurable` if the copy cannot be brought up to date.
+    """
     home = home.expanduser()
     if not ((folder := durable_folder_of(home)) and (home / DATABASE).exists()):
         yield
@@ -62,7 +65,7 @@ def _copy(home: Path, folder: Path) -> None:
 def _wait_for_server(workspace: Workspace, folder: Path) -> None:
     """Wait until the running server has written the command's changes to the durable copy.
 
-    That takes two states: the server's next may have been begun before the command ended, and the one after it has
+    That takes two of the server's saves: the next may have begun before the command ended, but the one after it has
     everything.
     """
     deadline = time.monotonic() + _SERVER_SECONDS

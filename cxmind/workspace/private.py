@@ -1,6 +1,7 @@
-"""The PACS's credentials and the links to the sources. No copy of a workspace takes them unless it is asked to.
+"""A workspace's private files: the PACS's credentials, and the links from films to their sources.
 
-The database remembers that they were there, so that a workspace that is restored without them can say so.
+No copy of a workspace includes them unless asked to. The database remembers that they were there, so that a workspace
+that is restored without them can say so.
 """
 
 from cxmind.words import in_series
@@ -14,7 +15,7 @@ _PARTS = {
 
 
 def note_private(workspace: Workspace, *, removed: str = "") -> None:
-    """Record which parts are there now, and which one the user has just `removed`."""
+    """Record in the database which private files the workspace has, and which the user has just `removed`."""
     with workspace.writing():
         for part in _PARTS:
             if (is_there := (workspace.private / part).exists()) or part == removed:
@@ -22,7 +23,7 @@ def note_private(workspace: Workspace, *, removed: str = "") -> None:
 
 
 def missing_private(workspace: Workspace) -> str:
-    """What the workspace had before it was restored and lacks now, with the remedy; empty if it lacks nothing."""
+    """Return a message that names the private files lost in a restore and the remedy; empty if none was lost."""
     had = (part for part in _PARTS if workspace.setting(f"private/{part}"))
     if not (lost := [_PARTS[part] for part in had if not (workspace.private / part).exists()]):
         return ""

@@ -1,4 +1,4 @@
-"""Making a workspace again from its durable copy."""
+"""Restoring a workspace from its durable copy."""
 
 import logging
 import shutil
@@ -21,9 +21,11 @@ logger = logging.getLogger(__name__)
 
 
 def recover(folder: Path, home: Path) -> str:
-    """Restore the newest database that is whole, with its files. Return what is missing from it, in words, if any is.
+    """Restore the newest intact database in the durable `folder`, with its files, to the workspace `home`.
 
-    A file that is lost or damaged is marked, and all else goes on.
+    Return a message that says from when saved work is missing, or an empty string if none is. A lost or damaged file is
+    recorded as damage, and the restore goes on. A damaged film is also deleted from the durable copy, so that it is
+    copied again once repaired.
     """
     sweep(home)
     names = states.names_in(folder)

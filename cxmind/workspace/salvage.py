@@ -1,4 +1,4 @@
-"""A whole database from every row that can still be read in a damaged one."""
+"""Salvaging a damaged database, by building a sound one from every row that can still be read."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""A job's temporary files. Those that a killed job leaves go when the workspace next opens, or a patient is erased."""
+"""A job's temporary files.
+
+Any that a killed job leaves behind are deleted when the workspace next opens, or a patient is erased.
+"""
 
 import os
 import shutil

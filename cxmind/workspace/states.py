@@ -1,7 +1,8 @@
-"""The database as files on storage that cannot be trusted with SQLite: each is written once, closed, and never changed.
+"""The durable copy's format for the database: states, which are files of pages that never change.
 
-A state is named GENERATION-NUMBER. Number 0 holds every page; a later one holds the pages that differ from the state
-before it, or in the first format from number 0. A file is gzip: a line of JSON, and then the pages.
+The storage cannot be trusted with a live SQLite file, so each state is written once and closed. A state is named
+GENERATION-NUMBER. Number 0, the generation's base, holds every page; a later one holds the pages that differ from the
+state before it, or in the first format from the base. A file is gzip: a line of JSON, and then the pages.
 """
 
 import gzip
@@ -36,9 +37,9 @@ class Name(NamedTuple):
 class Header:
     """The first line of a state's file, which says what pages follow and what files go with them.
 
-    `files` has the SHA-256 of each adapter's and setting's file. The database itself names the images.
+    `files` has the SHA-256 of each adapter file and settings file, by its path. The database itself names the images.
 
-    Without `pages`, the state has them all, in order. Only the first format has the whole database's `sha256`.
+    If `pages` is None, the state has every page, in order. Only the first format has the whole database's `sha256`.
     """
 
     format: Literal["cxmind-state-1", "cxmind-state-2"]
@@ -68,7 +69,7 @@ def write_state(folder: Path, name: Name, header: Header, pages: IO[bytes]) -> N
 def read_header(folder: Path, name: Name) -> Header | None:
     """Return a state's header, or None if its file is missing or incomplete.
 
-    That happens when a kill comes before the storage has flushed the file.
+    That happens when the server is killed before the storage has flushed the file.
     """
     try:
         with gzip.open(state_path(folder, name)) as stream:
@@ -80,9 +81,10 @@ def read_header(folder: Path, name: Name) -> Header | None:
 
 
 def rebuild(folder: Path, generation: int, database: Path) -> tuple[Name, Header] | None:
-    """Write the database as of a generation's newest reachable state, and return that state's name and header.
+    """Rebuild the database file from a generation's states, and return the last used state's name and header.
 
-    Return None if the generation's base cannot be read, or the result does not match its checksum.
+    The newest state that can be reached from the base is the last used. Return None if the base cannot be read, or the
+    result does not match its checksum.
     """
     names = [name for name in names_in(folder) if name.generation == generation]
     if not (base := read_header(folder, names[0].base)):

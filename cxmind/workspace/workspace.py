@@ -38,10 +38,12 @@ def now() -> str:
 
 
 class Workspace:
-    """Opens the folder, creating or upgrading it as needed. One object may be shared between threads.
+    """A workspace's folder and database, which are created or upgraded as needed when it is opened.
 
-    `create=False` is for a path that may be mistyped, and for a process that may outlive its server: an empty
-    database on a wiped disk would keep the durable copy from being restored.
+    One object may be shared between threads.
+
+    `create=False` is for a path that may be mistyped, and for a process that may outlive its server: an empty database
+    on a wiped disk would keep the durable copy from being restored.
     """
 
     def __init__(self, folder: Path, *, create: bool = True) -> None:
@@ -80,9 +82,9 @@ class Workspace:
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
-        """Run the block as one write transaction, on disk when it ends. Inside another, it joins that one.
+        """Run the block as one write transaction, on disk when it ends. A nested block joins the outer one.
 
-        It takes the write lock at once: a deferred transaction that reads first fails instead of waiting its turn.
+        The write lock is taken at once: a deferred transaction that reads first fails instead of waiting its turn.
         Without `durable` the commit is not flushed, so a power cut, though not a killed process, can lose it.
         """
         connection = self.db.conn
@@ -103,7 +105,7 @@ class Workspace:
             yield
 
     def in_turns(self, items: Iterable[T], work: Callable[[T], object]) -> None:
-        """Call `work` on each item, in many short transactions with pauses in which a reader can save."""
+        """Call `work` on each item, in many short write transactions with pauses that let other writers in."""
         rest = iter(items)
         pending = list(islice(rest, 1))
         while pending:
@@ -179,14 +181,14 @@ class Workspace:
         self.execute("UPDATE settings SET value = value + 1 WHERE name = 'changes'")
 
     def owe_scrub(self) -> None:
-        """Record that a scrub is due, in the same transaction as a deletion.
+        """Record that deleted data has yet to be purged by `scrub`. Call this in the deletion's transaction.
 
         A scrub that a crash interrupts is then done when the workspace next opens.
         """
         self.store_setting("owes_scrub", True)
 
     def scrub(self) -> None:
-        """Removes what deleted rows leave behind: files, search terms and pages in the write-ahead log."""
+        """Purge what deleted rows leave behind: files, search index terms and pages in the write-ahead log."""
         with self.writing():
             self.films.tidy()
             for name in self.column("DELETE FROM unlinked RETURNING fingerprint"):
@@ -210,7 +212,7 @@ class Workspace:
     def _truncate_log(self) -> bool:
         """Try to empty the write-ahead log, and return whether that succeeded.
 
-        Waiting for those who read would hold up those who write, so it is tried several times instead.
+        Waiting for read transactions to end would block writers, so several short attempts are made instead.
         """
         with closing(sqlite3.connect(self.folder / DATABASE, timeout=_TURN_SECONDS)) as connection:
             for _ in range(_TRUNCATING_TRIES):

@@ -86,7 +86,7 @@ def create(
 def add(
     name: Name, cases: Cases = None, search: Search = None, readers: Readers = None, home: Home = DEFAULT_HOME
 ) -> None:
-    """Add cases, for the batch's readers or for those named."""
+    """Add cases to an open batch, and hand them to the batch's readers or to those named with --reader."""
     workspace = Workspace(home, create=False)
     batch, chosen = batches.find_batch(workspace, name), _chosen(workspace, cases, search)
     batches.add_cases(workspace, local_user(workspace), batch.id, chosen, _ids(workspace, readers))
@@ -112,7 +112,7 @@ def move(
     to: Annotated[str | None, typer.Option(help="Who gets them. Without it, they are taken back.")] = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Move a reader's unsigned cases to another, or take them back."""
+    """Move a reader's unsigned cases in a batch to another reader, or take them back."""
     workspace = Workspace(home, create=False)
     giver, taker = people.named(workspace, reader).id, people.named(workspace, to).id if to else None
     count = batches.move_cases(
@@ -125,7 +125,7 @@ def move(
 def bundle(
     name: Name, out: Annotated[Path, typer.Argument(help="The zip to write.")], home: Home = DEFAULT_HOME
 ) -> None:
-    """Write what a paper needs: the methods, the flow of cases, the figures and the tables."""
+    """Write a zip of what a paper on a batch needs: the methods, the flow of cases, figures and tables."""
     from evaluation.team.report import team_document  # the other commands need no statistics
 
     workspace = Workspace(home, create=False)
@@ -134,7 +134,7 @@ def bundle(
 
 @app.command()
 def close(name: Name, home: Home = DEFAULT_HOME) -> None:
-    """End a batch's rules, and with them its blinding."""
+    """Close a batch. Its rules no longer apply, so its readers are no longer blind to each other's reads."""
     workspace = Workspace(home, create=False)
     batches.close_batch(workspace, local_user(workspace), batches.find_batch(workspace, name).id)
     say(f"Closed “{name}”.")
@@ -170,7 +170,7 @@ def settle(
     reader: Annotated[str, typer.Option(help="The reader whose side, severity, boxes and words are right.")] = "",
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """List what readers differ on, or rule on one step."""
+    """List the findings and steps on which readers disagree, or rule on one of them."""
     workspace = Workspace(home, create=False)
     queue = settling.disputes(workspace, user := local_user(workspace))
     if case is None:

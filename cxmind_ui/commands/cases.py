@@ -1,4 +1,4 @@
-"""`cxmind import`, `render` and `erase`."""
+"""`cxmind import`, `key`, `render` and `erase`."""
 
 import json
 from collections.abc import Iterable
@@ -60,7 +60,11 @@ def import_files(
 def follow_import(
     workspace: Workspace, run: Import, outcomes: Iterable[Outcome], key: Path | None, as_json: bool
 ) -> bool:
-    """Report each file at once, so that its line is not lost with the process. Return whether any was refused."""
+    """Run an import, print each file's outcome, and return whether any file was refused.
+
+    Outcomes are printed as they come, so that they are not lost if the process dies. With `key`, the key table is
+    written to that file, even if the import breaks off.
+    """
     if key:
         _require_new(key)
     lists: dict[Result, list[str]] = {result: [] for result in _LISTS}

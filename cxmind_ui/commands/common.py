@@ -73,7 +73,10 @@ def existing(home: Path) -> Workspace | None:
 
 
 def contents(file: Path | None) -> bytes:
-    """The bytes of a table or of another small file; none without a file. A file past the limit is never read whole."""
+    """Return the bytes of a table or another small file, or empty bytes for None.
+
+    A file over the size limit is refused without being read whole.
+    """
     if file is None:
         return b""
     with file.open("rb") as stream:
@@ -84,7 +87,7 @@ def contents(file: Path | None) -> bytes:
 
 
 def say(text: str, *, error: bool = False) -> None:
-    """File names and a model's words must not steer the terminal."""
+    """Print a line with control characters replaced, so no file name or model output can steer the terminal."""
     typer.echo(_CONTROL.sub("\ufffd", text), err=error)
 
 
@@ -94,7 +97,7 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """On standard error, and only on a terminal."""
+    """Yield a progress bar that is drawn on standard error, and only if that is a terminal."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
@@ -104,7 +107,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def download_reporter() -> Download:
-    """Prints a line for each tenth of a download."""
+    """Return a progress callback that prints a line for each tenth of a download."""
     reported = -1
 
     def report(done: int, total: int) -> None:
@@ -117,7 +120,10 @@ def download_reporter() -> Download:
 
 
 def tracker(description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
-    """Shows progress through some items: a bar on a terminal, and elsewhere a line for each tenth of a long task."""
+    """Return a function that yields items while showing the progress through them.
+
+    It shows a bar on a terminal, and elsewhere a line for each tenth of a long task.
+    """
 
     def track(items: Iterable[T], total: int) -> Iterator[T]:
         with progress_bar() as bar:
@@ -130,7 +136,7 @@ def tracker(description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
 
 
 def narrator(work: Work) -> Callable[[str], None]:
-    """Says what a job is doing, here and in its record."""
+    """Return a function that prints what a job is doing, and stores that in the job's record."""
 
     def tell(detail: str) -> None:
         work.say(detail)
@@ -140,7 +146,7 @@ def narrator(work: Work) -> Callable[[str], None]:
 
 
 def job_tracker(work: Work, description: str) -> Callable[[Iterable[T], int], Iterator[T]]:
-    """Shows a job's progress, here and in its record."""
+    """Return a `tracker` that also stores the progress in the job's record."""
     return lambda items, total: tracker(description)(work.track(items, total, description), total)
 
 
@@ -173,7 +179,7 @@ def selection_of(batch: str, reader: str, since: datetime | None, until: datetim
 
 
 def write_document(document: "Document", out: Path) -> None:
-    """As one HTML file, or as the bundle if the name ends in .zip."""
+    """Write a report as one HTML file or, if `out` ends in .zip, as a bundle with its tables and figures."""
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(document.bundle() if out.suffix.lower() == ".zip" else document.html().encode())
     say(f"Wrote {out}.", error=True)

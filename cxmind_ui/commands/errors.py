@@ -89,7 +89,11 @@ def pool(
 
 
 def _with_its_calls(workspace: Workspace, reference: str, options: ModelOptions) -> str:
-    """The name that a model's calls are kept under, once it has read every case that has a reference standard."""
+    """Have a model read its unread cases that have a reference standard, and return its results' model name.
+
+    `reference` names the model. One that is recorded, or that cannot be opened by that name, reads nothing, and
+    `reference` is returned as it is.
+    """
     if recorded_name(workspace, reference) or ("+" in reference and reference in models_with_calls(workspace)):
         return reference
     user, wanted = local_user(workspace), Scoring(diagnoses=True)

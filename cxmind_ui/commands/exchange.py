@@ -36,7 +36,7 @@ def set_pacs(
     token: Annotated[bool, typer.Option("--token", help="Ask for a bearer token.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Set the workspace's PACS. CXMIND_PACS_SECRET answers the question for a password or a token."""
+    """Set or remove the workspace's PACS. A password or token is read from CXMIND_PACS_SECRET, or asked for."""
     from cxmind.exchange.pacs import Access, set_access
 
     workspace, secret = Workspace(home), os.environ.get("CXMIND_PACS_SECRET", "")
@@ -61,7 +61,7 @@ def import_films(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Import the chest films that match. Running it again goes on where it stopped."""
+    """Import the matching chest films from the PACS. Run it again to resume an import that stopped."""
     from cxmind.exchange.fetching import Wanted, fetch, find_studies
     from cxmind.exchange.pacs import connect
 
@@ -87,7 +87,7 @@ def link(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before deleting the links.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Keep a protected link from each DICOM film that is imported from now on to its source."""
+    """Turn on or off the protected links to the sources of new DICOM films. Off deletes every stored link."""
     workspace = Workspace(home, create=switch == "on")
     if switch == "off" and keeps_links(workspace) and not yes:
         typer.confirm("Delete every link?", abort=True)
@@ -107,7 +107,7 @@ def send(
     yes: Annotated[bool, typer.Option("--yes", help="Send. Without it, this only says what would be sent.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Send signed diagnoses as structured reports and presentation states."""
+    """Send signed diagnoses to the PACS, as DICOM structured reports and presentation states."""
     from cxmind.exchange.pacs import connect
 
     workspace = Workspace(home, create=False)

@@ -86,7 +86,7 @@ def list_models(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def remove(model: Annotated[str, typer.Argument(help="Its name.")], home: Home = DEFAULT_HOME) -> None:
-    """Remove a model's outputs, if no reader has worked on any."""
+    """Delete a recorded model and its imported outputs, unless a reader has worked on any of them."""
     workspace = Workspace(home, create=False)
     remove_model(workspace, local_user(workspace), model)
     say(f"Removed {model}.")

@@ -20,7 +20,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go on even if a model or a stu
 
 @app.command()
 def show(patient: PatientName, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """Show a patient's split and cases, what has used them, and what has been corrected."""
+    """Show a patient's split and cases, the models and studies that used them, and past corrections."""
     workspace = Workspace(home, create=False)
     found = get_patient(workspace, local_user(workspace), patient_number(patient))
     if as_json:
@@ -48,7 +48,7 @@ def link(
     yes: Yes = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Give a case to another patient, whose split it takes."""
+    """Move a case to another patient, or to a new one. The case takes that patient's split."""
     workspace, to = Workspace(home, create=False), None if patient.lower() == "new" else patient_number(patient)
     owner = move_case(workspace, local_user(workspace), case, to, confirmed=yes)
     say(f"Case {case_number(case)} belongs to P{owner}.")

@@ -58,7 +58,7 @@ def export(
     yes: common.Prune = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write a release, with its images and its manifest."""
+    """Export a release to a folder as training data, with its images and its manifest."""
     workspace = Workspace(home, create=False)
     family = find_profile(load_profiles(workspace.folder), profile, "", None)
     written = releases.write_release(

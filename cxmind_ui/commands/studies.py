@@ -53,7 +53,7 @@ def list_studies(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 def create(
     design: Annotated[Path, typer.Argument(help="A TOML file.")], as_json: Json = False, home: Home = DEFAULT_HOME
 ) -> None:
-    """Make a draft from a design file."""
+    """Make a draft study from a design file."""
     workspace, user = _open(home)
     plain, rubrics = from_toml(dict[str, object], design), load_rubrics(workspace.folder)
     if isinstance(rubric := plain.setdefault("rubric", next(iter(rubrics))), str):
@@ -65,7 +65,7 @@ def create(
 
 @app.command()
 def join(protocol: File, as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """Make a draft from the lead centre's protocol, to run on this install's own cases."""
+    """Make a draft study from the lead centre's protocol file, to run on this workspace's own cases."""
     _tell_of_draft(exchange.join_study(*_open(home), contents(protocol)), as_json)
 
 
@@ -81,7 +81,7 @@ def cases(
     remove: Annotated[bool, typer.Option("--remove", help="Take the numbered cases out instead.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Add cases to a draft."""
+    """Add cases to a draft study, or remove them with --remove."""
     workspace, user = _open(home)
     if remove:
         drafting.remove_cases(workspace, user, study, numbers or [])
@@ -116,7 +116,7 @@ def generate(
     send_notes: common.SendNotes = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Generate the model arms' outputs that are missing."""
+    """Run the study's models to generate the outputs that their arms still lack."""
     options = ModelOptions.from_environment(
         profile=profile, device=device, precision=precision, server=server, send_notes=send_notes
     )
@@ -128,7 +128,7 @@ def generate(
 
 @app.command()
 def cancel(study: Study, home: Home = DEFAULT_HOME) -> None:
-    """Stop the generating that was started from the page."""
+    """Stop the job that is generating a study's model outputs. The outputs so far are kept."""
     generating.cancel_generating(*_open(home), study)
     say("Cancelled. The outputs so far are kept.")
 
@@ -140,7 +140,7 @@ def add(
     replaces: Annotated[str | None, typer.Option(help="The reader whose unfinished cases they take over.")] = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Add a reader, before the launch or after it."""
+    """Add a reader to a draft or running study. A reader named with --replaces is withdrawn."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
     running.add_reader(workspace, user, study, reader_id, named(workspace, replaces).id if replaces else None)
@@ -154,7 +154,7 @@ def withdraw(
     discard: Annotated[bool, typer.Option("--discard", help="Leave their ratings out of the results.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Take a reader out."""
+    """Withdraw a reader from a study. Their ratings are kept unless --discard is given."""
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
     running.withdraw(workspace, user, study, reader_id, keep_ratings=not discard)
@@ -183,7 +183,7 @@ def status(study: Study, as_json: Json = False, home: Home = DEFAULT_HOME) -> No
 
 @app.command()
 def launch(study: Study, home: Home = DEFAULT_HOME) -> None:
-    """Freeze the protocol, and open the study to its readers."""
+    """Freeze a draft study's design, cases and outputs, and open it to its readers."""
     workspace, user = _open(home)
     for warning in readiness(workspace, study_store.get_study(workspace, user, study, StudyState.DRAFT)).warnings:
         say(f"Warning: {warning}", error=True)
@@ -193,28 +193,28 @@ def launch(study: Study, home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def close(study: Study, home: Home = DEFAULT_HOME) -> None:
-    """End the rating."""
+    """Close a running study, so that its readers can no longer rate."""
     running.close(*_open(home), study)
     say("Closed.")
 
 
 @app.command()
 def reopen(study: Study, home: Home = DEFAULT_HOME) -> None:
-    """Let the readers of a closed study go on."""
+    """Reopen a closed study, so that its readers can rate again."""
     running.reopen(*_open(home), study)
     say("Reopened.")
 
 
 @app.command()
 def unblind(study: Study, home: Home = DEFAULT_HOME) -> None:
-    """Open a closed study's results. This is logged, and cannot be undone."""
+    """Reveal a closed study's results, and end its rating for good. This is logged, and cannot be undone."""
     running.unblind(*_open(home), study)
     say("Unblinded.")
 
 
 @app.command()
 def protocol(study: Study, out: Out, home: Home = DEFAULT_HOME) -> None:
-    """Write the protocol, for a centre that has its own install."""
+    """Write a launched study's protocol file, with which another centre joins from its own installation."""
     _write(out, to_json(exchange.protocol_of(*_open(home), study)).encode())
 
 
@@ -225,13 +225,13 @@ def send(
     comments: Annotated[bool, typer.Option("--comments", help="Include the readers' comments.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Write a closed study's ratings, for the lead centre."""
+    """Write a closed study's ratings to a file for the lead centre. This is logged, since it names the arms."""
     _write(out, to_json(exchange.make_return(*_open(home), study, with_comments=comments)).encode())
 
 
 @app.command()
 def merge(study: Study, ratings: File, home: Home = DEFAULT_HOME) -> None:
-    """Merge another centre's ratings. A later file from it takes the place of an earlier one."""
+    """Merge another centre's ratings into a study. A later file from that centre replaces its earlier one."""
     say(exchange.merge_return(*_open(home), study, contents(ratings)))
 
 

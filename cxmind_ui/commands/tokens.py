@@ -57,7 +57,7 @@ def list_tokens(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 
 @app.command()
 def revoke(name: Name, owner: Owner = "", home: Home = DEFAULT_HOME) -> None:
-    """End a token at once."""
+    """Revoke an API token at once."""
     workspace = Workspace(home, create=False)
     tokens.revoke_token(workspace, local_user(workspace), _named(workspace, name, owner))
     say(f"Revoked “{name}”.")
@@ -73,7 +73,7 @@ def log(name: Name, owner: Owner = "", as_json: Json = False, home: Home = DEFAU
 
 
 def _named(workspace: Workspace, name: str, owner: str) -> int:
-    """The newest of that name."""
+    """Return the id of the owner's newest token with this name. An empty `owner` means the local user."""
     user = local_user(workspace)
     owner_id = people.named(workspace, owner).id if owner else user.id
     own = (one for one in tokens.tokens_for(workspace, user) if one.user_id == owner_id)

@@ -47,7 +47,10 @@ def invite(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Make an account, and print its one-time link. From its next start, the app asks everybody to sign in."""
+    """Make an account, and print a one-time link to set its password.
+
+    From its next start, the app asks everybody to sign in.
+    """
     details, workspace = Details(name, role, centre or "", experience), Workspace(home)
     _print_link(url, people.invite(workspace, local_user(workspace), details), as_json)
 
@@ -80,7 +83,7 @@ def change(
 
 @app.command()
 def deactivate(name: Name, home: Home = DEFAULT_HOME) -> None:
-    """End an account's logins, and refuse new ones. Its work stays."""
+    """Sign an account out, revoke its links and API tokens, and block it from signing in. Its work stays."""
     workspace = Workspace(home, create=False)
     people.set_active(workspace, local_user(workspace), people.named(workspace, name).id, is_active=False)
     say(f"Deactivated {name}.")

@@ -36,7 +36,7 @@ Name = Annotated[str, typer.Argument(help="A version that was trained in this wo
 
 @app.command("list")
 def list_versions(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
-    """List the versions that were trained here, the unfinished runs, and what has been corrected since."""
+    """List the versions trained here, the unfinished runs, and readers' corrections since the last run."""
     workspace = common.existing(home)
     if workspace is None:
         return print_json([]) if as_json else say(f"No version has been trained: {home} holds no workspace yet.")
@@ -103,7 +103,10 @@ def learning(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Turn learning at signing on or off. Off is its rollback."""
+    """Turn on or off learning at signing, which recalibrates the served model from each signed review.
+
+    Turning it off goes back to the model as it was without that learning.
+    """
     workspace = Workspace(home, create=False)
     if switch:
         set_learning(workspace, local_user(workspace), is_on=switch == "on")
@@ -170,7 +173,7 @@ def score(
     server: common.Server = None,
     home: Home = DEFAULT_HOME,
 ) -> None:
-    """Give the cases a model's probabilities, to choose and sort them by. A stopped run goes on where it was."""
+    """Store a model's probabilities for the cases, to choose and sort them by. Run it again to resume."""
     from evaluation.errors.scoring import Scoring, score_cases
 
     workspace, options = Workspace(home, create=False), ModelOptions.from_environment(device=device, server=server)

@@ -1,1 +1,1 @@
-"""What running for other people takes: settings, durable storage, demo visitors, and Hugging Face Spaces."""
+"""Hosting the app for other people: settings, sign-in, demo visitors, and Hugging Face Spaces."""

@@ -1,4 +1,7 @@
-"""Uploading the app to a Space. The Hub's API takes binary files that a git push to it would be refused for."""
+"""Uploading the app to a Hugging Face Space.
+
+It uses the Hub's API, which accepts binary files that a git push would be refused for.
+"""
 
 import re
 from pathlib import Path
@@ -46,7 +49,9 @@ def space_files(name: str) -> dict[str, Path]:
 def deploy(name: str, *, visibility: Visibility, is_demo: bool, hardware: str | None) -> str:
     """Upload the app to a Space, which is created if need be, and return its address.
 
-    A Space that exists keeps its visibility and settings, and loses the code that has gone.
+    The Space is also marked as a demo or, if it has no durable storage yet, given a private bucket. An existing Space
+    keeps its visibility and other settings, but files in the app's folders that are no longer part of the upload are
+    deleted from it.
     """
     files, api = space_files(name), HfApi()
     machine = next((one for one in SpaceHardware if one.value == hardware), None)

@@ -1,4 +1,7 @@
-"""Signing in with Hugging Face, by OpenID's code flow. A Space with `hf_oauth` is given the client's settings."""
+"""Signing in with Hugging Face, by OpenID Connect's authorisation code flow.
+
+A Space with `hf_oauth` set finds the client's settings in its environment.
+"""
 
 import os
 from contextlib import suppress
@@ -35,7 +38,7 @@ class Hub:
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """Return the client that the environment configures, or None if its lists allow nobody in."""
+        """Return the client that the environment configures, or None if no CXMIND_HUB_* list names anybody."""
         lists = {role: os.environ.get(f"CXMIND_HUB_{role.upper()}S", "") for role in Role}
         allowed = {role: frozenset(text.casefold().replace(",", " ").split()) for role, text in lists.items()}
         if not any(allowed.values()):
@@ -51,7 +54,7 @@ class Hub:
         return address, state
 
     def identify(self, code: str, callback: str) -> HubUser:
-        """Exchange a sign-in's code for the person who signed in, and refuse one who is not allowed here.
+        """Exchange an authorisation code for the person who signed in, and refuse one who is not allowed here.
 
         Their role is the highest that their name or one of their organisations is given.
         """

@@ -1,6 +1,6 @@
-"""Whether a connection on loopback comes straight from a program of the account that runs the server.
+"""Telling whether a loopback connection comes straight from a process of the OS user who runs the server.
 
-A proxy with its default settings adds no header that gives it away, and another account's browser looks like the
+A proxy with its default settings adds no header that gives it away, and another OS user's browser looks like the
 owner's. The operating system knows which process holds the other end of the connection.
 """
 
@@ -28,10 +28,10 @@ class Peers:
         self._known: deque[Address] = deque(maxlen=64)
 
     def is_owner(self, client: Address | None, server_port: int) -> bool:
-        """Return whether a connection comes from a program of the server's own account, other than a relay.
+        """Return whether a connection comes from a process of the server's OS user, other than a proxy or tunnel.
 
-        Known connections are remembered by identity: the server passes one `client` object for as long as a connection
-        lasts, and an equal one for another.
+        Known connections are remembered by object identity: the server passes the same `client` object for as long as a
+        connection lasts, whereas a later connection may have an equal one.
         """
         if client is None:
             return False

@@ -17,7 +17,7 @@ _BUCKET_LAG_SECONDS = 30  # the longest that a mounted bucket is documented to h
 
 
 class AuthMode(StrEnum):
-    """How a request's user is known."""
+    """How the user behind a request is identified."""
 
     LOCAL = "local"
     ACCOUNTS = "accounts"

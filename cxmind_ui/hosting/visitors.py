@@ -46,7 +46,7 @@ class Visit:
 class Visitors:
     """The temporary workspaces of the demo's visitors, each of which is found by its visitor's token.
 
-    A token begins with its expiry, and its folder is named by that and its hash.
+    A token begins with its expiry time. A workspace's folder is named by that time and the token's hash.
     """
 
     def __init__(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The REST API. Where the page has a route for the same work, the API has that route's handler."""
+"""The REST API. Where the web page has a route for the same work, the API reuses that route's handler."""
 
 import tempfile
 from dataclasses import dataclass
@@ -61,7 +61,11 @@ HowImported = Annotated[Importing, Depends()]
 
 @dataclass(frozen=True)
 class NewBatch:
-    """`readers` are names. It has the `cases`, or without any, all that match the `filters`; a `choice` takes some."""
+    """A request to make a batch.
+
+    `readers` are user names. The batch gets the `cases` or, without any, all that match the `filters`. A `choice` takes
+    only some of those.
+    """
 
     readers: tuple[str, ...] = ()
     cases: tuple[Number, ...] = ()

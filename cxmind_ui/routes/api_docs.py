@@ -1,4 +1,4 @@
-"""The API's OpenAPI document, and a page of it that needs no script and no other host."""
+"""The API's OpenAPI document, and an HTML version of it that needs no JavaScript and no other host."""
 
 from functools import cache
 from typing import Any

@@ -183,7 +183,8 @@ def erase(call: Administering, patient_id: Id) -> Erased:
 def case_line(match: Match) -> CaseLine:
     """Return a search match as a row of the list of cases.
 
-    A reference would bias a reading, so it is sent only once the case is signed and open to the user.
+    The reference findings would bias a reader, so they are included only once the case is signed and the user may see
+    its reviews.
     """
     case = match.case
     return CaseLine(

@@ -1,4 +1,4 @@
-"""What every route is given, and how its result or its error is sent."""
+"""What all routes share: the caller and their role, uploads, downloads, and the handling of errors."""
 
 import errno
 import json
@@ -121,7 +121,7 @@ File = Annotated[bytes, Depends(_body)]
 
 
 async def receive(request: Request, limit: int, write: Callable[[bytes], object], advice: str) -> None:
-    """Pass the request's body to `write`, piece by piece."""
+    """Stream the request's body to `write`. Past `limit` bytes, refuse it with `advice` in the message."""
     size = 0
     async for chunk in request.stream():
         if (size := size + len(chunk)) > limit:
@@ -136,7 +136,8 @@ def upload_limit(call: Caller) -> int:
 def models_at_hand(call: Caller) -> list[str]:
     """Return the names of the models that a page may choose: the served one, the starter and those trained.
 
-    A remote model that only its server has a name for is listed as the one that last ran.
+    If the model runs on a remote server, which may be alone in knowing its name, the name under which it last ran comes
+    first.
     """
     workspace = call.workspace
     trained = [version.name for version in trained_versions(workspace)]
@@ -159,7 +160,7 @@ def zipped(workspace: Workspace, write: Callable[[pathlib.Path], object]) -> Res
 
 @dataclass(frozen=True)
 class Refusal:
-    """`error` names the cause."""
+    """The body of an error response. `error` is a message that gives the cause."""
 
     error: str
 
@@ -175,16 +176,16 @@ def storage_problem(error: OSError | sqlite3.OperationalError) -> str:
 
 
 class _WellFormedRequest(Request):
-    """JSON can spell half of an emoji, which no file or database can hold. It becomes the replacement character."""
+    """A request whose JSON has each lone surrogate replaced with U+FFFD, since no file or database holds one."""
 
     async def json(self) -> Any:
         return json.loads(well_formed(json.dumps(await super().json(), ensure_ascii=False)))
 
 
 class Route(APIRoute):
-    """Answers a change only once it is in the durable copy, and turns errors into messages.
+    """A route that answers a change only once it is in the durable copy, and turns errors into responses.
 
-    A page tries again after a status of 500 or more, and after signing in again.
+    The page retries a request after a status of 500 or more, and after its user has signed in again.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

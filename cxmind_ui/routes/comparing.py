@@ -1,4 +1,4 @@
-"""One case as the team has read it: the reviews side by side, their differences, and the talk about them."""
+"""Routes for comparing the readers' reviews of one case: their differences, rulings and comments."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The routes that need no login: health, signing in and out, using a link, and starting a demo visit."""
+"""The routes that need no login: health, signing in and out, password links, and starting a demo visit."""
 
 import os
 import secrets
@@ -47,7 +47,7 @@ class Link:
 def health(services: Open) -> Response:
     """Report the state of the storage and the model, with status 200 while work can be saved, or else 503.
 
-    A model that is loading or has failed does not stop people rating.
+    A model that is loading or has failed still gives 200, since people can rate in studies without it.
     """
     try:
         # A write to the database would be a change for the durable copy, so only its lock and its disk are tried.
@@ -85,7 +85,7 @@ def sign_out(services: Open, request: Request) -> Response:
 # The token comes in the body, and before that in the address's fragment, so no log has it.
 @router.post("/link", tags=SAVES_NOTHING)
 def look_at_link(services: Open, link: Link) -> str:
-    """Return the name of the user that a password link is for, or nothing for the first administrator's."""
+    """Return the name of the user whom a password link is for; empty for the first administrator's link."""
     _require(services, AuthMode.ACCOUNTS)
     name = logins.link_holder(services.workspace, link.token).name
     return "" if name == LOCAL_NAME else name

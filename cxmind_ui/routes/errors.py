@@ -27,7 +27,11 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 
 @dataclass(frozen=True)
 class JudgedModels:
-    """`judged` have read cases here, and `live` can be run on more. A job is judging `waiting` cases."""
+    """The models whose errors can be analysed.
+
+    `judged` have read cases here, and `live` can be run on more. `waiting` counts the cases that a job has yet to mark
+    against the reference standard.
+    """
 
     judged: list[str]
     live: list[str]

@@ -1,4 +1,4 @@
-"""The PACS, results in other systems' formats, and boxes from them."""
+"""Routes for exchange with other systems: the PACS, exporting results, and importing boxes."""
 
 import io
 import sqlite3
@@ -68,7 +68,7 @@ class Fetching:
 
 @router.post("/pacs/search", tags=SAVES_NOTHING)  # not a GET, which would put the patient in logs
 def search(call: Coordinating, wanted: Wanted) -> list[PacsStudy]:
-    """Search the PACS for studies, up to one more than the page shows, so that it can say that there are more."""
+    """Search the PACS for studies. It returns at most one more than the page shows, as a sign of more."""
     return find_studies(connect(call.workspace, call.user), wanted, MOST_STUDIES + 1)
 
 
@@ -140,7 +140,10 @@ def report(call: Call, review_id: Id, with_notes: bool = False) -> Response:
 
 @router.post("/boxes/preview/files", tags=SAVES_NOTHING)
 def preview_boxes(call: Coordinating, body: File, key_bytes: KeyBytes = 0, arm: str = "") -> BoxPreview:
-    """Describe a file of boxes without storing it. The body is a key table of `key_bytes`, then the file."""
+    """Describe a file of boxes without storing it.
+
+    The first `key_bytes` bytes of the body are a key table, and the rest is the file.
+    """
     found = read_boxes(call.workspace, call.user, body[key_bytes:], body[:key_bytes])
     picture = contact_sheet(call.workspace, ((one.image, one.boxes) for one in found.films if one.boxes))
     replaced = "" if arm else consequences(call.workspace, found)

@@ -1,4 +1,4 @@
-"""Long work: starting it, following it and cancelling it."""
+"""Routes for background jobs: starting, following and cancelling them."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,7 +29,11 @@ class LiveModel:
 
 @dataclass(frozen=True)
 class ScoringJob(LiveModel):
-    """With `diagnoses`, the model reads each matching case that has a reference. Without, it scores every one."""
+    """A request to run a model on the cases that match `filters`.
+
+    With `diagnoses`, it writes a whole reading of each one that has a reference. Without, it gives only probabilities,
+    for every one.
+    """
 
     filters: Filters = Filters()
     diagnoses: bool = False
@@ -73,7 +77,7 @@ def live_models(call: Caller) -> list[str]:
 
 @asynccontextmanager
 async def upload_job(call: Caller, kind: JobKind, subject: str = "") -> AsyncIterator[Work]:
-    """Yield a new job, for the block to receive an upload into its folder. If that breaks off, the job fails."""
+    """Yield a new job whose folder is ready to receive an upload. If the block raises, the job is failed."""
     work = await run_in_threadpool(running.claim, call.workspace, call.user, kind, subject)
     try:
         work.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -56,7 +56,8 @@ class RunView:
 class Models:
     """All that the Models page shows.
 
-    `recipes` has each one that can be started from the page, with its description or its fault.
+    `recipes` maps the name of each training recipe that the page offers to its description, or to the error if it is
+    invalid.
     """
 
     serving: str
@@ -165,9 +166,9 @@ def _launch(call: Caller, name: str) -> None:
 
 
 def _recipes(workspace: Workspace) -> dict[str, str]:
-    """Return the description, or the fault, of each recipe that the page offers, by its name.
+    """Map the name of each recipe that the page offers to its description, or to the error if it is invalid.
 
-    It offers those that need only the reviews, and all of the workspace's own.
+    The page offers the recipes that need no data but the reviews, and all of the workspace's own.
     """
     found = {}
     for name, path in known_recipes(workspace.folder).items():

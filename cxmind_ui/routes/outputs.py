@@ -1,4 +1,4 @@
-"""What an administrator brings to the Models page: a model's outputs, and the list of findings."""
+"""The Models page's routes for importing a model's outputs, and for editing the list of findings."""
 
 import tempfile
 from collections.abc import AsyncIterator
@@ -75,7 +75,7 @@ async def _files(
 ) -> AsyncIterator[tuple[IO[bytes], IO[bytes] | None]]:
     """Yield the uploaded outputs, and the inputs if there are any, as temporary files.
 
-    The body is a file of inputs of `inputs_bytes`, and then the file of outputs.
+    The first `inputs_bytes` bytes of the body are the file that the model was run on, and the rest is its outputs.
     """
     with tempfile.TemporaryFile() as outputs, tempfile.TemporaryFile() as inputs:
         await _receive_both(call, request, inputs_bytes, inputs, outputs)

@@ -1,4 +1,4 @@
-"""A reader's side of a study."""
+"""The routes with which a reader takes part in a study: consenting, rating items and flagging them."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated

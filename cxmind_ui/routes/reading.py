@@ -41,7 +41,8 @@ router = APIRouter(prefix=PREFIX, route_class=Route)
 class Session:
     """What a page needs when it starts: its user, their preferences, and the server's lists and limits.
 
-    `storage_key` seals the acts that wait in the browser, so that they are unreadable without this user's login.
+    `storage_key` encrypts the unsent acts that the browser stores, so that they are unreadable without this user's
+    login.
     """
 
     user: User
@@ -60,7 +61,8 @@ class Session:
 class Opening:
     """The question with which to open a case.
 
-    It is one that was asked before, or `text` as it was typed. With neither, the case opens where the reader left off.
+    It is either a `question` that was asked before, or new `text` as it was typed. With neither, the case opens where
+    the reader left off.
     """
 
     question: Question | None = None
@@ -80,7 +82,8 @@ class News:
     """The answer to a page's long poll: the model's status, signs of change, and the review if it has changed.
 
     `urgent` counts the open flags, for those who may see them. `changes` rises when a list may have changed. `erasure`
-    changes when a patient is erased or a film blacked out. `model_mark` is a hash of the fields before it.
+    changes when a patient is erased or a film blacked out. `model_mark` is a hash of the fields before it, which the
+    page sends back in its next poll.
     """
 
     model: ModelStatus
@@ -147,7 +150,10 @@ def choose_prior(call: Call, review_id: Id, image_id: Id) -> None:
 async def news(
     call: Call, review: Annotated[int, Query(ge=0, le=MAX_ID)] = 0, revision: int = -1, model: str = ""
 ) -> News:
-    """Answers as soon as the review or the model's status is not what the page has, or else after a while."""
+    """Long-poll: answer once the review or the status differs from what the page has, or after a time-out.
+
+    `revision` is the page's revision of the review, and `model` is the `model_mark` of its last answer.
+    """
     deadline = time.monotonic() + _WATCH_SECONDS
     if call.services.auth_mode is AuthMode.DEMO:  # a restarted worker has to be told of the visitor again
         call.services.model.wake(call.workspace)

@@ -76,8 +76,8 @@ class ReturnLine:
 class StudyView:
     """A study as its coordinator sees it, with nothing of the ratings but how many there are.
 
-    `outputs` counts each arm's, by its key. `waiting_until` has the end of the washout of each reader who is in one, by
-    their user's id.
+    `outputs` maps each arm's key to its number of outputs. `waiting_until` maps the user id of each reader who is in a
+    washout period to the time when it ends.
     """
 
     study: Study
@@ -99,7 +99,7 @@ class Title:
 
 @dataclass(frozen=True)
 class DesignEdit:
-    """Some of a design's fields, as the person saw them and as they want them."""
+    """An edit to some fields of a study's design: the values that the editor saw, and the new ones."""
 
     seen: dict[str, Any]
     wanted: dict[str, Any]

@@ -1,4 +1,4 @@
-"""The System page: whether the workspace is whole, and an administrator's settings."""
+"""The System page: the workspace's health and integrity check, and an administrator's settings."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,7 @@
-"""Chance-corrected agreement. The variances are Gwet's (Handbook of Inter-Rater Reliability, 2014), over items.
+"""Chance-corrected coefficients of agreement between readers, such as kappa and Krippendorff's alpha.
 
-An item with one rating says nothing of agreement. It still counts towards chance, except in Krippendorff's alpha.
+The variances are Gwet's (Handbook of Inter-Rater Reliability, 2014), over items. An item with one rating says nothing
+of agreement. It still counts towards chance, except in Krippendorff's alpha.
 """
 
 from dataclasses import replace
@@ -122,7 +123,7 @@ def _paired(counts: Array) -> Array:
 
 
 def _agreeing(counts: Array, credit: Array) -> Array:
-    """For each item, the sum over its ratings of the share of the others that agree."""
+    """Return, for each item, the sum over its ratings of the weighted share of its other ratings that agree."""
     agreeing: Array = (counts * (counts @ credit - 1)).sum(axis=1) / (counts.sum(axis=1) - 1)
     return agreeing
 

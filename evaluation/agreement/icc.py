@@ -88,7 +88,7 @@ def _from_ratio(
 
 
 def _both(model: str, single: tuple[float, float, float], readers: float, note: str) -> dict[str, Statistic]:
-    """Return a model's ICC for one reader and, by the Spearman-Brown formula, for the readers' mean."""
+    """Return an ANOVA model's ICC for one reader and, by the Spearman-Brown formula, for the readers' mean."""
     value, low, high = (
         readers * r / (1 + (readers - 1) * r) if 1 + (readers - 1) * r > _TINY else None for r in single
     )

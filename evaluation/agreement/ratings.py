@@ -20,7 +20,10 @@ _TOO_WIDE = "There are too few ratings to estimate an interval."
 
 @dataclass(frozen=True)
 class Statistic(Interval):
-    """A coefficient of agreement. Where `value` is None, or has no interval, `note` says why."""
+    """A coefficient of agreement, with its 95% interval.
+
+    Where `value` is None, or has no interval, `note` says why. An interval that reaches below -1 is dropped.
+    """
 
     standard_error: float | None = None
     note: str = ""

@@ -1,4 +1,4 @@
-"""Ratings from anybody's table, with a row for each rating or a column for each reader."""
+"""Reading ratings from a user's table, which has a row for each rating or a column for each reader."""
 
 import re
 import unicodedata
@@ -25,9 +25,10 @@ def read_ratings(
 ) -> Ratings:
     """Read and check the ratings in a table that has a row for each rating or a column for each reader.
 
-    Several `items` columns name an item together. A `scale` of words gives them the numbers 1, 2, 3 and so on. Ratings
-    are compared without regard to capitals, and as numbers if they all are. `where` keeps the rows that match each
-    "column=value". Without `reader` and `rating`, every other column is a reader's.
+    The `items` columns together identify the item that is rated. If `scale` lists words, they become the numbers 1, 2,
+    3 and so on, in that order. Ratings are compared without regard to capitals, and as numbers if all are numbers.
+    `where` keeps the rows that match each "column=value". Without `reader` and `rating`, every other column holds one
+    reader's ratings.
     """
     given: dict[tuple[tuple[str, ...], str], tuple[int, Rating | None]] = {}
     spellings: dict[str, str] = {}
@@ -89,8 +90,8 @@ def _long(
 def _wide(data: bytes, others: Sequence[str]) -> Iterable[tuple[int, list[str]]]:
     """Turn a table with a column for each reader into numbered rows of reader, rating and the `others`.
 
-    A column that shares no value with another, unless it holds only fractions, is refused: it is no reader's, and a
-    guess at what it is would be unsafe.
+    The table is refused if a column shares no value with any other reader's column, unless that column holds only
+    non-integer numbers. Such a column cannot be a reader's ratings, and to guess what it holds would be unsafe.
     """
     table = read_table(data, others)
     places = [place for place, text in enumerate(table.headings) if text and place not in table.columns.values()]
@@ -112,7 +113,8 @@ def _wide(data: bytes, others: Sequence[str]) -> Iterable[tuple[int, list[str]]]
 def _rating(text: str, named: frozenset[str] = frozenset()) -> Rating | None:
     """Parse a cell as a number or a normalised label, or return None if it marks a missing rating.
 
-    What the scale has `named` is never missing. Several labels in a cell are one rating, in any order.
+    `named` has the scale's categories, which are never taken as missing. Several labels in a cell are one rating, in
+    any order.
 
     >>> _rating("Effusion; edema") == _rating("['Edema', 'Effusion']"), _rating("2,5"), _rating("-", frozenset("-"))
     (True, 2.5, '-')

@@ -1,4 +1,4 @@
-"""Reading a folder with cases.csv and, where it has them, boxes.csv, lungs.csv and five readers' reads."""
+"""Reading a data set from a folder with cases.csv, and any boxes.csv, lungs.csv and five readers' labels."""
 
 from collections import defaultdict
 from dataclasses import replace

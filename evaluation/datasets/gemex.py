@@ -80,7 +80,10 @@ def _with_options(text: str) -> tuple[str, list[str]]:
 
 
 def _asked(text: str, options: Sequence[str], answer: str, is_multiple: bool) -> tuple[Question, str]:
-    """Return a row's question, and its answer in the app's wording. Multi-choice means select all that apply."""
+    """Return a row's question, and its answer in the app's wording.
+
+    With `is_multiple`, every option that applies is to be picked, not just one.
+    """
     if options:
         kind = QuestionKind.MULTIPLE_CHOICE if is_multiple else QuestionKind.SINGLE_CHOICE
         question = Question(kind, text, tuple(options))

@@ -1,6 +1,7 @@
 """JSONL with `messages` and `images`, as ms-swift, LLaMA-Factory and CX-Mind's evaluation use it.
 
-A row may add `patient` and `split`. Without a patient it is split by its first image, or by its text.
+A row may add `patient` and `split`. A row with no split is assigned one by a hash of its patient, or else of its first
+image's path, or else of its prompt.
 """
 
 import re

@@ -17,7 +17,8 @@ _SPLITS = {"train": Split.TRAIN, "validate": Split.VAL, "test": Split.TEST}
 def read_mimic(folder: Path, vocabulary: Vocabulary) -> DataSet:
     """Read MIMIC-CXR-JPG, with a diagnosis sample for each study and a report sample where it has a report.
 
-    A study's frontal film comes first. An uncertain label is not assessed, and a blank is absent.
+    A sample has at most two of its study's films, frontal first. A finding labelled uncertain counts as not assessed,
+    and one left blank as absent.
     """
     data = DataSet("MIMIC-CXR-JPG")
     views: dict[str, str] = {}

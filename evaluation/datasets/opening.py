@@ -1,4 +1,4 @@
-"""Telling a data set's layout from its files."""
+"""Opening a data set with the reader that suits it, by detecting its layout from its files."""
 
 from pathlib import Path
 
@@ -18,9 +18,9 @@ _SNIFFED = 200_000
 
 
 def open_data(path: Path, vocabulary: Vocabulary, images: Path | None = None) -> DataSet:
-    """Read the data set at `path`, telling its layout from its files.
+    """Read the data set at `path`, detecting its layout from its files.
 
-    `images` is MIMIC-CXR-JPG's folder, for GEMeX files that do not lie in it.
+    GEMeX uses MIMIC-CXR-JPG's images. `images` is that folder, if the GEMeX files are kept elsewhere.
     """
     if not path.exists():
         raise NotFound(f"There is no data set at {path}.")

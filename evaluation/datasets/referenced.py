@@ -19,9 +19,10 @@ from evaluation.datasets.samples import Labels, Sample, Truth
 
 @dataclass(frozen=True)
 class Referenced:
-    """A workspace's case as a sample, with the basis of its reference standard.
+    """A workspace's case as a sample, with the source (`basis`) of its reference standard.
 
-    `shares` has the share of the readers who call each finding present, or else the reference as 0 or 1.
+    `shares` has the share of the readers who call each finding present, where the basis is a ruling or ordinary
+    reviews. Otherwise it has the reference's verdict as 0 or 1.
     """
 
     sample: Sample
@@ -53,9 +54,10 @@ def referenced_cases(workspace: Workspace, user: User, split: Split) -> list[Ref
 
 
 def _most_independent(standard: Standard) -> tuple[Basis, Labels]:
-    """Return the basis of a case's standard that is most independent of the model, and the labels to score.
+    """Return the source of a case's verdicts that depends least on the model, and the labels to score against.
 
-    A case that has verdicts made without the model is not scored on those of reviews made with it in view.
+    If the case has imported or first-read verdicts, those from ordinary reviews, which were made with the model's
+    reading in view, are left out of the labels.
     """
     bases = {known.basis for known in standard.values()}
     basis = next(one for one in (Basis.IMPORTED, Basis.READ_FIRST, Basis.RULED, Basis.REVIEWED) if one in bases)

@@ -22,7 +22,7 @@ def file_bytes(file: Path) -> bytes:
 def csv_rows(file: Path, *needed: str) -> Iterator[tuple[int, Row]]:
     """Return each row of a CSV file with its line number, keyed by heading in lower case.
 
-    The limits on a user's table do not apply, since a publisher's own file may be past them.
+    The size limits on a user's table do not apply, since a publisher's own file may exceed them.
     """
     try:
         table = read_table(file_bytes(file), needed, is_limited=False)

@@ -1,4 +1,4 @@
-"""One question about one case, with what is known to be true."""
+"""Data sets and their samples, each of which is one question about one case, with its ground truth."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -47,10 +47,10 @@ class Labels:
 class Truth:
     """The ground truth of a sample, in whichever forms its data set gives.
 
-    `answer` is a final answer, and a box's label is a finding or a region. `panel` is the majority of several
-    `readers`. Both are for evaluation only, and training never reads them. Where the panel has been put in the place of
-    `labels`, those are kept as `tabled`. `reread` has the verdicts of radiologists on wider findings than those of
-    `labels`.
+    `answer` is a final answer, and a box's label is a finding or a region. `readers` has the findings of each of
+    several radiologists, and `panel` their majority. Those two are for evaluation only, and training never reads them.
+    Where the panel has replaced `labels`, the data set's own labels are kept as `tabled`. `reread` has radiologists'
+    verdicts on broader findings than those of `labels`, such as Lung Opacity.
     """
 
     labels: Labels | None = None
@@ -69,8 +69,8 @@ class Truth:
 class Sample:
     """One question about one case, with its ground truth.
 
-    `patient` begins with its source's name, so that two sets made from one source agree on who is who. `prompt` is set
-    where the row's own words are no question that can be asked of a case.
+    `patient` begins with its source's name, as in "nih:123", so that a patient has one id in all data sets made from
+    that source. `prompt` keeps a row's own prompt word for word, since it may not fit any kind of `Question`.
     """
 
     id: str
@@ -101,7 +101,7 @@ class DataSet:
     bad_rows: list[BadRow] = field(default_factory=list)
 
     def under(self, findings: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
-        """Return the data set limited to these findings, with narrower kinds' labels and boxes merged into them."""
+        """Return the data set limited to these findings, each taking over the labels and boxes of its subtypes."""
         wider = {kind: name for name in findings for kind in vocabulary.descendants(name)} | {n: n for n in findings}
 
         def folded(labels: Labels | None, reread: Labels | None = None) -> Labels | None:
@@ -131,7 +131,10 @@ class DataSet:
         return replace(self, samples=samples)
 
     def for_model(self, calls: Sequence[str], vocabulary: Vocabulary) -> "DataSet":
-        """Return the data set with labels merged into the wider finding where a model `calls` that, not its kinds."""
+        """Return the data set with its findings merged into the broader ones that a model reports (`calls`).
+
+        A finding stays as it is if the model reports it, or reports no broader finding that includes it.
+        """
         own = set(map(vocabulary.canonical, calls))
         assessed = {name: None for one in self.samples if one.truth.labels for name in one.truth.labels.assessed}
         names = [next((one for one in (name, *vocabulary.ancestors(name)) if one in own), name) for name in assessed]
@@ -160,7 +163,7 @@ def split_by_hash(patient: str, *, has_test: bool = False) -> Split:
 def on_files(files: Sequence[Path], age: int | None = None, sex: str | None = None) -> Context:
     """Return a model's context for image files that are in no workspace, refusing any that is missing.
 
-    Each image has the id 0, and its path for its content.
+    Each image has the id 0, and its `content` field holds the file's absolute path.
     """
     for file in files:
         if not file.is_file():
@@ -173,7 +176,7 @@ def file_pictures(context: Context) -> list[Picture]:
 
 
 def size_of(file: Path) -> tuple[int, int]:
-    """Return an image's upright width and height, from its header alone where that is sure to give them."""
+    """Return an image's width and height after any EXIF rotation, reading only the header where that is safe."""
     if file.suffix.lower() in (".jpg", ".jpeg", ".png"):
         try:
             with Image.open(file) as image:
@@ -190,7 +193,7 @@ def locating(sample: Sample) -> Iterator[Sample]:
     for name in dict.fromkeys(box.label for box in sample.truth.boxes):
         truth = Truth(boxes=tuple(box for box in sample.truth.boxes if box.label == name))
         question = Question(QuestionKind.LOCATE, name)
-        yield Sample(f"{sample.id}/{name}", sample.patient, sample.split, sample.context, question, truth, sample.view)
+        yield replace(sample, id=f"{sample.id}/{name}", question=question, truth=truth, prompt="")
 
 
 def _load(shown: Shown) -> Image.Image:

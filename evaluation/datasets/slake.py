@@ -15,7 +15,7 @@ _SPLITS = {"test": Split.TEST, "validate": Split.VAL, "validation": Split.VAL, "
 def read_slake(folder: Path) -> DataSet:
     """Read SLAKE's English questions on chest X-rays.
 
-    An image that two splits share stays in the more held-out one.
+    If an image is in two splits, all its questions go to one: test before validation, and validation before train.
     """
     data, splits = DataSet("SLAKE"), dict[str, Split]()
 

@@ -1,4 +1,4 @@
-"""CheXpert and PadChest as they are downloaded. Their tables are read as an import reads them."""
+"""CheXpert and PadChest as they are downloaded, read by the code that imports a table of cases."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from evaluation.datasets.samples import DataSet, Labels, Sample, Truth, on_files
 def read_tabled(name: str, files: Sequence[Path], vocabulary: Vocabulary) -> DataSet:
     """Read CheXpert's or PadChest's tables, with a diagnosis sample for each frontal film.
 
-    An uncertain label is not assessed, and a blank is absent.
+    A finding labelled uncertain counts as not assessed, and one left blank as absent.
     """
     data = DataSet(name)
     for file in files:

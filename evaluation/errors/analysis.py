@@ -47,9 +47,10 @@ class Group(Counts):
 class Errors:
     """The analysis of one model's errors against the reference standard.
 
-    Patients that it was trained on count only in `trained_on`. `not_judged` cases have no standard, and `hidden` ones
-    are those that the user is still blind to. `kinds` are shares of all errors, and `first_wrong_step` of the cases
-    with any. `crowded` names the slices with too many values.
+    Patients that the model was trained on count only in `trained_on`. `not_judged` counts the cases with no reference
+    standard, and `hidden` those that the user is still blind to. `kinds` gives each kind's share of all errors, and
+    `first_wrong_step` each step's share of the cases that went wrong somewhere. `crowded` names the slices that are
+    left out for having too many values.
     """
 
     model: str
@@ -67,9 +68,10 @@ class Errors:
 
 
 def analyse(workspace: Workspace, user: User, model: str, among: Collection[int] | None = None) -> Errors:
-    """Return the analysis of a model's errors on all cases, or on those `among` the given ones.
+    """Return the analysis of a model's errors on all cases, or only on the cases whose ids are in `among`.
 
-    Over all cases, it reads only the stored counts. The caller must first have the waiting cases judged.
+    Over all cases, it reads the stored totals instead of counting afresh. Cases that the user is blind to are left out.
+    Call `judge_waiting` first, or the counts may be out of date.
     """
     with workspace.snapshot():
         model, hidden = known_model(workspace, user, model), store.hidden_cases(workspace, user)

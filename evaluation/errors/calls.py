@@ -1,4 +1,4 @@
-"""What a model calls on one case, whichever way that came: from a trace, or from probabilities alone."""
+"""A model's calls (present or absent, by finding) on one case, from a trace or from probabilities alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,10 @@ _SHOWN_CHARACTERS = 400
 
 @dataclass(frozen=True)
 class Call:
-    """The final answer on one finding. `uncertainty` is 1 at its operating point, and near 0 far from it."""
+    """A model's final answer on one finding.
+
+    `uncertainty` is 1 where the probability is at the operating point, and near 0 far from it.
+    """
 
     is_present: bool
     uncertainty: float = 0
@@ -44,8 +47,9 @@ class Said:
 class Calls:
     """A model's present-or-absent answers on one case, by finding, with the steps of its trace.
 
-    `uncertainty` is the sum over the findings. With `denies_the_rest`, a finding that it does not name is absent.
-    Unless it `is_final`, these are only a reasoner's probabilities, and what it would write may differ.
+    `uncertainty` is the sum over the findings. With `denies_the_rest`, a finding that the model does not name counts as
+    absent. `is_final` is false where the calls come from a reasoner's probabilities alone, so that the diagnosis it
+    would write may differ.
     """
 
     findings: dict[str, Call] = field(default_factory=dict)
@@ -55,9 +59,9 @@ class Calls:
     is_final: bool = True
 
     def verdicts(self, vocabulary: Vocabulary) -> dict[str, bool]:
-        """Return whether the model calls each finding present, for those that it has a view on.
+        """Return whether the model calls each finding present, for the findings that it affirms or denies.
 
-        To call a parent finding says nothing of its kinds.
+        Calling a parent finding present says nothing of its subtypes.
         """
         own = {name: call.is_present for name, call in self.findings.items()}
         if not self.denies_the_rest:
@@ -68,9 +72,9 @@ class Calls:
 
 
 def filed_name(version: str) -> str:
-    """Return the name under which a version's calls are counted.
+    """Return the model name under which a version's calls are stored and counted.
 
-    Learning at signing makes a version with every signature, so those share one name.
+    A model that learns from each signed review gets a new version every time, so all those versions share one name.
 
     >>> filed_name("v1+signed-40-1f2e3d"), filed_name("v1")
     ('v1+signed', 'v1')
@@ -91,7 +95,8 @@ def from_scores(scores: Scores, found: Detections | None, *, is_final: bool) -> 
 def from_trace(written: Written, scope: tuple[str, ...], scores: Scores, vocabulary: Vocabulary) -> Calls:
     """Extract a model's calls from the trace that it wrote.
 
-    `scope` has any findings that the model declares. `scores` stand in for those that it did not test.
+    `scope` has the findings that the model declares it can call; if it is empty, any finding not named counts as
+    absent. `scores` give the probabilities of findings that have no step in the trace.
     """
     tested = {step.subject: one for step, one in written.items() if step.kind is StepKind.FINDING}
     present = {name for name, one in tested.items() if one.verdict is Verdict.PRESENT}

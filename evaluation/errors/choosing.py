@@ -42,8 +42,8 @@ class Ranking(StrEnum):
 class Choice:
     """The settings for choosing a batch's films: `count` in all, `random_share` at random, the rest ranked.
 
-    `against` is the second model. A `column` is ranked from its highest number, or with `lowest` from its lowest.
-    Without a `seed`, one is drawn.
+    `against` is the second model, for ranking by disagreement. `column` names a kept column of the imported table,
+    whose highest numbers rank first, or with `lowest` its lowest. Without a `seed`, a random one is used.
     """
 
     by: Ranking
@@ -58,7 +58,11 @@ class Choice:
 
 @dataclass(frozen=True)
 class Chosen:
-    """How a batch was chosen: from `films` of `patients`, after leaving out those `taken` already or `unscored`."""
+    """A record of how a batch's films were chosen, with the counts at each stage.
+
+    `taken` candidates were already signed or chosen for an open batch, and `unscored` ones had nothing to rank by. The
+    choice was made from the remaining `films`, of `patients` patients.
+    """
 
     choice: Choice
     taken: int
@@ -88,7 +92,7 @@ def draw(
 ) -> tuple[dict[int, int], list[int]]:
     """Choose at most one film a patient, returning the random cases with their weights and the ranked cases.
 
-    A random case's weight is its patient's number of films.
+    A random case's sampling weight is the number of its patient's films among the candidates.
     """
     rng, films = random.Random(choice.seed), defaultdict[int, list[int]](list)
     for case_id in sorted(priorities):
@@ -120,7 +124,7 @@ def create_chosen_batch(
 ) -> tuple[int, Chosen]:
     """Create a batch of films chosen from the unread candidates, returning its id and how it was chosen.
 
-    The cases are dealt in the order of their numbers, so no reader can tell how one was chosen.
+    The cases are assigned in the order of their ids, so no reader can tell a random case from a ranked one.
     """
     require_coordinator(user, "make a batch")
     judge_waiting(workspace)
@@ -146,7 +150,10 @@ def uncertainties(calls: Calls) -> Priorities:
 
 
 def disagreements(calls: Calls, other: Mapping[str, bool], vocabulary: Vocabulary) -> Priorities:
-    """Return a priority for each finding on which the model differs from `other`: 1, up to 1.5 if it is sure."""
+    """Return a priority for each finding on which the model's call differs from the verdict in `other`.
+
+    The priority runs from 1, at the model's operating point, to 1.5 where the model is sure.
+    """
     ours = calls.verdicts(vocabulary)
     differing = (name for name, theirs in vocabulary.on_terms_of(ours, other).items() if ours[name] != theirs)
     return {name: 1.5 - (calls.findings[name].uncertainty / 2 if name in calls.findings else 0) for name in differing}

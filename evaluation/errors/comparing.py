@@ -25,7 +25,7 @@ class Changed:
 class Compared:
     """The calls that `model` has fixed, left wrong or newly got wrong, compared with the model `against`.
 
-    Patients that either was trained on count only in `trained_on`.
+    Patients that either model was trained on count only in `trained_on`.
     """
 
     model: str
@@ -45,9 +45,9 @@ class Compared:
 
 
 def compare(workspace: Workspace, user: User, model: str, against: str) -> Compared:
-    """Compare two models' calls on the cases that both have diagnosed.
+    """Compare two models' calls on the cases that both have diagnosed, except those the user is blind to.
 
-    The caller must first have the waiting cases judged.
+    Call `judge_waiting` first, or the result may be out of date.
     """
     listed, by_finding = defaultdict[Transition, list[Changed]](list), defaultdict[str, list[Transition]](list)
     apart = list[Transition]()

@@ -1,4 +1,4 @@
-"""The cases behind a figure, with the models' readings and the reference standard's boxes."""
+"""The cases behind a number in the error analysis, with the models' readings and the reference's boxes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,8 +26,9 @@ PAGE = 24
 class Behind:
     """A query for one page of the cases behind a number in the error analysis.
 
-    It selects the cases of one slice's `value` that have any of the `measures`; or, `against` a model, that have the
-    `outcome`. `after` is the last case of the page before.
+    It selects the cases in one `value` of a `slice` on which `model` has any of the marks in `measures`. If `against`
+    names a second model, it selects instead the cases where comparing the two gives `outcome`. `after` is the id of the
+    previous page's last case.
     """
 
     model: str

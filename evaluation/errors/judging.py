@@ -1,4 +1,4 @@
-"""Keeping every model's marks up to date as cases are signed, ruled on or changed."""
+"""Marking every model's calls against the reference standard again when a case is signed, ruled or changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -40,7 +40,10 @@ Track = Callable[[Iterable[int], int], Iterable[int]]
 
 
 def known_model(workspace: Workspace, user: User, name: str) -> str:
-    """The name under which a model's calls are kept, in whatever capitals it was typed."""
+    """Return the stored name of a model that has read cases here, matching `name` without regard to capitals.
+
+    It raises NotFound if there is no such model, and requires the user to be a coordinator.
+    """
     require_coordinator(user, "analyse a model's errors")
     names = store.models_with_calls(workspace)
     if found := name if name in names else next((one for one in names if one.casefold() == name.casefold()), None):
@@ -59,7 +62,10 @@ def judge_waiting(workspace: Workspace, track: Track = lambda items, _: items) -
 
 
 def judge_soon(workspace: Workspace, user: User) -> int:
-    """Judge the waiting cases now if they are few, and else start a job. It returns how many still wait."""
+    """Mark the models' calls on the waiting cases now if those are few, or else start a job that does so.
+
+    Return the number of cases that still wait.
+    """
     catch_up(workspace)
     if (count := len(store.unjudged_cases(workspace))) > _AT_ONCE:
         jobs.start(workspace, user, JobKind.JUDGING)
@@ -75,7 +81,8 @@ def judge_as_job(work: Work) -> None:
 def truth_of(workspace: Workspace, case: Case) -> Truth:
     """Return a case's reference standard, with the reference boxes of each finding.
 
-    Where a ruling took one reader's boxes, those alone count. Else the imported ones do, or else the readers'.
+    Where a ruling took one reader's boxes for a finding, those alone count. Otherwise the imported boxes count, or all
+    the readers' boxes if none was imported.
     """
     taken = {step.subject: one.review_id for step, one in rulings(workspace, case.id, Question()).items()}
     drawn, imported = defaultdict[str, list[Box]](list), defaultdict[str, list[Box]](list)
@@ -92,7 +99,8 @@ def truth_of(workspace: Workspace, case: Case) -> Truth:
 class Judge:
     """A callable that marks every model's calls on a case against the reference standard.
 
-    A model's calls come from its recorded output, or else from what a reader saw, or else from a scoring job.
+    A model's calls come from its recorded output, or else from its reading in a signed review, or else from a scoring
+    job.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -124,7 +132,10 @@ class Judge:
         store.replace_calls(workspace, case_id, {name: (calls[name], marked(name)) for name in calls}, kept)
 
     def _seen(self, reviews: Sequence[Review]) -> Calls | None:
-        """Return the calls of the first reading that was whole before any correction had steered it."""
+        """Return the model's calls from the first review whose original reading is complete, or None if none is.
+
+        The original reading is what the model wrote before any correction steered it. It may lack only its last step.
+        """
         for trace in (review.first.trace for review in reviews if not review.model):
             if all(step in trace.entries for step in trace.steps[:-1]) and trace.entries:
                 return from_trace(trace.written, self._scope(reviews[0].first.model_version), {}, self._vocabulary)

@@ -1,4 +1,4 @@
-"""One model's calls on one case against the reference standard, as the marks that the analysis counts."""
+"""Marking one model's calls on a case against the reference standard: found, missed, wrong place and so on."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -73,7 +73,8 @@ class Truth:
     def of(self, name: str, vocabulary: Vocabulary) -> Known | None:
         """Return the reference standard's verdict on a finding, or None if it has none.
 
-        A parent that nobody assessed is known from its kinds, on the weakest basis among them.
+        A parent finding that nobody assessed is inferred from its subtypes, and takes the least reliable of their
+        sources (`Basis`).
         """
         if name in self.standard:
             return self.standard[name]
@@ -83,7 +84,10 @@ class Truth:
 
 
 def objections(reviews: Sequence[Review]) -> dict[Step, Reason]:
-    """The steps whose place or reasoning at least half of these reviews, of one model's reading, have corrected."""
+    """Return the steps that at least half of the reviews corrected for a wrong place or faulty reasoning.
+
+    Each step comes with that reason. The reviews are all of one model's reading of one case.
+    """
     counts = Counter(
         (step, Reason.FAULTY_REASONING if decision.action is Action.REJECT and entry.struck else decision.reason)
         for review in reviews

@@ -1,4 +1,4 @@
-"""Counts that a hospital can send without its films, and several hospitals' counts as one estimate."""
+"""Exporting a hospital's error counts, without its films, and pooling several hospitals' into one estimate."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,8 +29,8 @@ Pair = tuple[Annotated[int, Field(ge=0, le=10**9)], Annotated[int, Field(ge=0, l
 class SentCell:
     """One site's counts for one finding in one value of a slice.
 
-    `present` counts the cases with the finding that were found and missed, and `absent` the others that were cleared
-    and falsely called. A pair is null where it is suppressed.
+    `present` is (true positives, false negatives), and `absent` is (true negatives, false positives). A pair is null
+    where it is suppressed because of a small count.
     """
 
     slice: _Name
@@ -44,7 +44,7 @@ class SentCell:
 class Site:
     """One hospital's counts for one model.
 
-    `install` tells one workspace's files from another's, whatever the site calls itself.
+    `install` identifies the workspace that made the counts, whatever `name` the site gives itself.
     """
 
     name: _Name
@@ -64,7 +64,10 @@ class SiteCounts:
 
 @dataclass(frozen=True)
 class Pooled(Interval):
-    """A random-effects mean over `sites`. `i_squared` is the share of their spread that chance does not explain."""
+    """A random-effects mean of a rate over `sites` sites, with its heterogeneity.
+
+    `i_squared` is the share of the spread between sites that chance does not explain, and `p` is that of Cochran's Q.
+    """
 
     sites: int = 0
     i_squared: float | None = None
@@ -144,7 +147,8 @@ def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
 def _cells(name: str, finding: str, groups: Mapping[str, Counts]) -> Iterator[SentCell]:
     """Yield the cells to send for one finding in one slice, with small counts suppressed.
 
-    A small count suppresses its pair in the whole slice, or a subtraction from the total would give it away.
+    One small count suppresses its pair (`present` or `absent`) for every value of the slice. Otherwise the count could
+    be recovered by subtracting the other values from the total.
     """
     present = {value: (one.true_positives, one.false_negatives) for value, one in groups.items()}
     absent = {value: (one.true_negatives, one.false_positives) for value, one in groups.items()}

@@ -154,7 +154,7 @@ def _pooled_cells(one: Pooled) -> tuple[str, str, str]:
 
 
 def _is_telling(one: Counts) -> bool:
-    """Whether anybody has called the finding on any case."""
+    """Return whether the model or the reference standard has the finding present on any case."""
     return bool(one.true_positives or one.false_positives or one.false_negatives)
 
 

@@ -1,4 +1,7 @@
-"""Rates for all of a batch's candidates, estimated from its random share. Its ranked cases would bias them."""
+"""A model's error rates on all of a batch's candidate films, estimated from those that were drawn at random.
+
+The batch's ranked cases are left out, since they would bias the rates.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -33,9 +36,10 @@ class BatchRates:
 
 
 def weighted_rate(cases: Sequence[tuple[int, int, int]], sampled_share: float) -> Rate:
-    """Estimate a rate from a weighted sample, given each case's weight, hits and tries.
+    """Estimate a rate from a weighted sample, given each case's weight, successes and trials.
 
-    The interval is Wilson's, at Korn and Graubard's effective size.
+    The interval is Wilson's, at Korn and Graubard's effective sample size. `sampled_share` is the sampling fraction,
+    for the finite population correction.
 
     >>> str(weighted_rate([(1, 1, 1)] * 8 + [(1, 0, 1)] * 2, 0))
     '0.80 (0.49 to 0.94); 8 of 10'

@@ -42,7 +42,7 @@ class Scoring:
 class Scored:
     """The outcome of a scoring run: how many cases were scored, and how many films could not be read.
 
-    `model` is the name that its calls are kept under.
+    `model` is the name under which the model's calls are stored.
     """
 
     model: str

@@ -25,7 +25,7 @@ def age_band(age: int | None) -> str:
 
 
 def _binned(cell: str) -> str:
-    """Return the group of a column's value: for a number, the range that its first significant digit gives.
+    """Return the bin for a cell of a kept column: for a number, the range given by its first significant digit.
 
     Text and small whole numbers stay as they are.
 

@@ -1,4 +1,4 @@
-"""The SQL of models' calls, of the counts of their errors, and of how batches were chosen."""
+"""The SQL for storing models' calls, the counts of their errors, and how batches were chosen."""
 
 import json
 from collections import Counter
@@ -78,7 +78,7 @@ def marks_on(workspace: Workspace, model: str, case_ids: Collection[int]) -> Ite
 
 
 def hidden_cases(workspace: Workspace, user: User) -> set[int]:
-    """The cases whose reference and reviews the user may not know yet."""
+    """Return the cases whose reference and reviews the user must not see yet, as a reader in a batch or study."""
     sql = "SELECT case_id FROM blind_cases WHERE user_id = ?1 UNION SELECT case_id FROM masked_cases WHERE user_id = ?1"
     return set(workspace.column(sql, user.id))
 
@@ -100,7 +100,10 @@ def patients_of(workspace: Workspace, case_ids: Collection[int]) -> dict[int, in
 
 
 def kept_counts(workspace: Workspace, model: str, most_values: int) -> tuple[Counter[Cell], list[str]]:
-    """The counts over all cases, and the slices that are left out for having more than `most_values`."""
+    """Return a model's stored error counts over all cases, and the names of the slices left out of them.
+
+    A slice is left out if it has more than `most_values` values.
+    """
     counts, crowded, name = Counter[Cell](), list[str](), ""
     while name := workspace.value("SELECT min(slice) FROM error_counts WHERE model = ? AND slice > ?", model, name):
         own = "FROM error_counts WHERE model = ? AND slice = ?"
@@ -123,7 +126,10 @@ def counts_of(workspace: Workspace, model: str, case_ids: Collection[int]) -> Co
 def cases_in(
     workspace: Workspace, model: str, group: tuple[str, str], finding: str | None, measures: Sequence[str], after: int
 ) -> Iterator[int]:
-    """The cases of a slice's value that have one of these marks, on this finding or else on any."""
+    """Return the ids above `after` of the cases in a (slice, value) group that have any of these marks.
+
+    The mark must be on `finding`, unless that is None.
+    """
     sql = (
         "SELECT DISTINCT case_id FROM error_cells WHERE model = ? AND slice = ? AND value = ? AND case_id > ? AND "
         "finding = coalesce(?, finding) AND measure IN (SELECT value FROM json_each(?)) ORDER BY case_id"

@@ -1,7 +1,7 @@
 """The Obuchowski-Rockette model, with Hillis's denominator and degrees of freedom (Stat Med 2007;26:596).
 
-Covariances are from the jackknife over cases. A case that a reader did not rate leaves their figure as it is, so the
-same sums serve designs that are not fully crossed.
+Covariances are from the jackknife over cases. Leaving out a case that a reader did not rate does not change that
+reader's figure of merit, so the same sums serve designs that are not fully crossed.
 """
 
 from dataclasses import dataclass
@@ -40,8 +40,8 @@ class Interval:
 class Components:
     """The mean squares, error variance and covariances of an Obuchowski-Rockette model.
 
-    `ms_t` is for arms, and `ms_tr` for arms by readers. `cov1` is between arms, `cov2` between readers, and `cov3`
-    between both.
+    `ms_t` is the mean square for arms, and `ms_tr` that for the arm-by-reader interaction. `cov1` is for one reader in
+    different arms, `cov2` for different readers in one arm, and `cov3` for different readers in different arms.
     """
 
     cases: int
@@ -57,7 +57,8 @@ class Components:
 class Fit:
     """A fitted Obuchowski-Rockette model: each arm's figure of merit, their differences and the F test.
 
-    `differences` are a later arm less an earlier one, keyed by their places. Readers and cases are random.
+    `differences` are a later arm minus an earlier one, keyed by the two arms' indices. Readers and cases are random
+    effects.
     """
 
     by_reader: list[list[float]]

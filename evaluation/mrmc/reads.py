@@ -36,9 +36,9 @@ class Reads:
         return cls(tuple(places), tuple(readers), truth, ratings)
 
     def usable(self) -> Self:
-        """Return the reads of only those readers who rated two diseased and two healthy cases in every arm.
+        """Return the reads of only the readers who rated at least two diseased and two healthy cases in each arm.
 
-        There is no jackknife for the others.
+        The jackknife is undefined for the other readers. Cases that only they rated are dropped too.
         """
         is_rated = ~np.isnan(self.ratings)
         kept = ((is_rated[..., self.truth].sum(2) > 1) & (is_rated[..., ~self.truth].sum(2) > 1)).all(0)
@@ -49,7 +49,8 @@ class Reads:
     def merit(self, measure: Measure, threshold: float = 0) -> tuple[Array, Array]:
         """Return each reader's AUC, sensitivity or specificity, as (arms, readers), and its jackknife values.
 
-        Those leave out in turn each case that the measure counts. A rating from `threshold` up is positive.
+        The jackknife leaves out in turn each case that counts towards the measure. A rating from `threshold` up is
+        positive.
         """
         if measure is Measure.AUC:
             shares, groups = np.apply_along_axis(_placements, 2, self.ratings, self.truth), [self.truth, ~self.truth]
@@ -65,7 +66,7 @@ class Reads:
         return values[..., 0], (values + shifts)[..., np.any(groups, 0)]
 
     def curve(self, arm: int, reader: int) -> tuple[Array, Array]:
-        """The empirical ROC curve: its false and its true positive fractions."""
+        """Return one reader's empirical ROC curve in one arm, as its false and its true positive fractions."""
         ratings = self.ratings[arm, reader]
         cuts = [np.inf, *np.unique(ratings[~np.isnan(ratings)])[::-1]]
         false, true = (ratings[kind & ~np.isnan(ratings)] for kind in (~self.truth, self.truth))
@@ -73,9 +74,9 @@ class Reads:
 
 
 def _placements(ratings: Array, truth: NDArray[np.bool_]) -> Array:
-    """Return each case's placement value: the share of cases of opposite truth that it is rightly ranked with.
+    """Return each case's placement value: the share of opposite-truth cases that it is rightly ranked against.
 
-    Their mean over either the diseased or the healthy cases is the AUC.
+    A tie counts half. The mean of these values over either the diseased or the healthy cases is the AUC.
 
     >>> _placements(np.array([1, 2, 2, 3.0]), np.array([False, False, True, True])).tolist()
     [1.0, 0.75, 0.75, 1.0]

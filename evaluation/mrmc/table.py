@@ -1,4 +1,4 @@
-"""Reading a multi-reader multi-case study from anybody's table, with a row for each rating."""
+"""Reading a multi-reader multi-case study from a user's table, with a row for each rating."""
 
 import csv
 import math
@@ -45,7 +45,8 @@ class Columns:
 def read_reads(table: bytes, columns: Columns) -> Reads:
     """Read and check the ratings in a table or an iMRMC file.
 
-    Names are compared without regard to capitals or width. An empty rating is a read that was not made.
+    Names are compared without regard to capitals or to Unicode forms, such as full-width letters. An empty rating is a
+    read that was not made.
     """
     names, spellings = astuple(columns), [dict[str, str]() for _ in range(3)]
     truths, given = dict[str, tuple[int, bool]](), dict[tuple[str, str, str], tuple[int, float]]()
@@ -79,7 +80,7 @@ def read_reads(table: bytes, columns: Columns) -> Reads:
 def _rows(table: bytes, columns: Columns) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's number with its reader, case, arm, truth and rating.
 
-    A column that keeps its default heading is also found under its usual other ones.
+    A column whose heading the user has not set is also found under common synonyms, such as "modality" for "arm".
     """
     names, usual = astuple(columns), astuple(Columns())
     known = {name: _HEADINGS[name] if name == default else () for name, default in zip(names, usual, strict=True)}

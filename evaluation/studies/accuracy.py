@@ -48,7 +48,7 @@ class Trial:
 
     @property
     def left_out(self) -> list[str]:
-        """The readers who rated too few cases of either kind to be analysed."""
+        """The readers who are not analysed, as they rated too few cases with the finding or too few without it."""
         return sorted({before.reader for before, _ in self.pairs} - set(self.reads.readers))
 
     def by(self, field: str) -> dict[str, "Trial"]:
@@ -59,7 +59,7 @@ class Trial:
 
 
 def trials_of(design: Design, main: Sequence[Observation]) -> list[Trial]:
-    """Return a trial for each finding and aid, the first finding's first; none unless the study is aided."""
+    """Return a trial for each finding and aid, in the design's order, or none unless the study is aided."""
     if design.rubric.kind is not Kind.AIDED:
         return []
     scored = [one for one in main if None not in (one.score, one.truth)]

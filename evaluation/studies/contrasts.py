@@ -56,7 +56,11 @@ class Contrast:
         return found
 
     def paired(self, rated: Sequence[Observation]) -> Cells:
-        """Return the second side's score less the first's, for each reader and case that has both."""
+        """Return the comparison's difference for each reader and case, where above 0 favours `second`.
+
+        It is `second`'s score minus `first`'s; or a preference's distance from a tie; or, in an aided study, the change
+        in being right. Between two aids nothing is paired, so the result is empty.
+        """
         if self.design.rubric.kind is Kind.AIDED:
             return {} if self.first else self._gains(rated, self.second)
         own = [one for one in rated if one.criterion == self.criterion]
@@ -78,7 +82,7 @@ class Contrast:
 
 
 def win_rate(gaps: Cells) -> Effect:
-    """How often a contrast's second side comes out ahead. A tie counts half."""
+    """Estimate the share of paired differences that favour a contrast's second arm. A tie counts half."""
     return mean_of(reads({key: 0.5 if gap == 0 else float(gap > 0) for key, gap in gaps.items()}), 0.5, (0, 1))
 
 

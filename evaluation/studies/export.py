@@ -1,4 +1,4 @@
-"""The one download: a study's data, protocol, figures and report, as a zip."""
+"""Analysing a study, and exporting its data, protocol, figures and report as one zip."""
 
 import json
 from collections.abc import Iterator
@@ -56,8 +56,8 @@ def analyse(workspace: Workspace, user: User, study_id: int) -> tuple[Study, Ana
 def pilot_components(workspace: Workspace, user: User, study_id: int, measure: Measure) -> Components:
     """Return an aided study's variance components, with which to size a larger study.
 
-    They are those of its first finding and first aid, scaled to all of its cases where the measure counts only the
-    diseased or only the healthy.
+    They come from the study's first finding and first aid. Their number of cases is the total, even where the measure
+    uses only the diseased or only the healthy cases.
     """
     trials = analyse(workspace, user, study_id)[1].trials
     if not trials or len(trials[0].reads.readers) < 2:
@@ -120,7 +120,10 @@ def _line(one: Observation) -> list[Cell]:
 
 
 def _imrmc(analysis: Analysis, criterion: Criterion) -> Iterator[str]:
-    """The input of the FDA's iMRMC: a line of truth for each case, under the reader -1, then a line for each read."""
+    """Yield the lines of an input file for the FDA's iMRMC program, for one finding.
+
+    After the header comes each case's truth, under the reader -1, and then a line for each read.
+    """
     own = [one for one in analysis.main if one.criterion == criterion.name and None not in (one.score, one.truth)]
     trials = [trial for trial in analysis.trials if trial.criterion == criterion]
     analysed = {reader for trial in trials for reader in trial.reads.readers}

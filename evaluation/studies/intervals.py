@@ -1,11 +1,13 @@
-"""Means and differences whose intervals allow for both readers and cases being a sample.
+"""Means and differences with confidence intervals that treat both readers and cases as random samples.
 
-Each reader, each case and each single read is left out in turn (the jackknife). The variance is the readers' plus the
-cases', less the single reads', which both contain (Cameron, Gelbach and Miller, 2011); as in Hillis's form of the
-Obuchowski-Rockette method, the cases' part is never negative. Nor is the readers' part: a few readers can look
-alike by luck, and the interval is never narrower than that of independent reads. Its degrees of freedom are
-Satterthwaite's, on the readers' and the cases' whole variances. Scores vary less near an end of their scale, so an
-interval also takes in Wilson's. A bootstrap over both would count the noise three times.
+Each reader, each case and each single read is left out in turn (the jackknife). The variance is that over readers plus
+that over cases, minus that over single reads, which both contain (Cameron, Gelbach and Miller, 2011). As in Hillis's
+form of the Obuchowski-Rockette method, the cases' part is never negative. Nor is the readers' part, since a few readers
+can look alike by luck, so the interval is never narrower than that of independent reads.
+
+The degrees of freedom are Satterthwaite's, on the readers' and the cases' whole variances. Scores vary less near an end
+of their scale, so an interval is also widened to contain Wilson's interval. A bootstrap over both readers and cases
+would count the noise three times.
 """
 
 from collections.abc import Sequence
@@ -52,7 +54,7 @@ def mean_of(reads: Sequence[Read], null: float = 0, within: Range = _ANY) -> Eff
 
 
 def gap_between(first: Sequence[Read], second: Sequence[Read], within: Range = _ANY) -> Effect:
-    """The second mean less the first, for reads that do not pair up."""
+    """Return the mean of `second` minus the mean of `first`, with its 95% interval, for unpaired reads."""
     return _estimated([second, first], 0, within)
 
 

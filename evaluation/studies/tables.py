@@ -1,4 +1,4 @@
-"""How a study's figures are written in its tables."""
+"""Formatting a study's estimates and counts as text for its tables."""
 
 from evaluation.agreement.ratings import Statistic
 from evaluation.studies.intervals import Effect

@@ -1,4 +1,4 @@
-"""Agreement on each finding, from the readers' first signatures."""
+"""Agreement between readers on each finding, from each review as it was first signed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ from evaluation.studies.tables import with_interval
 class FindingAgreement:
     """The readers' agreement on one finding.
 
-    `cases` had two readers or more, and in `named` of them a reader called the finding present.
+    `cases` counts the cases with two readers or more, and `named` those of them in which a reader called the finding
+    present.
     """
 
     finding: str

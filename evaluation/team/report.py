@@ -135,7 +135,7 @@ def _cohort(cases: Sequence[Case]) -> dict[str, str]:
 
 
 def _errors(signatures: Sequence[Signature], cases: dict[int, Case]) -> list[Error]:
-    """Return every reader's corrections of the model, without mere refinements that did not matter."""
+    """Return every reader's corrections of the model, except refinements not marked as mattering clinically."""
     return [
         Error(
             cases[one.case_id], name, vote.reason or "corrected", vote.matters, vote.boxes, vote.verdict, one.review_id
@@ -158,7 +158,7 @@ def _is_overruled(workspace: Workspace, error: Error, standard: Standard) -> boo
 
 
 def _distinct(errors: Iterable[Error]) -> list[Error]:
-    """Keep one error for each finding of a case: first those that mattered, then those that have a box."""
+    """Keep one error for each finding of a case, preferring one that mattered clinically, then one with a box."""
     first: dict[tuple[int, str], Error] = {}
     for error in sorted(errors, key=lambda error: (not error.matters, not error.boxes)):
         first.setdefault((error.case.id, error.finding), error)

@@ -1,1 +1,1 @@
-"""Signed reviews and public sets become examples, and examples become exports."""
+"""Training data: making examples from signed reviews and public data sets, and exporting them."""

@@ -1,4 +1,4 @@
-"""Traces built from a film's labels and boxes. They are model-labelled."""
+"""Cold-start traces, built by rule from a film's labels and boxes. They count as model-labelled."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -26,9 +26,10 @@ Written = dict[Step, Checkpoint]
 
 
 class Writer:
-    """Writes examples about one film. `film` gives the case that they are about, and its labels.
+    """A writer of training examples about one film, from the case and the labels that `film` holds.
 
-    The `detections` of a tower or a read-out choose the absent candidates and the hedges, and box what has no box.
+    `detections` are the predictions of a tower or a read-out for the film. They choose the absent candidates and the
+    hedges, and supply a box where the labels have none.
     """
 
     def __init__(self, film: Example, rng: random.Random, detections: dict[str, Detection] | None = None) -> None:
@@ -41,7 +42,8 @@ class Writer:
     def diagnosis(self) -> Example:
         """Write a diagnosis trace that tests the film's present findings and a few absent ones.
 
-        With detections, the candidates are ranked as they are when served, so the list depends on the film.
+        With detections, the candidates are ranked by probability, as a served model ranks them, so the list depends on
+        the film.
         """
         count = max(self.rng.choice(_CANDIDATES) - len(self.present), 1)
         if ranked := [name for name in self._by_probability() if name in (*self.present, *self.absent)]:
@@ -84,7 +86,7 @@ class Writer:
     def locating(self, name: str) -> Example:
         """Write an example that asks where a finding or a lung is.
 
-        An absent finding is answered with the place that comes closest to it.
+        For an absent finding, the answer points to the region that looks most like it, if one was detected.
         """
         step = Step(StepKind.FINDING, name)
         if name in LUNGS:
@@ -120,9 +122,10 @@ class Writer:
         return _said(stance.removesuffix("."), step, stance.verdict, self._named(name) if name in self.present else ())
 
     def stance(self, name: str) -> Stance:
-        """Choose how firmly to state a finding's verdict, which is always the label's.
+        """Choose the hedge with which to state a finding's verdict. The verdict itself always follows the label.
 
-        Guided decoding may set any hedge on any film, so some are drawn at random.
+        Most hedges follow the detected probability, if there is one. Guided decoding may set any hedge on any film, so
+        the rest are drawn at random.
         """
         is_present = name in self.present
         if name in self.detections and self.rng.random() < 0.7:

@@ -1,4 +1,4 @@
-"""An example in one model's words: its prompt, its box frame, and a weight for every stretch of the answer."""
+"""Turning an example into one model's conversations: its prompts, box frame and loss-weighted answer spans."""
 
 import json
 import random
@@ -33,8 +33,8 @@ class Span:
 class Conversation:
     """One prompt and the answer to learn, as spans of text that each have a weight in the loss.
 
-    `end` is the weight of ending the turn after the spans. `is_verdict` marks an answer whose only target is
-    one verdict, such as that of a direct question.
+    `end` is the weight of the end-of-turn token after the spans. `is_verdict` marks an answer whose only target is one
+    verdict, such as that of a direct question.
     """
 
     prompt: Prompt
@@ -90,8 +90,9 @@ def direct(prompt: Prompt, yes: float, weight: float = 1) -> Iterator[Conversati
 def _verdicts(example: Example, profile: Profile) -> dict[Step, tuple[float, float]]:
     """Return the steps to ask as direct questions, each with its probability of yes and its weight.
 
-    No weight depends on what the parent said. If a correction weighed more, the weights would follow the label, and
-    scramble the ranking. For the same reason, the absent findings that are asked stand for those that are not.
+    No weight depends on what the parent model said. If a correction weighed more, the weights would follow the label,
+    and scramble the ranking. For the same reason, the absent findings that are sampled are weighted up to stand for
+    those that are not.
     """
     support, untested = dict(example.support), [Step(StepKind.FINDING, name) for name in example.absent]
     count = len(untested) if profile.packs else min(len(untested), _ABSENT_ASKED)
@@ -133,13 +134,16 @@ def _plain_answer(example: Example, frames: Sequence[Frame]) -> str:
 
 
 def _is_natively_asked(example: Example, profile: Profile) -> bool:
-    """Whether the model's own shape has a place for every step, so that it is served in that shape."""
+    """Return whether the model's native output format fits every step, so that it is served in that format."""
     steps = [target.step for target in example.targets]
     return steps == plan(example.question, {}) and all(is_native(profile, step) for step in steps)
 
 
 def native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) -> tuple[Span, ...]:
-    """The answer in ThinkVG's or CURV's shape. Where that has no place for a step, its reasoning joins the rest."""
+    """Return an example's answer as weighted spans in the native output format of ThinkVG or CURV.
+
+    Where the format has no place for a step, that step's reasoning joins the rest of the reasoning.
+    """
     *earlier, last = targets = example.targets
     is_curv, answer = profile.output is Shape.CURV, as_text(last.checkpoint.answer)
 

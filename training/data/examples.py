@@ -47,7 +47,8 @@ class Weights:
 class Target:
     """One step of an example: the checkpoint to learn, and the weight of each of its parts.
 
-    `checkpoint.think` leaves out the step's lead. `is_correction` says that the model had this step wrong.
+    `checkpoint.think` leaves out the step's lead, the opening words such as “Summary:”. `is_correction` says that the
+    model had this step wrong.
     """
 
     step: Step
@@ -64,7 +65,7 @@ class Target:
         return replace(self, checkpoint=replace(self.checkpoint, boxes=()), weights=replace(self.weights, boxes=0))
 
     def unmasked(self) -> Self:
-        """Return the target without reasoning or boxes that have no weight, for a format that cannot mask them."""
+        """Return the target without its zero-weight reasoning and boxes, for a format that has no loss mask."""
         target = self if self.weights.reasoning else self.without_reasoning()
         return target if self.weights.boxes else target.without_boxes()
 
@@ -92,7 +93,7 @@ Detections = dict[str, dict[str, Detection]]  # by an example's source, then by 
 
 @dataclass(frozen=True)
 class Wording:
-    """The recorded model whose output an example corrects, how that model writes, and the image that it read."""
+    """The recorded model whose output an example corrects, its output format, and the index of its image."""
 
     model: str
     form: Form
@@ -103,10 +104,11 @@ class Wording:
 class Example:
     """One training example: a question about a case, and the trace that answers it.
 
-    `source` names its reviews or its row, and `absent` are untested findings known to be absent.
+    `source` names the reviews or the data set's row that it came from. `absent` are findings that the trace does not
+    test, but that are known to be absent.
 
-    As a prompt for reinforcement learning, its first `given` targets are written for the model. One that is `labelled`
-    has no targets: it is a film about which a stage draws its own questions.
+    In reinforcement learning, the first `given` targets are prefilled, and the rollout goes on from there. An example
+    with `labelled` set has no targets: it is a film about which a training stage draws its own questions.
     """
 
     source: str
@@ -145,9 +147,10 @@ class Example:
 
     @property
     def decided(self) -> tuple[Target, ...]:
-        """The trace for a format that cannot mask: its targets alone, or nothing if they give no final answer.
+        """The targets whose answers have weight, for a format with no loss mask; empty without a final answer.
 
-        Beside an open step, a final answer names what was affirmed, but never says that there is nothing.
+        If a step is still undecided, a final answer is made from the findings that were affirmed, but never one that
+        says that there is no finding.
         """
         kept = {target.step: target.unmasked() for target in self.targets if target.weights.answer}
         last = plan(self.question, {})[-1]
@@ -192,7 +195,7 @@ class Example:
 
     @property
     def can_be_rewarded(self) -> bool:
-        """Whether a rollout's final answer can be judged against it."""
+        """Whether the example has enough ground truth to score a rollout's final answer."""
         if self.style is not Style.TRACE or not self.targets:
             return False
         if self.question.kind is QuestionKind.REPORT:
@@ -205,9 +208,10 @@ class Example:
 
 @dataclass(frozen=True)
 class StageData:
-    """All that a stage learns from. `detections` are those of an earlier tower or read-out stage.
+    """All that a training stage learns from.
 
-    `steers` says that operating points choose the model's verdicts. `readout` is the file of the one that it has.
+    `detections` are those of an earlier tower or read-out stage. `steers` says that operating points choose the model's
+    verdicts. `readout` is the file of the model's read-out, if it has one.
     """
 
     examples: Sequence[Example]
@@ -219,10 +223,10 @@ class StageData:
 
 
 def made_consistent(question: Question, targets: dict[Step, Target], listed_weight: float) -> tuple[Target, ...]:
-    """The targets in a trace's order, with the candidates and the final answer rewritten to follow the steps between.
+    """Return the targets in trace order, with the candidate list and final answer matching the steps between.
 
-    Candidates that change take `listed_weight`. A final answer that changes loses its reasoning, and one that rests
-    on a verdict which is no target is no target either.
+    A candidate list that is rewritten takes `listed_weight`. A final answer that is rewritten loses its reasoning, and
+    one that rests on a verdict with no weight gets no weight either.
     """
     targets = dict(targets)
     middle = [target for step, target in targets.items() if step not in (DIFFERENTIAL, SUMMARY)]

@@ -1,4 +1,7 @@
-"""Examples as files that other tools train on. No label, centre, reader's name or original file name is written."""
+"""Exporting examples as files that other tools train on.
+
+No case's label, centre, reader's name or original file name is written.
+"""
 
 import hashlib
 import json
@@ -138,9 +141,10 @@ def _pair_row(
 
 
 def _given(example: Example, profile: Profile, kind: Format) -> Context:
-    """Return the example's context, narrowed to the images that its row shows.
+    """Return the example's context, narrowed to the images that its exported row shows.
 
-    A recorded model read one, but the whole example of `traces` may have boxes on any.
+    A recorded model's row shows only the image that the model read. The `traces` format keeps them all, since it holds
+    the whole example, which may have boxes on any.
     """
     context, wording = example.context, example.wording
     if wording is None:
@@ -160,7 +164,7 @@ def _system(example: Example, profile: Profile) -> list[dict[str, str]]:
 
 
 def _spans(example: Example, targets: Sequence[Target], profile: Profile, frames: Sequence[Frame]) -> list[Span]:
-    """The steps in the shape of the recorded model that wrote them, or else in the profile's."""
+    """Return the targets as spans of text, in their recorded model's output format or else in the profile's."""
     if example.wording:
         return _as_recorded(example, targets, frames)
     if profile.layout and targets:
@@ -182,7 +186,7 @@ def _as_recorded(example: Example, targets: Sequence[Target], frames: Sequence[F
 
 
 def _pictures_only_of(file: Path) -> list[Path]:
-    """The pictures that an earlier export left beside the file, and that no other file there names."""
+    """Return the exported pictures beside `file` that no other JSON file in its folder refers to."""
     named = set[str]()
     for other in set(file.parent.glob("*.json*")) - {file}:
         with other.open("rb") as lines:
@@ -193,8 +197,8 @@ def _pictures_only_of(file: Path) -> list[Path]:
 def _save(picture: Picture, profile: Profile | None, folder: Path) -> str:
     """Save a picture as a PNG under `folder`, unless it is there already, and return its relative path.
 
-    It is sized for the profile's model, since a profile's boxes hold only for the picture as its model gets it. Without
-    a profile, it keeps its full size.
+    It is resized as the profile's model would get it, since that model's box coordinates hold only at that size.
+    Without a profile, it keeps its full size.
     """
     stem = hashlib.sha256(picture.key.encode()).hexdigest()[:20]
     name = f"images/{stem}{f'-{profile.name}' if profile else ''}.png"

@@ -16,7 +16,8 @@ from training.data.examples import Example
 class Gold:
     """An exported row's ground truth: its example, and what is needed to parse a rollout.
 
-    `form` is that of a model which runs free in its own shape. `synonyms` has those of each listed finding.
+    `form` is the output format of a model that writes freely in a format of its own, or else None. `synonyms` maps each
+    finding in the vocabulary to its synonyms.
     """
 
     example: Example

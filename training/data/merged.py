@@ -1,6 +1,7 @@
-"""The signed reviews of one question as one example, from which every format and every trainer takes its targets.
+"""Merging the signed reviews of one question about a case into one training example.
 
-A part is a target only if a reader affirmed it and no reader disputes it.
+Every format and every trainer takes its targets from that example. A step's reasoning, boxes or answer is trained on
+only if a reader affirmed it and no reader disputes it.
 """
 
 from dataclasses import dataclass, replace
@@ -65,9 +66,9 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
 
 
 def taken(merged: Merged, step: Step, vocabulary: Vocabulary) -> Taken | None:
-    """Return a step's target, taken from the reader who did the most to it, or None if no reader offers one.
+    """Return a step's target from the reader whose version has the most weight, or None if nobody has one.
 
-    Any part that another reader goes against is left out.
+    Reasoning, boxes or details of the answer that another reader disputes are left out.
     """
     backers = merged.backers(step)
     offers = [Taken(_affirmed(merged, *pair, vocabulary), *pair) for pair in backers if pair[1].spoken(merged.question)]
@@ -108,7 +109,10 @@ def _target(merged: Merged, step: Step, vocabulary: Vocabulary, disagreement: Di
 
 
 def _implies_final_answer(merged: Merged, targets: dict[Step, Target], absent: tuple[str, ...]) -> bool:
-    """Whether the decided verdicts give a final answer that no reader has decided. "No Finding" must be affirmed."""
+    """Return whether the decided verdicts imply a final answer where no reader has decided one.
+
+    The answer "No Finding" is implied only if a reader has affirmed that the other findings are absent.
+    """
     steps = {step for review in merged.reviews for step in review.reading.trace.steps}
     if SUMMARY not in steps or (SUMMARY in targets and targets[SUMMARY].weights.answer):
         return False

@@ -1,4 +1,4 @@
-"""Preference pairs: what the model wrote at a step, and what the reader made of it."""
+"""Preference pairs: what the model wrote at a step, and the reader's correction of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,8 @@ _SHOWN = Weights(1, 1, 1)
 class Pair:
     """A preference pair: the reader's version of a step is chosen, and the model's is rejected.
 
-    `before` has the steps that both share. The model's answer to a finding that it missed is its final one.
+    `before` holds the earlier steps, which both share. For a finding that the model missed, the rejected step is the
+    model's final answer.
     """
 
     before: Example
@@ -38,7 +39,7 @@ class Pair:
 
 
 def pairs_of(workspace: Workspace, merged: Merged, example: Example, vocabulary: Vocabulary) -> Iterator[Pair]:
-    """Yield a preference pair for each corrected step, if what stands of it goes against the model's own."""
+    """Yield a preference pair for each corrected step whose undisputed parts differ from what the model wrote."""
     earlier = list[Target]()
     for chosen in (target.unmasked() for target in example.targets if target.weights.answer):
         source = taken(merged, chosen.step, vocabulary) if chosen.is_correction else None

@@ -26,8 +26,9 @@ from training.data.trainers import Format
 class Manifest:
     """The description of a release: how it was selected, and counts of what it holds now.
 
-    `erased` counts the examples that have gone with their patients since, and `held_since` those with a damaged film.
-    In a download, `lines` counts the rows of the file, and `without_a_line` the examples that its format cannot hold.
+    `erased` counts the examples lost since the release because their patients were erased. The last three fields are
+    set in an export: `held_since` counts the examples left out for a damaged film, `lines` the rows of the file, and
+    `without_a_line` the examples that got no row, by the cause.
     """
 
     name: str

@@ -27,10 +27,11 @@ from training.recipes import Disagreement
 class LeftOut:
     """Counts of what was left out of the training data, by the cause.
 
-    `held_out` counts reviews of patients in another split or a study, `unselected` those outside a selection, and
-    `always_accepted` those whose reader accepts everything.
+    `held_out` counts reviews of patients who are held out or in a study, `unselected` reviews outside the selection,
+    and `always_accepted` reviews by a reader who accepts what colleagues correct.
 
-    `undecided` and `held_back` count questions, and `tied_steps` the steps of the others that wait for a ruling.
+    `undecided` counts questions with nothing decided, and `held_back` questions with a damaged film. `tied_steps`
+    counts single steps that wait for a ruling.
     """
 
     held_out: int = 0

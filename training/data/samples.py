@@ -48,9 +48,10 @@ def examples_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Ex
 
 
 def films_of(sample: Sample, use: Use, vocabulary: Vocabulary) -> Iterator[Example]:
-    """Yield a sample's examples for a stage that draws its own questions.
+    """Yield a sample's examples for a training stage that draws its own questions.
 
-    A film with labels is one example, its boxes included.
+    A film with labels becomes one example that holds its labels and boxes, and no trace. A sample that asks where a
+    finding is yields nothing.
     """
     if sample.question.kind is QuestionKind.DIAGNOSIS and sample.truth.labels:
         yield labelled(sample, sample.truth.labels, use)
@@ -66,13 +67,16 @@ def labelled(sample: Sample, labels: Labels, use: Use) -> Example:
 
 
 def published(sample: Sample, written: dict[Step, Checkpoint]) -> Example:
-    """Build a sample's example from these checkpoints, with each part that the source gives as a target."""
+    """Build a sample's example from these checkpoints, with weight 1 for each answer, reasoning and box given."""
     targets = (Target(step, c, Weights(float(bool(c.think)), float(bool(c.boxes)), 1)) for step, c in written.items())
     return Example(sample.id, Origin.PUBLISHED, sample.patient, sample.context, sample.question, tuple(targets))
 
 
 def _answered(sample: Sample) -> dict[Step, Checkpoint]:
-    """The steps that an answer implies. The source's reason and boxes go to the first step that bears it out."""
+    """Return the checkpoints that a sample's answer implies, by step.
+
+    The sample's reason and boxes go to the first step that supports the answer.
+    """
     truth, question = sample.truth, sample.question
     if question.kind is QuestionKind.REPORT:
         sections = report_sections(truth.report or truth.answer)
@@ -96,7 +100,7 @@ def _answered(sample: Sample) -> dict[Step, Checkpoint]:
 
 
 def _plain_answer(sample: Sample) -> str:
-    """Return the sample's answer as plain text: empty for a question to locate, whose answer is its boxes."""
+    """Return the sample's answer as plain text. It is empty for a `locate` question, which boxes answer."""
     truth = sample.truth
     if sample.question.kind is QuestionKind.REPORT and truth.report:
         return "FINDINGS: {} IMPRESSION: {}".format(*report_sections(truth.report))

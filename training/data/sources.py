@@ -60,7 +60,11 @@ class Sources:
         return examples
 
     def hold_back(self) -> None:
-        """Sets a fifth of the reviewed patients aside to fit thresholds on, if that makes enough of them."""
+        """Keep a fifth of the reviewed patients out of training, to fit operating points on, if there are enough.
+
+        They are drawn from the patients that the parent version was not trained on, up to the recipe's calibration
+        limit.
+        """
         seen = {example.patient for example in self._earlier}
         patients = sorted({example.patient for example in self._reviewed if example.question == Question()})
         if (count := len(patients) // 5) >= self._recipe.calibration.patients and len(
@@ -116,7 +120,10 @@ class Sources:
         return [example for example in examples if example.patient not in held_out]
 
     def _with_replay(self) -> list[Example]:
-        """The reviews that the parent has not seen, and a seeded share of those that it has, against forgetting."""
+        """Return the reviewed examples new to the parent version, and a seeded replay of its earlier ones.
+
+        The replay guards against forgetting. If no example is new, all the reviewed ones are returned.
+        """
         current = [example for example in self._reviewed if example.patient not in self.held_back]
         seen = set(self._earlier)
         new = [example for example in current if example not in seen]
@@ -176,9 +183,9 @@ def _suits(example: Example, stage: Stage) -> bool:
 
 
 def _as_yes_no(example: Example) -> Iterator[Example]:
-    """Yield a yes-or-no example for each finding that a diagnosis tested, since a reader seldom asks one.
+    """Yield a yes-or-no example for each finding that a diagnosis tested, as readers seldom ask one.
 
-    Were it only the corrected ones, the answer would always be the opposite of the parent's.
+    If only the corrected findings were asked, the answer would always be the opposite of the parent model's.
     """
     if example.question.kind is not QuestionKind.DIAGNOSIS:
         return
@@ -192,7 +199,7 @@ def _as_yes_no(example: Example) -> Iterator[Example]:
 
 
 def _branches(example: Example) -> Iterator[Example]:
-    """Yield a copy of the example whose rollouts start just before each step that the model got wrong.
+    """Yield, for each step that the model got wrong, a copy of the example whose rollouts start at that step.
 
     The trace's first step needs no copy, since the example itself starts there.
     """

@@ -92,8 +92,8 @@ def _rows(workspace: Workspace, name: str) -> list[str]:
 def _hash(examples: Sequence[Example], rows: Sequence[str]) -> str:
     """Return the hash that names a data set, from its rows and its images.
 
-    The rows are hashed as they were written, since an example may have gained fields since. A stored image is already
-    named by its content; a file's bytes are read.
+    The rows are hashed as they were stored, since `Example` may have gained fields since then. An image in the
+    workspace is already named in its row by its content, so only the bytes of other image files are read.
     """
     digest = hashlib.sha256()
     for row in rows:

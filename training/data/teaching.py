@@ -85,7 +85,11 @@ class Teacher:
 
 
 def check_reasoning(think: str, source: str, vocabulary: Vocabulary) -> None:
-    """Refuses reasoning that gives its source away, cites a film that the model will not see, or departs from it."""
+    """Refuse a teacher's reasoning if it mentions the report or a prior film, or disagrees with the report.
+
+    `source` is the report's text. The model in training will see neither the report nor a prior film. Reasoning that is
+    empty or has a tag in it is refused too.
+    """
     if not think or "<" in think.replace("< ", ""):
         raise InvalidInput("The teacher wrote no plain sentence.")
     if found := _GIVES_ITSELF_AWAY.search(think) or _CITES_PRIOR.search(think):

@@ -1,7 +1,8 @@
-"""The formats of an export, and the configuration with which each trainer takes one as it is.
+"""The formats of an export, and the configuration files with which each trainer reads an export unchanged.
 
-Left to their defaults, LLaMA-Factory shrinks the pictures under boxes that are written in pixels, and EasyR1 drops
-every full-size film as too long. A configuration's paths are relative, so a trainer is run in the export's folder.
+Left to their defaults, LLaMA-Factory shrinks the pictures, so that boxes written in pixels no longer fit, and EasyR1
+drops every full-size film as too long. A configuration's paths are relative, so a trainer is run in the export's
+folder.
 """
 
 import json
@@ -90,7 +91,7 @@ def as_parquet(file: Path) -> None:
 
 
 def _data_sets(file: Path, name: str) -> str:
-    """LLaMA-Factory's list of data sets, with this one added to any that the folder already lists."""
+    """Return the text of LLaMA-Factory's dataset_info.json, with `file` added to any data sets already in it."""
     listed = file.with_name("dataset_info.json")
     columns = {"messages": "messages", "images": "images"}
     own = {"file_name": file.name, "formatting": "sharegpt", "columns": columns, "tags": _TAGS}

@@ -10,7 +10,7 @@ _LEAST_GAIN = 0.005
 
 @dataclass(frozen=True)
 class Gate:
-    """The moving average of the final-result reward, overall and for each kind of question.
+    """The gate's state: the moving average of the final-answer reward, overall and by kind of question.
 
     `stalled` counts the batches since the average last rose to a new best.
 
@@ -27,14 +27,14 @@ class Gate:
     def opens(self, accuracy: float) -> bool:
         """Return whether a batch with this accuracy beats the moving average, and so earns the process rewards.
 
-        Ask before the batch has moved the average.
+        Call this before `after` has added the batch to the average.
         """
         return self.average is None or accuracy > self.average
 
     def after(self, results: Sequence[tuple[str, float]], decay: float) -> Self:
-        """Return the gate with its averages moved by one batch.
+        """Return the gate with its averages updated by one batch.
 
-        `results` has each rollout's kind of question and its final-result reward.
+        `results` has each rollout's kind of question and its final-answer reward.
         """
 
         def moved(old: float | None, values: list[float]) -> float:

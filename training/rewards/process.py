@@ -26,7 +26,8 @@ def format_reward(trace: Sequence[Checkpoint]) -> float:
 def final_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> float:
     """Score the trace's final answer: 1 or 0 on a closed question, and the set F1 on an open one.
 
-    A listed finding or an option that the gold knows nothing of is left out. A name that is not listed is wrong.
+    A finding in the vocabulary, or an option, is ignored if the gold has no verdict on it. A name outside the
+    vocabulary counts as wrong.
     """
     if not (trace and trace[-1].answer):
         return 0.0
@@ -42,9 +43,10 @@ def final_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabul
 
 
 def think_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary, bleu_weight: float) -> float:
-    """α × BLEU-1 + (1 − α) × ROUGE-L against the gold reasoning on the same step, averaged over the gold's steps.
+    """Score the reasoning by α × BLEU-1 + (1 − α) × ROUGE-L against the gold's, averaged over the gold's steps.
 
-    A step that the trace leaves out scores 0. Reasoning that is no target, such as contradicted reasoning, is skipped.
+    α is `bleu_weight`. A step that the trace leaves out scores 0. Gold reasoning with no weight, such as reasoning that
+    a reader contradicted, is skipped.
     """
     ours = by_step(trace, gold, vocabulary)
     pairs = [
@@ -76,7 +78,7 @@ def steps_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabul
 
 
 def grounding_reward(predicted: Sequence[Box], reference: Sequence[Box], threshold: float) -> float:
-    """1 for as many boxes as the reference has, with a mean IoU above the threshold.
+    """Return 1 if there are as many boxes as in the reference, with a mean IoU above the threshold, or else 0.
 
     >>> whole, most = Box(0, 0, 1, 1), Box(0, 0, 0.8, 1)
     >>> grounding_reward([most], [whole], 0.75), grounding_reward([whole, most], [whole], 0.25)
@@ -97,7 +99,8 @@ def boxes_reward(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabul
 def by_step(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabulary) -> dict[Step, Checkpoint]:
     """Map each step to the trace's checkpoint for it, so that it can be compared with the gold's.
 
-    An option or a finding takes the first checkpoint on it. The gold's other steps go by place: first and last.
+    An option or a finding takes the first checkpoint about it. The gold's first and last steps, if they are neither,
+    take the trace's first and last checkpoints.
     """
     found: dict[Step, Checkpoint] = {}
     for checkpoint in trace[:-1] if len(trace) > 1 else trace:

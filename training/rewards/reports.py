@@ -24,7 +24,7 @@ def entities(text: str, vocabulary: Vocabulary) -> set[tuple[str, bool]]:
 
 
 def accuracy_reward(report: Sections, gold: Sections, vocabulary: Vocabulary) -> float:
-    """0.7 × the entities' F1 + 0.3 × the hedges' alignment, each averaged over findings and impression.
+    """Score a report by 0.7 × entity F1 + 0.3 × hedge alignment, each averaged over findings and impression.
 
     >>> from cxmind.reasoning.vocabulary import load_vocabulary
     >>> gold = Sections("Likely effusion.", "Effusion.")
@@ -42,9 +42,9 @@ def accuracy_reward(report: Sections, gold: Sections, vocabulary: Vocabulary) ->
 def coherence_reward(report: Sections, vocabulary: Vocabulary) -> float:
     """Score how well a report's thinking bears out its findings and impression without copying them.
 
-    The score is the Jaccard index of the thinking's entities and the other sections', times the share of their phrases
-    that is not copied. The paper's form is at its highest when the two sections are pasted into the thinking, however
-    much padding follows.
+    The score is the Jaccard index of the thinking's entities and the other sections', times the share of word trigrams
+    that is not copied. That factor is ours: CURV's own formula is at its highest when the two sections are pasted into
+    the thinking, however much padding follows.
     """
     rest = f"{report.findings}\n{report.impression}"
     thought, stated = entities(report.thinking, vocabulary), entities(rest, vocabulary)

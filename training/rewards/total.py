@@ -1,4 +1,4 @@
-"""One rollout's rewards, and their sum for a whole batch."""
+"""One rollout's rewards, and each rollout's total reward within a batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from training.rewards.reports import Sections, accuracy_reward, coherence_reward
 class Rewards:
     """One rollout's rewards.
 
-    `outcome` is always paid. `process` needs a right format and answer, and is paid only past the gate.
+    `outcome` is always paid. `process` needs a valid format and a right final answer, and is paid only if the batch
+    opens the `Gate`.
     """
 
     kind: QuestionKind
@@ -43,7 +44,10 @@ def rewards_of(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabular
 
 
 def batch_totals(batch: Sequence[Rewards], gate: Gate, settings: RewardSettings) -> tuple[list[float], Gate]:
-    """Each rollout's total, and the gate after the batch. `batch` is every process's rollouts together."""
+    """Return each rollout's total reward, and the gate updated by the batch.
+
+    In distributed training, `batch` must hold the rollouts of all the processes together.
+    """
     is_open = not settings.gate or gate.opens(fmean(rewards.final for rewards in batch))
     totals = [r.outcome + is_open * r.process * (gate.difficulty(r.kind) if settings.adaptive else 1) for r in batch]
     return totals, gate.after([(rewards.kind.value, rewards.final) for rewards in batch], settings.decay)

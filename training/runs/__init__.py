@@ -1,1 +1,1 @@
-"""Planning a run, carrying it out as a job, recording it, and promoting what it made."""
+"""Planning a training run, carrying it out as a job, recording it, and promoting the version that it made."""

@@ -110,8 +110,9 @@ def _run_trainer(
 def _worth_telling(example: Example, stage: Stage, stage_data: StageData, profile: Profile) -> list[Conversation]:
     """Return the conversations of an example that an SFT stage should train on.
 
-    A trace that only repeats the parent teaches nothing, and a few are enough to keep the format. A corrected verdict
-    is news in a trace only to a model that writes its own verdicts.
+    A trace that only repeats the parent model teaches nothing, so only the share `stage.accepted` of those is kept: a
+    few are enough to keep the format. A corrected verdict makes a trace worth keeping only if the model writes its own
+    verdicts, rather than taking them from its operating points. Direct questions are kept unless `stage.direct` is 0.
     """
     is_corrected = not stage_data.steers and any(target.is_correction for target in example.targets)
     is_news = not example.reviews or example.has_readers_own or is_corrected
@@ -121,7 +122,7 @@ def _worth_telling(example: Example, stage: Stage, stage_data: StageData, profil
 
 
 class _ProgressCallback(TrainerCallback):
-    """Reports each step, saves the gate, and ends a GRPO stage whose accuracy has levelled off."""
+    """A callback that reports each step, saves the reward gate, and stops GRPO when accuracy levels off."""
 
     def __init__(self, stage: Stage, rewards: RewardFunction, report: Callable[[StepRecord], None]) -> None:
         self._stage, self._rewards, self._report = stage, rewards, report

@@ -1,4 +1,7 @@
-"""Comparing a candidate with what is served, on validation patients. Test patients are kept for the final figures."""
+"""Comparing a newly trained version with the served model, on validation patients.
+
+Test patients are kept for the final figures.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -72,7 +75,7 @@ def _was_calibrated_here(workspace: Workspace, model: Model) -> bool:
 def _cross_fitted(
     workspace: Workspace, user: User, model: Model, chosen: Sequence[Referenced]
 ) -> Iterator[tuple[Model, list[Referenced]]]:
-    """Yield five folds of the patients' cases, each with the model calibrated on the other folds alone."""
+    """Split the cases by patient into up to five folds, and yield each with the model calibrated on the rest."""
     version, vocabulary = model.about.version, load_vocabulary(workspace.folder)
     assert version.calibration is not None
     patients = sorted({one.sample.patient for one in chosen})

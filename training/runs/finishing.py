@@ -59,9 +59,10 @@ def new_version(
 
 
 def _scope(examples: Sequence[Example], vocabulary: Vocabulary, *, only_seen: bool) -> Scope:
-    """Return what the examples trained for: the listed findings judged, the views shown, the questions traced.
+    """Return the scope that the examples train: their findings in the vocabulary, views and kinds of question.
 
-    A version that already has findings of its own takes on only those that it has been shown a case of.
+    With `only_seen`, a finding counts only if some example has it present. That is for a parent version that already
+    has its own list of findings.
     """
     judged = {
         step.subject

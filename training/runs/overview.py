@@ -1,4 +1,4 @@
-"""What readers have corrected: since the last run, and over time."""
+"""Counts of readers' corrections: since the last training run, and over time."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Backlog:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Some diagnoses that were signed one after another, and the corrections that each needed on average."""
+    """One point of the trend: some consecutively signed diagnoses, and their mean number of corrections."""
 
     until: str
     reviews: int
@@ -47,7 +47,8 @@ class Stretch:
 class Payoff:
     """How much readers have had to correct the model, over time and by finding.
 
-    `trend` is of the latest diagnoses, oldest first. `corrected` counts all corrections, the commonest first.
+    `trend` covers the latest diagnoses, oldest first. `corrected` counts all corrections by finding, the commonest
+    first.
     """
 
     trend: tuple[Stretch, ...]

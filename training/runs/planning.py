@@ -1,4 +1,4 @@
-"""Beginning a run: checking it, and freezing its data. Nothing here imports torch."""
+"""Beginning a training run: checking its recipe, and snapshotting its data. Nothing here imports torch."""
 
 import re
 import shutil
@@ -38,7 +38,7 @@ class Planned:
 def plan_run(
     workspace: Workspace, user: User, recipe_name: str, recipe: Recipe, parent: str, name: str | None = None
 ) -> Planned:
-    """Check that a recipe can run, freeze each stage's data, and record the run as this process's job."""
+    """Check that a recipe can run, snapshot each stage's data, and record the run as this process's job."""
     require_administrator(user, "train a model")
     stem = "-".join(re.findall(r"[A-Za-z0-9]+", recipe_name))[:40] or "run"
     name = name or f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
@@ -81,7 +81,7 @@ def plan_run(
 def _applies(stage: Stage, recipe: Recipe, parent: ModelVersion) -> bool:
     """Return whether a stage can run on this parent: a read-out stage needs a data set or an existing read-out.
 
-    A read-out is begun on labelled films. Reviews only teach one that is there.
+    A new read-out needs a data set's labelled films. Reviews can only fine-tune an existing one.
     """
     return stage.method is not Method.READOUT or parent.readout or any(source.is_file for source in stage.data)
 
@@ -120,7 +120,10 @@ def has_lost_examples(workspace: Workspace, run: Run) -> bool:
 
 
 def plan_again(workspace: Workspace, run: Run) -> None:
-    """Freeze what is left of the run's data, and delete its saved progress, which has learnt from what is lost."""
+    """Reset a run to begin again without its erased or damaged examples.
+
+    Its remaining data gets a new snapshot. Its saved progress is deleted, since that was trained on the lost examples.
+    """
     left = {stage: examples for stage, one in run.data.items() if (examples := _usable(workspace, one))}
     shutil.rmtree(run_folder(workspace, run.name), ignore_errors=True)
     if not left:

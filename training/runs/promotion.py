@@ -1,4 +1,4 @@
-"""Promoting a candidate, and what speaks against it."""
+"""Making a trained version the served model, and the objections that block this unless they are overridden."""
 
 from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
@@ -14,7 +14,7 @@ from training.runs.store import is_run, last_trial
 
 
 def objections(workspace: Workspace, name: str) -> list[str]:
-    """Why promoting this version needs an override."""
+    """Return the reasons why this version cannot be promoted without an override, or an empty list."""
     trial = last_trial(workspace, name)
     found = [ERASED] if used_erased_patient(workspace, name) else []
     if trial is None or trial.served != serving_now(workspace) or trial.split is Split.TEST:
@@ -35,7 +35,11 @@ def objections(workspace: Workspace, name: str) -> list[str]:
 
 
 def promote(workspace: Workspace, user: User, reference: str | None, *, override: bool) -> None:
-    """Serves a model. One that was trained here must first have done well enough, unless that is overridden."""
+    """Make a model the served one, refusing a version trained here that has `objections`, unless overridden.
+
+    An open blind batch that is being read with the served model also blocks the change. Whatever is overridden is
+    recorded.
+    """
     require_administrator(user, "change the served model")
     with workspace.writing():
         reference = reference and resolve(reference, workspace).reference(workspace)

@@ -40,7 +40,7 @@ from training.stages.trainable import trainable
 
 
 def join_processes(device: str | None) -> PartialState:
-    """This process's place among those that `accelerate launch` has started; it may be the only one."""
+    """Join the processes that `accelerate launch` started, if any, and return this one's distributed state."""
     return PartialState(cpu=pick_device(device).type == "cpu")
 
 
@@ -77,7 +77,8 @@ def _train_on_what_is_left(
 ) -> None:
     """Train the run, restarting whenever an example is lost, so that it never learns from an erased patient.
 
-    Several processes cannot be sent back together, so there the run stops, and begins again when it is resumed.
+    A run on several processes cannot restart them all together, so it stops instead, and begins again when it is
+    resumed.
     """
     processes = join_processes(device)
     while True:
@@ -149,9 +150,10 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
 
 
 def _within_scope(examples: list[Example], parent: ModelVersion) -> list[Example]:
-    """Drop the untested absent findings that are outside the parent's scope and present in no example.
+    """Return the examples with their `absent` lists cut to findings that the model knows or will be shown.
 
-    A parent that names no findings of its own keeps them all.
+    A finding stays if it is in the parent's scope or present in some example. If the parent's scope names no findings,
+    nothing is cut.
     """
     shown = {step.subject for one in examples for step, verdict in one.verdicts.items() if verdict is Verdict.PRESENT}
     known = {*parent.scope.findings, *shown}

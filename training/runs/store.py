@@ -20,7 +20,8 @@ from training.stages.progress import StepRecord
 class Run:
     """A recorded training run.
 
-    `parent` is the reference of the model that it starts from, and `detail` what it is doing or why it failed.
+    `parent` is the name, path or hub id of the model that the run starts from. `detail` says what the run is doing, or
+    why it failed.
     """
 
     name: str
@@ -38,9 +39,9 @@ class Run:
 class Trial:
     """The result of comparing a candidate version with the served model.
 
-    `references` counts the cases by where their reference came from. `independent` counts the patients whose reference
-    is not made of the served model's own accepted words. `changes` counts the findings that the candidate fixes, and
-    those that it newly gets wrong.
+    `references` counts the cases by the source of their reference standard. `independent` counts the patients whose
+    reference does not come from ordinary reviews, in which readers accept the served model's own words. `changes`
+    counts the calls that the candidate fixes, and those that it newly gets wrong.
     """
 
     served: str
@@ -97,7 +98,7 @@ def insert_run(
 
 
 def set_data(workspace: Workspace, name: str, data: dict[str, str]) -> None:
-    """Give the run each stage's data set, and forget any steps that it took on other data."""
+    """Record each stage's data snapshot for a run, and delete the run's recorded training steps."""
     for table in ("run_data", "run_steps"):
         workspace.execute(f"DELETE FROM {table} WHERE run = ?", name)
     for stage, data_set in data.items():

@@ -1,7 +1,8 @@
-"""Conversations as tensors, with the same tokens that the engine gives the model.
+"""Collating conversations into batches of tensors, with the same tokens that the model gets at inference.
 
-Where the profile allows it, conversations about the same images share a row, as a tree: what they have in common is
-read once, and each token attends only to its own conversation. That gives the same loss in a fraction of the time.
+Where the profile allows it, conversations about the same images are packed into one row, as a prefix tree: their common
+prefix is computed once, and each token attends only to its own conversation. That gives the same loss in a fraction of
+the time.
 """
 
 from bisect import bisect_right
@@ -27,9 +28,10 @@ _KEPT_HEADS = 64
 
 @dataclass
 class Tree:
-    """A prefix tree of the tokens after a row's head, which is the start that its conversations share.
+    """A prefix tree of the tokens of the conversations that are packed into one row of a batch.
 
-    A path lists one conversation's places in the row, the head's included.
+    `head` is the length of the prefix that they all share, and `tokens` are those after it. Each of `paths` lists the
+    indices in the row of one conversation's tokens, including the prefix.
     """
 
     head: int
@@ -54,11 +56,11 @@ class Collator:
         self._head = lru_cache(_KEPT_HEADS)(self._make_head)
 
     def __call__(self, conversations: Sequence[Conversation]) -> dict[str, torch.Tensor]:
-        """The model's inputs, padded on the right, and what the loss needs.
+        """Return a batch: the model's inputs, padded on the right, and the tensors that the loss needs.
 
-        `targets` has a line for each token to be learnt: its conversation, the row and place that predict it, and
-        the token. `weights` is its weight, over its conversation's number of such tokens. `is_verdict` marks the
-        conversations that are direct questions.
+        `targets` has a line for each token to be learnt: its conversation's index, the row and position that predict
+        it, and its id. `weights` has each such token's weight, divided by the number of them in its conversation.
+        `is_verdict` marks the conversations that are direct questions.
         """
         groups = defaultdict(list)
         for index, conversation in enumerate(conversations):
@@ -90,7 +92,7 @@ class Collator:
         return batch
 
     def _weigh(self, conversation: Conversation) -> tuple[list[int], dict[int, float]]:
-        """Tokenise a conversation, and return its tokens and the weights of those to be learnt, by place.
+        """Tokenise a conversation, and return its tokens and the loss weights of those to be learnt, by index.
 
         A token has the weight of the span in which it ends. Of a verdict, only the first token is learnt, since that
         one gives the probability.
@@ -116,7 +118,7 @@ def extended(head: dict[str, torch.Tensor], tokens: list[int]) -> dict[str, torc
 
 
 def branching(trees: Sequence[Tree]) -> dict[str, torch.Tensor]:
-    """Each token's position in its own conversation, and the mask under which it sees that conversation alone."""
+    """Return the position ids and attention mask that make each packed conversation see only its own tokens."""
     length = max(tree.head + len(tree.tokens) for tree in trees)
     positions = torch.zeros(len(trees), length, dtype=torch.long)
     mask = torch.eye(length, dtype=torch.bool).repeat(len(trees), 1, 1)

@@ -1,4 +1,4 @@
-"""Computing the outputs of a model's frozen parts once. On a CPU they are most of a training step."""
+"""Caching the outputs of a model's frozen parts, which on a CPU take most of a training step's time."""
 
 import hashlib
 from collections import OrderedDict
@@ -14,7 +14,7 @@ _Call = tuple[torch.Tensor, dict[str, Any]]
 
 
 class OutputCache:
-    """The most recently used outputs of a frozen module, by the content of its input tensors."""
+    """An LRU cache of a frozen module's outputs, keyed by a hash of its input tensors."""
 
     def __init__(self) -> None:
         self._outputs, self._held = OrderedDict[bytes, Any](), 0

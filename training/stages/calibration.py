@@ -40,10 +40,12 @@ def calibrated(
 ) -> ModelVersion:
     """Return the version with calibration curves fitted on patients that it was not trained on.
 
-    `version` still carries its parent's calibration. It is asked through the path that will serve it.
+    `version` comes in with its parent's calibration. Its probabilities are computed by the same code that will serve
+    it.
 
-    Without enough validation patients, it takes those training patients that no example in `trained` shows. Without
-    enough of those either, it counts as uncalibrated.
+    If validation patients are too few, training patients that are in no example of `trained` are added. If they are
+    still too few, the version counts as uncalibrated. It then keeps its parent's curves or, if it was trained on
+    reviews, has them refitted on patients that it was trained on.
     """
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
     steers, seen = rule.operating_points or bool(inherited and inherited.steers), {one.patient for one in trained}
@@ -87,9 +89,10 @@ def curves_for(
     trained_on: int,
     is_reviewed: bool,
 ) -> dict[str, Curve]:
-    """Fit each finding's calibration curve, from the raw probabilities to the target shares.
+    """Fit each finding's calibration curve, from raw probabilities to the share of readers who call it present.
 
-    `raw` and `shares` have the list's names for the findings, and the curves have the version's own.
+    `raw` and `shares` use the vocabulary's names for the findings, and the curves use the version's own names. With
+    `is_reviewed`, every curve gets the fixed operating point `READERS_POINT`.
     """
     own = {listed: name for name, listed in listed_names(version.scope.findings, vocabulary).items()}
     named = ([{own.get(name, name): value for name, value in case.items()} for case in one] for one in (raw, shares))
@@ -102,7 +105,8 @@ def _labelled(
 ) -> list[tuple[Sample, dict[str, float]]]:
     """Return a split's labelled samples, each with its calibration target for each finding.
 
-    Training teaches the share of readers who call a finding, so that is what is fitted.
+    For reviews, the target is the share of readers who call the finding present, since that is what training teaches.
+    For a data set it is the label, as 0 or 1.
     """
     if path == REVIEWS:
         return [(one.sample, one.shares) for one in referenced_cases(workspace, user, split)]

@@ -1,4 +1,4 @@
-"""Running the language layers that a stage does not train on the CPU's fast path, or not running them at all."""
+"""Speeding up a stage's frozen language layers on a CPU, by running them fused or reusing their output."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,9 +13,10 @@ from training.stages.trainable import Trainable
 
 
 class FrozenLayers:
-    """A decoder's lowest layers, in which nothing is trained. `fused` has them in the form that serves.
+    """A decoder's lowest layers, in which nothing is trained.
 
-    Where the model has no fast path, as on a GPU, `fused` is empty and the contexts change nothing.
+    `fused` has them in the fused form that CPU inference uses. Where the model has no such fast path, as on a GPU,
+    `fused` is empty and the context managers change nothing.
     """
 
     def __init__(self, subject: Trainable) -> None:
@@ -44,7 +45,10 @@ class FrozenLayers:
 
     @contextmanager
     def giving(self, output: torch.Tensor | None) -> Iterator[None]:
-        """Skip the layers, and give the output that they had while the same tokens were sampled, if it is known."""
+        """Make the frozen layers return `output`, recorded during sampling, instead of running in this context.
+
+        If `output` is None, they run and are cached, as under `cached`.
+        """
         with self.cached() if output is None else self._replaced_by(lambda *_, **__: output):
             yield
 

@@ -1,4 +1,4 @@
-"""Group relative policy optimisation on TRL's trainer, with the papers' rewards."""
+"""Group relative policy optimisation on TRL's trainer, with the rewards of CX-Mind, GEMeX-ThinkVG and CURV."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ _PER_TOKEN = ("token_type_ids", "mm_token_type_ids")
 
 @dataclass(frozen=True)
 class Prompts:
-    """The examples as one model's prompts. Images are loaded when a row is drawn."""
+    """Training examples as GRPO prompts in one model's format. Images are loaded only when a row is fetched."""
 
     examples: Sequence[Example]
     pictures: Callable[[Context], Sequence[Picture]]
@@ -51,7 +51,7 @@ class Prompts:
         return [self.profile.frame_of(picture.width, picture.height) for picture in self.shown(index)]
 
     def begun(self, index: int) -> str:
-        """Return the start of the answer that is written for the model: the example's given steps, as text."""
+        """Return the text that an example's answer is prefilled with: its given steps, which rollouts continue."""
         example = self.examples[index]
         frames = self.frames(index) if self.profile.boxes is Grounding.INLINE else []
         return "".join(
@@ -71,9 +71,10 @@ class Prompts:
 
 @dataclass
 class RewardFunction:
-    """GRPO's only reward function, which scores rollouts and keeps the gate's state.
+    """GRPO's only reward function, which scores rollouts and keeps the state of the gate on process rewards.
 
-    TRL shows it one process's rollouts, so it gathers the rest to work the gate.
+    TRL passes it the rollouts of one worker process. The gate depends on the whole batch, so it gathers the other
+    workers' rewards too.
     """
 
     prompts: Prompts
@@ -99,9 +100,9 @@ class RewardFunction:
 
 
 class ContinuingTrainer(GRPOTrainer):
-    """TRL's GRPO trainer, changed so that rollouts continue an answer that the prompt has begun.
+    """TRL's GRPO trainer, changed so that rollouts continue an answer that the prompt has prefilled.
 
-    TRL itself closes a begun answer before it generates, but continues it when it scores.
+    Unchanged, TRL ends the prefilled turn before it generates, but leaves that turn open when it scores the rollout.
     """
 
     def _tokenize_prompts(self, prompts: list[Any]) -> tuple[list[list[int]], list[Any], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""GRPO with each group as one tree of tokens, which is what makes it affordable on a CPU.
+"""GRPO with each group of rollouts packed into one prefix tree, which makes it affordable on a CPU.
 
 It has the loss and the gradient of TRL's trainer under the settings in `grpo.py`. Each round of rollouts is used for
 one update, so the probability ratio is 1 and nothing is clipped.
@@ -43,11 +43,11 @@ def advantages_of(rewards: Sequence[float]) -> list[float]:
 def packed(
     prompt: Inputs, rollouts: Sequence[Rollout], advantages: Sequence[float], *, all_tokens: bool
 ) -> tuple[Inputs, torch.Tensor | None]:
-    """Pack a prompt and its group of rollouts into one row of model inputs, as a tree of tokens.
+    """Pack a prompt and its group of rollouts into one row of model inputs, as a prefix tree of tokens.
 
-    Each distinct token is a target once, with its rollouts' number and summed advantage. The advantages cancel on a
-    token that every rollout shares, so it is a target only with `all_tokens`. The row is returned with the frozen
-    layers' output for it, if the rollouts have that.
+    Each token of the tree is a target once, weighted by the summed advantage and the number of the rollouts that share
+    it. The advantages cancel on a token that every rollout shares, so such a token is a target only with `all_tokens`.
+    The second result is the frozen layers' output for the row, or None if sampling did not record it.
     """
     tree, shared = Tree(prompt["input_ids"].shape[1]), defaultdict[tuple[int, int], list[float]](list)
     for rollout, advantage in zip(rollouts, advantages, strict=True):
@@ -113,7 +113,10 @@ class PackedGrpoTrainer(Trainer):
         groups: Sequence[Sequence[Rollout]],
         advantages: Sequence[Sequence[float]],
     ) -> torch.Tensor:
-        """Add the batch's gradient to the weights, and return its loss, which is a mean over all its tokens."""
+        """Backpropagate the batch's GRPO loss, which is a mean over all its tokens, and return that loss.
+
+        The gradients accumulate; the weights are not updated here.
+        """
         beta, tokens = self._settings.beta, sum(len(one.tokens) for group in groups for one in group)
         total = torch.zeros((), device=self.args.device)
         model.train()

@@ -1,7 +1,7 @@
-"""Groups of rollouts, each sampled as one tree of tokens.
+"""Sampling GRPO's groups of rollouts, each group as one prefix tree of tokens.
 
-A film and its prompt are read once. Rollouts that have agreed so far are one branch, every live branch takes its next
-token in the same pass, and a finished one costs nothing more.
+A film and its prompt go through the model once. Rollouts with the same tokens so far are one branch, every unfinished
+branch takes its next token in the same forward pass, and a finished one costs nothing more.
 """
 
 from collections import defaultdict
@@ -28,7 +28,7 @@ Inputs = dict[str, torch.Tensor]
 
 @dataclass(frozen=True)
 class Rollout:
-    """A sampled answer, with the end of the turn if it got that far.
+    """The tokens of a sampled answer, including the end-of-turn token unless the answer was cut off.
 
     `frozen` is the frozen layers' output for the prompt and for each token but the last, if there are such layers.
     """
@@ -41,7 +41,7 @@ class Rollout:
 class _Branch:
     """A sequence of tokens that some of a group's rollouts share so far.
 
-    `rollouts` are those that share it, and `places` its tokens' places in the cache.
+    `rollouts` are the indices of those rollouts, and `places` the indices of the tokens in the key-value cache.
     """
 
     rollouts: list[int]
@@ -49,7 +49,7 @@ class _Branch:
 
 
 class _RoomyLayer(DynamicLayer):
-    """One layer's attention cache, which keeps room to grow so that it is not copied for every token."""
+    """One layer's key-value cache, which allocates spare room so that it is not copied for every token."""
 
     def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any) -> Any:
         start, new = self.get_seq_length(), torch.stack([key_states, value_states])
@@ -76,7 +76,7 @@ class Sampler:
             self._output = cpu.HalfLinear(self._output)
 
     def sample(self, prompts: Sequence[Inputs], rng: torch.Generator) -> list[list[Rollout]]:
-        """Sample a group of rollouts for each prompt, which is a batch of one."""
+        """Sample a group of rollouts for each prompt. Each prompt's tensors have a batch size of one."""
         size = self._settings.group
         together = max(_ROLLOUTS_PER_PASS // size, 1)
         with self._current_policy():
@@ -88,7 +88,8 @@ class Sampler:
     def _current_policy(self) -> Iterator[None]:
         """Put the model in evaluation mode, without gradients, for sampling between two updates.
 
-        On a CPU the layers are those that serve, with the adapter merged in.
+        On a CPU with the fast path, the decoder's layers are swapped meanwhile for the fused ones that inference uses,
+        with the adapter merged in.
         """
         layers, frozen = self._decoder.layers, self._frozen.fused
         self._model.eval()
@@ -138,7 +139,7 @@ class Sampler:
         return [Rollout(own, None if frozen is None else frozen[places[index]]) for index, own in enumerate(tokens)]
 
     def _read_prompts(self, prompts: Sequence[Inputs], cache: Cache) -> tuple[list[_Branch], torch.Tensor]:
-        """Add the prompts to the cache, end to end. Return each one's branch, and its last hidden state."""
+        """Prefill the cache with the prompts, end to end, and return each one's branch and last hidden state."""
         branches, hidden, size = [], [], self._settings.group
         for number, prompt in enumerate(prompts):
             own, start = DynamicCache(), cache.get_seq_length()
@@ -150,7 +151,7 @@ class Sampler:
         return branches, torch.stack(hidden)
 
     def _read_tokens(self, tokens: list[int], branches: Sequence[_Branch], cache: Cache) -> torch.Tensor:
-        """Read each branch's newest token in one pass, and return their hidden states."""
+        """Run each branch's newest token through the decoder in one pass, and return their hidden states."""
         mask = torch.zeros(len(branches), cache.get_seq_length() + len(branches), dtype=torch.bool)
         for row, branch in zip(mask, branches, strict=True):
             row[branch.places] = True

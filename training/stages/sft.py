@@ -39,9 +39,10 @@ def weighted_losses(model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
 
 
 class WeightedTrainer(SFTTrainer):
-    """An SFT trainer with a weight on each token, where TRL's can only mask one.
+    """An SFT trainer with a loss weight on each token, where TRL's can only mask a token out.
 
-    Verdicts and traces are each a mean over the whole batch, so neither's share depends on how it is cut up.
+    The direct questions' loss and the traces' loss are each a mean over the whole batch, so their balance does not
+    depend on how the batch is split into micro-batches.
     """
 
     direct: float = 1
@@ -61,9 +62,10 @@ class WeightedTrainer(SFTTrainer):
 
 
 def _totals(part: dict[str, torch.Tensor]) -> torch.Tensor:
-    """Return a micro-batch's share of the loss's two divisors: the verdicts' weight, and the traces' number.
+    """Return a micro-batch's part of the loss's two divisors: total verdict weight, and the number of traces.
 
-    Every conversation that is no verdict counts once, so that a heavier trace is never normalised away.
+    A trace is any conversation that is not a direct question. Traces are counted, and their weights not summed, so that
+    dividing does not cancel a trace's extra weight.
     """
     is_verdict = part["is_verdict"]
     return torch.stack([part["weights"][is_verdict[part["targets"][:, 0]]].sum(), (~is_verdict).sum()]).cpu()

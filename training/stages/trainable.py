@@ -1,4 +1,4 @@
-"""What every stage starts from: the base, frozen, under one LoRA adapter, and the trainer's shared settings."""
+"""Loading the frozen base model under one LoRA adapter for a stage, and the trainers' shared settings."""
 
 import os
 from collections.abc import Iterator
@@ -47,9 +47,10 @@ def trainable(
     tower = next(module for name, module in base.base_model.named_children() if name in _TOWERS)
 
     def is_joint(name: str) -> bool:
-        """Return whether a module or a parameter is part of a joined model's connector.
+        """Return whether a module or parameter is in the connector between a joined tower and the language model.
 
-        The connector has no weights to start from, so it is trained whole, and in every stage.
+        The connector has no pretrained weights, so all its weights are trained, without LoRA, unless a stage's `layers`
+        freezes them.
         """
         return version.tower is not None and CONNECTOR in name.split(".")
 

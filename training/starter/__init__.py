@@ -1,1 +1,1 @@
-"""What only the starter's own recipe needs: its tower's training, and examples that are drawn afresh."""
+"""Training code that only the starter model needs: its tower, its read-out and randomly varied examples."""

@@ -1,4 +1,4 @@
-"""Teaching a language model to make a detector's choices in its own traces."""
+"""Distilling a detector into a language model, so that its traces give the same candidates and verdicts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,10 +12,11 @@ from training.data.conversations import Conversation, Span, conversations
 
 
 def distilled(writer: Writer, pictures: Sequence[Picture], profile: Profile) -> Iterator[Conversation]:
-    """Yield a film's diagnosis, and then each choice in it as a conversation of its own, which weighs far more.
+    """Yield the conversations that distil a detector's diagnosis of a film: the whole trace, then each choice.
 
-    The choices are the list of candidates, and each verdict, which is taught with the detector's probability. That
-    says more about a film than its label does. Packed beside the whole trace, they add no token to it.
+    The choices are the list of candidates and each verdict. In a conversation of its own, a choice weighs far more in
+    the loss. A verdict's soft target is the detector's probability, which says more about a film than its label does.
+    These conversations share the trace's prefix, so when packed with it they add no token.
     """
     if not writer.detections:
         raise InvalidInput(

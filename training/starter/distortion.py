@@ -43,9 +43,9 @@ class Distortion:
         return cls(sign * scale * stretch, scale / stretch, shift_x, shift_y, turn, gamma, contrast)
 
     def move(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
-        """Return the boxes as they lie on the distorted film, without those that have left it.
+        """Return the boxes as they lie on the distorted film, without those that fall outside it.
 
-        In a mirrored film, each lung passes for the other.
+        If the film is mirrored, the labels of the left and the right lung are swapped.
 
         >>> Distortion(scale_x=-1, shift_y=0.25).move([Box(0, 0.5, 0.25, 1)])
         (Box(x1=0.75, y1=0.75, x2=1.0, y2=1.0, label='region', image=0),)

@@ -1,4 +1,4 @@
-"""The loss that teaches heads to name and box findings. It trains the starter's tower, and its read-out."""
+"""The loss for the classification and box heads, with which the starter's tower and read-out are trained."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _BOXES = 3  # the most that count for one name on one film
 
 
 def heads_loss(heads: Heads, seen: HeadOutputs, labels: torch.Tensor, boxes: Sequence[Sequence[Box]]) -> torch.Tensor:
-    """Return the heads' loss on a batch, for naming the findings and for pointing at and outlining their boxes.
+    """Return the heads' loss on a batch: for classifying the findings, and for locating and sizing their boxes.
 
     `labels` is (films, names), with NaN where nothing is known.
     """
@@ -35,7 +35,10 @@ def heads_loss(heads: Heads, seen: HeadOutputs, labels: torch.Tensor, boxes: Seq
 
 
 def _listed(heads: Heads, boxes: Sequence[Sequence[Box]]) -> tuple[torch.Tensor, ...]:
-    """For each box: its film, its name's index, its corners, and its share among that name's boxes on that film."""
+    """Flatten a batch's boxes into four tensors: film index, label index, corners and weight.
+
+    Only the first few boxes of a label on a film count, and their weights sum to 1.
+    """
     rows = []
     for film, own in enumerate(boxes):
         for name in sorted({box.label for box in own}):
@@ -46,7 +49,7 @@ def _listed(heads: Heads, boxes: Sequence[Sequence[Box]]) -> tuple[torch.Tensor,
 
 
 def _overlap(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    """IoU that broadcasts and has a gradient; evaluation's own is on `Box`es."""
+    """Return the IoU of tensors of corners. Unlike evaluation's `iou`, it broadcasts and is differentiable."""
     shared = (first[..., 2:].minimum(second[..., 2:]) - first[..., :2].maximum(second[..., :2])).clamp(min=0).prod(-1)
     areas = sum((one[..., 2:] - one[..., :2]).clamp(min=0).prod(-1) for one in (first, second))
     return shared / (areas - shared + 1e-6)

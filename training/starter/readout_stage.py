@@ -1,4 +1,8 @@
-"""The stage that trains a read-out on a frozen tower's patch tokens. Each view goes through the tower once."""
+"""The stage that trains a read-out on a frozen tower's patch tokens.
+
+A film's views are the film itself and, if the read-out uses it, its mirror image. Each view goes through the tower
+once.
+"""
 
 import math
 import random
@@ -47,7 +51,7 @@ def train_readout(
     folder: Path,
     report: Callable[[StepRecord], None],
 ) -> Detections:
-    """Train the parent's read-out, or else a new one, and return what it makes of each labelled film.
+    """Train the parent's read-out, or else a new one, and return its detections on each labelled film.
 
     The read-out is saved beside the unchanged adapter.
     """
@@ -75,7 +79,10 @@ def train_readout(
 
 
 def _sources(readout: Readout, findings: Sequence[str], vocabulary: Vocabulary) -> dict[str, list[str]]:
-    """For each finding and lung, the heads that it starts from: its own, or else those of its kinds."""
+    """Return, for each finding and lung, the names of the parent read-out's heads to initialise it from.
+
+    That is the head of the same name, or else the heads of its subtypes. A finding with neither is refused.
+    """
     known = readout.heads.names
     sources = {
         name: [name] if name in known else [kind for kind in vocabulary.descendants(name) if kind in known]
@@ -130,9 +137,10 @@ def fit_heads(
 
 
 def fit_out_of_distribution(readout: Readout, usual: torch.Tensor, turned: Sequence[torch.Tensor]) -> None:
-    """Fit the read-out's checks for an unusual film: its distance from the usual ones, and its posture.
+    """Fit the read-out's two out-of-distribution checks: distance from the usual films, and wrong orientation.
 
-    `turned` has some of the same films in each of the other postures: upside down, sideways and inverted.
+    `turned` has the patch tokens of some of the same films in each wrong posture: upside down, sideways, and with black
+    and white inverted.
     """
     gists = [torch.cat([readout.gist(part) for part in films.split(64)]) for films in (usual, *turned)]
     readout.centre.copy_(gists[0].mean(0))
@@ -167,7 +175,8 @@ def cached_patches(
 ) -> torch.Tensor:
     """Return the tower's patch tokens for each view of each film, memory-mapped from `file`.
 
-    They go to disk as they are made, so that an interrupted stage goes on. A film that still ends in zeros is not done.
+    The tokens go to disk as they are computed, so that an interrupted stage can resume. A film whose last token is
+    still all zeros has not been computed yet.
     """
     shape = len(films), 1 + mirrors, *patches_of(subject, films[0]()).shape
     file.parent.mkdir(parents=True, exist_ok=True)

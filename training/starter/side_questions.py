@@ -1,4 +1,7 @@
-"""Further examples that a film's labels support: its view, a finding's side, change, and a reader's corrections."""
+"""Extra training examples written from a film's labels: on its view, a finding's side, or change over time.
+
+There are also diagnoses with a simulated reader's correction.
+"""
 
 from dataclasses import replace
 
@@ -59,7 +62,11 @@ def about_change(writer: Writer, prior: Labelled) -> Example | None:
 
 
 def corrected(writer: Writer, example: Example, findings: list[str]) -> Example:
-    """A diagnosis in which a simulated reader has overruled one step or added one. The summary has to follow."""
+    """Return a copy of a diagnosis example in which a simulated reader has overruled one step or added one.
+
+    The summary is rewritten to match. The reader's step has no weight in the loss, so the model learns only to follow
+    it.
+    """
     written = {target.step: target.checkpoint for target in example.targets if target.step != SUMMARY}
     rng = writer.rng
     step = Step(StepKind.FINDING, rng.choice([*findings, *[s.subject for s in written if s.has_verdict] * 8]))

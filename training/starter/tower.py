@@ -1,6 +1,7 @@
 """The stage that trains a joined model's tower and connector on labels and boxes, without its language model.
 
-Its heads are linear, so whatever they can read from the tokens, the language model can learn to read too.
+The heads that it trains through are linear, so whatever they can read from the image tokens, the language model can
+learn to read too.
 """
 
 import math
@@ -88,7 +89,7 @@ class TowerTrainer:
     def detections(self, batch: int) -> Detections:
         """Return the heads' probability and box for each finding and lung on each film.
 
-        A finding that the data never boxes borrows the commonest one's outline.
+        A finding that has no boxes in the data takes its box from the head of the most often boxed finding.
         """
         names = self._heads.names
         commonest = next((name for name, _ in self._boxed.most_common() if name not in LUNGS), None)
@@ -109,7 +110,10 @@ class TowerTrainer:
         return {example.source: one for example, one in zip(self._examples, found, strict=True)}
 
     def _within_lungs(self, seen: HeadOutputs) -> torch.Tensor:
-        """The scores, with those of tokens away from the lungs made negligible: a marker in a corner is no lesion."""
+        """Return the heads' score for each image token, made negligible for the tokens outside the lungs.
+
+        That keeps a marker in a film's corner from being boxed as a lesion.
+        """
         if not all(name in self._boxed for name in LUNGS):
             return seen.scores
         lungs = self._heads.best_boxes(seen.scores, seen.boxes)[:, [self._heads.names.index(name) for name in LUNGS]]

@@ -1,4 +1,4 @@
-"""Drawing each example afresh: its film distorted and, where it has labels, new questions in new words."""
+"""Varying each training example at random: its film distorted and, if it has labels, new questions written."""
 
 import math
 import random
@@ -27,10 +27,10 @@ _PRIORS = ("prior film", "prior PA", "prior AP, 2 days earlier", "prior PA, 184 
 
 
 class Draws(Sequence[list[Conversation]]):
-    """A stage's training data for all its epochs, each item being the conversations of a fresh random draw.
+    """A stage's training data for all its epochs. Each item is the conversations of one randomly varied example.
 
-    Item `index` is always the same draw, so that a resumed stage sees what an unbroken one would. A stage
-    that distils draws each film once for all its epochs, so that its frozen layers read the film once.
+    An index always gives the same item, so that a resumed stage sees what an unbroken one would. A stage that distils
+    varies each film the same way in every epoch, so that the frozen layers' output for it is computed only once.
     """
 
     def __init__(self, stage_data: StageData, profile: Profile, stage: Stage, seed: int) -> None:
@@ -85,7 +85,8 @@ class Draws(Sequence[list[Conversation]]):
     def _direct(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
         """Yield the direct questions about each labelled finding and one lung.
 
-        Labels mined from reports are often wrong, so the tower's own probability is half of each target.
+        Labels mined from reports are often wrong, so each target is the mean of the label and the detector's
+        probability, where there is one.
         """
         for name in (*writer.present, *writer.absent, writer.rng.choice(LUNGS)):
             label = float(name not in writer.absent)
@@ -125,7 +126,10 @@ def _about_view(writer: Writer) -> Iterator[Example]:
 
 
 def _located(writer: Writer) -> list[str]:
-    """Draw what to locate: a lung, two present findings and an absent one, each only if it has a box."""
+    """Pick at random the names to ask the location of: a lung, up to two present findings and an absent one.
+
+    Only names that have a box are picked.
+    """
     groups = ((LUNGS, 1), (writer.present, 2), (writer.absent, 1))
     boxed = (([name for name in names if writer.boxes_of(name)], count) for names, count in groups)
     return [name for names, count in boxed for name in writer.rng.sample(names, min(count, len(names)))]
@@ -143,8 +147,8 @@ def _plain(writer: Writer) -> Iterator[Example]:
 def _moved(target: Target, distortion: Distortion) -> Target:
     """Return the target with its boxes moved by the distortion.
 
-    A published answer that has no reasoning is also weighted to teach the model to write none, rather than something
-    unrelated.
+    For a data set's answer that comes without reasoning, the empty reasoning is also given weight in the loss. The
+    model thus learns to write no reasoning there, rather than something unrelated.
     """
     checkpoint = replace(target.checkpoint, boxes=distortion.move(target.checkpoint.boxes))
     weights = Weights(1, 0, 1) if target.weights == Weights(answer=1) else target.weights

@@ -1,4 +1,4 @@
-"""Cases and their images."""
+"""The SQL of cases and their images."""
 
 import json
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def get_case(workspace: Workspace, user: User, case_id: int) -> Case:
 
 
 def case_as_seen_by(workspace: Workspace, user_id: int, case_id: int) -> Case:
-    """The case with the notes that this user wrote on it in a blind batch, if they wrote any."""
+    """Return the case, with the user's private notes from a blind batch, if any, in place of the shared notes."""
     case = load_case(workspace, case_id)
     own = workspace.value("SELECT notes FROM own_notes WHERE case_id = ? AND user_id = ?", case_id, user_id)
     return replace(case, notes=from_json(Notes, own)) if own else case
@@ -66,7 +66,10 @@ def load_case(workspace: Workspace, case_id: int) -> Case:
 
 
 def earlier_studies(workspace: Workspace, case_id: int) -> list[Prior]:
-    """The first image of each of the patient's earlier cases, latest first. An unknown order is never guessed."""
+    """Return the case's priors: the first image of each of the patient's earlier cases, latest first.
+
+    A case that is not known to be earlier is left out.
+    """
     rows = workspace.rows(
         "SELECT other.id, this.seconds - other.seconds AS seconds FROM cases this JOIN cases other USING (patient_id) "
         "WHERE this.id = ? AND coalesce(other.seconds < this.seconds, other.sequence < this.sequence) "
@@ -207,7 +210,7 @@ def update_case(workspace: Workspace, case: Case, order: float | None = None) ->
 
 
 def reference_boxes(workspace: Workspace, case: Case) -> tuple[Box, ...]:
-    """The imported boxes of the case's images, which name those by their place in `case.images`."""
+    """Return the imported reference boxes of the case. Each box's `image` is an index into `case.images`."""
     return tuple(
         replace(box, image=place) for place, one in enumerate(case.images) for box in image_boxes(workspace, one.id)
     )
@@ -255,7 +258,10 @@ def count_images(workspace: Workspace) -> int:
 
 
 def replace_pixels(workspace: Workspace, old: str, new: str) -> int:
-    """Point every image with the content hash `old` at `new`, and return how many there were."""
+    """Point every image with the content hash `old` at `new`, and return how many images there were.
+
+    The old pixels' file is marked for deletion once no image uses it.
+    """
     workspace.films.doubt(old)
     return len(workspace.column("UPDATE images SET content = ? WHERE content = ? RETURNING id", new, old))
 

@@ -10,7 +10,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def has_damaged_film(workspace: Workspace, image_ids: Iterable[int]) -> bool:
-    """Return whether any of the images is marked as damaged, or has a file that is plainly lost or cut off."""
+    """Return whether any of the images is marked as damaged, or has a file that is missing or truncated."""
     sql = "SELECT content, width * height, id IN (SELECT image_id FROM damaged_images) FROM images WHERE id = ?"
     return any(
         is_marked or workspace.films.plain_fault(content, pixels)
@@ -26,7 +26,7 @@ def black_outs_of(workspace: Workspace, image_id: int) -> list[Box]:
 
 
 def insert_black_out(workspace: Workspace, content: str, region: Box) -> None:
-    """Record a black-out for every image that has these pixels, and forget the text that lies under it."""
+    """Record a black-out for every image with this pixel hash, and delete the records of text that it hides."""
     workspace.execute("INSERT INTO black_outs SELECT id, ? FROM images WHERE content = ?", to_json(region), content)
     for row in workspace.rows(
         "SELECT burned_text.* FROM images JOIN burned_text ON image_id = images.id WHERE content = ?", content
@@ -40,7 +40,7 @@ def is_searched(workspace: Workspace, image_id: int) -> bool:
 
 
 def put_text(workspace: Workspace, image_id: int, texts: Iterable[Text]) -> None:
-    """Store the burned-in text that a search found in the image, replacing what an earlier version found."""
+    """Store the burned-in text found in the image, replacing any earlier results, and mark it as searched."""
     workspace.execute("DELETE FROM burned_text WHERE image_id = ?", image_id)
     workspace.insert("searched_images", image_id=image_id)
     for text in texts:

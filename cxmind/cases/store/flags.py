@@ -1,4 +1,4 @@
-"""Cases that readers have called urgent."""
+"""The SQL of flags, with which readers mark cases as urgent."""
 
 from cxmind.accounts.users import User
 from cxmind.cases.records import Flag

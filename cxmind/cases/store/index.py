@@ -56,7 +56,7 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class Number:
-    """The number by which cases are sorted, and the range in which it must lie."""
+    """The numeric field by which a search sorts and filters (age, a column or a score), with its allowed range."""
 
     kind: str = "age"
     name: str = ""
@@ -69,7 +69,8 @@ class Number:
 class Query:
     """A query of the search index.
 
-    `terms` is in FTS5's syntax, or empty. One that `is_telling` never finds a case that the user is blind to.
+    `terms` is in FTS5's syntax, or empty. `is_telling` marks a query whose matches could reveal findings. Such a query
+    never finds a case that the user is reading blind.
     """
 
     terms: str
@@ -86,7 +87,7 @@ def facet(kind: str, *values: object) -> str:
 
 
 def spaced(text: str) -> str:
-    """The text with each character as a word, in the scripts that put no space between words.
+    """Return the text with spaces around each character of the scripts that put none between words.
 
     >>> spaced("CT 胸腔积液").split()
     ['CT', '胸', '腔', '积', '液']
@@ -97,7 +98,8 @@ def spaced(text: str) -> str:
 def reindex(workspace: Workspace, case_id: int) -> None:
     """Rebuild a case's entry in the search index.
 
-    What signed reviews say is indexed for the team and for each reader who has signed, and so hidden from others.
+    Facts from signed reviews are indexed under the team and under each reader who has signed, so that other readers'
+    searches cannot find them.
     """
     case = load_case(workspace, case_id)
     reference = case.reference.findings
@@ -131,7 +133,7 @@ def reindex(workspace: Workspace, case_id: int) -> None:
 
 
 def cases_matching(workspace: Workspace, user: User, query: Query, most: int, skip: int = 0) -> list[int]:
-    """Return the ids of the cases that fit the query, without those that a study masks from the user."""
+    """Return the ids of the cases that fit the query, except those that the user rates in a blinded study."""
     source = "case_index found WHERE case_index MATCH ?1" if query.terms else "cases found WHERE ?1 = ''"
     number = _NUMBERS[query.number.kind]
     order = f"ORDER BY {_ORDERS[query.order].format(number=number)}"

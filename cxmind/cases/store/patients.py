@@ -40,7 +40,7 @@ def models_trained_on(workspace: Workspace, patient_id: int) -> list[str]:
 
 
 def studies_of_patient(workspace: Workspace, patient_id: int) -> dict[int, str]:
-    """The titles of the launched studies that have one of their cases."""
+    """Return {study id: title} for the launched studies that have one of the patient's cases."""
     rows = workspace.rows(
         "SELECT DISTINCT study_id, design ->> 'title' AS title FROM cases JOIN study_cases ON case_id = cases.id "
         "JOIN studies ON studies.id = study_id WHERE patient_id = ? AND state != 'draft'",
@@ -50,7 +50,7 @@ def studies_of_patient(workspace: Workspace, patient_id: int) -> dict[int, str]:
 
 
 def log_in_study(workspace: Workspace, user: User, study_id: int, action: str) -> None:
-    """Add an entry to a study's log. It must name a reader only by pseudonym, since the log is exported."""
+    """Add an entry to a study's log. `action` must name a reader only by pseudonym, since the log is exported."""
     workspace.insert("study_log", study_id=study_id, user_id=user.id, action=action, created_at=now())
 
 
@@ -59,9 +59,9 @@ def update_split(workspace: Workspace, patient_id: int, split: Split) -> None:
 
 
 def transfer_case(workspace: Workspace, case_id: int, old: int, new: int) -> None:
-    """Move a case to another patient, along with the records of what was trained on it.
+    """Move a case from the patient `old` to `new`, along with the records of its use in training.
 
-    Its time and order are cleared, since they held only among the old patient's cases.
+    The case's time and order are cleared, since they had meaning only among the old patient's cases.
     """
     workspace.update("cases", case_id, patient_id=new, seconds=None, sequence=None)
     sql = "INSERT OR IGNORE INTO model_patients SELECT ?, model_version FROM model_patients WHERE patient_id = ?"
@@ -74,7 +74,10 @@ def transfer_case(workspace: Workspace, case_id: int, old: int, new: int) -> Non
 
 
 def merge_into(workspace: Workspace, emptied: int, kept: int) -> None:
-    """Merge a patient who has no case left into `kept`, who takes their hashed ID unless they have their own."""
+    """Delete the patient `emptied`, who has no case left, and move their remaining records to `kept`.
+
+    `kept` also takes over the hashed patient ID, unless they already have one.
+    """
     for table in ("patient_corrections", "data_set_examples"):
         workspace.execute(f"UPDATE {table} SET patient_id = ? WHERE patient_id = ?", kept, emptied)
     (old,) = workspace.rows("DELETE FROM patients WHERE id = ? RETURNING link, birth", emptied)
@@ -124,7 +127,7 @@ def corrections_of(workspace: Workspace, patient_id: int) -> list[PatientCorrect
 
 
 def delete_patient(workspace: Workspace, patient_id: int) -> None:
-    """Delete a patient with all that is theirs, and mark the models that were trained on them."""
+    """Delete a patient and all their records, and mark models trained on them as having used an erased patient."""
     for sql in (
         "UPDATE model_versions SET used_erased_patient = 1 "
         "WHERE name IN (SELECT model_version FROM model_patients WHERE patient_id = ?)",

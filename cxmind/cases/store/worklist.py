@@ -1,4 +1,4 @@
-"""Each reader's cases. Every query walks an index from one place, so none slows as the list grows."""
+"""The SQL of readers' worklists. Every query is an index range scan, so none slows as the list grows."""
 
 import json
 from collections.abc import Sequence
@@ -94,7 +94,11 @@ def reveal(workspace: Workspace, user: User, case_id: int) -> None:
 
 
 def progress_counts(workspace: Workspace, user: User) -> tuple[int, int]:
-    """How many cases are listed and how many finished, without those that a study masks."""
+    """Return how many cases are on the user's worklist, and how many of those are finished.
+
+    Cases that the user rates in a blinded study are not counted. If the worklist is narrowed to a batch or a filter,
+    only those cases are.
+    """
     if focus_of(workspace, user):
         (row,) = workspace.rows(
             "SELECT count(*) AS listed, coalesce(sum(finished), 0) AS finished FROM worklist WHERE user_id = ?1 "

@@ -15,10 +15,12 @@ _TOLERANCE = 0.02
 class Annotation:
     """One entry of a box file: a box on a named image, or a statement about the image.
 
-    Without `corners` it only lists an image; with `is_normal`, it says that the image has none of the file's findings.
+    Without `corners`, the entry only lists an image. With `is_normal`, it says that the image has none of the file's
+    findings.
 
-    `where` names its place in the file. `size` is that of the picture that was annotated, if the file states it. With
-    `is_case`, `image` names a case, and `place` counts that case's images. `is_turned` lets it overhang the picture.
+    `where` is the entry's position in the file, for messages. `size` is the width and height of the picture that was
+    annotated, if the file states them. With `is_case`, `image` names a case, and `place` is an index into that case's
+    images. `is_turned` marks a rotated box, which may overhang the picture.
     """
 
     where: str
@@ -61,7 +63,7 @@ class Annotation:
 
 
 def enclosing(corners: Coordinates, degrees: float, pivot: tuple[float, float] | None = None) -> Coordinates:
-    """The upright box around one that is turned clockwise about the pivot, or else about its centre.
+    """Return the axis-aligned box around a box rotated clockwise about `pivot`, or else about its centre.
 
     >>> enclosing((100, 240, 300, 260), 90)
     (190.0, 150.0, 210.0, 350.0)

@@ -54,7 +54,7 @@ class _Coco:
 def read_annotations(file: bytes, index: bytes | None = None) -> list[Annotation]:
     """Parse a box file, whether from COCO, CVAT or Label Studio, or a table.
 
-    COCO's results name images and categories by their ids, which the COCO file `index` explains.
+    A COCO results file gives images and categories only by id. `index` is the COCO file that lists their names.
     """
     if len(file) > MAX_TABLE_BYTES:
         raise InvalidInput(f"The file is larger than the limit of {MAX_TABLE_BYTES // MB} MB. Split it.")

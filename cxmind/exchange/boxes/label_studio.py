@@ -1,4 +1,4 @@
-"""Label Studio's own exports, whose boxes are in percent, and are turned about their top left corner."""
+"""Parsing Label Studio's exports, whose boxes are in percent and are rotated about their top left corner."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

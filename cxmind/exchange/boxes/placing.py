@@ -1,4 +1,4 @@
-"""A file's boxes on the workspace's films, with several readers' boxes of one lesion pooled into one."""
+"""Matching a file's boxes with the workspace's films, and averaging several readers' boxes of one lesion."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _SAME_LESION = 0.25  # the IoU from which two readers' boxes are pooled
 class BoxedFilm:
     """A film with its imported boxes, pooled across readers and labelled with their findings.
 
-    `doubted` are the findings that too few of its readers boxed.
+    `doubted` are the findings that were boxed by no more than half of the film's readers.
     """
 
     image: StoredImage
@@ -40,7 +40,7 @@ class BoxedFilm:
 class Boxed:
     """A box file's contents, matched with the workspace's films.
 
-    `findings` are all that the file names, and `remarks` what its importer should know.
+    `findings` are all the findings that the file has boxes for, and `remarks` are notes for the person importing.
     """
 
     films: list[BoxedFilm]
@@ -61,9 +61,9 @@ class _Reads:
 
 
 def read_boxes(workspace: Workspace, user: User, file: bytes, key: bytes | None = None) -> Boxed:
-    """Read a file of boxes that people drew, match them with films, and pool each film's readers.
+    """Parse a file of boxes that people drew, match them with films, and merge readers' boxes of each lesion.
 
-    `key` is an import's key table, for films that the workspace cannot find by their names.
+    Nothing is stored. `key` is an import's key table, for films that the workspace cannot find by their names.
     """
     require_coordinator(user, "import boxes")
     annotations = read_annotations(file)

@@ -1,4 +1,4 @@
-"""Imported boxes as the cases' reference, or as a study's arm."""
+"""Storing imported boxes as their cases' reference, or as the outputs of a study's arm."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -21,7 +21,7 @@ from cxmind.workspace.workspace import Workspace
 
 
 def consequences(workspace: Workspace, boxed: Boxed) -> str:
-    """What storing the boxes as the reference would replace; empty if nothing."""
+    """Return a warning of what the boxes would replace or contradict in the reference, or "" if nothing."""
     replaced = [one for one in boxed.films if set(image_boxes(workspace, one.image.id)) - set(one.boxes)]
     denied = [
         case_id
@@ -48,9 +48,10 @@ def consequences(workspace: Workspace, boxed: Boxed) -> str:
 
 
 def use_as_reference(workspace: Workspace, user: User, boxed: Boxed, *, confirmed: bool) -> None:
-    """Store imported boxes as their cases' reference, in which each box affirms its finding.
+    """Store imported boxes as their cases' reference, and mark each boxed finding as present.
 
-    A film that the file calls normal has none of the file's findings, unless it is known to.
+    Where the file calls a case's films normal, the file's findings are marked absent, except any that the reference
+    already has. Replacing boxes or contradicting the reference must be `confirmed`.
     """
     require_coordinator(user, "import boxes")
     if not confirmed and (said := consequences(workspace, boxed)):
@@ -81,7 +82,7 @@ def use_as_reference(workspace: Workspace, user: User, boxed: Boxed, *, confirme
 
 
 def use_as_arm(workspace: Workspace, user: User, study_id: int, arm: str, boxed: Boxed) -> int:
-    """Store imported boxes as the outputs of a study's arm, and return how many of its cases got one."""
+    """Store imported boxes as the outputs of a study's arm, and return how many of its cases got an output."""
     outputs = {}
     for case_id, films in _by_case(boxed).items():
         places, named = [image.id for image in load_case(workspace, case_id).images], defaultdict[str, list[Box]](list)

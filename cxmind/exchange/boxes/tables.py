@@ -75,7 +75,8 @@ def _check(table: Table, columns: set[str]) -> None:
 def _from_row(listed: Annotation, row: dict[str, str]) -> Annotation:
     """Return the annotation in one row of a box table.
 
-    If the row gives two corners, its width and height are taken as the picture's.
+    If the row gives two corners, its width and height columns are taken as the picture's size, unless they only repeat
+    the box's.
     """
     finding, has_corners = row.get("finding", _RSNA_FINDING), {"x2", "y2"} <= row.keys()
     cells = [row[name] for name in ("x", "y", *(("x2", "y2") if has_corners else ("width", "height")))]
@@ -107,7 +108,7 @@ def _from_row(listed: Annotation, row: dict[str, str]) -> Annotation:
 
 
 def _from_results(listed: Annotation, row: dict[str, str]) -> Iterator[Annotation]:
-    """Yield the annotations in a row of `cxmind results`, whose boxes are all in one cell."""
+    """Yield the annotations in a row of the table that `cxmind results` exports, with all boxes in one cell."""
     is_present = row["verdict"] == "present"
     yield replace(listed, is_normal=is_present and means_normal(row["finding"]))
     for text in filter(None, row["boxes"].split(";")) if is_present else ():

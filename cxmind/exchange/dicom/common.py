@@ -1,4 +1,4 @@
-"""What a review's DICOM objects share: their sources, their identifiers and their makers."""
+"""What a review's DICOM objects share: source headers, UIDs, the reader's name and the signing time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _LAYOUT = 2  # raise it when the objects' content changes, since one UID must ne
 class Outgoing:
     """A signed review that is being exported as DICOM, with the headers of its source images.
 
-    `sources` has a header for each image that can be referred to, by its place in the reading.
+    `sources` maps an image's index in the reading to its header, for the images that the export can refer to.
     """
 
     workspace: Workspace
@@ -55,7 +55,7 @@ class Outgoing:
 
     @property
     def person(self) -> str:
-        """The reader's name as a family name, since nothing says which part of it is which."""
+        """The reader's name as a DICOM person name, all in the family name, since its parts cannot be told apart."""
         return self.signed.reader.translate(str.maketrans("^=\\", "   ")).encode()[:62].decode(errors="ignore") + "^"
 
     @property
@@ -63,7 +63,10 @@ class Outgoing:
         return datetime.fromisoformat(self.signed.signings[-1].time).astimezone().replace(tzinfo=None, microsecond=0)
 
     def stamp(self, dataset: Dataset) -> Dataset:
-        """Dates the object by the signing, and not by the clock, so that making it again gives the same bytes."""
+        """Set the dataset's dates and times to the latest signing's, and return the dataset.
+
+        The clock is not used, so exporting again gives the same bytes.
+        """
         for event in ("InstanceCreation", "PresentationCreation", "Content", "Series"):
             if f"{event}Date" in dataset:
                 setattr(dataset, f"{event}Date", f"{self.time:%Y%m%d}")
@@ -78,7 +81,7 @@ class Outgoing:
     def pixels(self, place: int, points: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
         """Convert points from fractions of an image's sides to the pixels of its DICOM source.
 
-        Importing never turns or crops a DICOM film. It may stretch one, which the fractions undo.
+        Importing never rotates or crops a DICOM film. It may stretch one, but that leaves the fractions unchanged.
         """
         return np.multiply(points, (self.sources[place].Columns, self.sources[place].Rows), dtype=np.float64)
 
@@ -88,12 +91,12 @@ class Outgoing:
 
 
 def short(text: str) -> str:
-    """The text as one value of a DICOM long string, which ends at a backslash and holds 64 bytes."""
+    """Return the text as one DICOM long string (LO) value: without backslashes, and cut to 64 bytes."""
     return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
 
 
 def header_of(origin: Origin) -> Dataset:
-    """As much of the source's header as highdicom asks for. Its values are copied as they are, valid or not."""
+    """Build the minimal source image header that highdicom needs. Values are copied as they are, valid or not."""
     header = Dataset()
     for keyword, text in vars(origin).items():
         if text or keyword not in ("IssuerOfPatientID", "RescaleSlope", "RescaleIntercept"):

@@ -1,7 +1,8 @@
-"""A TID 1500 structured report: a measurement group for each box and ruler, and the verdicts apart from the groups.
+"""A signed review as a DICOM structured report (TID 1500), with a measurement group for each box and ruler.
 
-Viewers draw every measurement group, and OHIF gives up on the whole report at one without coordinates. It labels a box
-by the group's first number or else by its finding site, so a box's group has no number and the finding as its site.
+The verdicts are kept outside the groups, since viewers draw every group, and OHIF gives up on the whole report at a
+group without coordinates. OHIF labels a box by its group's first number or else by its finding site, so a box's group
+has no number, and has the finding as its site.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Compressed pixel data, through imagecodecs: pydicom's plug-in for 12-bit and lossless JPEG is GPL."""
+"""Decoding compressed pixel data with imagecodecs: pydicom's plug-in for 12-bit and lossless JPEG is GPL."""
 
 import struct
 from typing import Any

@@ -1,4 +1,4 @@
-"""The shape and size of a pixel, and which way up the patient is."""
+"""A DICOM film's pixel aspect ratio, pixel spacing and patient orientation."""
 
 import numpy as np
 from pydicom import Dataset
@@ -11,16 +11,17 @@ _ADULT = 16
 
 
 def pixel_aspect(dataset: Dataset) -> float:
-    """A pixel's height over its width; 1 when it is within a percent of that."""
+    """Return a pixel's height over its width, or 1 if the ratio is missing, within 1% of 1, or beyond 8 to 1."""
     keywords = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
     height, width = next(filter(None, (_pair(dataset, keyword) for keyword in keywords)), (1, 1))
     return height / width if 1 / 8 <= height / width <= 8 and abs(height / width - 1) > 0.01 else 1
 
 
 def read_spacing(dataset: Dataset, age: int | None) -> tuple[Spacing | None, str | None]:
-    """Return the pixel spacing, once pixels are square, or a warning about why the header's is not used.
+    """Return the pixel spacing or None, and a warning if the header's spacing is not trusted.
 
-    By PS3.3 10.7.1, PixelSpacing is calibrated only if it says so or differs from ImagerPixelSpacing.
+    The spacing is that of the film once resampled to square pixels. By PS3.3 10.7.1, PixelSpacing is calibrated only if
+    the header says so, or if it differs from ImagerPixelSpacing.
     """
     spacing, imager = _pair(dataset, "PixelSpacing"), _pair(dataset, "ImagerPixelSpacing")
     declared = text(dataset, "PixelSpacingCalibrationType") in ("GEOMETRY", "FIDUCIAL")
@@ -44,10 +45,10 @@ def _pair(dataset: Dataset, keyword: str) -> tuple[float, float] | None:
 
 
 def read_left_edge(dataset: Dataset) -> tuple[str | None, str | None]:
-    """The patient's side at the image's left, and a warning if the film is not in the usual hanging.
+    """Return the patient's side (R, L or None) at the image's left, and a warning if it is mirrored or rotated.
 
-    PatientOrientation gives the patient's direction along a row and down a column. As in a PACS, it labels the image
-    and never turns it: the tag is wrong often enough that obeying it would mirror good films.
+    PatientOrientation gives the patient's direction along a row and down a column. As in a PACS, the tag is used to
+    label the image and never to turn it: it is wrong often enough that obeying it would mirror good films.
     """
     directions = [direction[:1] for direction in texts(dataset, "PatientOrientation")]
     match directions:

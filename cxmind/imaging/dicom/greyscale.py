@@ -73,7 +73,8 @@ def modality_lut(stored: NDArray[Any], dataset: Dataset) -> _Lut | None:
 def polarity_is_ambiguous(dataset: Dataset) -> bool:
     """Return whether PhotometricInterpretation and the presentation LUT disagree about inverting the image.
 
-    MONOCHROME1 and INVERSE both say "invert", once. Given only one of them beside its opposite, we invert.
+    MONOCHROME1 and INVERSE together mean one inversion, not two. If only one of them calls for it, the image is still
+    inverted.
     """
     declared = text(dataset, "PresentationLUTShape") in ("IDENTITY", "INVERSE")
     return declared and _presentation_inverts(dataset) != (text(dataset, "PhotometricInterpretation") == "MONOCHROME1")

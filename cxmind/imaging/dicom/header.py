@@ -1,4 +1,4 @@
-"""The header's allow-listed facts, its warnings, and the identity that is hashed and then dropped."""
+"""Reading a DICOM header: the allow-listed facts, warnings, and the identifiers that are then hashed."""
 
 import re
 from collections.abc import Iterator
@@ -91,7 +91,7 @@ def other_part(dataset: Dataset) -> str | None:
 
 
 def read_warnings(dataset: Dataset) -> Iterator[str]:
-    """Yield the warnings that a header calls for, as fixed sentences: its own words could identify someone."""
+    """Yield warnings about a header, as fixed sentences, since quoting the header could identify someone."""
     if (other := other_part(dataset)) is not None:
         named = f" ({other})" if other else ""
         yield f"The header says this is not a chest{named}. The model reads only chests."

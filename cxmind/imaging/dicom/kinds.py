@@ -1,4 +1,4 @@
-"""Which DICOM objects are radiographs. The others are refused by name."""
+"""Telling radiographs from other DICOM objects, which are refused with a message that says what they are."""
 
 from pydicom import Dataset
 from pydicom.uid import UID
@@ -28,7 +28,7 @@ _RADIOGRAPH_CLASSES = ("Computed Radiography", "Digital X-Ray", "Secondary Captu
 
 
 class DirectoryFile(RefusedFile):
-    """The refusal of a DICOMDIR, a CD's index, which is of no use alone and of no concern beside its images."""
+    """The refusal of a DICOMDIR, a CD's index. An import ignores one that it finds in a folder or a zip."""
 
 
 def require_radiograph(dataset: Dataset) -> None:

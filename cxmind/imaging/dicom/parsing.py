@@ -1,4 +1,4 @@
-"""Bytes to a data set, with or without preamble and file meta."""
+"""Parsing a DICOM file's bytes into a data set, with or without its preamble and file meta information."""
 
 import io
 import zlib

@@ -1,4 +1,4 @@
-"""Pixel data to stored grey values, with the stored bits and the sign applied."""
+"""Decoding DICOM pixel data into stored grey values, applying BitsStored, HighBit and PixelRepresentation."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from cxmind.imaging.limits import check_dimensions, check_file_size
 
 
 def decode_words(dataset: Dataset, syntax: uid.UID) -> NDArray[Any]:
-    """Decode the pixel data to a (rows, columns) array of unsigned words, with their spare bits still in.
+    """Decode the pixel data to a (rows, columns) array of unsigned integers, with bits beyond BitsStored kept.
 
     Colour is reduced to its luminance.
     """

@@ -1,4 +1,4 @@
-"""The parts of a header's display that importing applies to the pixels: the modality LUT and the shutters.
+"""Keeping a header's modality LUT and shutters, which importing applies to the pixels, for DICOM exports.
 
 A presentation state replaces all of its image's display attributes, so it has to repeat these. They hold numbers only.
 """

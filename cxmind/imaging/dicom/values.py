@@ -13,7 +13,7 @@ Key = str | tuple[int, int]
 
 
 def values(dataset: Dataset, key: Key) -> list[Any]:
-    """The element's values, or a sequence's items."""
+    """Return a DICOM element's values or a sequence's items, or an empty list if it is missing or malformed."""
     try:
         value = dataset[key].value
     except (KeyError, ValueError, TypeError, OverflowError, NotImplementedError, BytesLengthException):

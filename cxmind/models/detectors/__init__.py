@@ -1,1 +1,1 @@
-"""Classifiers and box finders, whose scores and boxes rules put into words."""
+"""Image classifiers and object detectors, with the rules that put their scores and boxes into words."""

@@ -28,9 +28,10 @@ def feature_maps(network: nn.Module) -> Iterator[list[torch.Tensor]]:
 def heat_maps(
     network: nn.Module, maps: list[torch.Tensor], labels: Mapping[int, str], seen: tuple[float, float]
 ) -> dict[str, str]:
-    """Return the packed class activation map of each label, or none for a network of another design.
+    """Return each label's class activation map, encoded by `heat.pack`.
 
-    `seen` is the share of each of the film's sides that the network's centre crop kept.
+    The result is empty unless the network pools its last feature map into a linear layer. `seen` is the fraction of the
+    film's width and of its height that the network's centre crop kept.
     """
     head = [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]
     if not (maps and head and head[0].in_features == len(maps[0])):

@@ -1,4 +1,7 @@
-"""A detector as a model. After a correction its other steps stay, since none depends on another."""
+"""The `Model` interface for detectors, which give scores and boxes but no words.
+
+When a reader corrects one step, a detector's other steps stay, since none depends on another.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,7 +39,7 @@ class Detector(Model):
 
     @abstractmethod
     def predict(self, film: Image) -> Detections:
-        """The probability of each label, and its boxes in shares of the film's sides."""
+        """Return each label's probability, and its boxes as fractions of the film's width and height."""
 
     def detect(self, request: Request) -> Detections:
         return self._detected(request.pictures[0])

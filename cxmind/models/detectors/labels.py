@@ -1,4 +1,4 @@
-"""A model's own labels, and the listed findings that they mean."""
+"""Mapping a model's own class labels to the names in the list of findings."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""The local and the remote engine, with their caches."""
+"""The engines that run a language model, in this process or on a server, with their caches."""

@@ -1,4 +1,4 @@
-"""The parts of a chat completion that are read, so that an answer of any other shape is refused in one place."""
+"""The fields of a chat completion that the app reads, so that a malformed one is refused in one place."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

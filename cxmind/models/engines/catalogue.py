@@ -1,4 +1,4 @@
-"""What a server offers: its models and adapters, and how each is asked for."""
+"""The models and adapters that an inference server offers, and how a request selects one."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,8 +46,8 @@ class _Properties:
 class Catalogue:
     """The models and adapters that a server offers, and the software that it runs.
 
-    `models` has each listed model's parent, if it is a vLLM adapter. `adapters` has llama.cpp's adapters, with their
-    ids.
+    `models` maps each listed name to its base model if it is a vLLM adapter, and otherwise to None. `adapters` maps the
+    names of llama.cpp's adapters to their ids.
     """
 
     host: str
@@ -78,7 +78,7 @@ class Catalogue:
         return name in self.models or name in self.adapters
 
     def pick(self, name: str | None) -> str:
-        """The named model, or else the only one that is no adapter."""
+        """Return `name` after checking that the server offers it, or with no name the server's only base model."""
         bases, offered = [one for one, parent in self.models.items() if not parent], [*self.models, *self.adapters]
         if name is None and len(bases) != 1:
             raise ModelError(

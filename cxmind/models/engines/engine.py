@@ -1,6 +1,6 @@
-"""What guided decoding needs from a model, wherever the model runs.
+"""The interface through which guided decoding calls a language model, local or on a server.
 
-Every call is complete in itself: it is given the images and all the text. A cache only makes it faster.
+Calls are stateless: each is given the images and all the text. A cache only makes them faster.
 """
 
 from collections.abc import Generator, Sequence
@@ -43,7 +43,10 @@ class Engine(Protocol):
         """
 
     def choose(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
-        """The option that the model continues with; None if it cannot be held to one. No option begins another."""
+        """Return the option with which the model continues `prefix`, or None if it cannot be made to pick one.
+
+        No option may be a prefix of another.
+        """
 
     def affirm(self, pictures: tuple[Picture, ...], questions: Sequence[str]) -> Sequence[float | None]:
         """For each question, the probability of "Yes" against "No"; None where the engine cannot tell."""

@@ -1,4 +1,4 @@
-"""What an engine keeps of the films that it has seen lately."""
+"""An engine's cache of recently encoded films."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -13,9 +13,9 @@ _LEAST_CASES = 6
 
 
 class FilmCache(Generic[Key, Value]):
-    """An LRU cache of encoded films, with enough entries for its `readers`, within a budget of bytes.
+    """An LRU cache of encoded films, sized for the number of `readers` at work, within a budget of bytes.
 
-    An entry grows as it is used, so all are weighed each time that one is added.
+    An entry grows as it is used, so all entries are measured again each time that one is added.
 
     >>> cache = FilmCache(str.upper, len, budget=5)
     >>> cache("abc"), cache("de"), cache("f"), len(cache)

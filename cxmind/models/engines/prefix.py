@@ -46,7 +46,10 @@ class Prefix:
 
     @torch.inference_mode()
     def logits(self, tokens: list[int], last: int = 1) -> torch.Tensor:
-        """Return the next-token logits after each of the `last` final tokens, as (last, vocabulary)."""
+        """Return the next-token logits at the final `last` positions of `tokens`, with shape (last, vocabulary).
+
+        `tokens` becomes the cached text.
+        """
         kept = min(shared_length(self._tokens, tokens), len(tokens) - last)
         for layer in self._cache.layers:  # each by its own length, since a pass may have failed half-way
             layer.crop(self._head + kept - layer.get_seq_length())

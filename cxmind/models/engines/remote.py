@@ -47,9 +47,9 @@ _NO_LOGPROBS = (
 
 
 class RemoteEngine:
-    """The engine for a model on a server, whose abilities it probes with a few one-word requests.
+    """The engine for a model on a server. It probes the server's features with a few one-word requests.
 
-    `losses` are sentences that say what the reader loses on this server.
+    `losses` has a sentence for the reader about each feature that the server lacks.
     """
 
     def __init__(self, server: Server, catalogue: Catalogue, name: str, profile: Profile) -> None:
@@ -123,9 +123,10 @@ class RemoteEngine:
         self.films.clear()
 
     def _follow(self, prompt: Prompt, prefix: str, options: Sequence[str]) -> str | None:
-        """Return the option that the model continues with, found without a grammar; None if it fits none.
+        """Return the option that the model continues with, found without a grammar; None if no option fits.
 
-        The model's tokens are followed while they stay on an option, and otherwise its likeliest token that does.
+        The model's tokens are accepted while they spell an option. Where one does not, the likeliest alternative token
+        that does is taken instead.
         """
         shared = "".join(
             first
@@ -178,9 +179,9 @@ class RemoteEngine:
         return next((one for one in options if said == json.dumps(one, ensure_ascii=False)), None)
 
     def _selection(self) -> Json:
-        """Return the fields of a request that select the model, unless llama.cpp has changed its model.
+        """Return the request fields that select the model, or raise `Unavailable` if llama.cpp has changed it.
 
-        llama.cpp answers with whatever it has loaded, so after a pause it is asked what that is.
+        llama.cpp answers with whatever model it has loaded, so its list of models is checked again after a pause.
         """
         if self._catalogue.software is Software.LLAMA_CPP and time.monotonic() - self._checked > _TRUSTED_SECONDS:
             if Catalogue.of(self._server) != self._catalogue:
@@ -201,7 +202,7 @@ class RemoteEngine:
         return request | ((begun and self._continuing) or {}) | self._particular(prompt)
 
     def _particular(self, prompt: Prompt) -> Json:
-        """The fields that only one kind of server takes."""
+        """Return the extra request fields for this server: vLLM's special tokens, or llama.cpp's cache slot."""
         if self._catalogue.software is Software.VLLM and self._profile.tokens:
             return {"skip_special_tokens": False}
         if self._catalogue.adapters and self._catalogue.slots:
@@ -221,9 +222,10 @@ class RemoteEngine:
         return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
     def _probe_continuing(self, greeting: Json) -> Json | None:
-        """The fields that make the server continue an answer; None if it starts a new one whatever it is sent.
+        """Return the request fields that make the server continue a partial answer, or None if none do.
 
-        A one-word answer that is continued adds a few tokens to the prompt. One that is closed adds a turn's markers.
+        The test counts prompt tokens: a one-word answer that is continued adds only a few, while one that the server
+        closes adds a turn's markers too.
         """
         plain = self._server.complete(greeting).prompt_tokens
         begun = greeting | {"messages": [*greeting["messages"], {"role": "assistant", "content": "Hello"}]}
@@ -233,9 +235,10 @@ class RemoteEngine:
         return None
 
     def _probe_keeping(self, greeting: Json) -> Json | None:
-        """The fields of a begun answer that make the chat template keep all of it; None if none do.
+        """Return the message fields that stop the chat template from cutting a partial answer; None if none do.
 
-        Qwen3.5's templates drop what lies between the first </think> and the last, unless the reasoning is given apart.
+        Qwen3.5's templates drop what lies between the first </think> and the last, unless the reasoning is given in a
+        field of its own.
         """
 
         def tokens(middle: str, fields: Json) -> int:

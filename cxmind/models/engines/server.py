@@ -115,7 +115,7 @@ class Server:
             raise Refused(f"The answer of {self.host} is not in OpenAI's format ({str(error).rstrip('.')}).") from None
 
     def _cap(self, response: httpx2.Response) -> None:
-        """Stop any answer, streamed or not, that goes on without end."""
+        """Limit a response's size and duration, streamed or not, so that an endless one raises `ModelError`."""
         assert isinstance(response.stream, httpx2.SyncByteStream)
         response.stream = _Capped(response.stream, self.host)
 

@@ -1,1 +1,1 @@
-"""From a version's name to its weights on a device."""
+"""Finding, downloading and loading a model version's weights onto a device."""

@@ -1,4 +1,4 @@
-"""A model version as transformers objects, for reading and for training."""
+"""Loading a model version's base model and adapter with transformers, for reading and for training."""
 
 import json
 from dataclasses import dataclass, replace

@@ -53,7 +53,7 @@ def find_model(base: str) -> ModelFiles:
 
 
 def cached_folder(base: str) -> Path:
-    """The folder of a model that is on this machine."""
+    """Return a model's local folder or its folder in the hub's cache; raise `ModelError` if it has neither."""
     if Path(base).is_dir():
         return _model_folder(Path(base), base)
     repo, subfolder = _repository(base)
@@ -64,7 +64,7 @@ def cached_folder(base: str) -> Path:
 
 
 def _repository(base: str) -> tuple[str, str]:
-    """The hub's repository, and the subfolder in it."""
+    """Split a hub id such as owner/name/subfolder into the repository and the subfolder."""
     owner, _, rest = base.partition("/")
     if not owner:
         raise ModelError(f"The model's folder {base} does not exist. Put it back, or choose another model.")

@@ -23,9 +23,10 @@ class Placement:
 
     @property
     def dtype(self) -> torch.dtype:
-        """What the arithmetic is done in.
+        """The floating-point type that the model computes in.
 
-        Only some CPUs have fast 16-bit arithmetic, and it pays only in long passes.
+        A CPU uses 16 bits only for training: only some CPUs have fast 16-bit arithmetic, and it pays only in long
+        passes.
         """
         if self.is_training and self.device.type == "cpu" and self.precision is Precision.HALF:
             return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -1,4 +1,4 @@
-"""Adding the starter's detector and limits to a reasoner, for the versions that have them."""
+"""Wrapping a reasoner in the starter's detector and its limits on questions, for versions with those."""
 
 from cxmind.imaging.rendering import Picture
 from cxmind.models.model import Detections, Model
@@ -11,7 +11,7 @@ PROFILE = "starter"
 
 
 def assembled(reasoner: Reasoner) -> Model:
-    """Return the reasoner with the starter's detector and limits if it has them, and otherwise unchanged."""
+    """Wrap a reasoner in the starter's detector and in `Limited`, where its version or profile calls for them."""
     model: Model = reasoner
     if reasoner.profile.name == PROFILE or reasoner.version.readout:
         model = StarterPair(reasoner, StarterDetector(reasoner, _head(reasoner) if reasoner.version.readout else None))

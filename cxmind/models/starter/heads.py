@@ -1,4 +1,4 @@
-"""Linear heads that name and box things from a grid of tokens."""
+"""Linear heads that score and box each finding or lung from a grid of patch tokens."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class HeadOutputs:
 
     @property
     def strongest(self) -> torch.Tensor:
-        """(films, names): logits from a soft maximum over the tokens."""
+        """The logits from log-mean-exp pooling (a soft maximum) of the tokens' scores, as (films, names)."""
         return self.scores.logsumexp(1) - math.log(self.scores.shape[1])
 
     @property
@@ -49,7 +49,10 @@ class Heads(nn.Module):
         )
 
     def best_boxes(self, scores: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
-        """(films, names, 4): the boxes of the strongest token and its neighbours, weighed by their scores."""
+        """Return one box for each name, as (films, names, 4): a weighted mean of the tokens' boxes.
+
+        A token weighs more the higher it scores, and the nearer it is to the strongest token.
+        """
         peaks = self.centres[scores.argmax(1)][:, None]  # (films, 1, names, 2)
         apart = ((self.centres[:, None] - peaks) / self.cell).square().sum(-1)
         return ((scores - apart / 2).softmax(1)[..., None] * boxes).sum(1)

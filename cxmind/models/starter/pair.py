@@ -1,7 +1,7 @@
-"""The starter's reasoner, which was trained to follow its detector.
+"""The starter as one model: its detector, and a reasoner that was trained to follow that detector.
 
-Where operating points are in force, rules write the candidates, and each one's opening hedge and verdict, from the
-scores. A rule puts the detector's boxes into words. Each checkpoint records its authors.
+Where operating points decide the verdicts, rules write the differential's candidates, and each one's opening hedge and
+verdict, from the scores. A rule puts the detector's boxes into words. Each checkpoint records its authors.
 """
 
 from collections.abc import Iterator
@@ -61,7 +61,8 @@ class StarterPair(Paired):
     def _about(self, request: Request, step: Step, subject: Subject, scores: Scores) -> Iterator[Checkpoint]:
         """Yield the drafts of a step that asks about one finding, with the verdict that the scores give.
 
-        A step that asks in other words than the starter's own is answered by that finding's test, restated.
+        For a step in other words, such as a yes-or-no question, the model writes its usual checkpoint on that finding,
+        which is then reworded to answer the step.
         """
         tested, is_denied = (
             Step(StepKind.FINDING, subject.finding),
@@ -81,7 +82,7 @@ class StarterPair(Paired):
             yield replace(draft, answer=step.answer(Verdict.ABSENT)) if is_denied else draft
 
     def _test(self, request: Request, step: Step, finding: str, stance: Stance) -> Iterator[Checkpoint]:
-        """Yield the drafts of a finding's test, which opens with `stance` and ends with the detector's boxes.
+        """Yield drafts of the checkpoint on one finding, from the opening `stance` to the detector's boxes.
 
         An absent finding keeps only its likeliest box.
         """

@@ -1,6 +1,7 @@
-"""A read-out on a joined tower's patch tokens: each finding's logit and places, the lungs, and how usual the film is.
+"""The read-out: a small network that scores and boxes findings from the image encoder's patch tokens.
 
-The language model sees the film as 64 tokens and writes one box. This sees every patch, and finds each place.
+It also boxes the lungs, and flags unusual films. The language model sees the film as 64 tokens and writes one box,
+whereas the read-out sees every patch and boxes each place where a finding lies.
 """
 
 import json
@@ -67,7 +68,10 @@ class Readout(nn.Module):
         return seen
 
     def under(self, kinds: Mapping[str, Sequence[str]]) -> "Readout":
-        """Return a read-out for the keys of `kinds`, each head the mean of the heads named under its key."""
+        """Return a copy of the read-out with one head for each key of `kinds`.
+
+        Each new head's weights are the mean of those of the existing heads that are listed under its key.
+        """
         joined = Readout(self.width, self.grid, list(kinds), mirrors=self.mirrors)
         rows, weights = [[self.heads.names.index(one) for one in own] for own in kinds.values()], self.state_dict()
         for key in [key for key in weights if key.startswith(("heads.pooled", "heads.scores", "heads.boxes"))]:
@@ -78,9 +82,10 @@ class Readout(nn.Module):
 
     @staticmethod
     def gist(patches: torch.Tensor) -> torch.Tensor:
-        """Return each film's class token, joined to its top half's mean patch less its bottom half's.
+        """Return a feature vector for each film, for telling its orientation and whether it is unusual.
 
-        The shape is (films, 2 × width).
+        The vector is the class token, concatenated with the top half's mean patch token minus the bottom half's. The
+        shape is (films, 2 × width).
         """
         top, bottom = patches[:, 1:].float().chunk(2, 1)
         return torch.cat([patches[:, 0].float(), top.mean(1) - bottom.mean(1)], 1)

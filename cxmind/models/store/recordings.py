@@ -13,9 +13,9 @@ from cxmind.workspace.workspace import Workspace, now
 
 @dataclass(frozen=True)
 class Recording:
-    """What a model gave for one film: `text`, or else scores and boxes by its own labels.
+    """A recorded model's output for one film: `text`, or else scores and boxes under its own labels.
 
-    A score means present from the `threshold` up.
+    A finding is present if its score is at or above `threshold`.
     """
 
     form: Form

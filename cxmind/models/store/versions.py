@@ -31,7 +31,10 @@ def version_names(workspace: Workspace) -> list[str]:
 
 
 def insert_version(workspace: Workspace, name: str, parent: str | None, patients: set[int]) -> None:
-    """Record a trained version with the patients that it and its parent were trained on, for erasure to find."""
+    """Record a trained version with the patients that it and its parent were trained on.
+
+    Erasing a patient can then find the versions that used them.
+    """
     inherited = workspace.column("SELECT patient_id FROM model_patients WHERE model_version = ?", parent)
     present = [p for p in {*patients, *inherited} if workspace.exists("SELECT 1 FROM patients WHERE id = ?", p)]
     erased = used_erased_patient(workspace, parent or "") or not patients.issubset(present)

@@ -36,7 +36,9 @@ YES_NO = {"yes": Verdict.PRESENT, "no": Verdict.ABSENT}
 
 
 def question_in(prompt: str) -> Question:
-    """The question without its instructions on how to answer. A choice between yes and no is a yes-or-no question.
+    """Return the question that a prompt asks, without its instructions on how to answer.
+
+    A choice between yes and no is a yes-or-no question.
 
     >>> question_in("Is there a mass? Options:\\nA) Yes\\nB) No\\nLet's think step by step.")
     Question(kind=<QuestionKind.YES_NO: 'yes_no'>, text='Is there a mass?', options=())
@@ -55,7 +57,10 @@ def options_in(prompt: str, question: Question) -> dict[str, str]:
 
 
 def chosen(answer: str, reply: str, options: dict[str, str]) -> list[str]:
-    """The options, or "yes" or "no", that the reply names as its answer. It is empty unless the reply plainly does."""
+    """Return the options, or the "yes" or "no", that a reply gives as its answer; empty if that is unclear.
+
+    `answer` is the part that the reply's layout sets apart, if any, and is tried first.
+    """
     text = _CONDITIONAL.sub("", re.sub("✅\ufe0f? ?", "", plain(reply))).strip()
     lines = [line for line in text.splitlines() if line.strip()]
     said = [text[match.end() :] for match in _SAYS_ANSWER.finditer(text)]
@@ -79,7 +84,7 @@ def is_only_answer(text: str, options: dict[str, str]) -> bool:
 def _named(text: str, options: dict[str, str]) -> list[str]:
     """Return the options, or the yes or no, that the text opens with, by letter or in words.
 
-    A letter and words that name different options name nothing.
+    The result is empty if the letter and the words name different options.
     """
     text, names = text.strip(), options.values() or YES_NO
     lettered = re.match(r"[(\[]?([A-H](?:(?:, ?| and )[A-H])*)(?:[).\]:]|$|(?=\s*[-–,\n]))[\s\-–]*", text)

@@ -1,4 +1,4 @@
-"""A model's reply without the echoed prompt, in its parts, and as plain passages."""
+"""Cleaning a model's reply: removing the echoed prompt and markup, and splitting it into passages."""
 
 import html
 import re
@@ -33,7 +33,10 @@ def without_echo(text: str, prompt: str) -> str:
 
 
 def parts_of(reply: str) -> tuple[Layout, str, str]:
-    """The layout, the reasoning, and the answer where the layout sets one apart."""
+    """Detect a reply's layout, and return that with its reasoning and its answer.
+
+    The answer is empty unless the layout sets a single one apart.
+    """
     if reply.count("</answer>") > 1 and reply.count("<think>") > 1:
         return Layout.INTERLEAVED, reply, ""
     if "<findings>" in reply:

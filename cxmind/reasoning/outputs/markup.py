@@ -43,7 +43,7 @@ class WrittenBox:
 def lift_boxes(text: str) -> tuple[str, list[WrittenBox]]:
     """Return the text with a numbered placeholder for each box, and the boxes as they were written.
 
-    A box in JSON leaves its label too, on a line of its own.
+    For a box in JSON, the label stays in the text with the placeholder, on a line of their own.
     """
     found: list[WrittenBox] = []
     text = re.sub("[\ue000\ue001]", "", text)
@@ -62,7 +62,7 @@ def lift_boxes(text: str) -> tuple[str, list[WrittenBox]]:
 
 
 def implied_frame(boxes: list[WrittenBox]) -> BoxFrame | None:
-    """The one frame that boxes so written can be in, or None if they could be in several."""
+    """Infer the boxes' coordinate frame from their markup and range, or return None if it is ambiguous."""
     markup, largest = boxes[0].markup, max(number for box in boxes for number in box.corners)
     if markup is Markup.LIST and largest <= 1:
         return BoxFrame.FRACTION

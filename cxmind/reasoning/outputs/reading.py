@@ -59,8 +59,8 @@ def read_output(
 ) -> Parsed:
     """Parse a model's raw text into steps, and detect its format.
 
-    `film` is the film's size, or its place in the model's coordinates where that is known. `form` has the prompt, and
-    the boxes' frame if the user has named one.
+    `film` is the film's width and height or, where it is known, the frame of the model's boxes. `form` has the prompt,
+    and the boxes' frame if the user has named one.
     """
     if not 0 < len(reply := without_echo(text, form.prompt)) <= MAX_OUTPUT:
         raise InvalidInput(f"The output is empty, or has more than the limit of {MAX_OUTPUT:,} characters.")
@@ -189,7 +189,7 @@ class _Steps:
         return None
 
     def _listed(self, answer: str) -> dict[str, Verdict] | None:
-        """The findings of an answer that is only a list of names."""
+        """Return the findings of an answer that is only a list of names, each as present; None for other answers."""
         items = [
             one.strip(" .[]'\"")
             for one in re.split(r"[,;\n]| and ", MARK.sub("", plain(answer)))
@@ -209,7 +209,7 @@ class _Steps:
     def _verdicts(self, groups: list[list[str]], listed: dict[str, Verdict] | None) -> dict[str, Verdict]:
         """Return the last verdict that the sentences give on each finding, except the one that was asked about.
 
-        Where the answer is a list of findings, only those count as called: the reasoning adds just its denials.
+        Where the answer is a list of findings, just those are present, and the reasoning adds only absent ones.
         """
         said = {name: verdict for group in groups for one in group for name, verdict in self._stated(one).items()}
         if listed is not None:
@@ -219,7 +219,7 @@ class _Steps:
     def _read_sentence(self, sentence: str) -> dict[str, Verdict]:
         """Return the verdict that a sentence gives on each finding that it mentions.
 
-        A finding that is only offered as a cause of something is unsure, and is left out where that thing is denied.
+        A finding that is only offered as a possible cause of a sign is unsure, and is left out if that sign is denied.
         """
         if sentence in self.general:
             return {}
@@ -242,7 +242,10 @@ class _Steps:
                 self._add_findings(names, own, verdicts) if names else self._add_passage(" ".join(own))
 
     def _by_finding(self, sentences: list[str], verdicts: dict[str, Verdict]) -> Iterator[tuple[list[str], list[str]]]:
-        """The passage in runs of sentences. A new run begins where a further finding is first stated."""
+        """Split a passage into runs of sentences, and yield each run after the new findings that it states.
+
+        A new run begins where a further finding is first stated.
+        """
         names, run = list[str](), list[str]()
         for sentence in sentences:
             said = self._stated(sentence)
@@ -274,7 +277,7 @@ class _Steps:
     def _add_passage(self, words: str) -> None:
         """Add a step for reasoning that states no finding.
 
-        Words that only repeat a box's label instead add the box to the step that they name.
+        If the words are only a box's label, and that finding already has a step, the box is added to that step instead.
         """
         checkpoint = self._checkpoint(words, "")
         shown = {(box.x1, box.y1, box.x2, box.y2) for one in self.written.values() for box in one.boxes}
@@ -292,7 +295,7 @@ class _Steps:
     def _end(self, think: str, answer: str, picked: list[str], whole: str) -> None:
         """Add the final step, with the answer in the form that the kind of question calls for.
 
-        An output that states no answer is marked as flawed, and given none.
+        If the output states no answer, none is guessed, and the step is marked as flawed.
         """
         step, kind = self.ends[-1], self.question.kind
         final = self._checkpoint("" if answers.is_only_answer(think, self.options) else think, answer)
@@ -335,9 +338,9 @@ class _Steps:
         self.written[step] = final if final.answer else unanswered
 
     def _plainly(self, whole: str) -> Verdict | None:
-        """The verdict of a short reply, if every sentence that names the finding gives that one, unhedged.
+        """Return a short reply's verdict on the finding asked about, if all its mentions agree and are unhedged.
 
-        A long reply names the finding for many reasons, so it has to state its answer.
+        A long reply gives None: it may name the finding for many reasons, so it has to state its answer.
         """
         sentences = [one for group in passages(whole) for one in group]
         said = {one.status for sentence in sentences if (one := stated(sentence, self.vocabulary).get(self.asked))}

@@ -24,7 +24,7 @@ _TEMPLATES = {
 def write_output(steps: Sequence[tuple[Step, Checkpoint]], question: Question, form: Form, frame: Frame) -> str:
     """Return the steps as one output in the model's own format.
 
-    Words that several steps share are written once. A model that wrote no box is given none.
+    Words that several steps share are written once. Boxes are left out if the model's own output had none.
     """
 
     def boxes(checkpoint: Checkpoint, form: Form = form) -> str:

@@ -1,4 +1,4 @@
-"""Reviews and readings to and from their rows. Callers hold the transaction."""
+"""The SQL of reviews, readings and rulings. Callers hold the transaction."""
 
 import json
 from collections.abc import Iterable
@@ -68,7 +68,7 @@ def load_reading(workspace: Workspace, reading_id: int, question: Question) -> R
 
 
 def as_signed(workspace: Workspace, review: Review, place: int) -> Review:
-    """The review as it stood after the signature at this place in its history."""
+    """Return the review as it stood just after the signing act at index `place` of its history."""
     later = {done.act.key for done in review.history[place + 1 :]}
     count = next((index for index, one in enumerate(review.decisions) if one.key in later), len(review.decisions))
     since = review.decisions[count:]
@@ -95,7 +95,7 @@ def find_review(workspace: Workspace, user: User, case_id: int, question: Questi
 
 
 def own_reviews(workspace: Workspace, user: User, case_id: int, model: str) -> list[tuple[Question, ReviewStatus]]:
-    """Each question that the reader has asked this model about the case."""
+    """Return the question and the status of each of the reader's reviews of this model on the case."""
     sql = "SELECT * FROM reviews WHERE case_id = ? AND user_id = ? AND model = ? ORDER BY id"
     rows = workspace.rows(sql, case_id, user.id, model)
     return [(from_json(Question, row["question"]), ReviewStatus(row["status"])) for row in rows]
@@ -104,7 +104,8 @@ def own_reviews(workspace: Workspace, user: User, case_id: int, model: str) -> l
 def visible_revision(workspace: Workspace, user: User, review_id: int) -> int | None:
     """Return the review's revision number as the user may know it, or None if they may not see the review.
 
-    How much the model has written is part of its output, so a hidden review counts only the reader's acts.
+    The revision gives away how much the model has written, so until the reading is revealed to the reader, the number
+    of their acts is returned instead.
     """
     revision: int | None = workspace.value(
         "SELECT iif(revealed, revision, (SELECT count(*) FROM acts WHERE review_id = reviews.id)) "
@@ -161,7 +162,7 @@ def insert_ruling(
 
 
 def act_under(workspace: Workspace, key: str) -> tuple[int, Act] | None:
-    """The act that has this key, with its review."""
+    """Return the review's id and the recorded act that has this key, or None if the key is unused."""
     row = workspace.row("SELECT review_id, act FROM acts WHERE key = ?", key)
     return (row["review_id"], from_json(Act, row["act"])) if row else None
 
@@ -185,7 +186,7 @@ def mark_opened(workspace: Workspace, review_id: int) -> None:
 def pin_version(workspace: Workspace, case_id: int, version: str) -> str | None:
     """Pin the case's open blind batches to `version` if they have none yet, and return the pinned version.
 
-    It is None if the case is in no such batch. Batches that name a recorded model do not count.
+    Return None if the case is in no such batch. Batches that name a recorded model do not count.
     """
     batches = (
         "closed_at ISNULL AND is_blind AND coalesce(rules ->> 'model', '') = '' AND id IN (SELECT batch_id FROM "
@@ -208,7 +209,10 @@ def required_findings(workspace: Workspace, user_id: int, case_id: int) -> list[
 
 
 def batch_models(workspace: Workspace, user_id: int, case_id: int) -> dict[str, bool]:
-    """The recorded models that the reader's open batches name for the case, each with whether its read is finished."""
+    """Return the recorded models that the reader's open batches name for the case.
+
+    Each name maps to whether the reader has signed or skipped the case in that model's batch.
+    """
     sql = (
         "SELECT rules ->> 'model', status IN ('signed', 'skipped') FROM open_reads "
         "WHERE user_id = ? AND case_id = ? AND rules ->> 'model' != '' ORDER BY batch_id"
@@ -217,7 +221,10 @@ def batch_models(workspace: Workspace, user_id: int, case_id: int) -> dict[str, 
 
 
 def blind_versions(workspace: Workspace, user_id: int, case_id: int) -> list[str | None]:
-    """Return the pinned version, or None, of each open blind batch of the reader's case that names no model."""
+    """Return the pinned model version of each open blind batch in which the reader has the case.
+
+    A batch that is not pinned yet gives None, and one that names a recorded model is left out.
+    """
     sql = (
         "SELECT model FROM open_reads own JOIN batches ON batches.id = batch_id WHERE user_id = ? AND case_id = ? "
         "AND own.is_blind AND coalesce(own.rules ->> 'model', '') = '' ORDER BY batch_id"
@@ -251,7 +258,7 @@ def start_reading(
     parent: Reading | None = None,
     branch: str | None = None,
 ) -> int:
-    """Makes a reading that starts with `trace`, and puts it on screen."""
+    """Create a reading that starts with `trace`, make it the review's reading on screen, and return its id."""
     reading_id = workspace.insert(
         "readings",
         review_id=review_id,
@@ -287,7 +294,7 @@ def set_draft(workspace: Workspace, reading_id: int, draft: Draft | None) -> Non
 
 
 def touch(workspace: Workspace, review_id: int) -> None:
-    """Raise the review's revision number, which tells the pages that show it that it has changed."""
+    """Increment the review's revision number, so that open pages see that the review has changed."""
     workspace.execute("UPDATE reviews SET revision = revision + 1 WHERE id = ?", review_id)
 
 
@@ -316,9 +323,9 @@ def _asked(question: Question, model: str) -> str:
 
 
 def _entries(workspace: Workspace, texts: Iterable[str], question: Question) -> tuple[Entry, ...]:
-    """Parse stored entries, and give their findings the names of today's list.
+    """Parse stored entries, and rename their findings to match the current list of findings.
 
-    What is stored keeps the names that the reader saw.
+    The stored rows keep the names that the reader saw.
     """
     entries = tuple(from_json(Entry, text) for text in texts)
     listed = (read_candidates(one.checkpoint.answer) for one in entries if one.step == DIFFERENTIAL)

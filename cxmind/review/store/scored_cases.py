@@ -31,7 +31,7 @@ def excluded_readers(workspace: Workspace) -> set[int]:
 
 
 def set_excluded_readers(workspace: Workspace, readers: set[int]) -> None:
-    """Set the readers whom learning at signing leaves out, and mark stale the cases of any who enter or leave."""
+    """Set the readers whom learning at signing leaves out, and mark stale the cases of any added or removed."""
     workspace.execute(
         "INSERT OR IGNORE INTO stale_cases SELECT case_id FROM reviews "
         "WHERE user_id IN (SELECT value FROM json_each(?))",
@@ -41,9 +41,10 @@ def set_excluded_readers(workspace: Workspace, readers: set[int]) -> None:
 
 
 def latest_scored_cases(workspace: Workspace, model: str, most: int) -> dict[int, ScoredCase | None]:
-    """Return the model's scores and the soft labels of the latest signed cases, by case, oldest first.
+    """Return the model's scores and the soft labels of the latest signed cases, by case id, oldest first.
 
-    A case has None where this model has not scored the film. A study's patients are left out.
+    A case has None if this model has yet to score it. Cases that the model failed to score are left out, and so are
+    those of any patient who is in a study.
     """
     rows = workspace.rows(
         "SELECT soft_labels.case_id, support, scores FROM soft_labels LEFT JOIN film_scores ON "
@@ -65,9 +66,9 @@ def scores_of(workspace: Workspace, case_id: int, model: str) -> dict[str, float
 
 
 def put_scores(workspace: Workspace, case_id: int, model: str, scores: Mapping[str, float]) -> None:
-    """Store a model's scores for a case, unless it already has some.
+    """Store a model's scores for a case, unless the case already has scores from that model.
 
-    The first scores stay, so that what is learnt from the case can be learnt again.
+    The first scores stay, so that learning from the case is reproducible.
     """
     sql = "INSERT OR IGNORE INTO film_scores SELECT id, ?, ? FROM cases WHERE id = ?"
     workspace.execute(sql, model, json.dumps(scores), case_id)
@@ -84,7 +85,10 @@ def parent_of(workspace: Workspace, name: str) -> str | None:
 
 
 def put_adaptation(workspace: Workspace, name: str, parent: str, adaptation: Adaptation) -> None:
-    """Store an adaptation, and delete old ones that no reading on screen or open batch still needs."""
+    """Store a version learnt at signing, and delete all but the latest `_KEPT` such versions.
+
+    An older one stays while a reading on screen or an open batch needs it.
+    """
     row = name, parent, to_json(adaptation)
     workspace.execute("INSERT OR REPLACE INTO adaptations (name, parent, adaptation) VALUES (?, ?, ?)", *row)
     workspace.execute(

@@ -1,4 +1,7 @@
-"""The SQL of signed reviews' summaries: signatures, tallies and ties. Callers hold the transaction."""
+"""The SQL of signed reviews' summaries. Callers hold the transaction.
+
+The summaries are signatures, tallies of corrections, and tied cases, which are those that wait for a ruling.
+"""
 
 import json
 from collections import defaultdict
@@ -19,9 +22,10 @@ def is_stale(workspace: Workspace, case_id: int) -> bool:
 
 
 def set_signatures(workspace: Workspace, case: Case, signatures: Iterable[tuple[Signature, bool, str]]) -> None:
-    """Replace a case's stored signatures, and clear its stale mark.
+    """Replace a case's stored signatures, and clear the case's stale mark.
 
-    Each comes with whether it is of a diagnosis, and when it was last signed.
+    Each signature comes with whether it is its reader's first signed diagnosis of the case, and when it was last
+    signed.
     """
     for table in ("signatures", "stale_cases"):
         workspace.execute(f"DELETE FROM {table} WHERE case_id = ?", case.id)
@@ -53,7 +57,10 @@ def latest_corrections(workspace: Workspace, most: int) -> list[tuple[str, list[
 
 
 def who_corrected(workspace: Workspace, most: int) -> list[dict[int, bool]]:
-    """For each case among the latest diagnoses that stand, whether each of its readers corrected anything."""
+    """Return, for each case of the latest `most` diagnoses, whether each of its readers corrected anything.
+
+    Readers are keyed by id. A diagnosis that has been reopened and not signed again is left out.
+    """
     sql = (
         "SELECT case_id, signature ->> 'user_id', json_array_length(signature, '$.corrections') FROM signatures "
         "WHERE is_diagnosis = 1 AND signature ->> 'is_standing' ORDER BY signed_at DESC LIMIT ?"
@@ -73,7 +80,7 @@ def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signat
 
 
 def held_out_signatures(workspace: Workspace) -> list[tuple[int, int, str]]:
-    """The case, the reader and the first signing of each standing review of a patient outside the train split."""
+    """Return the case id, reader id and first signing time of each signed review of a held-out patient."""
     sql = (
         "SELECT case_id, signature ->> 'user_id', signed_at FROM signatures WHERE NOT is_train AND signature ->> "
         "'is_standing'"
@@ -84,7 +91,8 @@ def held_out_signatures(workspace: Workspace) -> list[tuple[int, int, str]]:
 def tallies_since(workspace: Workspace, run: str) -> list[tuple[bool, str, str, int]]:
     """Return the counts of corrections since a training run, the commonest first.
 
-    Each row has whether it is of training patients, the finding, the reason and the count.
+    `run` is the time at which the run was created. Each row has whether the patients are in the train split, the
+    finding, the reason and the count.
     """
     sql = "SELECT is_train, finding, reason, sum(count) FROM tallies WHERE run >= ? GROUP BY 1, 2, 3 ORDER BY 4 DESC"
     return [(bool(row[0]), row[1], row[2], row[3]) for row in workspace.db.execute(sql, (run,))]
@@ -113,7 +121,10 @@ def mark_all_stale(workspace: Workspace) -> None:
 
 
 def readings_between(workspace: Workspace, start: str, end: str) -> list[Signature]:
-    """The diagnoses and the recorded readings that were first signed in the period, the earliest first."""
+    """Return the signatures of diagnoses, and of reviews of recorded models, first signed in the period.
+
+    The earliest comes first.
+    """
     sql = (
         "SELECT signature FROM signatures JOIN reviews ON reviews.id = review_id WHERE signed_at >= ? AND "
         "signed_at < ? "
