@@ -30,3 +30,12 @@ def well_formed(text: str) -> str:
     'cut �'
     """
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def in_a_sentence(name: str) -> str:
+    """Return a name in lower case, unless it is an abbreviation.
+
+    >>> in_a_sentence("Lung Opacity"), in_a_sentence("PA")
+    ('lung opacity', 'PA')
+    """
+    return name if name.isupper() else name.lower()

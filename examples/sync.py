@@ -59,7 +59,7 @@ def pull(file: str) -> None:
     copy["cases"] = {number: case for number, case in copy["cases"].items() if case and case["reviews"]}
     (new := path.with_suffix(".new")).write_text(json.dumps(copy, indent=1), encoding="utf-8")
     new.replace(path)
-    print(f"The copy has {len(copy['cases'])} cases.")
+    print(f"Cases in the copy: {len(copy['cases'])}.")
 
 
 if __name__ == "__main__":

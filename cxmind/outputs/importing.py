@@ -145,7 +145,8 @@ def import_as_job(work: Work) -> Stored:
             work.arguments(Settings),
             store=True,
         )
-    return Stored(f"Stored {survey}.", survey.new, survey.unmatched.count, survey.malformed.count)
+    served = " Readers now get them." * bool(survey.new and serving(work.workspace) == survey.model)
+    return Stored(f"Stored {survey}.{served}", survey.new, survey.unmatched.count, survey.malformed.count)
 
 
 def remove_model(workspace: Workspace, user: User, name: str) -> None:

@@ -6,10 +6,11 @@ from enum import StrEnum
 
 from cxmind.reasoning.checkpoints import FIRM_FROM, Verdict
 from cxmind.reasoning.mentions import find_mentions
-from cxmind.reasoning.steps import StepKind, Written
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Written
 from cxmind.reasoning.vocabulary import Vocabulary
 from cxmind.reasoning.writer import as_text
-from cxmind.words import in_series
+from cxmind.words import in_a_sentence, in_series
 
 
 class Stance(StrEnum):
@@ -67,26 +68,31 @@ def write_flagged(stances: Mapping[str, Stance]) -> str:
     return f"Flagged: {', '.join(flagged) or 'nothing'}."
 
 
-def held_to_verdicts(think: str, written: Written, vocabulary: Vocabulary) -> str:
+def held_to_verdicts(think: str, question: Question, written: Written, vocabulary: Vocabulary) -> str:
     """Return a summary's reasoning if it agrees with the verdicts, and else a plain statement of them.
 
-    The reasoning agrees if it names every present or unsure finding, and affirms no other. A small model may sum up
-    what it expected rather than the actual verdicts.
+    The reasoning agrees if it names every present or unsure finding or option, and affirms no other. A small model may
+    sum up what it expected rather than the actual verdicts.
     """
-    standing = _standing(written)
+    standing = _standing(question, written)
     affirmed = {name for name, mention in find_mentions(think, vocabulary).items() if mention.is_present}
-    if affirmed <= set(standing) and all(name.lower() in think.lower() for name in standing):
-        return think
-    return plain_summary(written)
+    is_whole = all(re.search(rf"\b{re.escape(name)}", think, re.IGNORECASE) for name in standing)
+    return think if is_whole and affirmed <= set(standing) else _plain_summary(standing)
 
 
-def plain_summary(written: Written) -> str:
-    standing = _standing(written)
-    groups = {words: [n.lower() for n in standing if standing[n] is verdict] for verdict, words in _OPENINGS.items()}
+def _plain_summary(standing: Mapping[str, Verdict | None]) -> str:
+    groups = {
+        words: [in_a_sentence(name) for name in standing if standing[name] is verdict]
+        for verdict, words in _OPENINGS.items()
+    }
     said = "".join(f" {words} {in_series(names)}." for words, names in groups.items() if names)
     return as_text(said) or " No candidate holds."
 
 
-def _standing(written: Written) -> dict[str, Verdict | None]:
-    tests = ((step, checkpoint.verdict) for step, checkpoint in written.items() if step.kind is StepKind.FINDING)
-    return {step.subject: verdict for step, verdict in tests if verdict in _OPENINGS}
+def _standing(question: Question, written: Written) -> dict[str, Verdict | None]:
+    """Return the verdicts that are present or unsure, by the finding's name or the option's text."""
+    return {
+        question.lettered.get(step.subject, step.subject): checkpoint.verdict
+        for step, checkpoint in written.items()
+        if step.has_verdict and checkpoint.verdict in _OPENINGS
+    }

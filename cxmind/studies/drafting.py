@@ -29,7 +29,7 @@ GUIDELINES = "Look at the film first, and only then at what is written about it.
 
 def new_design(workspace: Workspace, title: str) -> Design:
     rubric = next(iter(load_rubrics(workspace.folder).values()))
-    return Design(title.strip(), rubric, seed=secrets.randbelow(10**6), guidelines=GUIDELINES)
+    return Design(title.strip(), rubric, seed=new_seed(), guidelines=GUIDELINES)
 
 
 def create_study(workspace: Workspace, user: User, design: Design, *, is_joined: bool = False) -> int:
@@ -145,3 +145,7 @@ def _copy_reports(workspace: Workspace, study: Study) -> None:
         for case_id in store.case_ids(workspace, study.id):
             if report := load_case(workspace, case_id).reference.report.strip():
                 store.put_output(workspace, study.id, case_id, arm, Output(report))
+
+
+def new_seed() -> int:
+    return secrets.randbelow(10**6)

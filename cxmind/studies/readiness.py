@@ -99,10 +99,11 @@ def _of_outputs(design: Design, cases: Sequence[StudyCase], outputs: Outputs) ->
 def _of_truth(workspace: Workspace, design: Design, cases: Sequence[StudyCase]) -> Iterator[str]:
     real = (case.case_id for case in cases if not case.is_practice)
     if unknown := [case_id for case_id in real if truth_of(workspace, design, case_id) is None]:
+        rated = in_series([criterion.name for criterion in design.rubric.criteria])
         yield (
-            "An aided read is judged against reference findings, and these cases have none, "
-            f"or an unsettled one: {_numbers(unknown)}. "
-            "Import them, or have them read and settled on the Team page."
+            f"An aided read is judged against reference findings. The rubric rates {rated}, and in these cases the "
+            f"reference does not settle each of those: {_numbers(unknown)}. Edit the rubric, import a table with an "
+            "“assessed” column, or have the cases read and settled on the Team page."
         )
     vocabulary = load_vocabulary(workspace.folder)
     if names := [criterion.name for criterion in design.rubric.criteria if not vocabulary.listed(criterion.name)]:
@@ -135,7 +136,7 @@ def _warnings(workspace: Workspace, study: Study, readers: Sequence[StudyReader]
     )
     some = Parts(bool(everything), any(c.boxes for c in everything), any(c.probability is not None for c in everything))
     if dropped := [name for name, is_shared in vars(parts).items() if getattr(some, name) and not is_shared]:
-        yield f"Not every arm has {' or '.join(dropped)}, so readers will not be shown any."
+        yield f"Not every arm has {in_series(dropped)}, so readers will be shown none of that for any arm."
     for arm in study.design.arms:
         if by_rule := written_by_rule(output for (_, key), output in outputs.items() if key == arm.key):
             yield f"In “{arm.name}”, rules wrote {in_series(by_rule)}. The methods will say so."

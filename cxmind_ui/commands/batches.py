@@ -8,18 +8,21 @@ import typer
 
 from cxmind.accounts import people
 from cxmind.accounts.store import has_accounts, local_user
-from cxmind.cases.search import Filters, matching
+from cxmind.cases.search import Disagreement, Filters, matching
 from cxmind.errors import InvalidInput
 from cxmind.models.serving import serving
 from cxmind.models.versions import resolve
 from cxmind.reasoning.checkpoints import Verdict
+from cxmind.reasoning.questions import Question
+from cxmind.reasoning.steps import Step, StepKind
+from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.review.progress import catch_up
 from cxmind.serial import from_plain, to_plain
 from cxmind.team import batches, settling
 from cxmind.team.records import Batch, Rules
 from cxmind.team.selecting import Selection
 from cxmind.team.store import reads_of
-from cxmind.words import plural
+from cxmind.words import case_number, plural
 from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say, write_document
 from evaluation.errors.choosing import Choice, Ranking, create_chosen_batch
@@ -39,7 +42,7 @@ def create(
     cases: Cases = None,
     search: Search = None,
     readers: Readers = None,
-    reads: Annotated[int | None, typer.Option(min=1, help="Reads a case. By default every reader gets each.")] = None,
+    reads: Annotated[int | None, typer.Option(min=1, help="Reads per case. By default every reader gets each.")] = None,
     due: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The day, as 2027-01-31.")] = None,
     instructions: Annotated[str, typer.Option(help="They are shown to its readers beside each case.")] = "",
     finding: Annotated[
@@ -165,7 +168,7 @@ def _described(batch: Batch) -> str:
 @app.command()
 def settle(
     case: Annotated[int | None, typer.Argument(help="A case's number. Without it, the queue is listed.")] = None,
-    step: Annotated[str, typer.Argument(help="The finding or step, as the queue gives it.")] = "",
+    step: Annotated[str, typer.Argument(help="A finding, or a step as the queue gives it.")] = "",
     verdict: Annotated[Verdict | None, typer.Argument(help="With --reader, it is present unless given.")] = None,
     reader: Annotated[str, typer.Option(help="The reader whose side, severity, boxes and words are right.")] = "",
     home: Home = DEFAULT_HOME,
@@ -178,18 +181,25 @@ def settle(
             f"{one.number} {one.title}, {' and '.join(one.kinds)}: {'; '.join(map(': '.join, one.votes.items()))}"
             for one in queue
         )
-        return say("\n".join(lines) or "Nothing waits for a ruling.")
-    dispute = next((one for one in queue if one.case_id == case and one.title.casefold() == step.casefold()), None)
-    if dispute is None and step:
-        raise InvalidInput(f"“{step}” of case {case} is not in the queue. `cxmind batch settle` lists what is.")
-    if dispute is None or not (verdict or reader):
-        raise InvalidInput("Name a case, a step from the queue and a verdict, as in: 12 Effusion present.")
-    review = settling.review_by(workspace, case, dispute.question, people.named(workspace, reader)) if reader else None
-    settling.settle(workspace, user, case, dispute.question, dispute.step, verdict or Verdict.PRESENT, review)
-    left = next((one for one in settling.disputes_of(workspace, case) if one.step == dispute.step), None)
+        say("\n".join(lines) or "Nothing waits for a ruling.")
+        differing = matching(workspace, user, Filters(disagreement=Disagreement.UNSETTLED))
+        if outvoted := sorted(set(differing) - {one.case_id for one in queue}):
+            numbers = ", ".join(map(case_number, outvoted))
+            say(f"Readers also differ on these cases, where the majority stands unless you rule: {numbers}.")
+        return None
+    if not (step and (verdict or reader)):
+        raise InvalidInput(
+            "Name a case, a finding or a step from the queue, and a verdict, as in: 12 Effusion present."
+        )
+    queued = next((one for one in queue if one.case_id == case and one.title.casefold() == step.casefold()), None)
+    title = queued.title if queued else load_vocabulary(workspace.folder).canonical(step)
+    question, ruled = (queued.question, queued.step) if queued else (Question(), Step(StepKind.FINDING, title))
+    review = settling.review_by(workspace, case, question, people.named(workspace, reader)) if reader else None
+    settling.settle(workspace, user, case, question, ruled, verdict or Verdict.PRESENT, review)
+    left = next((one for one in settling.disputes_of(workspace, case) if one.step == ruled), None)
     rest = (
         f" It stays in the queue for its {' and '.join(left.kinds)}: name whose are right with --reader."
         if left
         else ""
     )
-    return say(f"Case {dispute.number}: {dispute.title} is {f'as {reader} has it' if reader else verdict}.{rest}")
+    return say(f"Case {case_number(case)}: {title} is {f'as {reader} has it' if reader else verdict}.{rest}")

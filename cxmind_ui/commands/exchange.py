@@ -134,7 +134,7 @@ def results(
     selection = common.selection_of(batch, reader, since, until)
     found = Results(workspace, local_user(workspace), selection, contents(key), with_notes=with_notes)
     found.write(out, kind, common.tracker("Writing"), confirmed=yes)
-    say(f"Wrote {found.tally} to {out}.", error=as_json)
+    say(f"Wrote {found.tally} to the folder {out}.", error=as_json)
     if as_json:
         print_json(vars(found.tally) | {"left_out": found.tally.left_out})
 

@@ -66,6 +66,8 @@ def export(
     )
     gone = {"an erased patient": written.erased, "a damaged film": written.held_since} | written.without_a_line
     rest = "".join(f" Left out: {count} with {cause}." for cause, count in gone.items() if count)
+    if kind is Format.PAIRS and not written.pairs:
+        rest += " The release has no pairs: a pair needs a step that a reader has corrected."
     say(f"Wrote {plural(written.lines or 0, 'line')} of {name} to {out}.{rest}")
 
 

@@ -56,6 +56,7 @@ def create(
     """Make a draft study from a design file."""
     workspace, user = _open(home)
     plain, rubrics = from_toml(dict[str, object], design), load_rubrics(workspace.folder)
+    plain.setdefault("seed", drafting.new_seed())
     if isinstance(rubric := plain.setdefault("rubric", next(iter(rubrics))), str):
         if rubric not in rubrics:
             raise InvalidInput(f"There is no rubric “{rubric}”. The rubrics are {', '.join(rubrics)}.")
@@ -144,7 +145,7 @@ def add(
     workspace, user = _open(home)
     reader_id = named(workspace, reader).id
     running.add_reader(workspace, user, study, reader_id, named(workspace, replaces).id if replaces else None)
-    say(f"Added {reader}.")
+    say(f"Added {reader}. The study's cases are now off their worklist, so that they meet them blind.")
 
 
 @app.command()

@@ -136,7 +136,7 @@ def back_from_hub(services: Open, request: Request, state: str = "", code: str =
 
 def _require(services: Services, auth_mode: AuthMode) -> None:
     if services.auth_mode is not auth_mode:
-        raise NotFound("This server is not set up for that. For accounts, start it with --accounts.")
+        raise NotFound("This server has another way of signing in, or none. For accounts, restart it with --accounts.")
 
 
 def _hub(services: Services) -> Hub:

@@ -46,7 +46,7 @@ export async function enter({ token, name } = {}) {
   // Hugging Face's page cannot be shown in a frame, and a tab of its own keeps the work that is waiting here.
   const target = (name || window.top !== window) && "_blank";
   const body = [
-    name && h("p", {}, "Your login has expired. Your work is kept here, and is saved once you have signed in."),
+    name && h("p", {}, "You have been signed out. Unsaved work waits in this tab until you sign in again."),
     h("p", { class: "problem" }, problem),
     has_hub && h("a", { href: address("hub/sign-in"), target }, "Sign in with Hugging Face"),
     field("Name", who),

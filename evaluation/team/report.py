@@ -75,9 +75,10 @@ def team_document(workspace: Workspace, user: User, selection: Selection) -> Doc
     unread = len(cases.keys() - {one.case_id for one in standing if one.model_found is not None})
     methods = [
         f"By {now()[:10]}, readers had signed {plural(len(standing), 'review')} of {plural(len(cases), 'case')}.",
-        f"The versions in view were {in_series([f'{name} ({count})' for name, count in versions.items()])}.",
+        f"The versions in view were {in_series([f'{name} (in {count})' for name, count in versions.items()])}.",
         f"In {sum(one.is_read_first for one in standing)} of the reviews, the reader first committed their own read.",
         STANDARD_METHODS,
+        "That standard draws on every review of a case, including those outside this report.",
         *[f"Left out of the scores: {unread} that were signed before the model had finished reading."] * bool(unread),
     ]
     if selection.batch:

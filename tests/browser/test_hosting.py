@@ -83,7 +83,7 @@ def test_an_expired_login_keeps_the_readers_work(hosted, page):
     page.keyboard.type("Okapi sign")
     Workspace(hosted.home).execute("UPDATE logins SET expires = 0")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Your login has expired. Your work is kept here")).to_be_visible()
+    expect(page.get_by_text("You have been signed out. Unsaved work waits")).to_be_visible()
     waiting = page.evaluate("Object.values(sessionStorage).join()")
     assert waiting and b"Okapi" not in bytes(map(int, waiting.split(","))) and decisions(hosted) == before
     sign_in(page)

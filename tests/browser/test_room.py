@@ -171,7 +171,7 @@ def test_a_reader_corrects_adds_undoes_signs_and_gets_a_report_in_which_text_sta
     expect(card.get_by_title("Doubt about the finding")).to_have_text("Possibly")
     expect(card).to_contain_text("faulty reasoning")
     press(page, "d")
-    expect(card).to_contain_text("First reading")
+    expect(card).to_contain_text("The model first wrote")
 
     press(page, "a")
     page.keyboard.type("Azygos lobe")

@@ -88,3 +88,11 @@ def test_thinkvg_is_read_from_parquet_with_a_leading_slash(tmp_path):
     parquet.write_table(pa.Table.from_pylist([row]), write(tmp_path / "set/data/train-00000.parquet", ""))
     (sample,) = open_data(tmp_path / "set", load_vocabulary(), tmp_path / "mimic").samples
     assert (sample.patient, sample.truth.answer, len(sample.truth.boxes)) == ("mimic:10000032", "Yes", 1)
+
+
+def test_chexperts_view_is_read_from_the_first_column_too(cxmind, workspace, tmp_path):
+    rows = [line.split(",") for line in CHEXPERT.splitlines()]
+    films(tmp_path, *(row[0] for row in rows[1:]))
+    moved = "\n".join(",".join([row[4], *row[:4], *row[5:]]) for row in rows)
+    assert not cxmind("import", write(tmp_path / "CheXpert-v1.0/train.csv", moved).parent).failed
+    assert [views for _, views, *_ in described(workspace)] == ["AP+LAT", "PA"]

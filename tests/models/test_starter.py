@@ -17,7 +17,7 @@ from cxmind.reasoning.boxes import named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.mentions import affirmed
-from cxmind.reasoning.questions import parse_question
+from cxmind.reasoning.questions import Question, QuestionKind, parse_question
 from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.reasoning.vocabulary import load_vocabulary
@@ -123,7 +123,12 @@ def test_its_summary_follows_a_readers_corrections(model, workspace, user):
 def test_a_summary_is_the_models_own_only_if_it_agrees_with_the_verdicts(think, verdicts, held):
     pairs = zip(("Mass", "Nodule"), verdicts, strict=True)
     written = {Step(StepKind.FINDING, name): Checkpoint("", f"{name} {mark}") for name, mark in pairs}
-    assert held_to_verdicts(think, written, load_vocabulary()) == held
+    assert held_to_verdicts(think, Question(), written, load_vocabulary()) == held
+    choice = Question(QuestionKind.MULTIPLE_CHOICE, "Which?", ("Mass", "Nodule"))
+    options = {
+        Step(StepKind.OPTION, one): Checkpoint("", f"{one}) {mark}") for one, mark in zip("AB", verdicts, strict=True)
+    }
+    assert held_to_verdicts(think, choice, options, load_vocabulary()) == held
 
 
 def test_each_sentence_about_a_place_agrees_with_its_box(model):

@@ -115,3 +115,16 @@ def test_a_reader_who_names_only_the_parent_finding_is_counted_alike_everywhere(
     assert standard_of(workspace, load_case(workspace, case_id))["Mass"] == Known(True, Basis.REVIEWED)
     signatures = diagnoses_of(workspace, case_id)
     assert "Mass" not in {one.finding for one in differences(signatures)}
+
+
+def test_the_command_lists_and_rules_on_a_difference_that_a_majority_has_settled(cxmind, workspace, user):
+    case_id = add_case(workspace, user)
+    for reader, action in (("Ann", "accept"), ("Bo", "accept"), ("Cy", "reject")):
+        own = Desk(workspace, ensure_user(workspace, reader, Role.COORDINATOR)).open(case_id)
+        own.do(action, "Effusion")
+        own.accept_rest().do("sign")
+    assert "unless you rule: 0001" in cxmind("batch", "settle").out
+    assert "Effusion is absent" in cxmind("batch", "settle", case_id, "effusion", "absent").out
+    assert standard_of(workspace, load_case(workspace, case_id))["Effusion"] == Known(False, Basis.RULED)
+    assert cxmind("batch", "settle").out == "Nothing waits for a ruling.\n"
+    assert "has decided that" in cxmind("batch", "settle", case_id, "Hernia", "present").err

@@ -68,7 +68,7 @@ def test_arms_are_reduced_to_the_parts_that_they_share(workspace, user):
     trial.do(
         import_outputs, "Numbat", table([("case", "output"), *((case, "**Clear**\nlungs.") for case in trial.cases)])
     )
-    assert "Not every arm has reasoning or boxes" in ready(trial).warnings[0]
+    assert "Not every arm has reasoning and boxes" in ready(trial).warnings[0]
     shown = trial.launch().show(trial.readers[0])
     assert {(card.think, card.answer, card.boxes) for cards in shown.outputs for card in cards} == {
         ("", "Effusion", ()),

@@ -12,7 +12,7 @@ from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.regions import LUNGS, region_of
 from cxmind.reasoning.stances import ADJECTIVES, Stance, stance_for, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, conclude, plan, write_candidates
-from cxmind.words import in_series
+from cxmind.words import in_a_sentence, in_series
 from training.data.examples import Detection, Example, Labelled, Target, Weights
 from training.data.prose import load_prose
 
@@ -140,7 +140,7 @@ class Writer:
     def summed(self, question: Question, written: Written) -> Written:
         found, unsure = (
             [
-                _in_a_sentence(question.lettered.get(step.subject, step.subject))
+                in_a_sentence(question.lettered.get(step.subject, step.subject))
                 for step, checkpoint in written.items()
                 if step.has_verdict and checkpoint.verdict is verdict
             ]
@@ -180,10 +180,6 @@ class Writer:
 
 def yes_no_question(finding: str) -> Question:
     return Question(QuestionKind.YES_NO, f"Is there evidence of {finding.lower()}?")
-
-
-def _in_a_sentence(name: str) -> str:
-    return name if name.isupper() else name.lower()
 
 
 def _said(words: str, step: Step, verdict: Verdict, boxes: tuple[Box, ...]) -> Checkpoint:

@@ -43,9 +43,9 @@ class StarterPair(Paired):
             subject = Subject(worded.ranked(scores)[0])
         if step == DIFFERENTIAL:
             yield Checkpoint("", write_candidates(worded.candidates(scores)), authors=BY_RULE)
-        elif step == SUMMARY and question.kind is QuestionKind.DIAGNOSIS:
+        elif step == SUMMARY:
             *_, summary = write(request, step)  # nothing is shown until it has been checked
-            held = held_to_verdicts(summary.think, request.written, request.vocabulary)
+            held = held_to_verdicts(summary.think, question, request.written, request.vocabulary)
             yield summary if held == summary.think else Checkpoint(held.strip(), summary.answer, authors=BY_RULE)
         elif step.kind is StepKind.FINDINGS and (found := self.detect(request)):
             yield worded.findings_section(scores, found, request.context.images[0].caption)

@@ -102,10 +102,14 @@ export class CasesPage {
       field("Corrected", text("corrected", "Any", "findings")),
       field("Column", text("column", "scanner=A")),
       field("Sex", any("sex", ["F", "M", "O"])),
-      field("Number", this.number),
-      this.numberName,
-      field("From", h("input", { name: "least", type: "number", step: "any", placeholder: "Any" })),
-      field("To", h("input", { name: "most", type: "number", step: "any", placeholder: "Any" })),
+      h(
+        "div",
+        { class: "together" },
+        field("Number", this.number),
+        this.numberName,
+        field("From", h("input", { name: "least", type: "number", step: "any", placeholder: "Any" })),
+        field("To", h("input", { name: "most", type: "number", step: "any", placeholder: "Any" })),
+      ),
       isCoordinator &&
         field(
           "Also",

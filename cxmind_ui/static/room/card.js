@@ -8,7 +8,7 @@ import { verdictWord } from "./anticipate.js";
 /** @type {Record<string, string>} */
 const DECISIONS = {
   accept: "✓ Accepted",
-  accept_all: "✓ Accepted with all",
+  accept_all: "✓ Accepted in bulk",
   correct: "✎ Corrected",
   reject: "✎ Changed",
   unsure: "? Unsure",
@@ -50,7 +50,7 @@ export function cardContent(room, card, { number, isSelected, isOpen, progress, 
     h("div", { class: "tags" }, tags(card)),
     card.offer && offer(room, card, card.offer, isOpen),
     room.showsAuthors && card.id !== null && h("p", { class: "first" }, authorship(card.authors)),
-    showsFirst && card.first && earlier("First reading", card.first),
+    showsFirst && card.first && earlier("The model first wrote", card.first),
     isSelected && isOpen && card.id !== null && actions(room, card),
     isSelected && card.id !== null && extras(room, card, isOpen),
   ];
@@ -161,8 +161,8 @@ function tags(card, kinds) {
     [card.carried, "change"],
     [card.reason, "own"],
     [card.matters && "matters clinically", "own"],
-    [was || (first && !card.by_reader && "rewritten since the first reading"), "change"],
-    [card.is_new && !card.by_reader && "not in the first reading", "change"],
+    [was || (first && !card.by_reader && "rewritten since the model's original reading"), "change"],
+    [card.is_new && !card.by_reader && "not in the model's original reading", "change"],
   ];
   return all.flatMap(([text, kind]) =>
     text && (!kinds || kinds.includes(kind)) ? [h("span", { class: `tag ${kind}` }, String(text))] : [],

@@ -34,7 +34,7 @@ const KEYS = {
     ["↓", "Next checkpoint", (room) => room.move(1)],
     ["Ctrl+Z", "Undo", (room) => room.undo()],
     ["G", "Show the detector's heat map for the finding", (room) => room.toggleHeat()],
-    ["D", "Show the model's first reading", (room) => room.toggleFirst()],
+    ["D", "Show the model's original reading", (room) => room.toggleFirst()],
   ],
   Case: [
     ["N", "Sign and next", (room) => room.signing.sign(true)],

@@ -171,7 +171,7 @@ export class TracePanel {
    */
   #remarks(review, changes) {
     const room = this.#room;
-    const label = `${room.showsFirst ? "Hide" : "Show"} ${plural(changes, "change")} from the first reading`;
+    const label = `${room.showsFirst ? "Hide" : "Show"} ${plural(changes, "change")} from the original reading`;
     const isSettled = !["active", "paused"].includes(review.activity);
     return [
       room.showsFirst && review.dropped.map((step) => earlier(`No longer tested, ${step.title}`, step)),

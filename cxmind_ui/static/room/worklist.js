@@ -84,7 +84,7 @@ export class WorklistPanel {
     const { desk } = this.#room;
     const [batches, { recorded_models, preferences }] = await Promise.all([get("batches"), get("session")]);
     const onchange = () => this.#room.mayLeave() && desk.chooseModel(model.value).then(() => element.close(), complain);
-    const model = select([["", "The batch's model, or else the served one"], ...recorded_models], preferences.model, {
+    const model = select([["", "The default model"], ...recorded_models], preferences.model, {
       onchange,
     });
     const whose = recorded_models.length > 0 && field("Whose readings", model);
@@ -151,7 +151,7 @@ export class WorklistPanel {
       tagChips(open),
       h(
         "div",
-        { class: "row" },
+        { class: "row wraps" },
         button("+ Comment", comment, { class: "quiet" }),
         open.comments > 0 && link(caseLink(open.id), plural(open.comments, "comment")),
       ),

@@ -103,7 +103,7 @@ function rulesForm(old, recorded, suggested = "") {
   ];
   return {
     fields: [
-      h("div", { class: "fields" }, field("Reads a case", reads), field("Due", due)),
+      h("div", { class: "fields" }, field("Reads per case", reads), field("Due", due)),
       recorded.length > 0 && field("Model. With a recorded one, only the cases that it has read are taken", model),
       field("Instructions", instructions),
       field("Findings that every reader must answer", findings),

@@ -117,7 +117,7 @@ function batchCard(batch) {
   const tags = [
     closed_at && "closed",
     rules.model,
-    rules.is_blind && "blind",
+    rules.is_blind && (closed_at ? "was blind" : "blind"),
     rules.read_first && "read first",
     rules.due && `due ${day(rules.due)}`,
   ];
