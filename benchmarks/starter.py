@@ -1,11 +1,10 @@
 """A starter on the test patients: python -m benchmarks.starter CXR OUT [MODEL]
 
-OUT keeps its probabilities and its free-running traces, so that a run which is stopped goes on.
+It is scored as it is served. OUT keeps its probabilities, so that each film is scored once.
 """
 
 import csv
 import sys
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -16,9 +15,8 @@ from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
 from cxmind.models.versions import STARTER
 from cxmind.reasoning.boxes import Box
-from cxmind.reasoning.checkpoints import FIRM_FROM, Checkpoint
+from cxmind.reasoning.checkpoints import FIRM_FROM
 from cxmind.reasoning.questions import Question
-from cxmind.serial import from_json, to_json
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import estimate
 from evaluation.datasets.cxr import PANEL_FINDINGS
@@ -71,17 +69,6 @@ def _named_lesions(film: Sample) -> frozenset[str]:
     return film.truth.labels.present if film.truth.labels else frozenset()
 
 
-def free_running(model: Model, judged: list[Judged], out: Path) -> None:
-    """No rule and no read-out has a part in it."""
-    file = out / f"{model.about.version.name}.free.json"
-    traces = from_json(dict[str, tuple[Checkpoint, ...]], file.read_bytes()) if file.exists() else {}
-    for film in (one.sample for one in judged if one.sample.id not in traces):
-        traces[film.id] = output.checkpoints if (output := model.read_freely(request_of(film))) else ()
-        file.write_text(to_json(traces))
-    free = [replace(one, prediction=replace(one.prediction, free=traces[one.sample.id])) for one in judged]
-    show_measures(free, "free_running_f1", "format_valid", "right_on_wrong_step")
-
-
 def main(cxr: Path, out: Path, name: str = STARTER) -> None:
     model, films = open_model(ModelOptions(name), None, print), panel_films(cxr, "test")
     calibration = model.about.version.calibration
@@ -94,9 +81,8 @@ def main(cxr: Path, out: Path, name: str = STARTER) -> None:
         {one.id for one in films if Path(one.id).stem in clear},
         kept_probabilities(model, [*films, *boxed], out),
     )
-    calls(judged := guided(films, raw, calibration), normal)
+    calls(guided(films, raw, calibration), normal)
     boxes(model, [one for one in films if one.id not in normal], boxed, raw, calibration)
-    free_running(model, judged, out)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,7 @@ class RewardSettings:
     format_weight: _Share = 0.2  # λ; the released code has 0.1
     bleu_weight: _Share = 0.3  # α
     steps_weight: _Weight = 0.2  # γ
+    process_weight: _Weight = 1  # with this and grounding_weight at 0, only the format and the final answer count
     gate: bool = True
     decay: _Share = 0.8
     right_from: _Share = 1.0  # the F1 from which an open answer counts as right; the paper gives none

@@ -143,7 +143,7 @@ def test_a_batch_downloads_its_methods_flow_figures_and_tables(two_models, cxmin
     files = zipfile.ZipFile(io.BytesIO((tmp_path / "paper.zip").read_bytes()))
     methods = files.read("methods.txt").decode()
     assert all(
-        part in methods for part in ("seed 7", "operating points", "1 reader", "the batch was closed", "old (1)")
+        part in methods for part in ("seed 7", "operating points", "1 reader", "the batch was closed", "old (in 1)")
     )
     assert b"4 chosen" in files.read("figures/flow.svg") and "tables/04-old_by_finding.csv" in files.namelist()
 

@@ -29,7 +29,7 @@ from tests.support.tiny import save_parts
 from training.data.conversations import Conversation, Span
 from training.data.examples import Detection, StageData
 from training.data.samples import films_of
-from training.recipes import Calibrating, Stage, Use
+from training.recipes import Calibrating, Questions, Stage, Use
 from training.stages.batches import Collator
 from training.stages.calibration import calibrated
 from training.stages.sft import weighted_losses
@@ -193,7 +193,10 @@ def test_distilling_teaches_the_detectors_candidates_and_probabilities_whatever_
     probabilities = {"Effusion": 0.01, "Mass": 0.3, "Nodule": 0.6, "Atelectasis": 0.05}
     film = replace(film, labelled=replace(film.labelled, absent=("Mass", "Nodule", "Atelectasis")))
     detections = {film.source: {name: Detection(one, None) for name, one in probabilities.items()}}
-    profile, stage = load_profiles()["starter"], Stage("a", vary=True, distort=False, distil=True, epochs=2)
+    profile, stage = (
+        load_profiles()["starter"],
+        Stage("a", vary=True, distort=False, distil=True, epochs=2, questions=Questions.OPEN),
+    )
     first, again = (
         Draws(StageData([film], file_pictures, VOCABULARY, detections), profile, stage, 0)[i] for i in (0, 1)
     )

@@ -40,7 +40,7 @@ def rewards_of(trace: Sequence[Checkpoint], gold: Example, vocabulary: Vocabular
     if not (valid and final >= settings.right_from):
         return Rewards(kind, valid, final, outcome)
     think, steps = think_reward(trace, gold, vocabulary, settings.bleu_weight), steps_reward(trace, gold, vocabulary)
-    return Rewards(kind, valid, final, outcome, think + settings.steps_weight * steps)
+    return Rewards(kind, valid, final, outcome, settings.process_weight * (think + settings.steps_weight * steps))
 
 
 def batch_totals(batch: Sequence[Rewards], gate: Gate, settings: RewardSettings) -> tuple[list[float], Gate]:

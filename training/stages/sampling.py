@@ -144,8 +144,8 @@ class Sampler:
         for number, prompt in enumerate(prompts):
             own, start = DynamicCache(), cache.get_seq_length()
             hidden.append(self._model.base_model(**prompt, cache=own, use_cache=True).last_hidden_state[0, -1])
-            for index, layer in enumerate(own.layers):
-                cache.update(layer.keys, layer.values, index)
+            for index, (keys, values, *_) in enumerate(own):
+                cache.update(keys, values, index)
             rollouts = range(number * size, (number + 1) * size)
             branches.append(_Branch(list(rollouts), list(range(start, cache.get_seq_length()))))
         return branches, torch.stack(hidden)
@@ -171,4 +171,5 @@ class Sampler:
         scores[:, self._banned] = -torch.inf
         shares, tokens = (scores / self._settings.temperature).softmax(1).topk(min(_NUCLEUS, scores.shape[1]))
         kept = shares * (shares.cumsum(1) - shares < self._settings.top_p)
-        return tokens[rows, torch.multinomial(kept[rows], 1, generator=rng)[:, 0]].tolist()
+        drawn: list[int] = tokens[rows, torch.multinomial(kept[rows], 1, generator=rng)[:, 0]].tolist()
+        return drawn

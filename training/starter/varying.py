@@ -65,15 +65,27 @@ class Draws(Sequence[list[Conversation]]):
         writer = Writer(replace(example, labelled=labelled), rng, detections)
         if example.style is Style.PLAIN:
             return [*self._direct(writer, pictures), *self._told(_plain(writer), pictures, asks=False)]
+        if not self._distils and not self._only_diagnoses and (compared := self._compared(writer, pictures)):
+            return compared
+        return [*self._direct(writer, pictures), *self._diagnosis(writer, pictures), *self._others(writer, pictures)]
+
+    def _diagnosis(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
+        """Yield the film's diagnosis, in which a simulated reader has now and then overruled a step."""
         if self._distils:
-            return [*self._direct(writer, pictures), *distilled(writer, pictures, self._profile)]
+            return distilled(writer, pictures, self._profile)
+        diagnosis = writer.diagnosis()
+        if not self._only_diagnoses and writer.rng.random() < 0.25:
+            diagnosis = side_questions.corrected(writer, diagnosis, list(self._stage_data.vocabulary.findings))
+        return self._told(iter([diagnosis]), pictures, asks=False)
+
+    def _others(self, writer: Writer, pictures: list[Picture]) -> Iterator[Conversation]:
+        """Yield one more question about the film's findings, and now and then one about its view."""
         if self._only_diagnoses:
-            return [*self._direct(writer, pictures), *self._told(iter([writer.diagnosis()]), pictures, asks=False)]
-        return self._compared(writer, pictures) or [
-            *self._direct(writer, pictures),
-            *self._told(self._about_findings(writer), pictures, asks=False),
-            *self._told(_about_view(writer), pictures, asks=True),
-        ]
+            return
+        others = [*writer.closed(), *writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
+        chosen = writer.rng.choice([*others, *map(writer.locating, _located(writer))])
+        yield from self._told(iter([chosen]), pictures, asks=False)
+        yield from self._told(_about_view(writer), pictures, asks=True)
 
     def _distortion(self, rng: random.Random) -> Distortion:
         return Distortion.drawn(rng) if self._distorts else Distortion()
@@ -93,13 +105,6 @@ class Draws(Sequence[list[Conversation]]):
             yes = (label + writer.detections[name].probability) / 2 if name in writer.detections else label
             asked = direct_question(self._profile, writer.film.context, Question(), Step(StepKind.FINDING, name))
             yield from direct(Prompt(tuple(pictures), asked), yes)
-
-    def _about_findings(self, writer: Writer) -> Iterator[Example]:
-        rng, diagnosis = writer.rng, writer.diagnosis()
-        findings = list(self._stage_data.vocabulary.findings)
-        yield side_questions.corrected(writer, diagnosis, findings) if rng.random() < 0.25 else diagnosis
-        others = [*writer.closed(), *writer.multiple_choice(), writer.report(), side_questions.about_finding(writer)]
-        yield rng.choice([*others, *map(writer.locating, _located(writer))])
 
     def _compared(self, writer: Writer, pictures: list[Picture]) -> list[Conversation]:
         """Now and then, return conversations that compare the film with another of the patient's; or else none.
