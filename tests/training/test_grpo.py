@@ -182,7 +182,8 @@ def test_the_frozen_layers_outputs_from_sampling_give_the_gradient_of_a_whole_pa
     recipe = Recipe((own,), rollouts=Rollouts(4, 24, 1.5, beta=0))
     samples = open_data(tmp_path / "q.jsonl", VOCABULARY).samples[:2]
     examples = [example for one in samples for example in examples_of(one, Use.TRACES, VOCABULARY)]
-    with trainable(resolve(str(guesser)), recipe, own, ModelOptions(device="cpu"), workspace.folder, print) as subject:
+    options = ModelOptions(device="cpu", precision=Precision.FULL)
+    with trainable(resolve(str(guesser)), recipe, own, options, workspace.folder, print) as subject:
         weights = {name: one for name, one in subject.model.named_parameters() if one.requires_grad}
         prompts = grpo.Prompts(examples, file_pictures, subject.chat.profile)
         function = grpo.RewardFunction(prompts, subject.chat, VOCABULARY, SETTINGS)
@@ -200,6 +201,20 @@ def test_the_frozen_layers_outputs_from_sampling_give_the_gradient_of_a_whole_pa
     assert all(f"layers.{subject.frozen}." in name for name in weights)
     assert all(one.frozen is not None for group in groups for one in group) and whole.abs().max() > 1e-3
     torch.testing.assert_close(reused, whole, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+def test_the_last_layers_train_whether_or_not_the_cpu_has_16_bit_arithmetic(
+    cxmind, workspace, guesser, questions, tmp_path, monkeypatch, has_bfloat16
+):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bfloat16)
+    shared = {"data": questions, "layers": 1, "max_steps": 2}
+    recipe = "keep_stages = true\n[rollouts]\ngroup = 4\nmax_tokens = 24\n" + stage("sft", **shared)
+    recipe += stage("rl", method="grpo", batch=8, **shared)
+    ran = cxmind("train", write(tmp_path / "r.toml", recipe), "--model", guesser, "--name", "v1")
+    assert not ran.failed, ran.err
+    before, after = weights(workspace, "v1.sft"), weights(workspace, "v1")
+    assert any(after[name].ne(before[name]).any() for name in after)
 
 
 def test_all_four_stages_run_and_only_the_second_moves_the_vision_side(cxmind, workspace, tiny, tmp_path, monkeypatch):

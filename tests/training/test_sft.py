@@ -82,9 +82,8 @@ def test_training_on_a_review_moves_each_answer_towards_the_readers(
 
 def test_frozen_layers_are_read_once_and_change_the_loss_only_by_rounding(tiny, tmp_path):
     stage = Stage("a", layers=1)
-    with trainable(
-        resolve(str(tiny())), Recipe((stage,)), stage, ModelOptions(device="cpu"), tmp_path, print
-    ) as subject:
+    options = ModelOptions(device="cpu", precision=Precision.FULL)
+    with trainable(resolve(str(tiny())), Recipe((stage,)), stage, options, tmp_path, print) as subject:
         batch = Collator(subject.chat)([Conversation(Prompt((picture(1),), "A mass?"), (Span("No, none", 1),), 1)])
         plain, frozen, passes = weighted_losses(subject.model, batch), FrozenLayers(subject), []
         frozen.fused[0].register_forward_hook(lambda *_: passes.append(1))

@@ -12,6 +12,14 @@ from training.stages.caching import OutputCache
 from training.stages.trainable import Trainable
 
 
+class FusedLayer(cpu.FusedLlamaLayer):
+    """Inference's fused layer inside a model that may train in 16 bits. Its own arithmetic stays in 32 bits."""
+
+    def forward(self, hidden: torch.Tensor, *positional: Any, **arguments: Any) -> torch.Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(hidden.float(), *positional, **arguments).to(hidden.dtype)
+
+
 class FrozenLayers:
     """A decoder's lowest layers, in which nothing is trained.
 
@@ -26,7 +34,7 @@ class FrozenLayers:
         self.has_fast_path = is_plain and model.device.type == "cpu" and cpu.is_supported()
         self._layers = layers[: subject.frozen] if self.has_fast_path else []
         with torch.no_grad():
-            self.fused = [cpu.FusedLlamaLayer(layer) for layer in self._layers]
+            self.fused = [FusedLayer(layer) for layer in self._layers]
 
     @contextmanager
     def cached(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ from transformers.cache_utils import DynamicLayer
 
 from cxmind.models.engines import cpu
 from training.recipes import Rollouts
-from training.stages.frozen_layers import FrozenLayers
+from training.stages.frozen_layers import FrozenLayers, FusedLayer
 from training.stages.trainable import Trainable
 
 _NUCLEUS = 256  # the most tokens that top-p keeps, since sorting the whole vocabulary would double the cost of a pass
@@ -95,7 +95,7 @@ class Sampler:
         self._model.eval()
         with torch.no_grad():
             if self._frozen.has_fast_path:
-                self._decoder.layers = torch.nn.ModuleList([*frozen, *map(cpu.FusedLlamaLayer, layers[len(frozen) :])])
+                self._decoder.layers = torch.nn.ModuleList([*frozen, *map(FusedLayer, layers[len(frozen) :])])
             try:
                 yield
             finally:
@@ -167,7 +167,7 @@ class Sampler:
 
     def _draw(self, hidden: torch.Tensor, rows: list[int], rng: torch.Generator) -> list[int]:
         """Draw one token for each of `rows`, which index the hidden states and may repeat."""
-        scores = self._output(hidden).float().cpu()
+        scores = self._output(hidden.float()).float().cpu()
         scores[:, self._banned] = -torch.inf
         shares, tokens = (scores / self._settings.temperature).softmax(1).topk(min(_NUCLEUS, scores.shape[1]))
         kept = shares * (shares.cumsum(1) - shares < self._settings.top_p)

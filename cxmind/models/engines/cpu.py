@@ -33,7 +33,8 @@ def accelerate(module: nn.Module) -> None:
 
 def _weight(layer: Any) -> torch.Tensor:
     """The layer's weight with any LoRA adapter merged in. The layer itself is left as it is."""
-    weight: torch.Tensor = sum((layer.get_delta_weight(name) for name in getattr(layer, "lora_A", ())), layer.weight)
+    updates = (layer.get_delta_weight(name) for name in getattr(layer, "lora_A", ()))
+    weight: torch.Tensor = sum(updates, layer.weight.float())
     return weight
 
 
@@ -42,7 +43,7 @@ class HalfLinear(nn.Module):
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
-        bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+        bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers]).float()
         self.packed = torch.ops.quantized.linear_prepack_fp16(torch.cat(list(map(_weight, layers))), bias)
         self.weight = torch.empty(0)  # some models look up the arithmetic's type here
 
@@ -57,7 +58,7 @@ class FusedLlamaLayer(nn.Module):
         attention, mlp = layer.self_attn, layer.mlp
         self.index, self.head_size, self.scale = attention.layer_idx, attention.head_dim, attention.scaling
         self.heads, self.key_heads = attention.config.num_attention_heads, attention.config.num_key_value_heads
-        self.norms = (layer.input_layernorm.weight.data, layer.post_attention_layernorm.weight.data)
+        self.norms = [norm.weight.data.float() for norm in (layer.input_layernorm, layer.post_attention_layernorm)]
         self.epsilon, self.activation = layer.input_layernorm.variance_epsilon, mlp.act_fn.forward
         self.query_key_value = HalfLinear(attention.q_proj, attention.k_proj, attention.v_proj).forward
         self.output = HalfLinear(attention.o_proj).forward
