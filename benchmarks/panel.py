@@ -1,4 +1,7 @@
-"""The films that five radiologists read, and a starter's raw probabilities for them."""
+"""Loading the films that a panel of five radiologists labelled, and scoring a model on them.
+
+The model's uncalibrated probabilities are cached, and the answers of guided decoding are derived from them.
+"""
 
 import json
 from collections.abc import Mapping

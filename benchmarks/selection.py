@@ -51,7 +51,11 @@ class Selection:
         return draw(self.priorities, self.patients, choice)
 
     def f1_after(self, chosen: Collection[int]) -> float:
-        """On the test films, after learning at signing from these."""
+        """Return the micro F1 on the test films after adapting the calibration to the chosen training films' labels.
+
+        `chosen` holds indices into `self.films`. If it is empty, or the adapted calibration may not be served, the
+        original calibration is used.
+        """
         reviews = [
             ScoredCase(
                 self.raw[film.id], {name: fmean(name in read for read in film.truth.readers) for name in PANEL_FINDINGS}

@@ -37,10 +37,10 @@ class Item:
 
 
 def share_out(design: Design, cases: Sequence[int], centres: Mapping[int, str]) -> dict[int, list[int]]:
-    """Share the cases out among the readers, and return each reader's cases.
+    """Assign each case to `design.readers_per_case` readers, or to all if it is None, and return each reader's cases.
 
-    `centres` maps each reader to their centre. A case's readers come from as many centres as possible, and the centres'
-    loads are even.
+    `centres` maps each reader to their centre. A case's readers come from as many centres as possible. Ties go to the
+    centre with the fewest assignments so far, and then to the reader with the fewest.
     """
     if design.readers_per_case is None:
         return {reader: list(cases) for reader in centres}

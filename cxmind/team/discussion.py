@@ -16,7 +16,7 @@ from cxmind.review.state import ReviewStatus
 from cxmind.review.store.reviews import load_review
 from cxmind.team import store
 from cxmind.team.records import About, CaseComment
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 
 _MOST_THREADS = 50
 
@@ -32,7 +32,7 @@ class NewComment:
     key: Annotated[str, Field(min_length=8, max_length=64)]
     text: str
     about: About = About()
-    thread: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    thread: Annotated[int, Field(ge=0, le=MAX_ID)] | None = None
     returns: bool = False
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from cxmind.errors import InvalidInput
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.context import MAX_NOTE
+from cxmind.workspace.workspace import MAX_ID
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class About:
     `step` is the step's title.
     """
 
-    review_id: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    review_id: Annotated[int, Field(ge=0, le=MAX_ID)] | None = None
     step: Annotated[str, Field(max_length=MAX_NOTE)] = ""
     box: Box | None = None
     number: Annotated[int, Field(ge=0, le=1000)] = 0  # the step's place in its review, from 1

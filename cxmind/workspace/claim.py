@@ -43,7 +43,10 @@ def owner_of(folder: Path) -> str | None:
 
 
 def is_unused(folder: Path) -> bool:
-    """Whether the folder is there, and holds nothing but what a file system puts in a new volume."""
+    """Return whether the folder exists, belongs to no workspace, and is empty.
+
+    Hidden entries, `lost+found` and the claim's own files do not count.
+    """
     ignored = (".", "lost+found", _CLAIM)
     return folder.is_dir() and not owner_of(folder) and all(one.name.startswith(ignored) for one in folder.iterdir())
 

@@ -22,6 +22,7 @@ from cxmind.workspace.migrations import is_from_newer_version, migrations
 from cxmind.workspace.scratch import scratch_in, sweep
 
 DEFAULT_HOME = Path.home() / ".cxmind"
+MAX_ID = 2**53  # the largest row id that a user may name: both SQLite and JavaScript hold it exactly
 _HAS_CONTENT = "SELECT 1 FROM images WHERE content = ?"
 _MERGED_PAGES = 64
 _TRUNCATING_TRIES = 30

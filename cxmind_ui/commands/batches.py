@@ -23,7 +23,7 @@ from cxmind.team.records import Batch, Rules
 from cxmind.team.selecting import Selection
 from cxmind.team.store import reads_of
 from cxmind.words import case_number, plural
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say, write_document
 from evaluation.errors.choosing import Choice, Ranking, create_chosen_batch
 from evaluation.errors.comparing import compare
@@ -31,7 +31,7 @@ from evaluation.errors.judging import judge_waiting
 
 app = typer.Typer(no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="The batch's name.")]
-Cases = Annotated[list[int] | None, typer.Argument(help="Case numbers.", max=2**53)]
+Cases = Annotated[list[int] | None, typer.Argument(help="Case numbers.", max=MAX_ID)]
 Search = Annotated[str | None, typer.Option(help="Take the cases that match, in place of numbers; “” for all.")]
 Readers = Annotated[list[str] | None, typer.Option("--reader", help="A reader's name. It may be repeated.")]
 

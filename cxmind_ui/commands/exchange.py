@@ -17,7 +17,7 @@ from cxmind.exchange.boxes.storing import use_as_arm, use_as_reference
 from cxmind.exchange.results import ResultFormat, Results
 from cxmind.serial import to_plain
 from cxmind.words import plural
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.cases import KeyOut, follow_import
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say
@@ -142,7 +142,7 @@ def results(
 def boxes(
     file: Annotated[Path, typer.Argument(help="A table, COCO JSON, or an export of CVAT or Label Studio.")],
     key: KeyIn = None,
-    study: Annotated[int | None, typer.Option(max=2**53, help="Use them as an arm of this draft.")] = None,
+    study: Annotated[int | None, typer.Option(max=MAX_ID, help="Use them as an arm of this draft.")] = None,
     arm: Annotated[str | None, typer.Option(help="The imported arm.")] = None,
     preview: common.Preview = None,
     yes: Annotated[bool, typer.Option("--yes", help="Replace the boxes and the verdicts that are there.")] = False,

@@ -7,7 +7,7 @@ import typer
 from cxmind.accounts.store import local_user
 from cxmind.jobs import running as jobs
 from cxmind.serial import to_plain
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
 app = typer.Typer(no_args_is_help=True)
@@ -29,7 +29,9 @@ def list_jobs(as_json: Json = False, home: Home = DEFAULT_HOME) -> None:
 
 
 @app.command()
-def cancel(job: Annotated[int, typer.Argument(help="The job's number.", max=2**53)], home: Home = DEFAULT_HOME) -> None:
+def cancel(
+    job: Annotated[int, typer.Argument(help="The job's number.", max=MAX_ID)], home: Home = DEFAULT_HOME
+) -> None:
     """Stop a job. What it has done is kept."""
     workspace = Workspace(home, create=False)
     jobs.cancel(workspace, local_user(workspace), job)

@@ -10,7 +10,7 @@ from cxmind.errors import InvalidInput
 from cxmind.serial import to_plain
 from cxmind.studies.design import Measure
 from cxmind.words import in_series, plural
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 from evaluation.estimates import Size
 
@@ -111,9 +111,9 @@ def mrmc(
 def size(
     measure: Annotated[Measure, typer.Option(help="What the arms are compared on.")] = Measure.AUC,
     effect: Annotated[float, typer.Option(help="The true difference. For non-inferiority, add the margin.")] = 0.05,
-    power: Annotated[float, typer.Option()] = 0.8,
+    power: Annotated[float, typer.Option(help="The chance of finding that difference.")] = 0.8,
     pilot: Annotated[
-        int | None, typer.Option(max=2**53, help="An unblinded aided study, in place of the rest.")
+        int | None, typer.Option(max=MAX_ID, help="An unblinded aided study, in place of the rest.")
     ] = None,
     usual: Annotated[float, typer.Option("--usual", "--auc", help="The readers' usual value of the measure.")] = 0.85,
     prevalence: Annotated[float, typer.Option(help="The share of diseased cases.")] = 0.5,
@@ -128,9 +128,12 @@ def size(
     aim = Aim(effect, power, measure)
     if pilot is None:
         found = sizes(Assumptions(usual, prevalence, correlation, reader_spread).components(measure), aim)
+        basis = f"--usual {usual} --prevalence {prevalence} --correlation {correlation} --reader-spread {reader_spread}"
     else:
         workspace = Workspace(home, create=False)
         found = sizes(pilot_components(workspace, local_user(workspace), pilot, measure), aim)
+        basis = f"the variances of study {pilot}"
+    say(f"For {power:.0%} power to find a difference of {effect} in {measure}, assuming {basis}:", error=True)
     print_json(list(map(to_plain, found))) if as_json else _say_sizes(found)
 
 

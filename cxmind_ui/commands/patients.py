@@ -10,7 +10,7 @@ from cxmind.cases.records import Split
 from cxmind.errors import InvalidInput
 from cxmind.serial import to_plain
 from cxmind.words import case_number
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say
 
 app = typer.Typer(no_args_is_help=True)
@@ -43,7 +43,7 @@ def correct_split(patient: PatientName, split: Split, yes: Yes = False, home: Ho
 
 @app.command()
 def link(
-    case: Annotated[int, typer.Argument(help="The case's number.", max=2**53)],
+    case: Annotated[int, typer.Argument(help="The case's number.", max=MAX_ID)],
     patient: Annotated[str, typer.Argument(help="Its patient, such as P12, or “new”.")],
     yes: Yes = False,
     home: Home = DEFAULT_HOME,

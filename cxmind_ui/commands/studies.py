@@ -23,12 +23,12 @@ from cxmind.studies.readiness import readiness
 from cxmind.studies.records import StudyState
 from cxmind.studies.rubrics import load_rubrics
 from cxmind.words import plural
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands import common
 from cxmind_ui.commands.common import Home, Json, contents, print_json, say
 
 app = typer.Typer(no_args_is_help=True)
-Study = Annotated[int, typer.Argument(help="The study's number.", max=2**53)]
+Study = Annotated[int, typer.Argument(help="The study's number.", max=MAX_ID)]
 Reader = Annotated[str, typer.Argument(help="A reader's name.")]
 File = Annotated[Path, typer.Argument(help="The file to read.")]
 Out = Annotated[Path, typer.Argument(help="The file to write.")]
@@ -74,7 +74,7 @@ def join(protocol: File, as_json: Json = False, home: Home = DEFAULT_HOME) -> No
 def cases(
     study: Study,
     numbers: Annotated[
-        list[int] | None, typer.Argument(help="Cases. Without any, those that match.", max=2**53)
+        list[int] | None, typer.Argument(help="Cases. Without any, those that match.", max=MAX_ID)
     ] = None,
     search: Annotated[str, typer.Option(help="Words, as on the Cases page.")] = "",
     sample: Annotated[int | None, typer.Option(min=1, help="Draw this many of those that match.")] = None,

@@ -11,7 +11,7 @@ from cxmind.cases.outgoing import covers_text
 from cxmind.errors import InvalidInput
 from cxmind.serial import to_plain
 from cxmind.words import case_number, plural
-from cxmind.workspace.workspace import DEFAULT_HOME, Workspace
+from cxmind.workspace.workspace import DEFAULT_HOME, MAX_ID, Workspace
 from cxmind_ui.commands.common import Home, Json, print_json, say, tracker
 
 _TREATMENTS = {"black-out": Treatment.BLACK_OUT, "keep": Treatment.CLEAR, "cover": Treatment.COVER}
@@ -19,7 +19,7 @@ _TREATMENTS = {"black-out": Treatment.BLACK_OUT, "keep": Treatment.CLEAR, "cover
 
 def text(
     action: Annotated[Literal["on", "off", "list", "black-out", "keep", "cover"], typer.Argument()] = "list",
-    cases: Annotated[list[int] | None, typer.Argument(help="For black-out, keep and cover.", max=2**53)] = None,
+    cases: Annotated[list[int] | None, typer.Argument(help="For black-out, keep and cover.", max=MAX_ID)] = None,
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:

@@ -14,7 +14,7 @@ from cxmind.accounts.users import User, tidy
 from cxmind.cases.importing import Outcome
 from cxmind.cases.search import Filters
 from cxmind.cases.uploaded import ARCHIVE, Importing
-from cxmind.errors import Conflict
+from cxmind.errors import Conflict, NotFound
 from cxmind.imaging.limits import MAX_FILE_BYTES
 from cxmind.jobs.records import Job, JobKind
 from cxmind.jobs.running import hand_over
@@ -23,10 +23,10 @@ from cxmind.team.feed import Feed, changes_since
 from cxmind.team.records import Batch, Rules
 from cxmind.team.selecting import Selection
 from cxmind.team.store import batch_named
+from cxmind.workspace.workspace import MAX_ID
 from cxmind_ui.routes import cases, errors, jobs, models, outputs, system, team
 from cxmind_ui.routes.common import (
     API,
-    MAX_ID,
     SAVES_NOTHING,
     Call,
     Coordinating,
@@ -178,3 +178,9 @@ router.get("/errors/counts")(errors.counts)
 def changes(call: Coordinating, cursor: str = "", limit: jobs.Limit = 100) -> Feed:
     """Get the signatures, amendments, rulings and erasures since a cursor. Without one, it starts at the beginning."""
     return changes_since(call.workspace, call.user, cursor, limit)
+
+
+@router.api_route("/{path:path}", methods=["GET", "POST", "PUT", "DELETE"], include_in_schema=False)
+def unknown(_: Call, request: Request) -> None:
+    """Refuse a request that no route above matches, in the same form as every other refusal."""
+    raise NotFound(f"The API has no route {request.method} {request.url.path}.")

@@ -39,7 +39,7 @@ from cxmind.models.serving import served_name, serving
 from cxmind.models.versions import STARTER, trained_versions
 from cxmind.words import well_formed
 from cxmind.workspace.contents import CORRUPT, is_corruption
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 from cxmind_ui.hosting import visitors
 from cxmind_ui.hosting.settings import QUOTA_HEADER, AuthMode
 from cxmind_ui.services import Services
@@ -47,7 +47,6 @@ from cxmind_ui.uploads import MAX_UPLOAD_BYTES
 
 PREFIX = "/gradio_api/cxmind"
 API = "/api/v1"
-MAX_ID = 2**53
 # The tags of a POST that stores nobody's work, and so does not wait for the durable copy.
 SAVES_NOTHING: list[str | Enum] = ["saves nothing"]
 

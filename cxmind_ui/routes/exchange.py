@@ -26,8 +26,8 @@ from cxmind.review.opening import get_review
 from cxmind.serial import to_json
 from cxmind.team.selecting import Selection
 from cxmind.words import plural
+from cxmind.workspace.workspace import MAX_ID
 from cxmind_ui.routes.common import (
-    MAX_ID,
     PREFIX,
     SAVES_NOTHING,
     Call,

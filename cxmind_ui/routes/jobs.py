@@ -15,7 +15,8 @@ from cxmind.jobs.records import Job, JobKind, JobState
 from cxmind.jobs.store import end_job
 from cxmind.jobs.work import Work
 from cxmind.models.store.recordings import recorded_name
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Administering, Caller, Coordinating, Id, Route, models_at_hand
+from cxmind.workspace.workspace import MAX_ID
+from cxmind_ui.routes.common import PREFIX, Administering, Caller, Coordinating, Id, Route, models_at_hand
 from evaluation.errors.scoring import Scoring
 
 router = APIRouter(prefix=PREFIX, route_class=Route)

@@ -18,7 +18,8 @@ from cxmind.outputs.previews import ShownOutput, samples_of
 from cxmind.reasoning.outputs.forms import FRAMES, AmbiguousFrame, BoxFrame
 from cxmind.reasoning.vocabulary import LISTS
 from cxmind.review.findings_list import change_list, list_text, shipped_text
-from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Administering, Caller, Route, receive, upload_limit
+from cxmind.workspace.workspace import MAX_ID
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Administering, Caller, Route, receive, upload_limit
 from cxmind_ui.routes.jobs import upload_job
 from training.runs.promotion import promote
 

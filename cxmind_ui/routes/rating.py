@@ -9,9 +9,9 @@ from cxmind.reasoning.context import Notes
 from cxmind.studies import rating
 from cxmind.studies.marks import Mark
 from cxmind.studies.rating import ShownItem
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 from cxmind_ui.routes.cases import Urgent
-from cxmind_ui.routes.common import MAX_ID, PREFIX, Call, Id, Route
+from cxmind_ui.routes.common import PREFIX, Call, Id, Route
 from cxmind_ui.views import ImageView, image_views
 
 router = APIRouter(prefix=PREFIX, route_class=Route)

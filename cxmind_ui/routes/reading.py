@@ -26,9 +26,10 @@ from cxmind.review.progress import change_preferences
 from cxmind.review.report import report_html, report_text
 from cxmind.review.store.reviews import visible_revision
 from cxmind.worker.status import ModelStatus
+from cxmind.workspace.workspace import MAX_ID
 from cxmind_ui.changes import wait
 from cxmind_ui.hosting.settings import AuthMode
-from cxmind_ui.routes.common import MAX_ID, PREFIX, SAVES_NOTHING, Call, Caller, Id, Route, upload_limit
+from cxmind_ui.routes.common import PREFIX, SAVES_NOTHING, Call, Caller, Id, Route, upload_limit
 from cxmind_ui.views import CaseView, ReviewView, case_view, review_view, status_view
 
 _WATCH_SECONDS = 20  # under the idle time-outs of common proxies

@@ -23,9 +23,8 @@ from cxmind.studies.readiness import Readiness, readiness
 from cxmind.studies.records import CentreRatings, LogEntry, ReaderProgress, Study, StudyState
 from cxmind.studies.rubrics import Rubric, load_rubrics
 from cxmind.studies.washout import washouts
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 from cxmind_ui.routes.common import (
-    MAX_ID,
     PREFIX,
     SAVES_NOTHING,
     Coordinating,

@@ -22,7 +22,7 @@ from cxmind.serial import to_json
 from cxmind.team.batches import create_batch
 from cxmind.team.records import Rules
 from cxmind.words import plural
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 from evaluation.errors import store
 from evaluation.errors.calls import Calls
 from evaluation.errors.judging import judge_waiting, known_model
@@ -53,7 +53,7 @@ class Choice:
     column: str = ""
     lowest: bool = False
     random_share: Annotated[float, Field(ge=0, le=1)] = 0.2
-    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    seed: Annotated[int, Field(ge=0, le=MAX_ID)] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import Field
 from cxmind.accounts.users import User
 from cxmind.cases.store.cases import load_case
 from cxmind.reasoning.boxes import Box
-from cxmind.workspace.workspace import Workspace
+from cxmind.workspace.workspace import MAX_ID, Workspace
 from evaluation.errors import store
 from evaluation.errors.calls import Said
 from evaluation.errors.comparing import compare
@@ -38,7 +38,7 @@ class Behind:
     value: str = ""
     against: str = ""
     outcome: Transition = Transition.FIXED
-    after: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    after: Annotated[int, Field(ge=0, le=MAX_ID)] = 0
 
 
 @dataclass(frozen=True)

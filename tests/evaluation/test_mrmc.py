@@ -96,6 +96,7 @@ def test_sizing_from_assumptions_asks_for_more_as_the_effect_shrinks(cxmind):
     )
     assert large[5] > large[10] and small[10] > large[10] and small[3] is None
     assert "The difference must be" in cxmind("size", "--effect", 0).err
+    assert "80% power" in (said := cxmind("size", "--prevalence", 0.2).err) and "--prevalence 0.2" in said
 
 
 def test_the_jackknife_is_that_of_leaving_each_case_out_even_where_reads_are_missing():

@@ -73,6 +73,7 @@ API_LEAST = (
     | dict.fromkeys(
         ("GET me", "POST films", "GET cases", "POST cases/search", "GET batches", "GET batches/1"), Role.READER
     )
+    | dict.fromkeys(("GET 1", "POST 1", "PUT 1", "DELETE 1"), Role.READER)  # no such route
     | dict.fromkeys(
         (
             *("POST imports", "PUT batches/1", "GET releases", "PUT releases/1", "GET releases/1", "GET changes"),
@@ -149,6 +150,8 @@ def test_every_route_of_the_api_checks_the_tokens_role_and_takes_no_cookie(serve
             assert ("This is for" in answer.text) != role.covers(least), (path, role, answer.text)
             assert answer.status_code != 401 and answer.status_code < 500, (path, role)
     bearer = {"Authorization": f"Bearer {tokens[Role.ADMINISTRATOR]}"}
+    unknown = clients[None].get(f"{app.url}api/v1/film", headers=bearer)
+    assert (unknown.status_code, unknown.json()["error"]) == (404, "The API has no route GET /api/v1/film.")
     assert clients[None].post("tokens", json={"name": "another"}, headers=bearer).status_code == 401
     assert clients[Role.READER].post("tokens", json={"name": "more", "role": "coordinator"}).status_code == 403
 

@@ -56,11 +56,11 @@ class Collator:
         self._head = lru_cache(_KEPT_HEADS)(self._make_head)
 
     def __call__(self, conversations: Sequence[Conversation]) -> dict[str, torch.Tensor]:
-        """Return a batch: the model's inputs, padded on the right, and the tensors that the loss needs.
+        """Collate conversations into right-padded model inputs and the tensors that the loss needs.
 
-        `targets` has a line for each token to be learnt: its conversation's index, the row and position that predict
-        it, and its id. `weights` has each such token's weight, divided by the number of them in its conversation.
-        `is_verdict` marks the conversations that are direct questions.
+        `targets` has an entry for each supervised token: its conversation's index, the batch row and position that
+        predict it, and its id. `weights` has each such token's loss weight, divided by the number of supervised tokens
+        in its conversation. `is_verdict` marks the conversations that are direct questions.
         """
         groups = defaultdict(list)
         for index, conversation in enumerate(conversations):

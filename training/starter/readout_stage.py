@@ -194,7 +194,11 @@ def _labels(example: Example) -> dict[str, float]:
 
 
 def _boxes(example: Example) -> list[Box]:
-    """Return the boxes to train on, under their finding's name: a data set's, or those a reader drew or moved."""
+    """Return an example's training boxes, each labelled with the finding or lung that it marks.
+
+    A data set's example gives all its boxes. Any other gives those that a reader drew or moved on the first image, in
+    steps whose verdict is present.
+    """
     if example.labelled is None:
         drawn = (t for t in example.targets if t.weights.boxes == OWN and t.checkpoint.verdict is Verdict.PRESENT)
         return [replace(box, label=t.step.subject) for t in drawn for box in t.checkpoint.boxes if box.image == 0]

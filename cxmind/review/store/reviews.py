@@ -245,7 +245,7 @@ def cases_reviewed_by(workspace: Workspace, user: User) -> list[int]:
 
 
 def has_live_work(workspace: Workspace) -> bool:
-    """Whether any reader has acted on a live model's reading."""
+    """Return whether any reader has acted on the output of a model that the app ran, rather than an imported one."""
     return workspace.exists("SELECT 1 FROM acts JOIN reviews ON reviews.id = review_id WHERE model = ''")
 
 

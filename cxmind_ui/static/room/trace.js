@@ -128,7 +128,7 @@ export class TracePanel {
     const { status, question } = review.asked;
     /** @type {[unknown, string][]} */
     const notes = [
-      [status === "signed" && "Signed. Reopen the review to change it.", "good"],
+      [status === "signed" && !open?.is_returned && "Signed. Reopen the review to change it.", "good"],
       [status === "skipped" && `Skipped: ${review.skip_reason}`, "caution"],
       [review.first_read !== null && `Your first read: ${review.first_read || "no finding"}`, "own"],
     ];
