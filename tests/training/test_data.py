@@ -133,6 +133,12 @@ def test_a_patient_with_a_film_in_a_held_out_split_is_refused(workspace, user, t
     assert "images/1.png: its patient is also in a validation or test split." in sources.problems
 
 
+def test_grpos_open_questions_are_about_findings_and_never_about_where_a_lung_is(workspace, user, tmp_path):
+    stage = Stage("a", Method.GRPO, (Source(str(write_cxr(tmp_path, 2, 0))),), Questions.OPEN, batch=10)
+    asked = sorted((one.question.kind, one.question.text) for one in examples(workspace, user, stage))
+    assert asked == [("diagnosis", ""), ("diagnosis", ""), ("locate", "Effusion")]
+
+
 def test_traces_from_labels_agree_with_them_and_come_back_from_an_export(workspace, user, cxmind, tmp_path):
     data = write_cxr(tmp_path / "cxr")
     assert not cxmind("traces", data, tmp_path / "out").failed

@@ -13,6 +13,7 @@ from cxmind.errors import InvalidInput
 from cxmind.imaging.rendering import Picture
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.questions import Question, QuestionKind
+from cxmind.reasoning.regions import LUNGS
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.reasoning.vocabulary import load_vocabulary
 from cxmind.serial import from_plain
@@ -169,7 +170,7 @@ def _is_export(path: str) -> bool:
 
 
 def _suits(example: Example, stage: Stage) -> bool:
-    if stage.method is Method.GRPO and not example.can_be_rewarded:
+    if stage.method is Method.GRPO and (not example.can_be_rewarded or _locates_a_lung(example.question)):
         return False
     if example.is_normal and random.Random(f"normal {example.source}").random() >= stage.normal:
         return False
@@ -180,6 +181,14 @@ def _suits(example: Example, stage: Stage) -> bool:
     return stage.questions is Questions.ALL or (example.question.kind in CLOSED) == (
         stage.questions is Questions.CLOSED
     )
+
+
+def _locates_a_lung(question: Question) -> bool:
+    """Return whether the question asks where a lung is.
+
+    A data set with lung boxes has two such questions for every diagnosis, and every rollout gets them right.
+    """
+    return question.kind is QuestionKind.LOCATE and question.text in LUNGS
 
 
 def _as_yes_no(example: Example) -> Iterator[Example]:
