@@ -126,7 +126,8 @@ def test_a_summary_is_the_models_own_only_if_it_agrees_with_the_verdicts(think, 
     assert held_to_verdicts(think, Question(), written, load_vocabulary()) == held
     choice = Question(QuestionKind.MULTIPLE_CHOICE, "Which?", ("Mass", "Nodule"))
     options = {
-        Step(StepKind.OPTION, one): Checkpoint("", f"{one}) {mark}") for one, mark in zip("AB", verdicts, strict=True)
+        Step(StepKind.OPTION, letter): Checkpoint("", f"{letter} {mark}")
+        for letter, mark in zip(choice.lettered, verdicts, strict=True)
     }
     assert held_to_verdicts(think, choice, options, load_vocabulary()) == held
 
