@@ -135,7 +135,7 @@ def test_missing_ratings_are_counted_and_words_can_be_put_in_order(cxmind, tmp_p
         ("film,who,grade\n1,Ann,1\n2,ann.,1", "look like one reader"),
         ("film,who,grade\n1,,1", "Row 2 has no who"),
         ("film,who,grade\n1,a,", "has no ratings"),
-        ("", "no column"),
+        ("", "The file is empty"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(cxmind, tmp_path, text, message):
