@@ -9,6 +9,7 @@ from cxmind.reasoning.regions import CARDIAC, LUNGS, region_of
 from cxmind.words import in_series
 
 _EXTENTS = ((0.1, "a small part"), (0.4, "part"), (0.7, "about half"), (1, "most"))  # each up to this share of the lung
+NEAREST = "Its closest match is here"
 
 
 def named_by_region(boxes: Sequence[Box], finding: str, lungs: Mapping[str, Box]) -> tuple[Box, ...]:
@@ -56,7 +57,7 @@ def placed(boxes: Sequence[Box], lungs: Mapping[str, Box], view: str = "") -> st
 
 def nearest(box: Box) -> str:
     """Return the sentence that points to an absent finding's likeliest place."""
-    return f"Its closest match is here ({box.label})."
+    return f"{NEAREST} ({box.label})."
 
 
 def without_placing(checkpoint: Checkpoint) -> Checkpoint:

@@ -38,6 +38,7 @@ def check_paraphrases(model, film, name, wordings):
     for other, text in zip(others, wordings[1:], strict=True):
         allowed = {plain.verdict, *([Verdict.UNSURE] if text in PLACED and plain.verdict is Verdict.PRESENT else [])}
         assert other.verdict in allowed and other.probability == pytest.approx(plain.probability, abs=0.01), text
+    assert plain.think.count("closest match") == (plain.verdict is Verdict.ABSENT)
     return plain.verdict
 
 
@@ -48,7 +49,7 @@ def test_the_starter_gives_one_figure_however_it_is_asked(model):
 @pytest.mark.slow
 def test_it_does_so_for_every_wording_on_real_films(model, shared):
     films = sorted(next(shared.glob("cxr/**/00000002_000.jpg")).parent.glob("*.jpg"))[:3]
-    names = ("pneumothorax", "pleural effusion", "infiltrate")
+    names = ("pneumothorax", "pleural effusion", "lung opacity")
     found = {
         check_paraphrases(model, render(read_file(film)), name, ANYWHERE + PLACED) for film in films for name in names
     }

@@ -14,7 +14,7 @@ from cxmind.models.reasoner import Reasoner
 from cxmind.models.starter.detector import StarterDetector
 from cxmind.models.writing import Guidance, has_its_answer
 from cxmind.reasoning.checkpoints import BY_RULE, Author, Authorship, Checkpoint, Verdict
-from cxmind.reasoning.placing import nearest, placed
+from cxmind.reasoning.placing import NEAREST, nearest, placed
 from cxmind.reasoning.questions import Question, QuestionKind
 from cxmind.reasoning.stances import Stance, held_to_verdicts, write_flagged
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, Written, write_candidates
@@ -95,8 +95,9 @@ class StarterPair(Paired):
         if found and boxes:
             where = placed(boxes, found.lungs, request.context.images[0].caption) if is_present else nearest(boxes[0])
             authors = Authorship(answer=Author.RULE, by_rule=(str(stance), where))
+            said = draft.think.removesuffix(".").removesuffix(f". {NEAREST}")  # the model may begin the rule's sentence
             yield Checkpoint(
-                f"{draft.think.removesuffix('.')}. {where}",
+                f"{said}. {where}",
                 answer,
                 boxes,
                 authors=authors,
