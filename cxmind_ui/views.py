@@ -78,7 +78,7 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProposedBoxes:
     """The model's boxes, or another lesion that it found, for the reader to keep or drop after a correction."""
 
     boxes: tuple[Box, ...]
@@ -131,7 +131,7 @@ class Card:
     authors: Authorship | None = None
     carried: str = ""
     related: tuple[str, ...] = ()
-    offer: Offer | None = None
+    offer: ProposedBoxes | None = None
     conflict: tuple[str, ...] = ()
     is_possible: bool = False
     stance: str = ""
@@ -337,7 +337,7 @@ def _card(review: Review, step: Step, facts: list[Facts]) -> Card:
         card,
         id=entry.id,
         boxes=entry.standing_boxes,
-        offer=Offer(entry.offer.boxes, entry.offer.think, entry.beside is not None) if entry.offer else None,
+        offer=ProposedBoxes(entry.offer.boxes, entry.offer.think, entry.beside is not None) if entry.offer else None,
         answer=checkpoint.answer,
         verdict=checkpoint.verdict if step.has_verdict else None,
         finding=Finding.parse(checkpoint.subject) if step.kind is StepKind.FINDING else None,

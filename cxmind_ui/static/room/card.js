@@ -172,7 +172,7 @@ function tags(card, kinds) {
 /**
  * @param {Room} room
  * @param {Card} card
- * @param {Offer} offered
+ * @param {ProposedBoxes} offered
  * @param {boolean} isOpen
  */
 function offer(room, card, { think, is_another_lesion }, isOpen) {
