@@ -24,6 +24,7 @@ from cxmind.review.votes import opinion_of
 from cxmind.team.batches import hand_out
 from cxmind.team.settling import disputes, settle
 from tests.support.scripted import Desk, ScriptedEngine, add_case
+from training.data.reviews import gather
 from training.data.trainers import Format
 
 LEFT, RIGHT = Box(0.6, 0.6, 0.9, 0.9, "left base"), Box(0.1, 0.6, 0.4, 0.9, "right base")
@@ -174,3 +175,17 @@ def test_no_format_teaches_what_generated_readers_rejected_disputed_or_left(work
             if words := re.sub(r"^\w+:| ?\(.*?\)", "", step.think).strip():
                 assert any(words in one.checkpoint.think and one.reasoning_stands for one in backers)
     assert checked > 30
+
+
+def test_a_finding_that_one_reader_added_and_the_others_outvoted_is_absent_and_no_candidate(workspace, user):
+    desks, (case,) = team(workspace, user, 3, 1)
+    for desk, added in zip(desks, (("Mass", "Edema"), ("Mass",), ()), strict=True):
+        desk.open(case)
+        for name in added:
+            desk.do("add", finding=Finding(name))
+        desk.accept_rest().do("sign", nothing_else=True)
+    (example,) = gather(workspace, user).examples
+    assert example.targets[0].checkpoint.answer.endswith("[Effusion, Nodule, Pneumothorax, Mass]")
+    assert example.targets[-1].checkpoint.answer == "Effusion, Mass" and example.targets[-1].weights.answer
+    assert example.verdicts[Step(StepKind.FINDING, "Edema")] is Verdict.ABSENT
+    assert dict(example.support)["Edema"] == pytest.approx(1 / 3)

@@ -43,6 +43,7 @@ def test_corrections_outweigh_acceptances_and_undecided_steps_are_never_targets(
     }
     trace, *direct = talk(workspace, user)
     assert "Pneumothorax ❌" not in "".join(span.text for span in trace.spans if span.weight)
+    assert [span.weight for span in trace.spans if span.text == "</answer>"] == [ACCEPTED, OWN, ACCEPTED_WITH_ALL, 0, 0]
     assert [(one.answer, one.spans[0].weight) for one in direct] == [("Yes", 1), ("No", 1)]
 
 

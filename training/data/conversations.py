@@ -108,7 +108,8 @@ def trace_spans(
 ) -> Iterator[Span]:
     """Yield the targets as the weighted spans of an interleaved <think> and <answer> trace.
 
-    The tags after missing reasoning have no weight, or the model would learn to leave its reasoning out.
+    A closing tag weighs as much as the part that it closes, or the model would learn to run on. So the tags after
+    missing reasoning have no weight, and the model does not learn to leave its reasoning out.
     """
     for index, target in enumerate(targets):
         weights, checkpoint = target.weights, target.checkpoint
@@ -118,9 +119,9 @@ def trace_spans(
         for part, text in think_parts(replace(checkpoint, think=" " * bool(lead) + checkpoint.think), frames):
             if checkpoint.think or part is Part.BOX:
                 yield Span(text, weights.boxes if part is Part.BOX else weights.reasoning)
-        yield Span(profile.spaced("</think><answer>"), min(weights.reasoning, 1))
+        yield Span(profile.spaced("</think><answer>"), weights.reasoning)
         yield Span(as_text(checkpoint.answer), weights.answer)
-        yield Span("</answer>", min(weights.answer, 1))
+        yield Span("</answer>", weights.answer)
 
 
 def _plain_answer(example: Example, frames: Sequence[Frame]) -> str:
@@ -161,9 +162,9 @@ def native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) ->
         return (
             Span("<findings>", min(targets[0].weights.answer, 1)),
             *findings,
-            Span("</findings> <thinking>", min(targets[0].weights.answer, 1)),
+            Span("</findings> <thinking>", targets[0].weights.answer),
             *reasoning([last]),
-            Span("</thinking> <impression>", min(last.weights.reasoning, 1)),
+            Span("</thinking> <impression>", last.weights.reasoning),
             Span(f"{answer}</impression>", last.weights.answer),
         )
     shown = [t for t in targets if t is last or t.checkpoint.verdict is not Verdict.ABSENT]
@@ -172,7 +173,7 @@ def native_spans(example: Example, profile: Profile, frames: Sequence[Frame]) ->
     return (
         Span("<think>", min(last.weights.answer, 1)),
         *reasoning(targets),
-        Span("</think><response><answer>", min(last.weights.reasoning, 1)),
+        Span("</think><response><answer>", last.weights.reasoning),
         Span(f"{answer}</answer>", last.weights.answer),
         Span(f"<location>{places}</location></response>", max(target.weights.boxes for target in shown)),
     )

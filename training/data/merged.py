@@ -47,6 +47,8 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
         answer = conclude(merged.question, {step: target.checkpoint for step, target in targets.items()})
         checkpoint = Checkpoint("", answer, authors=Authorship(Author.RULE, Author.RULE, Author.RULE))
         targets[SUMMARY] = Target(SUMMARY, checkpoint, Weights(answer=ACCEPTED))
+    outvoted = [step for step in targets if _is_outvoted(merged, step)]
+    targets = {step: target for step, target in targets.items() if step not in outvoted}
     reviews = tuple(review.id for review in merged.reviews)
     return Example(
         f"{'reviews' if len(reviews) > 1 else 'review'} {', '.join(map(str, reviews))}",
@@ -55,7 +57,7 @@ def as_example(merged: Merged, vocabulary: Vocabulary, disagreement: Disagreemen
         merged.context,
         merged.question,
         made_consistent(merged.question, targets, OWN),
-        absent,
+        (*absent, *(step.subject for step in outvoted)),
         reviews,
         support=tuple(
             (name, share)
@@ -105,6 +107,20 @@ def _target(merged: Merged, step: Step, vocabulary: Vocabulary, disagreement: Di
     checkpoint = review.entries[step].checkpoint
     return Target(
         step, replace(checkpoint, probability=None, heat="", boxes=merged.placed(review, checkpoint.boxes)), Weights()
+    )
+
+
+def _is_outvoted(merged: Merged, step: Step) -> bool:
+    """Return whether only some readers added a finding, and it is settled as absent with no reader's words for that.
+
+    Such a finding is taught as absent, but not as a candidate. A list of all that any one reader has thought of would
+    teach a model never to end its list.
+    """
+    return (
+        step.kind is StepKind.FINDING
+        and merged.verdicts.get(step) is Verdict.ABSENT
+        and not merged.backers(step)
+        and any(step not in review.entries for review in merged.reviews)
     )
 
 
