@@ -1,16 +1,17 @@
-"""What a recipe learns from replayed reviews: python -m benchmarks.flywheel CXR OUT RECIPE [CASES]
+"""What recipes learn from replayed reviews: python -m benchmarks.flywheel CXR OUT CASES RECIPE...
 
-Five radiologists' published reads of training films are replayed as reviews of the starter, and the recipe is run on
-them as the Models page runs it. The new version is then compared with the starter on the test patients, as served
-and free-running. Nothing trained here may be shipped: the five readers' labels forbid it.
+Five radiologists' published reads of training films are replayed as reviews of the starter, and each recipe is run on
+them as the Models page runs it. Each new version is then compared with the starter and the versions before it, on the
+test patients, as served and free-running. Nothing trained here may be shipped: the five readers' labels forbid it.
 """
 
 import random
 import sys
+from itertools import combinations
 from pathlib import Path
 
 from benchmarks import free_running, starter
-from benchmarks.panel import guided, kept_probabilities, panel_films
+from benchmarks.panel import as_served, panel_films
 from benchmarks.replay import Replay, published_reads
 from cxmind.accounts.store import local_user
 from cxmind.cases.filing import file_image
@@ -23,8 +24,6 @@ from cxmind.models.versions import STARTER
 from cxmind.workspace.workspace import Workspace
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import difference
-from evaluation.datasets.samples import Sample
-from evaluation.judging import Judged
 from training.recipes import find_recipe
 from training.runs.planning import plan_run
 from training.runs.running import carry_out
@@ -42,23 +41,20 @@ def replay(workspace: Workspace, cxr: Path, cases: int) -> None:
             readers.review(case_id, reader, present)
 
 
-def served(name: str, films: list[Sample], out: Path) -> list[Judged]:
-    model = open_model(ModelOptions(name), None, print)
-    assert model.about.version.calibration is not None
-    return guided(films, kept_probabilities(model, films, out), model.about.version.calibration)
-
-
-def main(cxr: Path, out: Path, recipe: str, cases: str = "120") -> None:
-    workspace = Workspace(out / "replay")
+def main(cxr: Path, out: Path, cases: str, *recipes: str) -> None:
+    workspace, films = Workspace(out / "replay"), panel_films(cxr, "test")
     replay(workspace, cxr, int(cases))
-    if not (workspace.adapters / recipe).exists():
+    for recipe in (one for one in recipes if not (workspace.adapters / one).exists()):
         plan_run(workspace, local_user(workspace), recipe, find_recipe(recipe, None)[1], STARTER, recipe)
         carry_out(workspace, local_user(workspace), recipe, None, print)
-    new, films = str(workspace.adapters / recipe), panel_films(cxr, "test")
-    before, after = (served(name, films, out) for name in (STARTER, new))
-    for measure in (starter.MEASURES[name] for name in ("macro_auroc", "micro_f1")):
-        print(f"{measure.title}, as served: change {with_interval(difference(measure, before, after))}", flush=True)
-    free_running.main(cxr, out, "test", STARTER, new)
+    models = {STARTER: STARTER} | {recipe: str(workspace.adapters / recipe) for recipe in recipes}
+    served = {name: as_served(open_model(ModelOptions(one), None, print), films, out) for name, one in models.items()}
+    free = {name: free_running.judged(one, films, [], out) for name, one in models.items()}
+    for before, after in combinations(models, 2):
+        print(f"{after}, against {before}")
+        for judged, names in ((served, ("macro_auroc", "micro_f1")), (free, ("free_running_f1", "format_valid"))):
+            for measure in map(starter.MEASURES.__getitem__, names):
+                print(f"  {measure.title}: {with_interval(difference(measure, judged[before], judged[after]))}")
 
 
 if __name__ == "__main__":

@@ -5,21 +5,19 @@ the first is compared with the first, on the same films. OUT keeps the traces, s
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-from benchmarks.panel import VOCABULARY, panel_films, request_of
+from benchmarks.panel import VOCABULARY, Trace, kept_traces, panel_films, request_of
 from cxmind.models.engines.engine import Limits
 from cxmind.models.opening import open_reasoner
 from cxmind.models.options import ModelOptions
 from cxmind.models.reasoner import Reasoner
-from cxmind.reasoning.checkpoints import Checkpoint
 from cxmind.reasoning.parser import parse_trace
 from cxmind.reasoning.questions import QuestionKind
 from cxmind.reasoning.steps import write_candidates
-from cxmind.serial import from_json, to_json
 from cxmind_ui.commands.common import with_interval
 from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.cxr import PANEL_FINDINGS
@@ -29,7 +27,6 @@ from evaluation.judging import Judged
 from evaluation.measures import measures
 from evaluation.predicting import Prediction
 
-Trace = tuple[Checkpoint, ...]
 _SHOWN = ("free_running_f1", "format_valid", "finding_box_miou")
 _STEP_TOKENS = 60
 
@@ -61,20 +58,11 @@ def box_when_called(model: Reasoner, lesion: Sample) -> Trace:
     return parse_trace(next((text for text in texts if text.count("</answer>") == 2), ""), setting.frames)[1:]
 
 
-def kept(file: Path, samples: Sequence[Sample], write: Callable[[Sample], Trace]) -> list[Trace]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    traces = from_json(dict[str, Trace], file.read_bytes()) if file.exists() else {}
-    for sample in (one for one in samples if one.id not in traces):
-        traces[sample.id] = write(sample)
-        file.write_text(to_json(traces))
-    return [traces[one.id] for one in samples]
-
-
 def judged(name: str, films: Sequence[Sample], lesions: Sequence[Sample], out: Path) -> list[Judged]:
     model = open_reasoner(ModelOptions(name), None, print)
     file = out / f"{model.version.name}.free.json"
-    free = (Prediction("", free=one) for one in kept(file, films, lambda film: diagnosis(model, film)))
-    boxed = (Prediction("", one) for one in kept(file, lesions, lambda lesion: box_when_called(model, lesion)))
+    free = (Prediction("", free=one) for one in kept_traces(file, films, lambda film: diagnosis(model, film)))
+    boxed = (Prediction("", one) for one in kept_traces(file, lesions, lambda lesion: box_when_called(model, lesion)))
     return [Judged(*pair, VOCABULARY) for pair in zip((*films, *lesions), (*free, *boxed), strict=True)]
 
 

@@ -1,7 +1,7 @@
 """Choosing films, and learning from them at signing: python -m benchmarks.selection CXR OUT
 
 The reviews are five radiologists' published reads of the training films, replayed as their shares. OUT keeps the
-starter's probabilities. Nothing that is learnt here may be shipped: the five readers' labels forbid it.
+starter's diagnoses. Nothing that is learnt here may be shipped: the five readers' labels forbid it.
 """
 
 import random
@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.common import seconds, show
-from benchmarks.panel import Raw, guided, kept_probabilities, panel_films, request_of
+from benchmarks.panel import as_served, by_operating_points, kept_probabilities, panel_films, request_of
 from cxmind.models.adapting import ScoredCase, adapt
-from cxmind.models.calibration import Calibration, nearness
+from cxmind.models.calibration import nearness
 from cxmind.models.model import Model
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
@@ -32,9 +32,11 @@ _SEEDS, _SIMULATIONS, _TIMED = range(5), 2000, 4
 class Selection:
     """A film's number is its place among the training films."""
 
-    def __init__(self, films: list[Sample], tests: list[Sample], raw: Raw, calibration: Calibration) -> None:
-        self.films, self.tests, self.raw, self.calibration = films, tests, raw, calibration
-        judged, curves = guided(films, raw, calibration), calibration.curves
+    def __init__(self, model: Model, films: list[Sample], tests: list[Sample], out: Path) -> None:
+        assert model.about.version.calibration is not None
+        self.films, self.tests, self.calibration = films, tests, model.about.version.calibration
+        judged, self.before = (as_served(model, own, out) for own in (films, tests))
+        self.raw, curves = kept_probabilities(model, films + tests, out), self.calibration.curves
         self.errors = [len(one.answered ^ one.expected) for one in judged]
         self.priorities = {
             place: {
@@ -54,7 +56,7 @@ class Selection:
         """Return the micro F1 on the test films after adapting the calibration to the chosen training films' labels.
 
         `chosen` holds indices into `self.films`. If it is empty, or the adapted calibration may not be served, the
-        original calibration is used.
+        model is scored as it was.
         """
         reviews = [
             ScoredCase(
@@ -63,8 +65,8 @@ class Selection:
             for film in (self.films[place] for place in sorted(chosen))
         ]
         learnt = adapt(self.calibration, reviews) if reviews else None
-        curves = learnt.calibration if learnt and learnt.may_serve else self.calibration
-        return estimate(measures(PANEL_FINDINGS)["micro_f1"], guided(self.tests, self.raw, curves), 0).value or 0
+        after = learnt and learnt.may_serve and by_operating_points(self.tests, self.raw, learnt.calibration)
+        return estimate(measures(PANEL_FINDINGS)["micro_f1"], after or self.before, 0).value or 0
 
     def report(self) -> None:
         count, start = len(self.films) // 4, self.f1_after(())
@@ -103,8 +105,7 @@ def main(cxr: Path, out: Path) -> None:
         open_model(ModelOptions(STARTER), None, print),
         (panel_films(cxr, one) for one in ("train", "test")),
     )
-    assert model.about.version.calibration is not None
-    Selection(films, tests, kept_probabilities(model, films + tests, out), model.about.version.calibration).report()
+    Selection(model, films, tests, out).report()
     model.forget()
     scoring_cost(model, films)
 

@@ -1,6 +1,6 @@
 """A starter on the test patients: python -m benchmarks.starter CXR OUT [MODEL]
 
-It is scored as it is served. OUT keeps its probabilities, so that each film is scored once.
+It is scored as it is served, and beside its operating points. OUT keeps its diagnoses, so that each film is read once.
 """
 
 import csv
@@ -8,8 +8,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.panel import VOCABULARY, Raw, guided, kept_probabilities, panel_films, request_of
-from cxmind.models.calibration import Calibration
+from benchmarks.panel import VOCABULARY, as_served, by_operating_points, kept_probabilities, panel_films, request_of
 from cxmind.models.model import Model
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
@@ -18,7 +17,8 @@ from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import FIRM_FROM
 from cxmind.reasoning.questions import Question
 from cxmind_ui.commands.common import with_interval
-from evaluation.bootstrap import estimate
+from evaluation.answers import read_findings
+from evaluation.bootstrap import difference, estimate
 from evaluation.datasets.cxr import PANEL_FINDINGS
 from evaluation.datasets.opening import open_data
 from evaluation.datasets.samples import Sample
@@ -41,22 +41,27 @@ def calls(judged: list[Judged], normal: set[str]) -> None:
     for title, is_firm in (("present", True), ("possible", False)):
         own = [agrees for probability, agrees in made if (probability >= FIRM_FROM) == is_firm]
         print(f"The panel agrees with a call shown as {title}: {rate(sum(own), len(own))}")
-    clear = [bool(one.prediction.guided[0].answer) for one in judged if one.sample.id in normal]
+    clear = [bool(_called(one)) for one in judged if one.sample.id in normal]
     print(f"A normal film gets any call: {rate(sum(clear), len(clear))}")
 
 
-def boxes(model: Model, abnormal: list[Sample], boxed: list[Sample], raw: Raw, calibration: Calibration) -> None:
-    def called(film: Sample) -> dict[str, tuple[Box, ...]]:
-        found = model.detect(request_of(film))
-        return {name: found.places(name) for name in calibration.flagged(raw[film.id])} if found else {}
+def _called(judged: Judged) -> frozenset[str]:
+    """Return all the findings of its final answer, with any that the panel did not assess."""
+    return read_findings(judged.prediction.guided[-1].answer, VOCABULARY)
 
-    def drawn(film: Sample) -> int:
-        own = [box for places in called(film).values() for box in places]
+
+def boxes(model: Model, abnormal: list[Judged], boxed: list[Judged]) -> None:
+    def called(judged: Judged) -> dict[str, tuple[Box, ...]]:
+        found = model.detect(request_of(judged.sample))
+        return {name: found.places(name) for name in sorted(_called(judged))} if found else {}
+
+    def drawn(judged: Judged) -> int:
+        own = [box for places in called(judged).values() for box in places]
         return sum(all(box.overlap(other) < _SAME_PLACE for other in own[:place]) for place, box in enumerate(own))
 
     print(f"Boxes on an abnormal film: {fmean(map(drawn, abnormal)):.2f}, over {len(abnormal)} films")
     hits = []
-    for film, own in zip(boxed, map(called, boxed), strict=True):
+    for film, own in ((one.sample, called(one)) for one in boxed):
         for name in {box.label for box in film.truth.boxes} & set(_named_lesions(film)):
             ours = next((own[one] for one in (name, *VOCABULARY.ancestors(name)) if one in own), ())
             hits.append(
@@ -77,12 +82,12 @@ def main(cxr: Path, out: Path, name: str = STARTER) -> None:
     boxed = [one for one in tests if {box.label for box in one.truth.boxes} & _named_lesions(one)]
     with (cxr / "five_readers_reference.csv").open(encoding="utf-8") as table:
         clear = {Path(row["Image ID"]).stem for row in csv.DictReader(table) if row["Abnormal"] == "NO"}
-    normal, raw = (
-        {one.id for one in films if Path(one.id).stem in clear},
-        kept_probabilities(model, [*films, *boxed], out),
-    )
-    calls(guided(films, raw, calibration), normal)
-    boxes(model, [one for one in films if one.id not in normal], boxed, raw, calibration)
+    normal, served = {one.id for one in films if Path(one.id).stem in clear}, as_served(model, films, out)
+    calls(served, normal)
+    ruled, f1 = by_operating_points(films, kept_probabilities(model, films, out), calibration), MEASURES["micro_f1"]
+    print(f"{f1.title} by operating points: {with_interval(estimate(f1, ruled))}")
+    print(f"  as served, against that: {with_interval(difference(f1, ruled, served))}", flush=True)
+    boxes(model, [one for one in served if one.sample.id not in normal], as_served(model, boxed, out))
 
 
 if __name__ == "__main__":

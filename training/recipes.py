@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, with_config
 from cxmind.assets import ASSETS
 from cxmind.errors import InvalidInput, NotFound
 from cxmind.models.options import Precision
-from cxmind.models.versions import Tower
+from cxmind.models.versions import ModelVersion, ReadoutShare, Tower
 from cxmind.serial import from_toml
 
 REVIEWS = "reviews"
@@ -108,13 +108,27 @@ class Calibrating:
     """The settings for calibrating a new version.
 
     `path` is "reviews", or a data set's path. Calibration needs at least `patients` of its patients and uses at most
-    `limit`, never from the test split.
+    `limit`, never from the test split. `operating_points` and `own_verdicts` say what decides the version's verdicts.
     """
 
     path: str = REVIEWS
     patients: _Count = 20
     limit: _Count = 200
     operating_points: bool = False
+    own_verdicts: bool = False
+
+    def __post_init__(self) -> None:
+        if self.operating_points and self.own_verdicts:
+            raise InvalidInput("calibration has both operating_points and own_verdicts. Choose one.")
+
+    def steers(self, parent: ModelVersion) -> bool:
+        """Return whether operating points decide the verdicts of a version that is trained from `parent`.
+
+        By default they do where they decided the parent's. They also do for a read-out that is calibrated on reviews,
+        since corrections move such a model's probabilities much more than its own verdicts.
+        """
+        by_default = parent.steers or (parent.readout and self.path == REVIEWS)
+        return self.operating_points or (by_default and not self.own_verdicts)
 
 
 @_strict
@@ -223,6 +237,7 @@ class Recipe:
     tower: Tower | None = None
     profile: str | None = None
     findings: tuple[str, ...] = ()
+    readout_share: ReadoutShare | None = None
     keep_stages: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Precision = Precision.AUTO

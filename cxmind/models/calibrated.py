@@ -10,7 +10,7 @@ from functools import partial
 
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.model import Model, Request, Score, Scores, Wrapper
-from cxmind.reasoning.checkpoints import Author, Authorship, Checkpoint, Flaw, Verdict
+from cxmind.reasoning.checkpoints import FIRM_FROM, Author, Authorship, Checkpoint, Flaw, Verdict
 from cxmind.reasoning.steps import DIFFERENTIAL, SUMMARY, Step, StepKind, Written, read_candidates
 from cxmind.reasoning.subjects import subject_of
 from cxmind.serial import to_json
@@ -53,7 +53,9 @@ class Calibrated(Wrapper):
                 if abs(after - before) >= 0.01
                 else ""
             )
-            return Score(name, found[name].raw, after, curve.operating_point, bool(self._calibration.patients), moved)
+            point, is_calibrated = curve.operating_point, bool(self._calibration.patients)
+            is_turned = (before >= point) != (after >= point)
+            return Score(name, found[name].raw, after, point, is_calibrated, moved, is_turned)
 
         return {
             name: calibrated(name, curves[name]) if name in curves else found[name] for name in names if name in found
@@ -66,20 +68,21 @@ class Calibrated(Wrapper):
         """Return an extra step for an untested finding that has reached its operating point, or None.
 
         The step comes just before the summary. A finding that the reader has struck from the differential stays out,
-        unless their other verdicts are what raised it to its operating point.
+        unless their other verdicts are what raised it to its operating point. So does one that a model with a read-out
+        has left off its own list, unless it is likelier than not.
         """
-        listed = request.written.get(DIFFERENTIAL)
-        if not (request.follows_scores and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
+        listed, may_lift = request.written.get(DIFFERENTIAL), request.follows_scores or self.about.version.readout
+        if not (may_lift and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
             return None
-        before = self.scores(replace(request, written={}))
-        for name, score in sorted(self.scores(request).items(), key=lambda item: -item[1].margin):
-            is_struck = listed.is_readers_answer and before[name].margin >= 1
+        for name, score in sorted(self.scores(request).items(), key=lambda item: item[1].rank, reverse=True):
+            is_unlisted = not request.follows_scores and score.probability < FIRM_FROM
+            is_left_out = (listed.is_readers_answer or is_unlisted) and not score.is_turned
             is_tested = Step(StepKind.FINDING, name) in request.written or name in read_candidates(listed.answer)
             kinds = (Step(StepKind.FINDING, kind) for kind in request.vocabulary.descendants(name))
             is_refined = any(
                 request.written[kind].verdict is Verdict.PRESENT for kind in kinds if kind in request.written
             )
-            if score.margin >= 1 and not (is_struck or is_tested or is_refined):
+            if score.is_present and not (is_left_out or is_tested or is_refined):
                 return Step(StepKind.FINDING, name)
         return None
 
@@ -97,7 +100,7 @@ class Calibrated(Wrapper):
             return replace(
                 checkpoint, probability=checkpoint.probability and min(checkpoint.probability, score.probability)
             )
-        verdict = Verdict.PRESENT if score.margin >= 1 else Verdict.ABSENT
+        verdict = score.verdict
         if not request.follows_scores or step.kind is StepKind.OPTION or verdict is checkpoint.verdict:
             return score.on(checkpoint)
         authors = replace(checkpoint.authors or Authorship(), answer=Author.RULE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from cxmind.imaging.rendering import Picture
 from cxmind.models.versions import ModelVersion
 from cxmind.reasoning.boxes import PERCENT, Box, Frame
-from cxmind.reasoning.checkpoints import Checkpoint
+from cxmind.reasoning.checkpoints import Checkpoint, Verdict
 from cxmind.reasoning.context import Context
 from cxmind.reasoning.placing import named_by_region
 from cxmind.reasoning.questions import Question
@@ -39,7 +39,10 @@ class Score:
     """A finding's probability, with the operating point at or above which the finding is called present.
 
     `raw` is the probability before calibration, and `label` the model's own name for the finding. `carried` is a
-    sentence that says how the reader's verdicts on related findings have moved the probability.
+    sentence that says how the reader's verdicts on related findings have moved the probability, and
+    `is_turned` says that they have moved it across the operating point.
+
+    `own` is the model's own verdict, if it writes one. It stands over the operating point, unless the score is turned.
     """
 
     label: str
@@ -48,11 +51,23 @@ class Score:
     operating_point: float = 0.5
     is_calibrated: bool = False
     carried: str = ""
+    is_turned: bool = False
+    own: Verdict | None = None
 
     @property
-    def margin(self) -> float:
-        """The ratio of the probability to the operating point, so 1 or more for a finding that is present."""
-        return self.probability / self.operating_point
+    def verdict(self) -> Verdict:
+        if self.own and not self.is_turned:
+            return self.own
+        return Verdict.PRESENT if self.probability >= self.operating_point else Verdict.ABSENT
+
+    @property
+    def is_present(self) -> bool:
+        return self.verdict is Verdict.PRESENT
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """A sort key that is greatest for the present finding that lies furthest above its operating point."""
+        return self.is_present, self.probability / self.operating_point
 
     def on(self, checkpoint: Checkpoint) -> Checkpoint:
         figures = {name: getattr(self, name) for name in ("probability", "operating_point", "is_calibrated", "carried")}

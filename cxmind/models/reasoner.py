@@ -72,14 +72,17 @@ class Reasoner(Model):
 
     def write_step(self, request: Request, step: Step, guidance: Guidance = Guidance()) -> Iterator[Checkpoint]:  # noqa: B008 (frozen)
         """The step's checkpoint as it grows, without its probability."""
-        setting, order = self.setting(request), plan(request.question, request.written)
-        earlier = order[: order.index(step)] if step in order else order[:-1]
-        before = [self._read_back(request, one) for one in earlier if one in request.spoken]
+        setting, before = self.setting(request), self._before(request, step)
         if not is_native(self.profile, step):
             return CheckpointWriter(setting, request, step, before, guidance).run()
         findings = as_text(before[-1].answer) if before else ""
         native = write_native(self.engine, self.profile, setting.prompt, setting.frames, step, findings)
         return (replace(draft, authors=Authorship()) for draft in native)
+
+    def opening_of(self, request: Request, step: Step, openings: Sequence[str]) -> str | None:
+        """Return the one of `openings` with which the model begins the step, or None if it cannot pick one."""
+        writer = CheckpointWriter(self.setting(request), request, step, self._before(request, step), Guidance())
+        return writer.opening_of(openings)
 
     def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
         names = self.findings(request) if names is None else names
@@ -140,6 +143,11 @@ class Reasoner(Model):
     def forget(self) -> None:
         self._answers.clear()
         self.engine.forget()
+
+    def _before(self, request: Request, step: Step) -> list[Checkpoint]:
+        order = plan(request.question, request.written)
+        earlier = order[: order.index(step)] if step in order else order[:-1]
+        return [self._read_back(request, one) for one in earlier if one in request.spoken]
 
     def _read_back(self, request: Request, step: Step) -> Checkpoint:
         """Return an earlier step's checkpoint, reworded as this model's family writes it, for the model's prompt."""

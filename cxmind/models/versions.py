@@ -20,6 +20,7 @@ from cxmind.workspace.contents import CHECKSUMS, file_hash
 from cxmind.workspace.workspace import Workspace
 
 T = TypeVar("T")
+ReadoutShare = Annotated[float, Field(ge=0, le=1)]
 
 CARD = "cxmind.json"
 READOUT = "readout.safetensors"
@@ -69,8 +70,11 @@ class ModelVersion:
     """A named model: a base, with any adapter and calibration.
 
     An adapter's folder stores this record as its card, cxmind.json. `base` is a folder, or a hub id that may end in a
-    subfolder. With a `tower`, the base is a language model, and a `readout` may be fitted on the tower's tokens. A
-    version with `weights_of` has no adapter weights of its own, and uses those in the sibling folder of that name.
+    subfolder. With a `tower`, the base is a language model, and a `readout` may be fitted on the tower's tokens.
+    `readout_share` is the read-out's share of a finding's logit, and the rest is the language model's answer to the
+    direct question.
+
+    A version with `weights_of` has no adapter weights of its own, and uses those in the sibling folder of that name.
     """
 
     name: str
@@ -86,6 +90,12 @@ class ModelVersion:
     readout: bool = False
     weights_of: str | None = None
     release: str | None = None
+    readout_share: ReadoutShare = 0.3
+
+    @property
+    def steers(self) -> bool:
+        """Whether its operating points decide its verdicts."""
+        return bool(self.calibration and self.calibration.steers)
 
     @property
     def weights(self) -> Path:

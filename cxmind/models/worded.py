@@ -22,8 +22,8 @@ def asks_for_main_finding(question: Question) -> bool:
 
 
 def ranked(scores: Scores) -> list[str]:
-    """Return the findings' names, from the furthest above its operating point to the furthest below."""
-    return sorted(scores, key=lambda name: -scores[name].margin)
+    """Return the findings' names, those present first, from the furthest above its operating point."""
+    return sorted(scores, key=lambda name: scores[name].rank, reverse=True)
 
 
 def candidates(scores: Scores) -> list[str]:
@@ -31,7 +31,7 @@ def candidates(scores: Scores) -> list[str]:
 
     Further near misses are added to make at least three.
     """
-    return ranked(scores)[: max(sum(score.margin >= 1 for score in scores.values()) + 1, _LEAST_CANDIDATES)]
+    return ranked(scores)[: max(sum(score.is_present for score in scores.values()) + 1, _LEAST_CANDIDATES)]
 
 
 def stance_on(request: Request, step: Step, scores: Scores) -> Stance | None:
@@ -46,14 +46,13 @@ def stance_on(request: Request, step: Step, scores: Scores) -> Stance | None:
     own = {rival: scores[one.finding] for rival, one in subjects.items() if one and one.finding in scores}
     if not step.has_verdict or step not in own:
         return None
-    least = 0 if len(own) == len(rivals) > 1 else 1  # a choice among findings alone has to have an answer
-    is_present = own[step].margin >= least and step == max(own, key=lambda rival: own[rival].margin)
+    is_forced = len(own) == len(rivals) > 1  # a choice among findings alone has to have an answer
+    is_present = (is_forced or own[step].is_present) and step == max(own, key=lambda rival: own[rival].rank)
     return stance_for(own[step].probability, is_present=is_present)
 
 
 def finding_test(name: str, score: Score, found: Detections, view: str = "") -> Checkpoint:
-    verdict = Verdict.PRESENT if score.margin >= 1 else Verdict.ABSENT
-    boxes = found.places(name) if verdict is Verdict.PRESENT else ()
+    verdict, boxes = score.verdict, found.places(name) if score.is_present else ()
     where = placed(boxes, found.lungs, view) if boxes else ""
     authors = replace(BY_RULE, by_rule=(where,) if where else ())
     return score.on(
@@ -78,7 +77,7 @@ def findings_section(scores: Scores, found: Detections, view: str) -> Checkpoint
 
 
 def stances_of(scores: Scores) -> Mapping[str, Stance]:
-    return {name: stance_for(scores[name].probability, is_present=scores[name].margin >= 1) for name in ranked(scores)}
+    return {name: stance_for(scores[name].probability, is_present=scores[name].is_present) for name in ranked(scores)}
 
 
 def declined(step: Step, findings: Sequence[str]) -> Checkpoint:

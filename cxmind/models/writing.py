@@ -115,6 +115,11 @@ class CheckpointWriter:
         is_undecided = self.step.has_verdict and checkpoint.verdict is None
         yield replace(checkpoint, flaw=Flaw.NO_VERDICT) if is_undecided else checkpoint
 
+    def opening_of(self, openings: Sequence[str]) -> str | None:
+        """Return the one of `openings` with which the model begins its reasoning, or None if it cannot pick one."""
+        chosen = self._choose(self.opening, [f" {opening}" for opening in openings])
+        return chosen and chosen.lstrip()
+
     def _whole(self) -> Checkpoint:
         """Return the finished checkpoint, with its authors.
 

@@ -1,4 +1,4 @@
-"""The words that rules write when verdicts follow operating points: each step's opening hedge, and the summary."""
+"""The starter's set phrases: the hedged verdict that opens each step, and the summary."""
 
 import re
 from collections.abc import Mapping
@@ -31,6 +31,7 @@ class Stance(StrEnum):
         return Verdict.PRESENT if self in ADJECTIVES else Verdict.ABSENT
 
 
+FIRST_WORDS = {"Present": Verdict.PRESENT, "Absent": Verdict.ABSENT}
 ADJECTIVES = {Stance.CERTAIN: "", Stance.PROBABLE: "probable ", Stance.POSSIBLE: "possible "}
 # The least probability for each stance.
 _PRESENT = {Stance.CERTAIN: 0.9, Stance.PROBABLE: FIRM_FROM, Stance.POSSIBLE: 0}

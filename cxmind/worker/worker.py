@@ -153,8 +153,8 @@ class Worker:
 
     def _is_scoring(self) -> bool:
         """Return whether to store the model's scores for a diagnosis: if computed anyway, or needed for learning."""
-        calibration = self._model.about.version.calibration
-        return bool(calibration and calibration.steers) or is_learning(self._workspace)
+        version = self._model.about.version
+        return version.steers or version.readout or is_learning(self._workspace)
 
     def _rank(self, user: User, case_id: int) -> None:
         """Store the model's certainty on a case, for ordering worklists: that of its least certain finding."""

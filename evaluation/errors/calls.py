@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from cxmind.models.calibration import nearness
-from cxmind.models.model import Detections, Scores
+from cxmind.models.model import Detections, Score, Scores
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.checkpoints import Verdict
 from cxmind.reasoning.hedges import certainty
@@ -83,12 +83,11 @@ def filed_name(version: str) -> str:
 
 
 def from_scores(scores: Scores, found: Detections | None, *, is_final: bool) -> Calls:
-    def call(name: str, probability: float, operating_point: float) -> Call:
-        is_present = probability >= operating_point
-        boxes = found.places(name) if found and is_present else ()
-        return Call(is_present, nearness(probability, operating_point), probability, boxes)
+    def call(name: str, score: Score) -> Call:
+        boxes = found.places(name) if found and score.is_present else ()
+        return Call(score.is_present, nearness(score.probability, score.operating_point), score.probability, boxes)
 
-    calls = {name: call(name, score.probability, score.operating_point) for name, score in scores.items()}
+    calls = {name: call(name, score) for name, score in scores.items()}
     return _summed(Calls(calls, is_final=is_final))
 
 

@@ -87,8 +87,7 @@ def score_as_job(work: Work) -> Scored:
 
 
 def _probabilities(model: Model, request: Request) -> Calls:
-    calibration = model.about.version.calibration
-    is_final = reasoner_in(model) is None or bool(calibration and calibration.steers)
+    is_final = reasoner_in(model) is None or model.about.version.steers
     return from_scores(model.scores(request), model.detect(request), is_final=is_final)
 
 

@@ -1,5 +1,7 @@
 """Operating points, and the model that ships."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -10,8 +12,10 @@ from cxmind.imaging.reading import read_file
 from cxmind.imaging.rendering import render
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.fitting import fit_curves
+from cxmind.models.model import Detections
 from cxmind.models.opening import open_model
 from cxmind.models.options import ModelOptions
+from cxmind.models.starter.detector import StarterDetector
 from cxmind.models.tracing import read_whole, request_for
 from cxmind.reasoning.boxes import named_side
 from cxmind.reasoning.checkpoints import Checkpoint, Verdict
@@ -22,7 +26,7 @@ from cxmind.reasoning.stances import held_to_verdicts
 from cxmind.reasoning.steps import Step, StepKind
 from cxmind.reasoning.vocabulary import load_vocabulary
 from tests.models.test_local import picture
-from tests.support.scripted import Desk, scripted_pair
+from tests.support.scripted import Desk, ScriptedEngine, scripted_model, scripted_pair
 
 VOCABULARY = load_vocabulary()
 # The scripted engine gives an effusion 0.8, and all else 0.1.
@@ -54,6 +58,50 @@ def test_other_questions_about_a_finding_agree_with_the_diagnosis():
     assert steered("Which? A) Edema B) Effusion").final == "B) ✅"
     assert steered("Select all. A) Edema B) Effusion").final == "None of the options"
     assert "Flagged: possible mass." in steered("Report").text
+
+
+def by_itself(curves):
+    engine = ScriptedEngine(("Edema", "Effusion"), ("Effusion",))
+    return scripted_pair(Calibration(curves, 30, False), engine, "starter")
+
+
+def test_a_starter_that_writes_its_own_verdicts_keeps_them_against_its_operating_points_in_every_question():
+    def ask(question):
+        return read_whole(by_itself(CURVES), request_for(VOCABULARY, picture(1).load(), parse_question(question)))
+
+    listed, edema, effusion, summary = ask("").checkpoints
+    assert listed.answer.endswith("[Edema, Effusion]") and summary.answer == "Effusion"
+    assert {one.authors.answer for one in (listed, edema, effusion)} == {"model"}
+    assert effusion.think.startswith("Effusion: Present, probably") and effusion.disagrees_with_probability
+    assert [ask(f"Is there a {name}?").final for name in ("lung mass", "pleural effusion")] == ["No", "Yes"]
+    assert ask("Which? A) Mass B) Effusion").final == "B) ✅"
+    assert "Flagged: probable effusion." in ask("Report").text
+
+
+def test_a_finding_that_it_has_not_listed_is_called_by_rule_if_it_is_likelier_than_not():
+    model = by_itself(CURVES | {"Hernia": Curve(bias=3)})
+    steps = read_whole(model, request_for(VOCABULARY, picture(1).load(), Question())).checkpoints
+    assert [one.answer for one in steps[1:-1]] == ["Edema ❌", "Effusion ✅", "Hernia ✅"]
+    assert steps[-2].authors.answer == "rule"
+    asked = request_for(VOCABULARY, picture(1).load(), parse_question("Is there a hernia?"))
+    assert read_whole(model, asked).final == "Yes"
+
+
+def test_a_correction_that_carries_a_finding_past_its_operating_point_still_decides_it(workspace, user):
+    curves = {"Edema": Curve(), "Effusion": Curve(related={"Edema": -4}), "Hernia": Curve(related={"Edema": 4})}
+    desk = Desk(workspace, user, model=by_itself(curves)).open()
+    assert desk.entry("summary").checkpoint.answer == "Effusion"
+    desk.do("reject", "Edema")
+    assert desk.run().entry("summary").checkpoint.answer == "Edema, Hernia"
+    assert {desk.entry(name).checkpoint.authors.answer for name in ("Effusion", "Hernia")} == {"rule"}
+
+
+def test_the_read_out_has_its_cards_share_of_a_logit():
+    model, request = scripted_model(), request_for(VOCABULARY, picture(1).load(), Question())
+    for share, expected in ((0, 0.8), (0.5, 0.5), (1, 0.2)):
+        reasoner = replace(model, version=replace(model.version, readout_share=share))
+        detector = StarterDetector(reasoner, lambda _: Detections({"Effusion": 0.2}))
+        assert detector.scores(request, ["Effusion"])["Effusion"].raw == pytest.approx(expected)
 
 
 def test_fitting_undoes_overconfidence():
@@ -102,12 +150,10 @@ def test_its_summary_follows_a_readers_corrections(model, workspace, user):
     desk = Desk(workspace, user, model=model).open(1)
     tested = {step.subject: entry.checkpoint for step, entry in desk.review.entries.items() if step.has_verdict}
     present = [name for name, one in tested.items() if one.verdict is Verdict.PRESENT]
-    (absent,) = set(tested) - set(present)
-    assert present[0].lower() in desk.entry("summary").checkpoint.think and tested[absent].is_calibrated
-    for name in (absent, present[0]):
-        desk.do("reject", name)
+    assert present[-1].lower() in desk.entry("summary").checkpoint.think and tested[present[-1]].is_calibrated
+    desk.do("reject", present[-1])
     desk.do("add", finding=Finding("Fracture"))
-    summary, standing = desk.run().entry("summary").checkpoint, [*present[1:], absent, "Fracture"]
+    summary, standing = desk.run().entry("summary").checkpoint, [*present[:-1], "Fracture"]
     assert summary.answer == ", ".join(standing) and affirmed(summary.think, VOCABULARY) == set(standing)
 
 
@@ -137,7 +183,7 @@ def test_each_sentence_about_a_place_agrees_with_its_box(model):
     for step in trace[1:-1]:
         assert step.boxes and all(f"({box.label})" in step.think for box in step.boxes)
         assert not any(box.lies_opposite(named_side(box.label)) for box in step.boxes)
-        assert step.authors.answer == "rule" and step.authors.by_rule[-1] in step.think
+        assert step.authors.answer == "model" and step.authors.by_rule[-1] in step.think
 
 
 @pytest.mark.parametrize(

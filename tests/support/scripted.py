@@ -44,6 +44,8 @@ class ScriptedEngine:
             return next(option for option in options if option.strip() == wanted)
         if options[0].endswith("✅"):
             return options[0] if options[0].startswith(self.present) else options[1]
+        if options[0] == " Present":
+            return options[0] if prefix.rpartition("<think>")[2].startswith(self.present) else options[1]
         if re.fullmatch(r" ?\d+[,\]]", options[0]):
             return options[10]
         return options[0]
@@ -59,12 +61,10 @@ def scripted_model(engine=None, profile="smolvlm", name="scripted"):
     return Reasoner(engine or ScriptedEngine(), load_profiles()[profile], ModelVersion(name, name), "a test")
 
 
-def scripted_pair(calibration, engine=None):
-    """Put together as the starter is, so that operating points choose its verdicts."""
-    model = scripted_model(engine)
-    model = replace(
-        model, version=replace(model.version, scope=Scope(tuple(calibration.curves)), calibration=calibration)
-    )
+def scripted_pair(calibration, engine=None, profile="smolvlm"):
+    """Put together as the starter is."""
+    model, scope = scripted_model(engine, profile), Scope(tuple(calibration.curves))
+    model = replace(model, version=replace(model.version, scope=scope, calibration=calibration, readout=True))
     return served(StarterPair(model, StarterDetector(model, None)))
 
 

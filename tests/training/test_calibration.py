@@ -4,6 +4,7 @@ import pytest
 
 from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
+from cxmind.errors import InvalidInput
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.versions import ModelVersion
 from tests.support.scripted import Desk, ScriptedEngine, add_case, scripted_model
@@ -30,3 +31,24 @@ def test_unseen_patients_calibrate_it_and_with_too_few_it_is_brought_to_its_own_
         workspace, user, version, Calibrating(patients=needed), trained, None, print
     ).calibration
     assert (fitted.patients, fitted.flagged({"Effusion": 0.8})) == (patients, flagged)
+
+
+@pytest.mark.parametrize(
+    ("rule", "readout", "inherited", "steers"),
+    [
+        (Calibrating(), False, False, False),
+        (Calibrating(), False, True, True),
+        (Calibrating(), True, False, True),
+        (Calibrating("cxr"), True, False, False),
+        (Calibrating(own_verdicts=True), True, True, False),
+        (Calibrating(operating_points=True), False, False, True),
+    ],
+)
+def test_what_decides_a_new_versions_verdicts(rule, readout, inherited, steers):
+    parent = ModelVersion("v1", "base", calibration=Calibration({}, 99, inherited), readout=readout)
+    assert rule.steers(parent) is steers
+
+
+def test_a_recipe_cannot_ask_for_both():
+    with pytest.raises(InvalidInput, match="both operating_points and own_verdicts"):
+        Calibrating(operating_points=True, own_verdicts=True)

@@ -48,6 +48,7 @@ def new_version(
         name=name,
         adapter=folder,
         scope=replace(scope, findings=tuple(sorted(run.recipe.findings)) or scope.findings),
+        readout_share=parent.readout_share if run.recipe.readout_share is None else run.recipe.readout_share,
         parent=parent.name,
         recipe=run.recipe_name,
         release=next(

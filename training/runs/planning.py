@@ -51,9 +51,8 @@ def plan_run(
     version = resolve(parent, workspace)
     sources = Sources(workspace, user, recipe, lineage_examples(workspace, version.name))
     rule = recipe.calibration
-    steers = rule.operating_points or bool(version.calibration and version.calibration.steers)
     if (
-        steers
+        rule.steers(version)
         and rule.path == REVIEWS
         and len({one.sample.patient for one in referenced_cases(workspace, user, Split.VAL)}) < rule.patients
     ):

@@ -119,10 +119,7 @@ def _train(workspace: Workspace, user: User, run: Run, device: str | None, say: 
         if not (folder / stage.name / "adapter").exists():
             say(f"{stage.name}: loading the model")
             set_seed(recipe.seed)
-            steers, readout = (
-                bool(parent.calibration and parent.calibration.steers),
-                version.readout_file if version.readout else None,
-            )
+            steers, readout = recipe.calibration.steers(parent), version.readout_file if version.readout else None
             named = _within_scope([one.in_names_of(parent.scope.findings, vocabulary) for one in own], parent)
             own_list = in_own_names(vocabulary, parent.scope.findings)
             stage_data = StageData(named, partial(pictures, workspace, user), own_list, detections, steers, readout)

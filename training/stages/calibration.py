@@ -48,7 +48,7 @@ def calibrated(
     reviews, has them refitted on patients that it was trained on.
     """
     vocabulary, inherited = load_vocabulary(workspace.folder), version.calibration
-    steers, seen = rule.operating_points or bool(inherited and inherited.steers), {one.patient for one in trained}
+    steers, seen = rule.steers(version), {one.patient for one in trained}
     shares = dict[str, dict[str, float]]()
 
     def fitted(samples: Sequence[Sample], trained_on: int = 0) -> dict[str, Curve]:
@@ -71,13 +71,14 @@ def calibrated(
             return replace(version, calibration=Calibration(fitted(unseen, count), patients, steers))
 
     if not (inherited and version.reviews):
-        return replace(version, calibration=inherited and replace(inherited, patients=0))
+        kept = inherited and replace(inherited, patients=0, steers=steers and inherited.steers)
+        return replace(version, calibration=kept)
     # The parent's curves do not fit the readers' scale, and a short training has come only part of the way to it.
     say(f"Bringing {version.name} to its readers' scale")
     scaled = fitted(some_patients([sample for sample in known if sample.patient in seen], rule.limit))
     plain = Curve(operating_point=READERS_POINT)
     curves = {name: replace(scaled.get(name, plain), related=curve.related) for name, curve in inherited.curves.items()}
-    return replace(version, calibration=replace(inherited, curves=scaled | curves, patients=0))
+    return replace(version, calibration=Calibration(scaled | curves, 0, steers))
 
 
 def curves_for(

@@ -5,9 +5,7 @@ from cxmind.models.model import Detections, Model
 from cxmind.models.reasoner import Reasoner
 from cxmind.models.starter.detector import Head, StarterDetector
 from cxmind.models.starter.limits import Limited
-from cxmind.models.starter.pair import StarterPair
-
-PROFILE = "starter"
+from cxmind.models.starter.pair import PROFILE, StarterPair
 
 
 def assembled(reasoner: Reasoner) -> Model:

@@ -10,7 +10,6 @@ from cxmind.models.model import Detections, Request, Score, Scores, Wrapper
 from cxmind.models.reasoner import Reasoner
 from cxmind.reasoning.steps import Written
 
-HEAD_SHARE = 0.3  # of a finding's logit; the rest is the language model's answer to the direct question
 _CACHED_FILMS = 64
 
 Head = Callable[[tuple[Picture, ...]], Detections]
@@ -35,10 +34,10 @@ class StarterDetector(Wrapper):
         return self._head(self._reasoner.shown(request)) if self._head and request.pictures else None
 
     def scores(self, request: Request, names: Sequence[str] | None = None) -> Scores:
-        asked, found = self.inner.scores(request, names), self.detect(request)
+        asked, found, share = self.inner.scores(request, names), self.detect(request), self.about.version.readout_share
         for name in asked.keys() & found.probabilities.keys() if found else ():
             assert found is not None
-            mixed = sigmoid(HEAD_SHARE * logit(found.probabilities[name]) + (1 - HEAD_SHARE) * logit(asked[name].raw))
+            mixed = sigmoid(share * logit(found.probabilities[name]) + (1 - share) * logit(asked[name].raw))
             asked[name] = Score(name, mixed, mixed)
         return asked
 
