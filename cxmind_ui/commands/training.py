@@ -146,7 +146,10 @@ def traces(
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A recipe file, or the name of one that ships.")] = "corrections",
+    recipe: Annotated[
+        str | None,
+        typer.Argument(help="A recipe file, or the name of one that ships. The default is that of the Models page."),
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="The new version's name. An unfinished run's name resumes it.")
     ] = None,
@@ -159,6 +162,14 @@ def train(
     as_json: Json = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
+    from training.runs import planning
+
+    def parent_of(workspace: Workspace, base: str | None = None) -> str:
+        return model or base or ModelOptions.from_environment().model or serving(workspace)
+
+    if recipe is None:
+        workspace = Workspace(home, create=False)
+        recipe = planning.default_recipe(workspace, parent_of(workspace))
     recipe_name, plan = find_recipe(recipe, home.expanduser(), data)
     plan = plan.on_release(release) if release else plan
     if stage:
@@ -176,14 +187,14 @@ def train(
     import_without_hub()
     from accelerate.utils import broadcast_object_list
 
-    from training.runs import planning, running
+    from training.runs import running
 
     is_main = running.join_processes(options.device).is_main_process
     if is_main and name and is_run(workspace, name):
         planning.resume_run(workspace, user, name)
         say(f"Resuming {name}, with the recipe and the data that it began with.", error=True)
     elif is_main:
-        parent = model or plan.base or ModelOptions.from_environment().model or serving(workspace)
+        parent = parent_of(workspace, plan.base)
         planned = planning.plan_run(workspace, user, recipe_name, replace(plan, profile=options.profile), parent, name)
         name = planned.name
         common.report_problems(planned.remarks)

@@ -57,12 +57,13 @@ class Models:
     """All that the Models page shows.
 
     `recipes` maps the name of each training recipe that the page offers to its description, or to the error if it is
-    invalid.
+    invalid. `default_recipe` is the one that it selects at first.
     """
 
     serving: str
     previous: str | None
     recipes: dict[str, str]
+    default_recipe: str
     backlog: Backlog
     unsettled: int
     runs: list[RunView]
@@ -97,6 +98,7 @@ def models(call: Administering) -> Models:
         serving_now(workspace),
         previous(workspace),
         _recipes(workspace),
+        planning.default_recipe(workspace, serving(workspace)),
         backlog(workspace, user),
         count_tied(workspace),
         runs,

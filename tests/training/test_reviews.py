@@ -9,6 +9,7 @@ from cxmind.cases.hanging import pictures_of
 from cxmind.cases.records import Split
 from cxmind.cases.table import CaseRow
 from cxmind.models.profiles import load_profiles
+from cxmind.models.versions import SMALL_MODEL, STARTER
 from cxmind.reasoning.boxes import Box
 from cxmind.reasoning.findings import Finding
 from cxmind.reasoning.parser import parse_trace
@@ -17,6 +18,7 @@ from tests.support.scripted import add_case
 from training.data.conversations import conversations
 from training.data.examples import ACCEPTED, ACCEPTED_WITH_ALL, OWN, Weights
 from training.data.reviews import gather
+from training.runs import planning
 
 
 def weights(workspace, user):
@@ -112,3 +114,13 @@ def test_an_export_holds_well_formed_traces_and_no_label(desk, workspace, user, 
         48,
     )
     assert "Roe" not in text and "Elsewhere" not in text
+
+
+def test_the_default_recipe_adds_grpo_for_a_starter_with_enough_training_cases(desk, workspace, user, monkeypatch):
+    monkeypatch.setattr(planning, "GRPO_FROM", 2)
+    chosen = []
+    for split in (Split.TRAIN, Split.VAL, Split.TRAIN):
+        desk.open(add_case(workspace, user, CaseRow(split=split))).accept_rest().do("sign")
+        chosen.append(planning.default_recipe(workspace, STARTER))
+    assert chosen == ["corrections", "corrections", "curriculum"]
+    assert {planning.default_recipe(workspace, other) for other in (SMALL_MODEL, "gone")} == {"corrections"}

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,12 +10,14 @@ from cxmind.accounts.access import require_administrator
 from cxmind.accounts.users import User
 from cxmind.cases.records import Split
 from cxmind.cases.store.films import has_damaged_film
-from cxmind.errors import Conflict, InvalidInput
+from cxmind.errors import Conflict, InvalidInput, NotFound
 from cxmind.jobs.records import JobKind, JobState
 from cxmind.jobs.running import claim
 from cxmind.models.plugins import find_plugin
 from cxmind.models.store.recordings import recorded_name
 from cxmind.models.versions import ModelVersion, check_new_name, resolve
+from cxmind.review.progress import catch_up
+from cxmind.review.store.summaries import count_diagnosed_training_cases
 from cxmind.workspace.workspace import Workspace
 from evaluation.datasets.referenced import referenced_cases
 from training.data.examples import Example
@@ -22,6 +25,8 @@ from training.data.sources import Sources
 from training.data.store import describe_snapshot, freeze, remaining_examples
 from training.recipes import REVIEWS, Method, Recipe, Stage
 from training.runs.store import Run, all_runs, get_run, insert_run, is_run, run_folder, set_data
+
+GRPO_FROM = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,18 @@ class Planned:
 
     name: str
     remarks: tuple[str, ...]
+
+
+def default_recipe(workspace: Workspace, parent: str) -> str:
+    """Return the name of the recipe that trains `parent` on the signed reviews, where the user names none.
+
+    It includes GRPO where that has been shown to help: for a model with a read-out, and from `GRPO_FROM` cases.
+    """
+    catch_up(workspace)
+    with suppress(NotFound, InvalidInput):  # planning the run will say what is wrong with the parent
+        if resolve(parent, workspace).readout and count_diagnosed_training_cases(workspace, GRPO_FROM) == GRPO_FROM:
+            return "curriculum"
+    return "corrections"
 
 
 def plan_run(

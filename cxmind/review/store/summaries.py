@@ -79,6 +79,15 @@ def diagnoses_between(workspace: Workspace, start: str, end: str) -> list[Signat
     return [from_json(Signature, text) for text in workspace.column(sql, start, end)]
 
 
+def count_diagnosed_training_cases(workspace: Workspace, most: int) -> int:
+    """Return how many training cases have a signed diagnosis, counting no further than `most`."""
+    sql = (
+        "SELECT count(*) FROM (SELECT DISTINCT case_id FROM signatures "
+        "WHERE is_diagnosis = 1 AND is_train AND signature ->> 'is_standing' LIMIT ?)"
+    )
+    return int(workspace.value(sql, most))
+
+
 def held_out_signatures(workspace: Workspace) -> list[tuple[int, int, str]]:
     """Return the case id, reader id and first signing time of each signed review of a held-out patient."""
     sql = (

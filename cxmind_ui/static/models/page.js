@@ -30,7 +30,7 @@ export class ModelsPage {
   /** @type {Models | undefined} */
   #models;
   #timer = 0;
-  #recipe = "corrections";
+  #recipe = "";
   refresh = following(() => this.#refresh());
 
   /**
@@ -83,7 +83,7 @@ export class ModelsPage {
       learningPart(models.learning, (is_on) => this.#do("models/learning", { is_on })),
     );
     redraw(this.#payoff, models.payoff, () => payoffPart(models.payoff));
-    redraw(this.#training, [models.recipes, models.releases, isBusy, models.serving], () =>
+    redraw(this.#training, [models.recipes, models.default_recipe, models.releases, isBusy, models.serving], () =>
       this.#trainingPart(models, isBusy),
     );
     redraw(this.#disputes, models.unsettled, () => unsettledPart(models.unsettled));
@@ -137,12 +137,12 @@ export class ModelsPage {
    * @param {Models} models
    * @param {boolean} isBusy
    */
-  #trainingPart({ recipes, releases }, isBusy) {
+  #trainingPart({ recipes, default_recipe, releases }, isBusy) {
     const onchange = () => {
       this.#recipe = recipe.value;
       description.replaceChildren(recipes[recipe.value]);
     };
-    const recipe = select(Object.keys(recipes), this.#recipe, { onchange });
+    const recipe = select(Object.keys(recipes), this.#recipe || default_recipe, { onchange });
     const release = select([["", "All signed reviews"], ...releases], "");
     const description = h("p", { class: "dim" }, recipes[recipe.value]);
     const start = async () => {
