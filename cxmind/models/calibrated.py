@@ -76,15 +76,21 @@ class Calibrated(Wrapper):
             return None
         for name, score in sorted(self.scores(request).items(), key=lambda item: item[1].rank, reverse=True):
             is_unlisted = not request.follows_scores and score.probability < FIRM_FROM
-            is_left_out = (listed.is_readers_answer or is_unlisted) and not score.is_turned
             is_tested = Step(StepKind.FINDING, name) in request.written or name in read_candidates(listed.answer)
             kinds = (Step(StepKind.FINDING, kind) for kind in request.vocabulary.descendants(name))
             is_refined = any(
                 request.written[kind].verdict is Verdict.PRESENT for kind in kinds if kind in request.written
             )
-            if score.is_present and not (is_left_out or is_tested or is_refined):
+            if not score.is_present or is_tested or is_refined:
+                continue
+            if score.is_turned or not (is_unlisted or (listed.is_readers_answer and name in self._proposed(request))):
                 return Step(StepKind.FINDING, name)
         return None
+
+    def _proposed(self, request: Request) -> list[str]:
+        """Return the candidates that the model lists before any reader has changed them."""
+        *_, steps = self.inner.write(replace(request, written={}, spoken={}))
+        return read_candidates(steps[DIFFERENTIAL].answer)
 
     def _adjusted(self, request: Request, step: Step, checkpoint: Checkpoint) -> Checkpoint:
         """Return the checkpoint with its calibrated probability and, with `follows_scores`, a verdict to match.

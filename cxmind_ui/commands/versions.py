@@ -117,7 +117,7 @@ def learning(
     say(f"Learning at signing is {'on' if status.is_on else 'off'}.")
     if status.name:
         scores = (
-            f"F1 {status.score:.2f} against its parent's {status.parents_score:.2f}, "
+            f"F1 {status.score:.2f} against {status.parents_score:.2f} at its parent's thresholds, "
             f"on {plural(status.scored, 'unseen case')}"
         )
         say(f"{status.name} is {'served' if status.is_serving else 'not served'}: {scores}.")

@@ -31,7 +31,7 @@ class Scoring:
     """The settings of a scoring run: which cases to run the model on, and what it is to give.
 
     With `diagnoses`, the model writes a whole reading of each matching case that has a reference standard. Without, it
-    gives only probabilities, for every matching case.
+    gives probabilities, for every matching case.
     """
 
     filters: Filters = Filters()
@@ -87,7 +87,14 @@ def score_as_job(work: Work) -> Scored:
 
 
 def _probabilities(model: Model, request: Request) -> Calls:
-    is_final = reasoner_in(model) is None or model.about.version.steers
+    """Return the calls that the probabilities give.
+
+    A model with a read-out that writes its own verdicts is asked for its diagnosis, which costs it little more.
+    """
+    version = model.about.version
+    if version.readout and not version.steers:
+        return _diagnosis(model, request)
+    is_final = reasoner_in(model) is None or version.steers
     return from_scores(model.scores(request), model.detect(request), is_final=is_final)
 
 

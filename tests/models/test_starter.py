@@ -87,6 +87,12 @@ def test_a_finding_that_it_has_not_listed_is_called_by_rule_if_it_is_likelier_th
     assert read_whole(model, asked).final == "Yes"
 
 
+def test_editing_its_list_keeps_out_only_what_the_reader_struck(workspace, user):
+    desk = Desk(workspace, user, model=by_itself({"Edema": Curve(), "Effusion": Curve(), "Hernia": Curve(bias=3)}))
+    desk.open(run=False).run(1).do("correct", "differential", candidates=("Edema",))
+    assert desk.run().entry("summary").checkpoint.answer == "Hernia"
+
+
 def test_a_correction_that_carries_a_finding_past_its_operating_point_still_decides_it(workspace, user):
     curves = {"Edema": Curve(), "Effusion": Curve(related={"Edema": -4}), "Hernia": Curve(related={"Edema": 4})}
     desk = Desk(workspace, user, model=by_itself(curves)).open()

@@ -71,8 +71,7 @@ def calibrated(
             return replace(version, calibration=Calibration(fitted(unseen, count), patients, steers))
 
     if not (inherited and version.reviews):
-        kept = inherited and replace(inherited, patients=0, steers=steers and inherited.steers)
-        return replace(version, calibration=kept)
+        return replace(version, calibration=inherited and replace(inherited, patients=0, steers=steers))
     # The parent's curves do not fit the readers' scale, and a short training has come only part of the way to it.
     say(f"Bringing {version.name} to its readers' scale")
     scaled = fitted(some_patients([sample for sample in known if sample.patient in seen], rule.limit))

@@ -35,7 +35,7 @@ class StarterPair(Paired):
         self._diagnoses: dict[tuple[Context, tuple[str, ...]], set[str]] = {}
 
     def write(self, request: Request) -> Iterator[Written]:
-        if not (request.follows_scores or self._reasoner.profile.name == PROFILE):
+        if not (request.follows_scores or (request.scorer and self._reasoner.profile.name == PROFILE)):
             return super().write(request)
         step = request.pending
         assert step is not None

@@ -75,7 +75,7 @@ export function learningPart(
   { is_on, name, cases, scored, score, parents_score, is_serving, excluded_readers, cases_to_go },
   turn,
 ) {
-  const scores = `F1 ${score.toFixed(2)} against its parent's ${parents_score.toFixed(2)}, on ${plural(scored, "case")} that it had not seen.`;
+  const scores = `F1 ${score.toFixed(2)} against ${parents_score.toFixed(2)} at its parent's thresholds, on ${plural(scored, "case")} that it had not seen.`;
   const state = cases_to_go
     ? `It can serve after ${plural(cases_to_go, "more signed case")} of training patients, if it is no worse.`
     : is_serving

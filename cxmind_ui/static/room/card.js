@@ -90,7 +90,7 @@ export function earlier(label, first) {
 function gauge(value, { is_calibrated, operating_point }) {
   const figure = value < 0.005 ? "<0.01" : value >= 0.995 ? ">0.99" : value.toFixed(2);
   const basis = is_calibrated ? "calibrated on validation patients" : "uncalibrated";
-  const title = `The model's probability is ${figure}, ${basis}. It calls the finding from ${operating_point.toFixed(2)}, where the tick is.`;
+  const title = `The model's probability is ${figure}, ${basis}. The tick is its threshold, ${operating_point.toFixed(2)}.`;
   const style = `--value: ${value}; --point: ${operating_point}`;
   return h(
     "span",
