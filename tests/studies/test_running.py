@@ -168,9 +168,9 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
     trial.do(drafting.set_design, plan)
     for _ in range(2):
         trial.do(generate, ModelOptions(), said.append)
-    assert (
-        said == ["Bilby: 1 of 2", "Bilby: 2 of 2"] and len(outputs_of(workspace, trial.id)[1, "Bilby"].checkpoints) >= 3
-    )
+    assert said == ["Bilby: 1 of 2", "Bilby: 2 of 2"]
+    first, *_, last = outputs_of(workspace, trial.id)[1, "Bilby"].checkpoints  # random weights may list no candidate
+    assert first.answer.startswith("Differential Diagnoses") and last.think.startswith("Summary")
     workspace.execute("INSERT INTO model_versions VALUES (?, 0, '')", str(tiny()))
     workspace.execute("INSERT INTO model_patients VALUES (2, ?)", str(tiny()))
     assert "“Bilby” was trained on the patients of 1 case: 0002." in ready(trial).warnings
