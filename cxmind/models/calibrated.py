@@ -75,7 +75,6 @@ class Calibrated(Wrapper):
         if not (may_lift and request.pending == SUMMARY and listed) or listed.flaw is Flaw.DECLINED:
             return None
         for name, score in sorted(self.scores(request).items(), key=lambda item: item[1].rank, reverse=True):
-            is_unlisted = not request.follows_scores and score.probability < FIRM_FROM
             is_tested = Step(StepKind.FINDING, name) in request.written or name in read_candidates(listed.answer)
             kinds = (Step(StepKind.FINDING, kind) for kind in request.vocabulary.descendants(name))
             is_refined = any(
@@ -83,7 +82,8 @@ class Calibrated(Wrapper):
             )
             if not score.is_present or is_tested or is_refined:
                 continue
-            if score.is_turned or not (is_unlisted or (listed.is_readers_answer and name in self._proposed(request))):
+            is_likely = request.follows_scores or score.probability >= FIRM_FROM
+            if score.is_turned or (is_likely and not (listed.is_readers_answer and name in self._proposed(request))):
                 return Step(StepKind.FINDING, name)
         return None
 

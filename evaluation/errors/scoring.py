@@ -89,7 +89,7 @@ def score_as_job(work: Work) -> Scored:
 def _probabilities(model: Model, request: Request) -> Calls:
     """Return the calls that the probabilities give.
 
-    A model with a read-out that writes its own verdicts is asked for its diagnosis, which costs it little more.
+    A model with a read-out that writes its own verdicts is asked for its diagnosis, so that its calls are final.
     """
     version = model.about.version
     if version.readout and not version.steers:

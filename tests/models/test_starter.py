@@ -13,7 +13,7 @@ from cxmind.imaging.rendering import render
 from cxmind.models.calibration import Calibration, Curve
 from cxmind.models.fitting import fit_curves
 from cxmind.models.model import Detections
-from cxmind.models.opening import open_model
+from cxmind.models.opening import open_model, with_calibration
 from cxmind.models.options import ModelOptions
 from cxmind.models.starter.detector import StarterDetector
 from cxmind.models.tracing import read_whole, request_for
@@ -85,6 +85,16 @@ def test_a_finding_that_it_has_not_listed_is_called_by_rule_if_it_is_likelier_th
     assert steps[-2].authors.answer == "rule"
     asked = request_for(VOCABULARY, picture(1).load(), parse_question("Is there a hernia?"))
     assert read_whole(model, asked).final == "Yes"
+
+
+def test_without_its_calibration_no_rule_hedges_its_verdicts_or_adds_a_finding():
+    model = with_calibration(by_itself(CURVES | {"Hernia": Curve(bias=3)}), None)
+    diagnosis, asked = (
+        read_whole(model, request_for(VOCABULARY, picture(1).load(), parse_question(text)))
+        for text in ("", "Locate the hernia")
+    )
+    assert diagnosis.final == "Effusion" and asked.checkpoints[0].verdict is Verdict.ABSENT
+    assert not any(one.authors.by_rule for one in diagnosis.checkpoints)
 
 
 def test_editing_its_list_keeps_out_only_what_the_reader_struck(workspace, user):

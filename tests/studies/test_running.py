@@ -11,6 +11,7 @@ from cxmind.cases.search import Filters, search
 from cxmind.cases.worklist import get_worklist
 from cxmind.errors import Conflict, Forbidden, InvalidInput
 from cxmind.models.options import ModelOptions
+from cxmind.reasoning.steps import read_candidates
 from cxmind.review.opening import open_review
 from cxmind.review.store.reviews import visible_revision
 from cxmind.serial import to_json
@@ -169,7 +170,8 @@ def test_a_models_outputs_are_generated_once_and_its_training_patients_are_point
     for _ in range(2):
         trial.do(generate, ModelOptions(), said.append)
     assert said == ["Bilby: 1 of 2", "Bilby: 2 of 2"]
-    first, *_, last = outputs_of(workspace, trial.id)[1, "Bilby"].checkpoints  # random weights may list no candidate
+    first, *tests, last = outputs_of(workspace, trial.id)[1, "Bilby"].checkpoints
+    assert len(tests) == len(read_candidates(first.answer))  # of which random weights may list none
     assert first.answer.startswith("Differential Diagnoses") and last.think.startswith("Summary")
     workspace.execute("INSERT INTO model_versions VALUES (?, 0, '')", str(tiny()))
     workspace.execute("INSERT INTO model_patients VALUES (2, ?)", str(tiny()))

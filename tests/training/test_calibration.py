@@ -52,3 +52,9 @@ def test_what_decides_a_new_versions_verdicts(rule, readout, inherited, steers):
 def test_a_recipe_cannot_ask_for_both():
     with pytest.raises(InvalidInput, match="both operating_points and own_verdicts"):
         Calibrating(operating_points=True, own_verdicts=True)
+
+
+def test_operating_points_that_are_asked_for_decide_even_with_too_few_patients_to_refit_them(workspace, user):
+    version = ModelVersion("v1", "base", calibration=Calibration({"Mass": Curve(bias=1)}, 99, False))
+    kept = calibration.calibrated(workspace, user, version, Calibrating(operating_points=True), [], None, print)
+    assert kept.calibration == Calibration({"Mass": Curve(bias=1)}, 0, True)
