@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from cxmind_ui.reference import reference
 from scripts.pictures import DOCS, follow_tutorial
 from tests.support.browsing import shoot
-from tests.support.serving import App
+from tests.support.serving import App, until
 
 
 def test_the_tutorial_can_be_followed_to_its_end(page, starter, tmp_path):
@@ -40,6 +40,7 @@ def test_a_reading_fits_the_screen_shows_its_heat_map_and_is_signed_in_three_key
         for key in ("Shift+A", "o", "Shift+N"):
             page.keyboard.press(key)
         expect(page.get_by_text("Signed. Reopen")).to_be_visible()
+        until(lambda: not app.api.get("session").json()["preferences"]["shows_hint"], 10)  # a reload would cancel it
         page.reload()
         expect(page.locator(".card.whole").last).to_be_visible()
         assert not app.api.get("session").json()["preferences"]["shows_hint"]
